@@ -1,0 +1,1 @@
+//! Dally's benchmarks.

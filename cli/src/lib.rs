@@ -1,0 +1,1 @@
+//! The dally command: convert, scan and compare Dally files.

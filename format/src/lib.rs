@@ -1,0 +1,1 @@
+//! Internal to Dally: metadata, encodings and checksums.

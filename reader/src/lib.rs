@@ -1,0 +1,1 @@
+//! Internal to Dally: sources, filters and scans.

@@ -1,0 +1,1 @@
+//! A columnar file format for wide maps.

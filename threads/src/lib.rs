@@ -1,0 +1,1 @@
+//! Internal to Dally: the thread pool that reader and writer share.

@@ -1,0 +1,1 @@
+//! Generates the synthetic feature table of Dally's demo and benchmarks.

@@ -1,0 +1,1 @@
+//! Internal to Dally: Arrow batches to stripes.
