@@ -1,0 +1,121 @@
+//! The one error type.
+
+use std::sync::Arc;
+use std::{fmt, io};
+
+use arrow_schema::ArrowError;
+
+/// The result of a Dally operation.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The broad cause of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The caller's mistake: an unknown column, a bad filter, a batch of the wrong schema.
+    InvalidInput,
+    /// The bytes are not a Dally file, or the file is damaged or cut short.
+    Corrupt,
+    /// The file needs a later version of Dally.
+    Unsupported,
+    /// The data passes a documented limit.
+    Limit,
+    /// The source or the sink failed; see [`Error::io_kind`].
+    Io,
+}
+
+/// An error whose message names its cause and where it happened.
+#[derive(Clone, thiserror::Error)]
+#[error("{}", .0.message)]
+pub struct Error(Arc<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    io_kind: Option<io::ErrorKind>,
+    message: String,
+}
+
+impl Error {
+    /// Makes an error, for example to return from a scan's predicate.
+    #[cold]
+    pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        Self(Arc::new(Details { kind, io_kind: None, message: message.to_string() }))
+    }
+
+    /// The broad cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// What the operating system or the source reported, for an [`ErrorKind::Io`].
+    pub fn io_kind(&self) -> Option<io::ErrorKind> {
+        self.0.io_kind
+    }
+
+    /// Puts `place` in front of the message.
+    #[cold]
+    #[must_use]
+    pub fn context(mut self, place: impl fmt::Display) -> Self {
+        let details = Arc::make_mut(&mut self.0);
+        details.message = format!("{place}: {}", details.message);
+        self
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {}", self.0.kind, self.0.message)
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        error.downcast::<Self>().unwrap_or_else(|error| {
+            let (io_kind, message) = (Some(error.kind()), error.to_string());
+            Self(Arc::new(Details { kind: ErrorKind::Io, io_kind, message }))
+        })
+    }
+}
+
+impl From<ArrowError> for Error {
+    fn from(error: ArrowError) -> Self {
+        match error {
+            ArrowError::IoError(_, cause) => cause.into(),
+            ArrowError::ExternalError(cause) => {
+                cause.downcast::<Self>().map_or_else(invalid, |own| *own)
+            }
+            other => invalid(other),
+        }
+    }
+}
+
+impl From<Error> for ArrowError {
+    fn from(error: Error) -> Self {
+        Self::ExternalError(Box::new(error))
+    }
+}
+
+/// An [`ErrorKind::InvalidInput`].
+#[cold]
+pub fn invalid(message: impl fmt::Display) -> Error {
+    Error::new(ErrorKind::InvalidInput, message)
+}
+
+/// An [`ErrorKind::Corrupt`].
+#[cold]
+pub fn corrupt(message: impl fmt::Display) -> Error {
+    Error::new(ErrorKind::Corrupt, format_args!("damaged file: {message}"))
+}
+
+/// An [`ErrorKind::Unsupported`].
+#[cold]
+pub fn unsupported(what: impl fmt::Display) -> Error {
+    Error::new(ErrorKind::Unsupported, format_args!("{what} needs a later version of Dally"))
+}
+
+/// An [`ErrorKind::Limit`].
+#[cold]
+pub fn over_limit(message: impl fmt::Display) -> Error {
+    Error::new(ErrorKind::Limit, message)
+}
