@@ -1,7 +1,19 @@
 //! What the bytes of a Dally file mean: metadata, encodings, checksums and limits.
 //!
 //! Internal to Dally, with no promise of stability: use the `dally` crate.
+//!
+//! Arrow arrays are lowered to [`values::Values`], which a [`stream`] stores as checksummed
+//! chunks. A [`flatmap`] is many streams, and [`metadata`] says where each stream is.
 
+pub mod bits;
+pub mod checksum;
+mod cursor;
 pub mod error;
+pub mod extents;
+mod kernels;
 pub mod key;
+pub mod limits;
+pub mod memory;
+pub mod pick;
 pub mod statistics;
+pub mod values;

@@ -1,0 +1,77 @@
+//! Arrow arrays, built after checks that are equal to Arrow's own but vectorised.
+
+use std::sync::Arc;
+
+use arrow_array::types::{ByteArrayType, ByteViewType};
+use arrow_array::{GenericByteArray, GenericByteViewArray};
+use arrow_buffer::{ArrowNativeType, Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
+use arrow_schema::DataType;
+
+use super::wide;
+use crate::error::{Result, corrupt};
+use crate::memory::Buf;
+
+/// Checks that `offsets` start at zero or more and never fall.
+pub(crate) fn offset_buffer<O: ArrowNativeType>(offsets: Buffer) -> Result<OffsetBuffer<O>> {
+    let offsets = ScalarBuffer::<O>::from(offsets);
+    let starts_well = offsets.first().is_some_and(|first| *first >= O::default());
+    let ascends = || wide!(offsets.iter().zip(&offsets[1..]).fold(true, |ok, (a, b)| ok & (a <= b)));
+    if !(starts_well && ascends()) {
+        return Err(corrupt("offsets out of order"));
+    }
+    // SAFETY: just checked.
+    Ok(unsafe { OffsetBuffer::new_unchecked(offsets) })
+}
+
+fn check<O: ArrowNativeType>(
+    data_type: &DataType,
+    offsets: &OffsetBuffer<O>,
+    data: &[u8],
+    nulls: Option<&NullBuffer>,
+) -> Result<()> {
+    let rows = offsets.len() - 1;
+    if offsets[rows].as_usize() > data.len() || nulls.is_some_and(|nulls| nulls.len() != rows) {
+        return Err(corrupt("offsets pass the end of their data"));
+    }
+    let is_text = matches!(data_type, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View);
+    if !is_text || wide!(data.iter().fold(0, |all, byte| all | byte) < 0x80) {
+        return Ok(());
+    }
+    match simdutf8::basic::from_utf8(data) {
+        Ok(text) if offsets.iter().all(|at| text.is_char_boundary(at.as_usize())) => Ok(()),
+        _ => Err(corrupt("a string is not UTF-8")),
+    }
+}
+
+/// A string or binary array.
+pub(crate) fn byte_array<T: ByteArrayType>(
+    offsets: OffsetBuffer<T::Offset>,
+    data: Buffer,
+    nulls: Option<NullBuffer>,
+) -> Result<GenericByteArray<T>> {
+    check(&T::DATA_TYPE, &offsets, &data, nulls.as_ref())?;
+    // SAFETY: the offsets lie within the data, lengths agree, and strings are UTF-8.
+    Ok(unsafe { GenericByteArray::new_unchecked(offsets, data, nulls) })
+}
+
+/// A string or binary view array.
+pub(crate) fn view_array<T: ByteViewType>(
+    offsets: &OffsetBuffer<i32>,
+    data: Buf,
+    nulls: Option<NullBuffer>,
+) -> Result<GenericByteViewArray<T>> {
+    check(&T::DATA_TYPE, offsets, data.items(), nulls.as_ref())?;
+    let (mut views, padded) = (Buf::new(), data.padded());
+    for (view, ends) in views.grow::<u128>(offsets.len() - 1).iter_mut().zip(offsets.windows(2)) {
+        let (start, length) = (ends[0] as usize, (ends[1] - ends[0]) as u32);
+        let bytes: u128 = bytemuck::pod_read_unaligned(&padded[start..start + 16]);
+        let rest = match length {
+            ..=12 => bytes & ((1 << (8 * length)) - 1),
+            _ => u128::from(bytes as u32) | (start as u128) << 64,
+        };
+        *view = rest << 32 | u128::from(length);
+    }
+    let buffers: Arc<[Buffer]> = Arc::new([data.into_arrow()]);
+    // SAFETY: each view holds, or points into buffer 0 at, a value that was checked.
+    Ok(unsafe { GenericByteViewArray::new_unchecked(views.into_arrow().into(), buffers, nulls) })
+}

@@ -1,0 +1,70 @@
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+
+use super::pack::{Lane, Run, WIDEST, pack, unpack, unpack_portable};
+use super::{deposit, transpose, wide};
+use crate::bits::low_bits;
+
+fn check_unpacking<T: Lane + PartialEq + std::fmt::Debug>() {
+    let mut rng = SmallRng::seed_from_u64(1);
+    for width in (0..=WIDEST).chain([64]) {
+        for _ in 0..60 {
+            let base: i64 = rng.random();
+            let values: Vec<i64> = (0..rng.random_range(1..90))
+                .map(|_| base.wrapping_add((rng.random::<u64>() & low_bits(width)) as i64))
+                .collect();
+            let mut packed = Vec::new();
+            pack(&values, base, width, &mut packed);
+            packed.resize(packed.len() + rng.random_range(0..3) * 40, 0xFF);
+            let first = rng.random_range(0..values.len());
+            let count = rng.random_range(0..=values.len() - first);
+            let run = Run { width, base: base as u64, first, count };
+            let expected: Vec<T> =
+                values[first..first + count].iter().map(|v| T::wrap(*v as u64)).collect();
+            for kernel in [unpack::<T>, unpack_portable::<T>] {
+                let mut out = vec![T::wrap(7); count + rng.random_range(0..12)];
+                kernel(&packed, run, &mut out);
+                assert_eq!(out[..count], expected, "width {width}, from {first}");
+            }
+        }
+    }
+}
+
+#[test]
+fn both_unpackers_undo_packing_at_every_width() {
+    check_unpacking::<u32>();
+    check_unpacking::<u64>();
+}
+
+#[test]
+fn deposit_equals_its_portable_twin() {
+    let mut rng = SmallRng::seed_from_u64(2);
+    let source: Vec<u64> = (0..50).map(|_| rng.random()).collect();
+    let mask: Vec<u64> = (0..48).map(|_| rng.random()).chain([0, u64::MAX]).collect();
+    assert_eq!(deposit::deposit(&source, &mask), deposit::portable(&source, &mask));
+    assert_eq!(deposit::portable(&[0b101], &[0b1101_0000]), [0b1001_0000]);
+}
+
+#[test]
+fn transposing_swaps_rows_and_columns() {
+    let mut rng = SmallRng::seed_from_u64(3);
+    let square: [u64; 64] = std::array::from_fn(|_| rng.random());
+    let (mut portable, mut accelerated) = (square, square);
+    transpose::transpose(&mut portable);
+    wide!(transpose::transpose(&mut accelerated));
+    assert_eq!(portable, accelerated);
+    for (i, j) in (0..64).flat_map(|i| (0..64).map(move |j| (i, j))) {
+        assert_eq!(square[i] >> j & 1, portable[j] >> i & 1);
+    }
+}
+
+#[test]
+fn crc_equals_the_bitwise_definition_at_every_length() {
+    let mut rng = SmallRng::seed_from_u64(4);
+    let bytes: Vec<u8> = (0..5000).map(|_| rng.random()).collect();
+    let mut state = u32::MAX;
+    for (length, byte) in bytes.iter().enumerate() {
+        assert_eq!(super::crc::crc32c(&bytes[..length]), !state, "length {length}");
+        state = (0..8).fold(state ^ u32::from(*byte), |s, _| (s >> 1) ^ ((s & 1) * 0x82F6_3B78));
+    }
+}

@@ -1,0 +1,110 @@
+//! Which rows to decode.
+
+use std::ops::Range;
+
+/// Ascending rows, without repeats.
+#[derive(Clone, Copy, Debug)]
+pub enum Pick<'a> {
+    /// From the first number up to the second.
+    Range(usize, usize),
+    /// Each of these, less the second number.
+    Rows(&'a [u32], u32),
+}
+
+impl<'a> Pick<'a> {
+    /// The first `count` rows.
+    #[inline(always)]
+    pub fn all(count: usize) -> Self {
+        Self::Range(0, count)
+    }
+
+    /// `rows`, as a range if they have no gap.
+    #[inline(always)]
+    pub fn rows(rows: &'a [u32]) -> Self {
+        Self::rebased(rows, 0)
+    }
+
+    #[inline(always)]
+    fn rebased(rows: &'a [u32], base: u32) -> Self {
+        match *rows {
+            [] => Self::Range(0, 0),
+            [first, .., last] if (last - first) as usize >= rows.len() => Self::Rows(rows, base),
+            [first, ..] => {
+                Self::Range((first - base) as usize, (first - base) as usize + rows.len())
+            }
+        }
+    }
+
+    /// How many rows.
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        match self {
+            Self::Range(start, end) => end - start,
+            Self::Rows(rows, _) => rows.len(),
+        }
+    }
+
+    /// Whether there are none.
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    /// The row at `index`.
+    #[inline(always)]
+    pub fn get(self, index: usize) -> usize {
+        match self {
+            Self::Range(start, _) => start + index,
+            Self::Rows(rows, base) => (rows[index] - base) as usize,
+        }
+    }
+
+    /// Each row.
+    #[inline(always)]
+    pub fn iter(self) -> impl ExactSizeIterator<Item = usize> + Clone {
+        (0..self.len()).map(move |index| self.get(index))
+    }
+
+    /// From the first row to the last.
+    #[inline(always)]
+    pub fn span(self) -> Range<usize> {
+        if self.is_empty() { 0..0 } else { self.get(0)..self.get(self.len() - 1) + 1 }
+    }
+
+    /// The rows at these indices.
+    #[inline(always)]
+    pub fn slice(self, indices: Range<usize>) -> Self {
+        match self {
+            Self::Range(start, _) => Self::Range(start + indices.start, start + indices.end),
+            Self::Rows(rows, base) => Self::rebased(&rows[indices], base),
+        }
+    }
+
+    /// Splits into blocks of `1 << shift` rows: each block's number, and its own rows.
+    #[inline(always)]
+    pub fn blocks(mut self, shift: u8) -> impl Iterator<Item = (usize, Pick<'a>)> {
+        std::iter::from_fn(move || {
+            if self.is_empty() {
+                return None;
+            }
+            let block = self.get(0) >> shift;
+            let (first, next) = (block << shift, (block + 1) << shift);
+            let inside;
+            (inside, self) = match self {
+                Self::Range(start, end) => {
+                    let cut = end.min(next);
+                    (Self::Range(start - first, cut - first), Self::Range(cut, end))
+                }
+                Self::Rows(rows, base) => {
+                    let before = |row: &u32| ((row - base) as usize) < next;
+                    // Sparse picks have few rows in a block, so look nearby first.
+                    let reach = if rows.get(4).is_some_and(before) { next - first } else { 4 };
+                    let cut = rows[..rows.len().min(reach)].partition_point(before);
+                    let (now, later) = rows.split_at(cut);
+                    (Self::rebased(now, base + first as u32), Self::Rows(later, base))
+                }
+            };
+            Some((block, inside))
+        })
+    }
+}
