@@ -53,9 +53,20 @@ impl Extents {
     /// The bytes of `range`, and whatever is loaded after them.
     #[inline]
     pub fn padded(&self, range: &Range<u64>) -> Result<&[u8]> {
-        self.find(range).or(range.is_empty().then_some(&[])).ok_or_else(|| {
-            corrupt(format!("bytes {range:?} of a stripe lie outside their stream"))
-        })
+        self.find(range)
+            .or(range.is_empty().then_some(&[]))
+            .ok_or_else(|| corrupt(format!("bytes {range:?} of a stripe lie outside their stream")))
+    }
+
+    /// As [`Self::padded`], but shared, and `None` if `range` is not loaded in one piece.
+    pub fn shared(&self, range: &Range<u64>) -> Option<Bytes> {
+        let index = self.starts.partition_point(|start| *start <= range.start).checked_sub(1)?;
+        Some(self.parts[index].slice_ref(self.find(range)?))
+    }
+
+    /// Bytes loaded.
+    pub fn bytes(&self) -> usize {
+        self.parts.iter().map(Bytes::len).sum()
     }
 
     /// The bytes of `range`.

@@ -8,6 +8,7 @@
 pub mod bits;
 pub mod checksum;
 mod cursor;
+mod encoding;
 pub mod error;
 pub mod extents;
 mod kernels;
@@ -16,4 +17,5 @@ pub mod limits;
 pub mod memory;
 pub mod pick;
 pub mod statistics;
+pub mod stream;
 pub mod values;

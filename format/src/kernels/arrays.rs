@@ -15,7 +15,8 @@ use crate::memory::Buf;
 pub(crate) fn offset_buffer<O: ArrowNativeType>(offsets: Buffer) -> Result<OffsetBuffer<O>> {
     let offsets = ScalarBuffer::<O>::from(offsets);
     let starts_well = offsets.first().is_some_and(|first| *first >= O::default());
-    let ascends = || wide!(offsets.iter().zip(&offsets[1..]).fold(true, |ok, (a, b)| ok & (a <= b)));
+    let ascends =
+        || wide!(offsets.iter().zip(&offsets[1..]).fold(true, |ok, (a, b)| ok & (a <= b)));
     if !(starts_well && ascends()) {
         return Err(corrupt("offsets out of order"));
     }

@@ -8,6 +8,7 @@ pub(crate) mod crc;
 pub(crate) mod deposit;
 pub(crate) mod pack;
 pub(crate) mod spread;
+pub(crate) mod sums;
 #[cfg(test)]
 mod tests;
 pub(crate) mod transpose;

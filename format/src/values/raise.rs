@@ -250,10 +250,18 @@ fn strings(
     data: Buf,
     nulls: Option<NullBuffer>,
 ) -> Result<ArrayRef> {
-    fn plain<T: ByteArrayType>(offsets: Buf, data: Buf, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    fn plain<T: ByteArrayType>(
+        offsets: Buf,
+        data: Buf,
+        nulls: Option<NullBuffer>,
+    ) -> Result<ArrayRef> {
         Ok(Arc::new(byte_array::<T>(offsets_as(offsets)?, data.into_arrow(), nulls)?))
     }
-    fn views<T: ByteViewType>(offsets: Buf, data: Buf, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    fn views<T: ByteViewType>(
+        offsets: Buf,
+        data: Buf,
+        nulls: Option<NullBuffer>,
+    ) -> Result<ArrayRef> {
         Ok(Arc::new(view_array::<T>(&offsets_as(offsets)?, data, nulls)?))
     }
     let build = match data_type {

@@ -23,8 +23,12 @@ pub fn weigh(array: &dyn Array, rows: Range<usize>) -> usize {
         LargeBinary => 4 * count + span(array.as_binary::<i64>().offsets(), rows).len(),
         Utf8View => views(array.as_string_view().views()),
         BinaryView => views(array.as_binary_view().views()),
-        List(_) => lists(array.as_list::<i32>().values(), span(array.as_list::<i32>().offsets(), rows)),
-        LargeList(_) => lists(array.as_list::<i64>().values(), span(array.as_list::<i64>().offsets(), rows)),
+        List(_) => {
+            lists(array.as_list::<i32>().values(), span(array.as_list::<i32>().offsets(), rows))
+        }
+        LargeList(_) => {
+            lists(array.as_list::<i64>().values(), span(array.as_list::<i64>().offsets(), rows))
+        }
         Map(..) => lists(array.as_map().entries(), span(array.as_map().offsets(), rows)),
         ListView(_) => list_views(array.as_list_view::<i32>(), rows),
         LargeListView(_) => list_views(array.as_list_view::<i64>(), rows),

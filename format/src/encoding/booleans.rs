@@ -1,0 +1,153 @@
+//! Blocks of bits: boolean values, and which rows are present.
+
+use std::ops::Range;
+
+use super::integers;
+use super::recipe::{Recipe, bit_length};
+use crate::bits::{Bits, count_ones, low_bits, ones_of};
+use crate::cursor::{Cursor, Put};
+use crate::error::{Result, corrupt, unsupported};
+use crate::memory::{Buf, Scratch};
+use crate::pick::Pick;
+
+const NONE: u8 = 0;
+const ALL: u8 = 1;
+const BITMAP: u8 = 2;
+/// The gaps before each bit that is set.
+const SET: u8 = 3;
+/// The gaps before each bit that is clear.
+const CLEAR: u8 = 4;
+/// The gaps before each bit that differs from the one before, which at first is clear.
+const FLIPS: u8 = 5;
+
+/// Appends a block of `range` of `bits`, and returns how many are set.
+pub(super) fn encode(bits: &Bits, range: Range<usize>, out: &mut Vec<u8>) -> usize {
+    let (count, set) = (range.len(), bits.count_in(range.clone()));
+    if set == 0 || set == count {
+        out.extend((count > 0).then_some(if set == 0 { NONE } else { ALL }));
+        return set;
+    }
+    let mut own = Bits::default();
+    own.extend(bits.words(), range);
+    let (mut flips, mut carry) = (Bits::default(), 0);
+    for word in own.words() {
+        flips.push_word(word ^ (word << 1 | carry), 64);
+        carry = word >> 63;
+    }
+    flips.truncate(count);
+    let forms = [(set, SET), (count - set, CLEAR), (flips.count(), FLIPS)];
+    let (marks, tag) = forms.into_iter().min().unwrap_or(forms[0]);
+    // A list of places is slower to read than a bitmap, so it must be much smaller.
+    if marks * (bit_length((count / marks) as u64) + 3) + 32 > count / 2 {
+        out.push(BITMAP);
+        out.extend_from_slice(&bytemuck::cast_slice(own.words())[..count.div_ceil(8)]);
+        return set;
+    }
+    let marked = match tag {
+        SET => own,
+        CLEAR => own.inverted(),
+        _ => flips,
+    };
+    let mut next = 0;
+    let gap = |place: usize| (place - std::mem::replace(&mut next, place + 1)) as i64;
+    out.push(tag);
+    out.varint(marks as u64);
+    Recipe::Packed.encode(&marked.ones().map(gap).collect::<Vec<_>>(), out);
+    set
+}
+
+/// What a block holds, for the rows that were asked for.
+pub(super) enum Block<'a> {
+    None,
+    All,
+    Mixed {
+        /// The bits from row `first`, which is a multiple of 64, as far as was asked.
+        words: &'a [u64],
+        first: usize,
+        /// Bits set before `first`, and in the whole block.
+        before: usize,
+        set: usize,
+    },
+}
+
+/// Reads a block of `count` bits, of which `span` are wanted.
+#[inline(always)]
+pub(super) fn decode<'a>(
+    from: &mut Cursor,
+    count: usize,
+    span: Range<usize>,
+    words: &'a mut Buf,
+    scratch: &mut Scratch,
+) -> Result<Block<'a>> {
+    match if count == 0 { NONE } else { from.byte()? } {
+        NONE => Ok(Block::None),
+        ALL => Ok(Block::All),
+        BITMAP => {
+            let (bytes, whole) = (from.take_padded(count.div_ceil(8))?, count.div_ceil(64));
+            let (to, mut set) = (words.grow::<u64>(whole), 0);
+            if let Some(bytes) = bytes.get(..8 * whole) {
+                for (word, bytes) in to.iter_mut().zip(bytes.as_chunks().0) {
+                    *word = u64::from_le_bytes(*bytes);
+                    set += word.count_ones() as usize;
+                }
+            } else {
+                bytemuck::cast_slice_mut(to)[..bytes.len()].copy_from_slice(bytes);
+                set = count_ones(to, 0..64 * whole);
+            }
+            let stray = to[whole - 1] & !low_bits(count - 64 * (whole - 1));
+            to[whole - 1] ^= stray;
+            let set = set - stray.count_ones() as usize;
+            Ok(Block::Mixed { words: to, first: 0, before: 0, set })
+        }
+        tag @ (SET | CLEAR | FLIPS) => listed(tag, from, count, span, words, scratch),
+        tag => Err(unsupported(format!("boolean encoding {tag}"))),
+    }
+}
+
+#[inline(never)]
+fn listed<'a>(
+    tag: u8,
+    from: &mut Cursor,
+    count: usize,
+    span: Range<usize>,
+    words: &'a mut Buf,
+    scratch: &mut Scratch,
+) -> Result<Block<'a>> {
+    let (marks, (gaps, scratch)) = (from.count(count)?, scratch.split());
+    integers::decode::<u32>(from, marks, Pick::all(marks), gaps, scratch)?;
+    let (places, mut next) = (gaps.items_mut::<u32>(), 0);
+    for place in places.iter_mut() {
+        next += *place as usize + 1;
+        *place = (next - 1) as u32;
+    }
+    if next > count {
+        return Err(corrupt("a bit lies outside its block"));
+    }
+    let (first, end) = (span.start / 64 * 64, span.end.next_multiple_of(64).min(count));
+    let below = |row: usize| places.partition_point(|place| (*place as usize) < row);
+    let (earlier, to) = (below(first), words.grow::<u64>((end - first).div_ceil(64)));
+    to.fill(0);
+    for place in &places[earlier..below(end)] {
+        to[(*place as usize - first) / 64] |= 1 << (place % 64);
+    }
+    let (before, set) = match tag {
+        SET => (earlier, marks),
+        CLEAR => {
+            to.iter_mut().for_each(|word| *word = !*word);
+            (first - earlier, count - marks)
+        }
+        _ => {
+            let mut fill = if earlier % 2 == 1 { u64::MAX } else { 0 };
+            for word in to.iter_mut() {
+                *word = ones_of(*word).fold(fill, |word, bit| word ^ u64::MAX << bit);
+                fill = (*word as i64 >> 63) as u64;
+            }
+            let set_below = |row: usize| {
+                let clip = |place: Option<&u32>| place.map_or(row, |at| row.min(*at as usize));
+                places.chunks(2).map(|run| clip(run.get(1)) - clip(run.first())).sum()
+            };
+            (set_below(first), set_below(count))
+        }
+    };
+    Ok(Block::Mixed { words: to, first, before, set })
+}

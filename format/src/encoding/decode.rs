@@ -1,0 +1,359 @@
+//! Reading chosen rows out of a chunk.
+
+use std::ops::Range;
+
+use super::booleans::{self, Block};
+use super::fsst::Symbols;
+use super::{Plan, floats, integers};
+use crate::bits::{Bits, Presence, count_ones, low_bits};
+use crate::cursor::Cursor;
+use crate::error::{Error, Result, corrupt, over_limit};
+use crate::kernels::sums::{ends_of, sum};
+use crate::kernels::wide;
+use crate::limits::MAX_WEIGHT;
+use crate::memory::{Buf, Scratch};
+use crate::pick::Pick;
+use crate::values::{Values, last_offset, mismatch};
+
+/// Turns codes into values.
+pub(crate) trait Dictionaries {
+    /// Appends what `codes` stand for in the dictionary of this number.
+    fn look_up(
+        &mut self,
+        number: usize,
+        codes: &[u32],
+        out: &mut Values,
+        scratch: &mut Scratch,
+    ) -> Result<()>;
+}
+
+/// Decodes the chunks of one stream.
+pub(crate) struct Decoder<'a> {
+    pub dictionaries: &'a mut dyn Dictionaries,
+    /// The stream's weight: no chunk may claim more items or bytes.
+    pub weight: usize,
+    /// What is left of that weight for the output.
+    pub allowance: usize,
+}
+
+/// Where the picked lists or strings lie among the `total` items or bytes of their chunk.
+enum Spans<'a> {
+    Together(Range<usize>),
+    /// The offsets of the chunk's rows, as far as the last that was picked.
+    Apart(&'a [u32]),
+}
+
+#[cold]
+fn too_heavy() -> Error {
+    corrupt("a stream holds more than its recorded size")
+}
+
+impl Decoder<'_> {
+    /// Appends the picked rows of the `count` at the cursor. An `out` that is `Unit` where the plan
+    /// is not leaves the values unread.
+    pub fn decode(
+        &mut self,
+        plan: &Plan,
+        from: &mut Cursor,
+        count: usize,
+        pick: Pick,
+        out: &mut Values,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        wide!(self.node(plan, from, count, pick, out, scratch))
+    }
+
+    /// Handles the usual outer layers without a call.
+    #[inline(always)]
+    fn node(
+        &mut self,
+        mut plan: &Plan,
+        from: &mut Cursor,
+        count: usize,
+        pick: Pick,
+        mut out: &mut Values,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        if count == 0 {
+            return Ok(());
+        }
+        while let (Plan::Required(inner), Values::Optional { .. }) = (plan, &*out) {
+            let Values::Optional { present, values } = out else { mismatch() };
+            present.push_present(pick.len());
+            (plan, out) = (inner, values);
+        }
+        match (plan, out) {
+            (_, Values::Unit(len)) => *len += pick.len(),
+            (Plan::Optional(inner), Values::Optional { present, values }) => {
+                let (words, scratch) = scratch.split();
+                let (places, scratch) = scratch.split();
+                let block = booleans::decode(from, count, pick.span(), words, scratch)?;
+                let (count, pick) = mark_present(block, count, pick, present, places);
+                return self.decode(inner, from, count, pick, values, scratch);
+            }
+            (Plan::List(inner), Values::List { offsets, items }) => {
+                let (lengths, scratch) = scratch.split();
+                let (places, scratch) = scratch.split();
+                let (total, spans) = self.lengths(from, count, pick, offsets, lengths, scratch)?;
+                let pick = match spans {
+                    Spans::Together(span) => Pick::Range(span.start, span.end),
+                    Spans::Apart(offsets) => {
+                        for row in pick.iter() {
+                            let (start, end) = (offsets[row], offsets[row + 1]);
+                            let to = places.grow::<u32>((end - start) as usize);
+                            to.iter_mut().zip(start..).for_each(|(to, place)| *to = place);
+                        }
+                        Pick::rows(places.items())
+                    }
+                };
+                return self.decode(inner, from, total, pick, items, scratch);
+            }
+            (Plan::Struct(plans), Values::Struct(fields)) => {
+                for (plan, field) in plans.iter().zip(fields) {
+                    self.decode(plan, from, count, pick, field, scratch)?;
+                }
+            }
+            (Plan::Dictionary(number), out) => {
+                let (codes, scratch) = scratch.split();
+                if let Values::Fixed { width, .. } = out {
+                    self.spend(pick.len() * *width)?;
+                }
+                integers::decode::<u32>(from, count, pick, codes, scratch)?;
+                self.dictionaries.look_up(*number, codes.items(), out, scratch)?;
+            }
+            (Plan::Bool, Values::Bool(bits)) => {
+                let (words, scratch) = scratch.split();
+                let block = booleans::decode(from, count, pick.span(), words, scratch)?;
+                push_bits(&block, pick, bits);
+            }
+            (_, Values::Fixed { width, data }) => {
+                self.spend(pick.len() * *width)?;
+                match (plan, *width) {
+                    (Plan::Integers, 4) => {
+                        integers::decode::<u32>(from, count, pick, data, scratch)
+                    }
+                    (Plan::Integers, 8) => {
+                        integers::decode::<u64>(from, count, pick, data, scratch)
+                    }
+                    (Plan::Integers, _) => resized(from, count, pick, *width, data, scratch),
+                    (Plan::Scaled(ten), 4) => {
+                        floats::decode::<f32>(from, count, pick, *ten, data, scratch)
+                    }
+                    (Plan::Scaled(ten), _) => {
+                        floats::decode::<f64>(from, count, pick, *ten, data, scratch)
+                    }
+                    _ => raw(from, count, pick, *width, data),
+                }?;
+            }
+            (_, Values::Bytes { offsets, data }) => {
+                let (lengths, scratch) = scratch.split();
+                let (total, spans) = self.lengths(from, count, pick, offsets, lengths, scratch)?;
+                let symbols = if let Plan::Fsst(symbols) = plan { Some(&**symbols) } else { None };
+                text(from, total, (spans, pick), symbols, data, scratch)?;
+            }
+            _ => mismatch(),
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn spend(&mut self, bytes: usize) -> Result<()> {
+        self.allowance = self.allowance.checked_sub(bytes).ok_or_else(too_heavy)?;
+        Ok(())
+    }
+
+    /// Appends the picked rows' offsets. Returns the chunk's total length, and where they lie.
+    #[inline(always)]
+    fn lengths<'a>(
+        &mut self,
+        from: &mut Cursor,
+        count: usize,
+        pick: Pick,
+        offsets: &mut Buf,
+        lengths: &'a mut Buf,
+        scratch: &mut Scratch,
+    ) -> Result<(usize, Spans<'a>)> {
+        let total = from.count(self.weight)?;
+        lengths.push(0u32);
+        integers::decode::<u32>(from, count, Pick::all(pick.span().end), lengths, scratch)?;
+        let (base, lengths) = (last_offset(offsets), &mut lengths.items_mut::<u32>()[..]);
+        let to = offsets.grow::<u32>(pick.len());
+        let (added, reach, spans) = match pick {
+            Pick::Range(start, end) if start < end => {
+                let (skipped, own) = lengths[1..].split_at(start);
+                let (start, added) = (sum(skipped), sum(own));
+                to.copy_from_slice(own);
+                ends_of(to, base);
+                (added, start + added, Spans::Together(start..start + added))
+            }
+            _ => {
+                let (reach, mut added) = (sum(lengths), 0);
+                for (to, row) in to.iter_mut().zip(pick.iter()) {
+                    added += lengths[row + 1] as usize;
+                    *to = base.wrapping_add(added as u32);
+                }
+                ends_of(lengths, 0);
+                (added, reach, Spans::Apart(lengths))
+            }
+        };
+        if reach > total {
+            return Err(corrupt("lengths add up to more than their chunk holds"));
+        }
+        if base as usize + added > MAX_WEIGHT {
+            return Err(over_limit("a column of one batch passes 2 GiB"));
+        }
+        self.spend(4 * pick.len())?;
+        Ok((total, spans))
+    }
+}
+
+#[inline(always)]
+fn push_bits(block: &Block, pick: Pick, bits: &mut Bits) {
+    match (block, pick) {
+        _ if pick.is_empty() => {}
+        (Block::None, _) => bits.push_many(false, pick.len()),
+        (Block::All, _) => bits.push_many(true, pick.len()),
+        (Block::Mixed { words, first, .. }, Pick::Range(start, end)) => {
+            bits.extend(words, start - first..end - first);
+        }
+        (Block::Mixed { words, first, .. }, _) => {
+            pick.iter().for_each(|row| bits.push(words[(row - first) / 64] >> (row % 64) & 1 == 1));
+        }
+    }
+}
+
+/// Appends the picked bits. Returns how many values the block has, and which of them are picked.
+#[inline(always)]
+fn mark_present<'a>(
+    block: Block,
+    count: usize,
+    pick: Pick<'a>,
+    present: &mut Presence,
+    places: &'a mut Buf,
+) -> (usize, Pick<'a>) {
+    if let Block::All = block {
+        present.push_present(pick.len());
+        return (count, pick);
+    }
+    let marks = present.bits_mut();
+    let Block::Mixed { words, first, before, set } = block else {
+        marks.push_many(false, pick.len());
+        return (0, Pick::all(0));
+    };
+    let Pick::Rows(rows, base) = pick else {
+        let span = pick.span();
+        if span.is_empty() {
+            return (set, Pick::all(0));
+        }
+        let span = span.start - first..span.end - first;
+        marks.extend(words, span.clone());
+        let start = before + count_ones(words, 0..span.start);
+        return (set, Pick::Range(start, start + count_ones(words, span)));
+    };
+    let (to, mut found) = (places.grow_padded::<u32>(rows.len()), 0);
+    let (mut word, mut rank) = (0, before as u32);
+    for rows in rows.chunks(64) {
+        let mut marked = 0;
+        for (index, row) in rows.iter().enumerate() {
+            let row = (row - base) as usize - first;
+            while word < row / 64 {
+                rank += words[word].count_ones();
+                word += 1;
+            }
+            let bit = words[word] >> (row % 64) & 1;
+            to[found] = rank + (words[word] & low_bits(row % 64)).count_ones();
+            found += bit as usize;
+            marked |= bit << index;
+        }
+        marks.push_word(marked, rows.len());
+    }
+    (set, Pick::rows(&to[..found]))
+}
+
+#[inline(always)]
+fn raw(from: &mut Cursor, count: usize, pick: Pick, width: usize, out: &mut Buf) -> Result<()> {
+    #[inline(always)]
+    fn gather<const WIDTH: usize>(data: &[u8], pick: Pick, to: &mut [u8]) {
+        let (data, to) = (data.as_chunks::<WIDTH>().0, to.as_chunks_mut().0);
+        to.iter_mut().zip(pick.iter()).for_each(|(to, row)| *to = data[row]);
+    }
+    let data = from.take(count.saturating_mul(width))?;
+    match (pick, width) {
+        (Pick::Range(start, end), _) => out.extend(&data[start * width..end * width]),
+        (_, 4) => gather::<4>(data, pick, out.grow(4 * pick.len())),
+        (_, 8) => gather::<8>(data, pick, out.grow(8 * pick.len())),
+        _ => pick.iter().for_each(|row| out.extend(&data[row * width..][..width])),
+    }
+    Ok(())
+}
+
+/// Integers whose width is not that of a lane.
+#[inline(always)]
+fn resized(
+    from: &mut Cursor,
+    count: usize,
+    pick: Pick,
+    width: usize,
+    out: &mut Buf,
+    scratch: &mut Scratch,
+) -> Result<()> {
+    let (lanes, scratch) = scratch.split();
+    if width < 4 {
+        integers::decode::<u32>(from, count, pick, lanes, scratch)?;
+    } else {
+        integers::decode::<u64>(from, count, pick, lanes, scratch)?;
+    }
+    #[inline(always)]
+    fn convert<A: bytemuck::Pod, B: bytemuck::Pod>(
+        from: &Buf,
+        to: &mut Buf,
+        make: impl Fn(A) -> B,
+    ) {
+        let from = from.items::<A>();
+        to.grow(from.len()).iter_mut().zip(from).for_each(|(to, from)| *to = make(*from));
+    }
+    match width {
+        1 => convert(lanes, out, |lane: u32| lane as u8),
+        2 => convert(lanes, out, |lane: u32| lane as u16),
+        16 => convert(lanes, out, |lane: i64| [lane, lane >> 63]),
+        _ => convert(lanes, out, |lane: i64| [lane, lane >> 63, lane >> 63, lane >> 63]),
+    }
+    Ok(())
+}
+
+fn text(
+    from: &mut Cursor,
+    total: usize,
+    (spans, pick): (Spans, Pick),
+    symbols: Option<&Symbols>,
+    out: &mut Buf,
+    scratch: &mut Scratch,
+) -> Result<()> {
+    let text = match symbols {
+        None => from.take(total)?,
+        Some(symbols) => {
+            let (codes, decoded) = (from.bytes()?, scratch.split().0);
+            let reach = match &spans {
+                Spans::Together(span) => span.end,
+                Spans::Apart(offsets) => offsets[offsets.len() - 1] as usize,
+            };
+            if reach > 8 * codes.len() {
+                return Err(corrupt("compressed text ends too soon"));
+            }
+            if let Spans::Together(Range { start: 0, .. }) = spans {
+                return symbols.decode(codes, reach, out);
+            }
+            symbols.decode(codes, reach, decoded)?;
+            decoded.items()
+        }
+    };
+    match spans {
+        Spans::Together(span) => out.extend(&text[span]),
+        Spans::Apart(offsets) => {
+            pick.iter().for_each(|row| {
+                out.extend(&text[offsets[row] as usize..offsets[row + 1] as usize])
+            });
+        }
+    }
+    Ok(())
+}

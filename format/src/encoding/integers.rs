@@ -1,0 +1,194 @@
+//! Decoding blocks of integers. A block's first byte is its bit width, or one of the tags below.
+
+use crate::cursor::Cursor;
+use crate::error::{Result, corrupt, unsupported};
+use crate::kernels::pack::{Lane, Run, WIDEST, extract, unpack};
+use crate::kernels::wide;
+use crate::memory::{Buf, Scratch};
+use crate::pick::Pick;
+
+/// The first value, and a block of the differences.
+pub(super) const DELTA: u8 = 65;
+/// A count of runs, a block of their values and a block of their lengths.
+pub(super) const RUNS: u8 = 66;
+/// A count of patches, a block of values, and blocks of the patches' places and values.
+pub(super) const PATCHED: u8 = 67;
+/// An offset, a factor, and a block of the numbers to multiply.
+pub(super) const SCALED: u8 = 68;
+/// Blocks within blocks.
+const MAX_NESTING: u8 = 4;
+
+/// Appends the picked values of a block of `count`, and moves past the block.
+#[inline(always)]
+pub(crate) fn decode<T: Lane>(
+    from: &mut Cursor,
+    count: usize,
+    pick: Pick,
+    out: &mut Buf,
+    scratch: &mut Scratch,
+) -> Result<()> {
+    block::<T>(from, count, pick, out, scratch, 0)
+}
+
+#[inline(always)]
+fn block<T: Lane>(
+    from: &mut Cursor,
+    count: usize,
+    pick: Pick,
+    out: &mut Buf,
+    scratch: &mut Scratch,
+    depth: u8,
+) -> Result<()> {
+    if count == 0 {
+        return Ok(());
+    }
+    let tag = from.byte()?;
+    let width = usize::from(tag);
+    if width > WIDEST && width != 64 {
+        return composite::<T>(tag, from, count, pick, out, scratch, depth + 1);
+    }
+    let base = from.signed()? as u64;
+    let packed = from.take_padded((count * width).div_ceil(8))?;
+    let to = out.grow_padded::<T>(pick.len());
+    match pick {
+        Pick::Range(first, end) if end - first > 2 => {
+            unpack(packed, Run { width, base, first, count: end - first }, to);
+        }
+        _ => {
+            for (to, row) in to.iter_mut().zip(pick.iter()) {
+                *to = T::wrap(extract(packed, width, row).wrapping_add(base));
+            }
+        }
+    }
+    Ok(())
+}
+
+#[inline(never)]
+fn composite<T: Lane>(
+    tag: u8,
+    from: &mut Cursor,
+    count: usize,
+    pick: Pick,
+    out: &mut Buf,
+    scratch: &mut Scratch,
+    depth: u8,
+) -> Result<()> {
+    if depth > MAX_NESTING {
+        return Err(corrupt("blocks of integers are nested too deeply"));
+    }
+    let start = out.len() / size_of::<T>();
+    let (first, scratch) = scratch.split();
+    let (second, scratch) = scratch.split();
+    let mut inner = |from: &mut Cursor, count, pick, out: &mut Buf| {
+        nested::<T>(from, count, pick, out, scratch, depth)
+    };
+    match tag {
+        DELTA => {
+            let end = pick.span().end;
+            let is_prefix = end == pick.len() && end > 0;
+            let all = if is_prefix { &mut *out } else { &mut *first };
+            let at = all.len() / size_of::<T>();
+            all.push(T::wrap(from.signed()? as u64));
+            inner(from, count - 1, Pick::all(end.saturating_sub(1)), all)?;
+            let mut sum = 0u64;
+            for value in &mut all.items_mut::<T>()[at..] {
+                sum = sum.wrapping_add(value.widen());
+                *value = T::wrap(sum);
+            }
+            if !is_prefix {
+                select(first.items::<T>(), pick, out);
+            }
+        }
+        RUNS => {
+            let runs = from.count(count)?;
+            inner(from, runs, Pick::all(runs), first)?;
+            inner(from, runs, Pick::all(runs), second)?;
+            expand::<T>(first.items(), second.items(), pick, out)?;
+        }
+        PATCHED => {
+            let patches = from.count(count)?;
+            inner(from, count, pick, out)?;
+            inner(from, patches, Pick::all(patches), first)?;
+            inner(from, patches, Pick::all(patches), second)?;
+            patch::<T>(first.items(), second.items(), pick, &mut out.items_mut()[start..]);
+        }
+        SCALED => {
+            let (offset, factor) = (from.signed()? as u64, from.varint()?);
+            inner(from, count, pick, out)?;
+            let values = &mut out.items_mut::<T>()[start..];
+            wide!(for value in values {
+                *value = T::wrap(value.widen().wrapping_mul(factor).wrapping_add(offset));
+            });
+        }
+        ..DELTA => return Err(corrupt(format!("integers of {tag} bits"))),
+        _ => return Err(unsupported(format!("integer encoding {tag}"))),
+    }
+    Ok(())
+}
+
+#[inline(never)]
+fn nested<T: Lane>(
+    from: &mut Cursor,
+    count: usize,
+    pick: Pick,
+    out: &mut Buf,
+    scratch: &mut Scratch,
+    depth: u8,
+) -> Result<()> {
+    block::<T>(from, count, pick, out, scratch, depth)
+}
+
+fn select<T: Lane>(all: &[T], pick: Pick, out: &mut Buf) {
+    match pick {
+        Pick::Range(start, end) if start < end => out.extend(&all[start..end]),
+        _ => out.grow(pick.len()).iter_mut().zip(pick.iter()).for_each(|(to, row)| *to = all[row]),
+    }
+}
+
+fn expand<T: Lane>(values: &[T], lengths: &[T], pick: Pick, out: &mut Buf) -> Result<()> {
+    let (wanted, mut done, mut end) = (pick.len(), 0, 0usize);
+    let to = out.grow_padded::<T>(wanted);
+    wide!(for (value, length) in values.iter().zip(lengths) {
+        end = end.saturating_add(length.widen() as usize);
+        if let Pick::Range(first, _) = pick {
+            // Short runs are overwritten by the next, which costs less than a loop.
+            let reached = end.saturating_sub(first).min(wanted);
+            to[done..done + 8].fill(*value);
+            if reached > done + 8 {
+                to[done + 8..reached].fill(*value);
+            }
+            done = reached;
+        } else {
+            while done < wanted && pick.get(done) < end {
+                to[done] = *value;
+                done += 1;
+            }
+        }
+        if done == wanted {
+            break;
+        }
+    });
+    if done == wanted { Ok(()) } else { Err(corrupt("runs end too soon")) }
+}
+
+/// Overwrites the picked values that have a patch. `places` ascend.
+pub(super) fn patch<T: Lane>(places: &[T], patches: &[T], pick: Pick, values: &mut [T]) {
+    let patches = places.iter().map(|place| place.widen() as usize).zip(patches);
+    if let Pick::Range(first, _) = pick {
+        for (place, patch) in patches {
+            if let Some(value) = values.get_mut(place.wrapping_sub(first)) {
+                *value = *patch;
+            }
+        }
+        return;
+    }
+    let mut index = 0;
+    for (place, patch) in patches {
+        while index < pick.len() && pick.get(index) < place {
+            index += 1;
+        }
+        if index < pick.len() && pick.get(index) == place {
+            values[index] = *patch;
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! How values become the bytes of a chunk, and back.
+//!
+//! A stream has one [`Plan`], a tree that mirrors its shape. Every chunk follows the plan, and
+//! holds its leaves as blocks of [`integers`] or [`booleans`], each of which names its own form.
+
+mod booleans;
+mod choose;
+mod decode;
+mod dictionary;
+mod encode;
+mod floats;
+mod fsst;
+pub(crate) mod integers;
+mod plan;
+pub(crate) mod recipe;
+pub(crate) mod zstd;
+
+pub(crate) use choose::Chooser;
+pub use choose::Effort;
+pub(crate) use decode::{Decoder, Dictionaries};
+pub(crate) use encode::Encoder;
+pub(crate) use plan::Plan;

@@ -1,0 +1,188 @@
+//! Encoding blocks of integers, in the form that suited a sample of their stream.
+
+use super::integers::{DELTA, PATCHED, RUNS, SCALED};
+use crate::cursor::Put;
+use crate::kernels::pack::{WIDEST, pack};
+use crate::kernels::wide;
+
+/// The form to try on each block. Where bit-packing alone is smaller, a block gets that.
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Recipe {
+    #[default]
+    Packed,
+    Patched,
+    Delta(Box<Recipe>),
+    /// The recipe is for the runs' values.
+    Runs(Box<Recipe>),
+    Scaled(Box<Recipe>),
+}
+
+/// The least value and the width of the rest above it.
+fn frame(values: &[i64]) -> (i64, usize) {
+    let (low, high) = wide!(
+        values.iter().fold((i64::MAX, i64::MIN), |(low, high), v| (low.min(*v), high.max(*v)))
+    );
+    let width = bit_length(high.wrapping_sub(low) as u64);
+    if width > WIDEST { (0, 64) } else { (low, width) }
+}
+
+#[inline(always)]
+pub(super) fn bit_length(value: u64) -> usize {
+    64 - value.leading_zeros() as usize
+}
+
+fn packed(values: &[i64], (base, width): (i64, usize), out: &mut Vec<u8>) {
+    out.push(width as u8);
+    out.signed(base);
+    pack(values, base, width, out);
+}
+
+fn differences(values: &[i64]) -> Vec<i64> {
+    values.windows(2).map(|pair| pair[1].wrapping_sub(pair[0])).collect()
+}
+
+fn runs(values: &[i64]) -> (Vec<i64>, Vec<i64>) {
+    values.chunk_by(|a, b| a == b).map(|run| (run[0], run.len() as i64)).unzip()
+}
+
+/// The least value, the greatest common divisor of the rest above it, and the quotients.
+fn factored(values: &[i64]) -> Option<(i64, u64, Vec<i64>)> {
+    let low = *values.iter().min()?;
+    let mut factor = 0;
+    for value in values {
+        let mut other = value.wrapping_sub(low) as u64;
+        while other != 0 && (factor == 0 || !other.is_multiple_of(factor)) {
+            (factor, other) = (other, factor % other);
+        }
+        if factor == 1 {
+            return None;
+        }
+    }
+    let quotient = |value: &i64| (value.wrapping_sub(low) as u64 / factor) as i64;
+    (factor > 1).then(|| (low, factor, values.iter().map(quotient).collect()))
+}
+
+/// The cheapest frame for most values, if the rest become patches.
+fn common_frame(values: &[i64], full_width: usize) -> (i64, usize) {
+    let mut sample: Vec<i64> = values.iter().copied().step_by(values.len() / 32 + 1).collect();
+    sample.sort_unstable();
+    let patch_bits = full_width + bit_length(values.len() as u64) + 4;
+    let best_above = |base: i64| {
+        let mut counts = [0; 65];
+        values.iter().for_each(|value| counts[bit_length(value.wrapping_sub(base) as u64)] += 1);
+        let mut outside = values.len();
+        let costs = (0..full_width.min(WIDEST + 1)).map(|width| {
+            outside -= counts[width];
+            (values.len() * width + outside * patch_bits, base, width)
+        });
+        costs.min()
+    };
+    let mut bases = vec![sample[0], sample[sample.len() / 8], sample[sample.len() / 2]];
+    bases.dedup();
+    bases.into_iter().filter_map(best_above).min().map_or((0, 0), |(_, base, width)| (base, width))
+}
+
+impl Recipe {
+    /// The recipe for a stream that has these runs of values, and their encoded size. A form that
+    /// is slower to decode must shrink them to `demand` of their packed size.
+    pub fn choose(windows: &[Vec<i64>], demand: f64) -> (Self, usize) {
+        Self::choose_within(windows, demand, 0)
+    }
+
+    fn choose_within(windows: &[Vec<i64>], demand: f64, depth: usize) -> (Self, usize) {
+        let size = |recipe: &Self| {
+            let mut out = Vec::new();
+            windows.iter().for_each(|window| recipe.encode(window, &mut out));
+            out.len()
+        };
+        let count: usize = windows.iter().map(Vec::len).sum();
+        let plain = size(&Self::Packed);
+        if count < 16 || plain < count / 16 {
+            return (Self::Packed, plain);
+        }
+        let inner = |make: &dyn Fn(&[i64]) -> Vec<i64>| {
+            let windows: Vec<_> = windows.iter().map(|window| make(window)).collect();
+            Box::new(Self::choose_within(&windows, demand, depth + 1).0)
+        };
+        let pairs = || windows.iter().flat_map(|window| window.windows(2));
+        let mut candidates = vec![Self::Patched];
+        if depth < 2 {
+            let range = |window: &Vec<i64>| if window.is_empty() { 0 } else { frame(window).1 };
+            let small = windows.iter().map(range).max().unwrap_or(0).saturating_sub(3);
+            let is_near = |pair: &&[i64]| bit_length(pair[0].abs_diff(pair[1])) <= small;
+            if pairs().filter(is_near).count() > count * 2 / 3 {
+                candidates.push(Self::Delta(inner(&differences)));
+            }
+            if pairs().filter(|pair| pair[0] == pair[1]).count() > count * 2 / 5 {
+                candidates.push(Self::Runs(inner(&|window| runs(window).0)));
+            }
+            if depth == 0 && windows.iter().any(|window| factored(window).is_some()) {
+                let quotients = |window: &[i64]| factored(window).map_or(window.into(), |f| f.2);
+                candidates.push(Self::Scaled(inner(&quotients)));
+            }
+        }
+        let sized = candidates.into_iter().map(|recipe| (size(&recipe), recipe));
+        match sized.min_by_key(|(size, _)| *size) {
+            Some((size, recipe)) if (size as f64) < plain as f64 * demand => (recipe, size),
+            _ => (Self::Packed, plain),
+        }
+    }
+
+    /// Appends a block.
+    pub fn encode(&self, values: &[i64], out: &mut Vec<u8>) {
+        if values.is_empty() {
+            return;
+        }
+        let (frame, start) = (frame(values), out.len());
+        if frame.1 > 0 && self.attempt(values, frame.1, out) {
+            if out.len() - start < (values.len() * frame.1).div_ceil(8) + 2 {
+                return;
+            }
+            out.truncate(start);
+        }
+        packed(values, frame, out);
+    }
+
+    fn attempt(&self, values: &[i64], width: usize, out: &mut Vec<u8>) -> bool {
+        match self {
+            Self::Packed => return false,
+            Self::Delta(inner) => {
+                out.push(DELTA);
+                out.signed(values[0]);
+                inner.encode(&differences(values), out);
+            }
+            Self::Runs(inner) => {
+                let (values, lengths) = runs(values);
+                out.push(RUNS);
+                out.varint(values.len() as u64);
+                inner.encode(&values, out);
+                Self::Packed.encode(&lengths, out);
+            }
+            Self::Scaled(inner) => {
+                let Some((offset, factor, quotients)) = factored(values) else {
+                    return inner.attempt(values, width, out);
+                };
+                out.push(SCALED);
+                out.signed(offset);
+                out.varint(factor);
+                inner.encode(&quotients, out);
+            }
+            Self::Patched => {
+                let (base, narrow) = common_frame(values, width);
+                let (mut common, mut places, mut patches) = (values.to_vec(), vec![], vec![]);
+                for (value, place) in common.iter_mut().zip(0..) {
+                    if value.wrapping_sub(base) as u64 >> narrow != 0 {
+                        places.push(place);
+                        patches.push(std::mem::replace(value, base));
+                    }
+                }
+                out.push(PATCHED);
+                out.varint(places.len() as u64);
+                packed(&common, (base, narrow), out);
+                Self::Packed.encode(&places, out);
+                Self::Packed.encode(&patches, out);
+            }
+        }
+        true
+    }
+}

@@ -1,0 +1,77 @@
+//! Streams: the values of one column or map key in one stripe.
+//!
+//! A stream's body holds its dictionaries' pages and then its chunks, each sealed with a checksum.
+//! Its head says how they are encoded and where each lies, and may be followed by [`Zones`].
+
+mod bounds;
+mod reader;
+mod section;
+#[cfg(test)]
+mod tests;
+mod writer;
+mod zones;
+
+use std::ops::Range;
+
+pub use crate::encoding::Effort;
+use crate::statistics::Statistics;
+pub use reader::StreamReader;
+pub use writer::{Encoded, Settings, encode};
+pub use zones::Zones;
+
+/// A stream's entry in its stripe's directory. Offsets count from the stripe's start.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Stream {
+    /// The dictionaries and chunks.
+    pub body: Range<u64>,
+    /// Empty if there is no such stream.
+    pub head: Range<u64>,
+    /// The CRC32C of the head.
+    pub head_checksum: u32,
+    /// Bytes of zones after the head.
+    pub zones_length: u32,
+    /// How many values.
+    pub rows: u32,
+    /// Their decoded size; see [`Values::weight`](crate::values::Values::weight).
+    pub weight: u32,
+    /// Rows in which the outermost `Optional` has a value.
+    pub present: u32,
+    /// Rows in which some outer `Optional` has none.
+    pub nulls: u32,
+    /// Rows that are NaN.
+    pub nans: u32,
+    /// The least and the greatest value, as in [`Statistics`].
+    pub bounds: Option<(Vec<u8>, Vec<u8>)>,
+    /// Each chunk has two to this power of rows.
+    pub chunk_shift: u8,
+    /// A flat key's place in its map's order, or the number of entries in an overflow bucket.
+    pub slot: u32,
+}
+
+impl Stream {
+    /// Whether anything was written.
+    pub fn exists(&self) -> bool {
+        !self.head.is_empty()
+    }
+
+    /// Where the zones are.
+    pub fn zones(&self) -> Range<u64> {
+        self.head.end..self.head.end + u64::from(self.zones_length)
+    }
+
+    /// Bytes in the file.
+    pub fn stored_bytes(&self) -> u64 {
+        (self.body.end - self.body.start) + (self.zones().end - self.head.start)
+    }
+
+    /// What the entry says of the values.
+    pub fn statistics(&self) -> Statistics<'_> {
+        Statistics {
+            rows: self.rows,
+            nulls: self.nulls,
+            nans: Some(self.nans),
+            present: Some(self.present),
+            bounds: self.bounds.as_ref().map(|(min, max)| (&min[..], &max[..])),
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Cutting values into sealed chunks.
+
+use super::{Effort, Stream, zones};
+use crate::checksum::{Blocks, Sealed, crc32c};
+use crate::cursor::Put;
+use crate::encoding::recipe::Recipe;
+use crate::encoding::{Chooser, Encoder, zstd};
+use crate::limits::MAX_CHUNK_SHIFT;
+use crate::memory::Buf;
+use crate::statistics::Order;
+use crate::values::{Shape, Values};
+
+const PAGE_BYTES: usize = 512;
+/// zstd finds little to share in less, and costs more to start than it saves.
+const ZSTD_CHUNK_BYTES: usize = 16 << 10;
+const COMPACT_CHUNK_BYTES: usize = 128 << 10;
+const LEAST_ZSTD_BYTES: f64 = 256.0;
+/// Bounds what decoding one row can cost when values encode to almost nothing.
+const MOST_CHUNK_WEIGHT: usize = 1 << 20;
+
+/// How to encode a stream.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// Speed or size.
+    pub effort: Effort,
+    /// The size to aim for in chunks that are not compressed.
+    pub chunk_bytes: usize,
+    /// How the values are ordered, if they are to have bounds.
+    pub order: Option<Order>,
+}
+
+/// A stream that has no place yet.
+#[derive(Default)]
+pub struct Encoded {
+    /// Its entry, with body and head both at zero.
+    pub stream: Stream,
+    /// The body, in parts.
+    pub body: Vec<Buf>,
+    /// The head and the zones.
+    pub head: Vec<u8>,
+}
+
+/// Encodes `values`, whose weight is within the limit.
+pub fn encode(values: &Values, shape: &Shape, settings: Settings) -> Encoded {
+    let (mut head, mut body) = (Vec::new(), Vec::new());
+    let mut chooser = Chooser::new(settings.effort, true);
+    let (chunks, chunk_shift) = section(values, shape, &mut chooser, settings, &mut head);
+    for (entries, shape) in &chooser.dictionaries {
+        let mut chooser = Chooser::new(settings.effort, false);
+        let settings = Settings { chunk_bytes: PAGE_BYTES, ..settings };
+        head.varint(entries.len() as u64);
+        body.push(section(entries, shape, &mut chooser, settings, &mut head).0);
+    }
+    body.push(chunks);
+    let body_length: usize = body.iter().map(Buf::len).sum();
+    let (head_length, head_checksum) = (head.len(), crc32c(&head));
+    let mut survey = zones::survey(values, settings.order);
+    if !survey.zones.is_empty() {
+        zones::seal(&mut survey.zones, head_checksum);
+        head.append(&mut survey.zones);
+    }
+    let stream = Stream {
+        body: 0..body_length as u64,
+        head: 0..head_length as u64,
+        head_checksum,
+        zones_length: (head.len() - head_length) as u32,
+        rows: values.len() as u32,
+        weight: values.weight() as u32,
+        present: if let Values::Optional { values, .. } = values { values } else { values }.len()
+            as u32,
+        nulls: survey.nulls as u32,
+        nans: survey.nans as u32,
+        bounds: survey.bounds,
+        chunk_shift,
+        slot: 0,
+    };
+    Encoded { stream, body, head }
+}
+
+/// The shift that cuts `bytes` of `rows` into chunks of about `target`.
+fn shift_for(rows: usize, bytes: f64, target: usize) -> u8 {
+    let ideal = rows as f64 * target as f64 / bytes.max(1.0);
+    (ideal.log2().round().max(0.0) as u8).min(MAX_CHUNK_SHIFT)
+}
+
+/// Encodes one run of chunks and describes it in `head`. Returns the chunks and their shift.
+fn section(
+    values: &Values,
+    shape: &Shape,
+    chooser: &mut Chooser,
+    settings: Settings,
+    head: &mut Vec<u8>,
+) -> (Buf, u8) {
+    let (rows, mut encoder) = (values.len(), chooser.choose(values, shape));
+    let (level, bytes) = choose_compression(&mut encoder, rows, chooser.bytes, settings.effort);
+    let target = match (settings.effort, level) {
+        (Effort::Compact, _) => COMPACT_CHUNK_BYTES,
+        (Effort::Fast, Some(_)) => ZSTD_CHUNK_BYTES,
+        (Effort::Fast, None) => settings.chunk_bytes,
+    };
+    let by_weight = shift_for(rows, values.weight() as f64, MOST_CHUNK_WEIGHT);
+    let mut shift = shift_for(rows, bytes, target).min(by_weight);
+    let mut sealed = chunks(&mut encoder, rows, shift, level, bytes);
+    // Values that crowd into a few rows leave most bytes in chunks that are far too large.
+    let squares: f64 = sizes(&sealed).map(|size| (size as f64).powi(2)).sum();
+    let excess = squares / sealed.bytes.len().max(1) as f64 / target as f64;
+    let finest = shift_for(rows, bytes, target / 16);
+    if excess > 4.0 && shift > finest {
+        shift = shift.saturating_sub(excess.log2() as u8).max(finest);
+        sealed = chunks(&mut encoder, rows, shift, level, bytes);
+    }
+    head.extend(sealed.salt.to_le_bytes());
+    head.extend([shift, level.is_some().into()]);
+    encoder.plan().write(head);
+    Recipe::Packed.encode(&sizes(&sealed).collect::<Vec<_>>(), head);
+    (sealed.bytes, shift)
+}
+
+fn sizes(sealed: &Sealed) -> impl Iterator<Item = i64> {
+    let starts = std::iter::once(&0).chain(&sealed.ends);
+    sealed.ends.iter().zip(starts).map(|(end, start)| i64::from(end - start))
+}
+
+/// Settles on zstd, FSST or neither. Returns zstd's level, and the size before it.
+fn choose_compression(
+    encoder: &mut Encoder,
+    rows: usize,
+    bytes: f64,
+    effort: Effort,
+) -> (Option<i32>, f64) {
+    if bytes < LEAST_ZSTD_BYTES {
+        return (None, bytes);
+    }
+    let (level, demand) = if effort == Effort::Fast { (1, 0.65) } else { (9, 0.97) };
+    let count = rows.min(1 << shift_for(rows, bytes, ZSTD_CHUNK_BYTES));
+    let (start, mut sample, mut squeezed) = ((rows - count) / 2, Vec::new(), Vec::new());
+    encoder.chunk(start..start + count, &mut Vec::new(), &mut sample);
+    if sample.len() < LEAST_ZSTD_BYTES as usize {
+        encoder.chunk(0..rows, &mut Vec::new(), &mut sample);
+    }
+    sample.truncate(4 * ZSTD_CHUNK_BYTES);
+    zstd::deflate(&sample, 1, &mut squeezed);
+    let with_zstd = bytes * squeezed.len() as f64 / sample.len().max(1) as f64;
+    let light = if effort == Effort::Fast { bytes - Chooser::add_fsst(encoder) } else { bytes };
+    if with_zstd < light * demand {
+        Chooser::remove_fsst(encoder);
+        return (Some(level), bytes);
+    }
+    (None, light)
+}
+
+fn chunks(encoder: &mut Encoder, rows: usize, shift: u8, level: Option<i32>, bytes: f64) -> Sealed {
+    let mut blocks =
+        Blocks::with_capacity(if level.is_some() { 0 } else { (bytes * 1.1) as usize });
+    let (mut numbers, mut chunk, mut squeezed) = (Vec::new(), Vec::new(), Vec::new());
+    for start in (0..rows).step_by(1 << shift) {
+        chunk.clear();
+        encoder.chunk(start..rows.min(start + (1 << shift)), &mut numbers, &mut chunk);
+        if let Some(level) = level {
+            zstd::deflate(&chunk, level, &mut squeezed);
+        }
+        blocks.push(if level.is_some() { &squeezed } else { &chunk });
+    }
+    blocks.seal()
+}
