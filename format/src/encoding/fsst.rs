@@ -79,7 +79,7 @@ impl Symbols {
                     to[at] = byte;
                     (at, codes) = (at + 1, &codes[2..]);
                 }
-                [code @ ..ESCAPE, ..] => {
+                [code @ ..=254, ..] => {
                     put(code, to, &mut at);
                     codes = &codes[1..];
                 }

@@ -1,0 +1,81 @@
+//! A second, row-major copy of which keys each row has, so that a lookup skips the absent ones.
+
+use std::ops::Range;
+
+use crate::bits::ones_of;
+use crate::checksum::{Blocks, SEAL_BYTES, Sealed, unseal};
+use crate::error::{Result, corrupt};
+use crate::extents::Extents;
+use crate::pick::Pick;
+
+const PAGE_SHIFT: u8 = 4;
+
+/// Sealed pages of 16 rows, each row a bitmap of slots.
+#[derive(Clone, Debug)]
+pub struct RowIndex {
+    range: Range<u64>,
+    salt: u32,
+    row_bytes: usize,
+}
+
+impl RowIndex {
+    /// The bytes that an index takes.
+    pub fn length(keys: usize, rows: usize) -> usize {
+        rows * keys.div_ceil(8) + rows.div_ceil(1 << PAGE_SHIFT) * SEAL_BYTES
+    }
+
+    /// Cuts the rows' bitmaps into pages.
+    pub fn write(bitmaps: &[u8], keys: usize) -> Sealed {
+        let mut blocks =
+            Blocks::with_capacity(Self::length(keys, bitmaps.len() / keys.div_ceil(8)));
+        bitmaps.chunks(keys.div_ceil(8) << PAGE_SHIFT).for_each(|page| blocks.push(page));
+        blocks.seal()
+    }
+
+    pub(crate) fn new(range: Range<u64>, salt: u32, keys: usize, rows: u32) -> Result<Self> {
+        if keys == 0 || range.end - range.start != Self::length(keys, rows as usize) as u64 {
+            return Err(corrupt("a row index has the wrong length"));
+        }
+        Ok(Self { range, salt, row_bytes: keys.div_ceil(8) })
+    }
+
+    /// Where it is.
+    pub fn range(&self) -> Range<u64> {
+        self.range.clone()
+    }
+
+    fn page(&self, number: usize) -> Range<u64> {
+        let size = ((self.row_bytes << PAGE_SHIFT) + SEAL_BYTES) as u64;
+        let start = self.range.start + number as u64 * size;
+        start..self.range.end.min(start + size)
+    }
+
+    /// The pages that hold `rows`.
+    pub fn pages(&self, rows: Pick) -> impl Iterator<Item = Range<u64>> {
+        rows.blocks(PAGE_SHIFT).map(|(number, _)| self.page(number))
+    }
+
+    /// For each of `slots`, those of `rows` that have its key.
+    pub fn look_up(&self, extents: &Extents, rows: Pick, slots: &[u32]) -> Result<Vec<Vec<u32>>> {
+        let (mut found, mut places) =
+            (vec![Vec::new(); slots.len()], vec![usize::MAX; 8 * self.row_bytes]);
+        slots.iter().enumerate().for_each(|(place, slot)| places[*slot as usize] = place);
+        for (number, rows) in rows.blocks(PAGE_SHIFT) {
+            let page =
+                unseal(extents.get(&self.page(number))?, self.salt, number, "row index page")?;
+            for row in rows.iter() {
+                let bitmap = &page[row * self.row_bytes..][..self.row_bytes];
+                for (bytes, places) in bitmap.chunks(8).zip(places.chunks(64)) {
+                    let word =
+                        bytes.iter().rev().fold(0, |word, byte| word << 8 | u64::from(*byte));
+                    for bit in ones_of(word) {
+                        if let Some(rows) = found.get_mut(places[bit]) {
+                            rows.push(((number << PAGE_SHIFT) + row) as u32);
+                        }
+                    }
+                }
+            }
+        }
+        Ok(found)
+    }
+}

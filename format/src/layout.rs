@@ -1,0 +1,135 @@
+//! How a schema divides into nodes, each of which has an entry in a stripe's directory.
+//!
+//! Structs at the top of a column are split, so that each field can be read alone and each map
+//! within them can be flat. Everything below a list or a map stays together in one stream.
+
+use arrow_schema::{DataType, Field, FieldRef, Schema};
+
+use crate::key::KeyType;
+use crate::statistics::Order;
+use crate::values::{Shape, dictionary_fields};
+
+/// The number of each column's first node.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    firsts: Vec<usize>,
+}
+
+/// A column, or a field of a split struct. It has a value or a gap for each row of the table.
+#[derive(Clone, Debug)]
+pub struct Node {
+    /// Its place in the directory. The values of its dictionary types take the next places.
+    pub number: usize,
+    /// Its field.
+    pub field: FieldRef,
+    /// Whether it or a struct around it is nullable.
+    pub has_gaps: bool,
+}
+
+/// The parts of a map that can be flat.
+#[derive(Clone, Debug)]
+pub struct MapFields {
+    /// How keys are stored.
+    pub key_type: KeyType,
+    /// The keys' field.
+    pub key: FieldRef,
+    /// The values' field.
+    pub value: FieldRef,
+}
+
+fn count_nodes(data_type: &DataType) -> usize {
+    1 + match data_type {
+        DataType::Struct(fields) => fields.iter().map(|field| count_nodes(field.data_type())).sum(),
+        DataType::Dictionary(..) => dictionary_fields(data_type).len(),
+        other if other.is_primitive() => 0,
+        other => dictionary_fields(other).len(),
+    }
+}
+
+impl Layout {
+    /// Numbers the nodes.
+    pub fn new(schema: &Schema) -> Self {
+        let mut firsts = vec![0];
+        for field in schema.fields() {
+            firsts.push(firsts[firsts.len() - 1] + count_nodes(field.data_type()));
+        }
+        Self { firsts }
+    }
+
+    /// How many nodes, dictionaries included.
+    pub fn nodes(&self) -> usize {
+        self.firsts[self.firsts.len() - 1]
+    }
+
+    /// The node of a top-level column of `schema`.
+    pub fn column(&self, schema: &Schema, column: usize) -> Node {
+        let field = schema.fields()[column].clone();
+        Node { number: self.firsts[column], has_gaps: field.is_nullable(), field }
+    }
+}
+
+impl Node {
+    /// The fields of a struct. Its own stream then holds only which rows are present.
+    pub fn children(&self) -> Option<Vec<Node>> {
+        let DataType::Struct(fields) = self.field.data_type() else { return None };
+        let mut next = self.number + 1;
+        let child = |field: &FieldRef| {
+            let number = next;
+            next += count_nodes(field.data_type());
+            Node { number, field: field.clone(), has_gaps: self.has_gaps || field.is_nullable() }
+        };
+        Some(fields.iter().map(child).collect())
+    }
+
+    /// For a map that can be flat. In a stripe where it is, its own stream is as a struct's.
+    pub fn map_fields(&self) -> Option<MapFields> {
+        let DataType::Map(entries, _) = self.field.data_type() else { return None };
+        let DataType::Struct(fields) = entries.data_type() else { return None };
+        let [key, value] = &fields[..] else { return None };
+        let key_type = KeyType::of(key.data_type()).filter(|_| !key.is_nullable())?;
+        Some(MapFields { key_type, key: key.clone(), value: value.clone() })
+    }
+
+    /// The shape of its stream, unless it is a struct or a flat map.
+    pub fn shape(&self) -> Shape {
+        let shape = Shape::of_type(self.field.data_type());
+        if self.has_gaps { shape.optional() } else { shape }
+    }
+
+    /// The number and field of each dictionary within it, unless it is a struct.
+    pub fn dictionaries(&self) -> impl Iterator<Item = (usize, Field)> {
+        (self.number + 1..).zip(dictionary_fields(self.field.data_type()))
+    }
+}
+
+impl MapFields {
+    /// The shape of one key's stream.
+    pub fn key_stream(&self) -> Shape {
+        Shape::of(&self.value).optional()
+    }
+
+    /// The shape of an overflow bucket: each row's keys, values, anchors and ordinals.
+    pub fn bucket_stream(&self) -> Shape {
+        let (key, value) = (Shape::of(&self.key), Shape::of(&self.value));
+        Shape::Struct(vec![key, value, Shape::INDEX, Shape::INDEX]).list().optional()
+    }
+}
+
+/// The shape of the stream of a struct or a flat map.
+pub fn presence_shape() -> Shape {
+    Shape::Unit.optional()
+}
+
+/// The shape of a flat map's order stream.
+pub fn order_shape() -> Shape {
+    Shape::INDEX.list().optional()
+}
+
+/// The order of the bounds that a stream of this type has. Dictionary keys have none.
+pub fn bounds_order(data_type: &DataType) -> Option<Order> {
+    match data_type {
+        DataType::Dictionary(..) => None,
+        DataType::RunEndEncoded(_, values) => bounds_order(values.data_type()),
+        other => Order::of(other),
+    }
+}

@@ -1,0 +1,296 @@
+//! Reading a stripe's directory, a page at a time.
+
+use std::ops::Range;
+
+use flatbuffers::Vector;
+
+use super::{NODES_PER_PAGE, StripeEntry, check_features, check_version, fb, parse};
+use crate::checksum::{key_hash, unseal, verify};
+use crate::error::{Result, corrupt};
+use crate::extents::Extents;
+use crate::flatmap::RowIndex;
+use crate::limits::{MAX_CHUNK_SHIFT, MAX_WEIGHT};
+use crate::stream::Stream;
+
+/// What every entry must lie within.
+#[derive(Clone, Copy, Debug)]
+struct Frame {
+    length: u64,
+    rows: u32,
+}
+
+impl Frame {
+    fn range(self, offset: u64, length: u64) -> Result<Range<u64>> {
+        match offset.checked_add(length) {
+            Some(end) if end <= self.length => Ok(offset..end),
+            _ => Err(corrupt("a directory points outside its stripe")),
+        }
+    }
+
+    fn stream(self, entry: &fb::Stream, bounds: &[u8]) -> Result<Stream> {
+        let (start, min, max) =
+            (entry.bounds_offset() as usize, entry.min_length(), entry.max_length());
+        let bounds = bounds.get(start..start + usize::from(min) + usize::from(max));
+        let stream = Stream {
+            body: self.range(entry.body_offset(), entry.body_length().into())?,
+            head: self.range(entry.head_offset(), entry.head_length().into())?,
+            head_checksum: entry.head_checksum(),
+            zones_length: entry.zones_length(),
+            rows: entry.rows(),
+            weight: entry.weight(),
+            present: entry.present(),
+            nulls: entry.nulls(),
+            nans: entry.nans(),
+            bounds: bounds.filter(|_| entry.has_bounds()).map(|both| {
+                let (min, max) = both.split_at(min.into());
+                (min.to_vec(), max.to_vec())
+            }),
+            chunk_shift: entry.chunk_shift(),
+            slot: entry.key_slot(),
+        };
+        self.range(stream.head.end, stream.zones_length.into())?;
+        let is_sound = stream.present.max(stream.nulls) <= stream.rows
+            && stream.rows.max(stream.weight) as usize <= MAX_WEIGHT
+            && stream.chunk_shift <= MAX_CHUNK_SHIFT;
+        if is_sound { Ok(stream) } else { Err(corrupt("a stream's counts are impossible")) }
+    }
+
+    /// A stream that, if it exists, has a value or a gap for each row of the stripe.
+    fn aligned(self, entry: &fb::Stream, bounds: &[u8]) -> Result<Stream> {
+        let stream = self.stream(entry, bounds)?;
+        if stream.exists() && stream.rows != self.rows {
+            return Err(corrupt("a stream does not have its stripe's rows"));
+        }
+        Ok(stream)
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Pages {
+    offset: u64,
+    ends: Vec<u32>,
+    salt: u32,
+}
+
+impl Pages {
+    fn new(frame: Frame, offset: u64, ends: Option<Vector<u32>>, salt: u32) -> Result<Self> {
+        let ends: Vec<u32> = ends.unwrap_or_default().iter().collect();
+        frame.range(offset, ends.last().map_or(0, |end| (*end).into()))?;
+        if ends.is_sorted() {
+            Ok(Self { offset, ends, salt })
+        } else {
+            Err(corrupt("pages overlap"))
+        }
+    }
+
+    fn range(&self, page: usize) -> Range<u64> {
+        let start = page.checked_sub(1).map_or(0, |before| self.ends[before]);
+        self.offset + u64::from(start)..self.offset + u64::from(self.ends[page])
+    }
+
+    fn open<'a>(&self, extents: &'a Extents, page: usize, what: &str) -> Result<&'a [u8]> {
+        unseal(extents.get(&self.range(page))?, self.salt, page, what)
+    }
+}
+
+fn nth<'a>(streams: Option<Vector<'a, fb::Stream>>, index: usize) -> Result<&'a fb::Stream> {
+    let streams = streams.filter(|streams| index < streams.len());
+    streams
+        .map(|streams| streams.get(index))
+        .ok_or_else(|| corrupt("a directory page is too short"))
+}
+
+/// A stripe's header, which leads to the pages of its nodes.
+#[derive(Clone, Debug)]
+pub struct Directory {
+    frame: Frame,
+    pages: Pages,
+}
+
+impl Directory {
+    /// Reads the header of a stripe whose schema has this fingerprint and this many nodes.
+    pub fn read(
+        entry: &StripeEntry,
+        extents: &Extents,
+        fingerprint: u64,
+        nodes: usize,
+    ) -> Result<Self> {
+        let bytes = extents.get(&entry.tail(entry.header_length))?;
+        verify(bytes, entry.header_checksum, "the stripe's header")?;
+        let header = parse::<fb::StripeHeader>(bytes, "the stripe's header")?;
+        check_version(header.version())?;
+        check_features(header.required_features())?;
+        let frame = Frame { length: entry.length, rows: entry.rows };
+        let pages = Pages::new(frame, header.pages_offset(), header.page_ends(), header.salt())?;
+        if header.fingerprint() != fingerprint || pages.ends.len() != nodes.div_ceil(NODES_PER_PAGE)
+        {
+            return Err(corrupt("the stripe was written for another schema"));
+        }
+        if header.rows() != entry.rows {
+            return Err(corrupt("the stripe and the footer disagree on its rows"));
+        }
+        Ok(Self { frame, pages })
+    }
+
+    /// The number of the page that describes `node`.
+    pub fn page_of(node: usize) -> usize {
+        node / NODES_PER_PAGE
+    }
+
+    /// Where a page is.
+    pub fn range(&self, page: usize) -> Range<u64> {
+        self.pages.range(page)
+    }
+
+    /// Checks a page that is loaded.
+    pub fn page<'a>(&self, extents: &'a Extents, page: usize) -> Result<NodePage<'a>> {
+        let table = parse::<fb::NodePage>(
+            self.pages.open(extents, page, "directory page")?,
+            "a directory page",
+        )?;
+        Ok(NodePage { table, frame: self.frame })
+    }
+}
+
+/// The entries of a run of nodes.
+#[derive(Clone, Copy)]
+pub struct NodePage<'a> {
+    table: fb::NodePage<'a>,
+    frame: Frame,
+}
+
+impl NodePage<'_> {
+    fn entry(&self, node: usize) -> Result<(&fb::Stream, &[u8])> {
+        let bounds = self.table.bounds().unwrap_or_default().bytes();
+        Ok((nth(self.table.streams(), node % NODES_PER_PAGE)?, bounds))
+    }
+
+    /// The stream of a node.
+    pub fn stream(&self, node: usize) -> Result<Stream> {
+        self.entry(node).and_then(|(entry, bounds)| self.frame.aligned(entry, bounds))
+    }
+
+    /// The stream of a dictionary's values, which has rows of its own.
+    pub fn dictionary(&self, node: usize) -> Result<Stream> {
+        self.entry(node).and_then(|(entry, bounds)| self.frame.stream(entry, bounds))
+    }
+
+    /// `None` unless the node is a map that is flat in this stripe.
+    pub fn flat_map(&self, node: usize) -> Result<Option<FlatMap>> {
+        let mut maps = self.table.maps().into_iter().flatten();
+        let Some(map) = maps.find(|map| map.node() as usize == node) else { return Ok(None) };
+        let (frame, keys, buckets) = (self.frame, map.keys() as usize, map.buckets() as usize);
+        let pages = Pages::new(frame, map.pages_offset(), map.page_ends(), map.salt())?;
+        let most = pages.ends.last().map_or(0, |end| *end as usize / size_of::<fb::Stream>());
+        if !pages.ends.len().is_power_of_two() || buckets.count_ones() > 1 || keys + buckets > most
+        {
+            return Err(corrupt("a map's directory has an impossible size"));
+        }
+        let index = frame.range(map.row_index_offset(), map.row_index_length().into())?;
+        let index = (!index.is_empty())
+            .then(|| RowIndex::new(index, map.row_index_salt(), keys, frame.rows));
+        Ok(Some(FlatMap {
+            keys,
+            buckets,
+            has_repeats: map.has_repeats(),
+            order: map
+                .order()
+                .map(|order| frame.aligned(order, &[]))
+                .transpose()?
+                .unwrap_or_default(),
+            row_index: index.transpose()?,
+            pages,
+            frame,
+        }))
+    }
+}
+
+/// A map that is flat in a stripe.
+#[derive(Clone, Debug)]
+pub struct FlatMap {
+    /// How many keys have streams.
+    pub keys: usize,
+    /// How many buckets hold the other keys: none, or a power of two.
+    pub buckets: usize,
+    /// Whether a row repeats a key that has a stream. The repeats are in its bucket.
+    pub has_repeats: bool,
+    /// For the rows whose keys are not in the order of their slots.
+    pub order: Stream,
+    /// Which keys each row has.
+    pub row_index: Option<RowIndex>,
+    pages: Pages,
+    frame: Frame,
+}
+
+impl FlatMap {
+    /// How many pages of keys.
+    pub fn pages(&self) -> usize {
+        self.pages.ends.len()
+    }
+
+    /// The page that lists a stored key, and its bucket.
+    pub fn page_of(&self, key: &[u8]) -> usize {
+        key_hash(key) as usize % self.pages()
+    }
+
+    /// Where a page is.
+    pub fn range(&self, page: usize) -> Range<u64> {
+        self.pages.range(page)
+    }
+
+    /// Checks a page that is loaded.
+    pub fn page<'a>(&self, extents: &'a Extents, page: usize) -> Result<KeyPage<'a>> {
+        let table =
+            parse::<fb::KeyPage>(self.pages.open(extents, page, "key page")?, "a key page")?;
+        Ok(KeyPage { table, frame: self.frame, pages: self.pages() })
+    }
+}
+
+/// Some of a flat map's keys, in the order of their bytes, and the buckets of the same hashes.
+#[derive(Clone, Copy)]
+pub struct KeyPage<'a> {
+    table: fb::KeyPage<'a>,
+    frame: Frame,
+    pages: usize,
+}
+
+impl<'a> KeyPage<'a> {
+    /// How many keys.
+    pub fn keys(&self) -> usize {
+        self.table.key_ends().unwrap_or_default().len()
+    }
+
+    /// The stored form of a key.
+    pub fn key(&self, index: usize) -> Result<&'a [u8]> {
+        let ends = self.table.key_ends().unwrap_or_default();
+        let start = index.checked_sub(1).map_or(0, |before| ends.get(before));
+        let keys = self.table.keys().unwrap_or_default().bytes();
+        keys.get(start as usize..ends.get(index) as usize)
+            .ok_or_else(|| corrupt("a key lies outside its page"))
+    }
+
+    /// The stream of a key.
+    pub fn stream(&self, index: usize) -> Result<Stream> {
+        let bounds = self.table.bounds().unwrap_or_default().bytes();
+        self.frame.aligned(nth(self.table.streams(), index)?, bounds)
+    }
+
+    /// The stream of `key`, if it has one.
+    pub fn find(&self, key: &[u8]) -> Result<Option<Stream>> {
+        let (mut low, mut high) = (0, self.keys());
+        while low < high {
+            let middle = low.midpoint(high);
+            match self.key(middle)?.cmp(key) {
+                std::cmp::Ordering::Less => low = middle + 1,
+                std::cmp::Ordering::Equal => return self.stream(middle).map(Some),
+                std::cmp::Ordering::Greater => high = middle,
+            }
+        }
+        Ok(None)
+    }
+
+    /// The stream of a bucket whose number agrees with the page's in their low bits.
+    pub fn bucket(&self, number: usize) -> Result<Stream> {
+        self.frame.aligned(nth(self.table.buckets(), number / self.pages)?, &[])
+    }
+}

@@ -1,0 +1,176 @@
+//! The end of a file: its schema and the list of its stripes.
+
+use std::ops::Range;
+
+use arrow_schema::SchemaRef;
+use flatbuffers::FlatBufferBuilder;
+
+use super::{VERSION, check_features, check_version, fb, parse, schema};
+use crate::checksum::{crc32c, verify};
+use crate::cursor::Cursor;
+use crate::error::{Error, ErrorKind, Result, corrupt, over_limit};
+use crate::limits::{MAX_METADATA_BYTES, MAX_STRIPE_ROWS};
+
+/// Starts and ends a file. The line ends show a transfer that treated it as text.
+pub const MAGIC: [u8; 8] = *b"DALLY\0\r\n";
+/// The footer's length, the version, the checksum of the footer and those two, and the magic.
+pub const TRAILER_BYTES: usize = 20;
+
+/// Where a stripe is, and what is needed to start reading it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct StripeEntry {
+    /// Its start in the file.
+    pub offset: u64,
+    /// Its length.
+    pub length: u64,
+    /// Its rows.
+    pub rows: u32,
+    /// The length of the directory, which ends the stripe.
+    pub directory_length: u32,
+    /// The length of the header, which ends the directory.
+    pub header_length: u32,
+    /// The CRC32C of the header, which in turn vouches for every other part.
+    pub header_checksum: u32,
+    /// The CRC32C of the whole stripe, so that a copy can be checked without decoding.
+    pub checksum: u32,
+}
+
+impl StripeEntry {
+    /// Fails unless the lengths and the count of rows are possible.
+    pub fn check(&self) -> Result<()> {
+        let is_sound = (1..=MAX_STRIPE_ROWS).contains(&(self.rows as usize))
+            && self.header_length <= self.directory_length
+            && self.directory_length as usize <= MAX_METADATA_BYTES
+            && u64::from(self.directory_length) <= self.length;
+        if is_sound { Ok(()) } else { Err(corrupt("a stripe's entry is impossible")) }
+    }
+
+    /// The last `bytes` of the stripe, counted from its start.
+    pub fn tail(&self, bytes: u32) -> Range<u64> {
+        self.length - u64::from(bytes)..self.length
+    }
+}
+
+/// What a file's footer says.
+#[derive(Clone, Debug)]
+pub struct Footer {
+    /// The table's schema.
+    pub schema: SchemaRef,
+    /// What each stripe must carry to belong to this schema.
+    pub fingerprint: u64,
+    /// The stripes, in the order of their rows.
+    pub stripes: Vec<StripeEntry>,
+    /// Optional data by name, which a reader may ignore.
+    pub sections: Vec<(String, Vec<u8>)>,
+}
+
+impl Footer {
+    /// A footer with no stripes yet. Fails if the schema cannot be stored.
+    pub fn new(schema: SchemaRef) -> Result<Self> {
+        let (_, fingerprint) = schema::write(&schema)?;
+        Ok(Self { schema, fingerprint, stripes: Vec::new(), sections: Vec::new() })
+    }
+
+    /// The footer and the trailer.
+    pub fn write(&self) -> Result<Vec<u8>> {
+        let (schema, _) = schema::write(&self.schema)?;
+        let sections: usize =
+            self.sections.iter().map(|(name, data)| name.len() + data.len()).sum();
+        if schema.len() + sections + 64 * (self.stripes.len() + 16) > MAX_METADATA_BYTES {
+            return Err(over_limit("the footer would pass 1 GiB"));
+        }
+        let mut builder = FlatBufferBuilder::new();
+        let stripe = |entry: &StripeEntry| {
+            let StripeEntry { offset, length, rows, directory_length, .. } = *entry;
+            let StripeEntry { header_length, header_checksum, checksum, .. } = *entry;
+            fb::Stripe::new(
+                offset,
+                length,
+                rows,
+                directory_length,
+                header_length,
+                header_checksum,
+                checksum,
+            )
+        };
+        let section = |(name, data): &(String, Vec<u8>)| {
+            let (name, data) = (builder.create_string(name), builder.create_vector(data));
+            fb::Section::create(
+                &mut builder,
+                &fb::SectionArgs { name: Some(name), data: Some(data) },
+            )
+        };
+        let sections: Vec<_> = self.sections.iter().map(section).collect();
+        let args = fb::FooterArgs {
+            required_features: None,
+            schema: Some(builder.create_vector(&schema)),
+            stripes: Some(builder.create_vector_from_iter(self.stripes.iter().map(stripe))),
+            sections: Some(builder.create_vector(&sections)),
+        };
+        let footer = fb::Footer::create(&mut builder, &args);
+        builder.finish_minimal(footer);
+        let mut bytes = builder.finished_data().to_vec();
+        bytes.extend((bytes.len() as u32).to_le_bytes());
+        bytes.extend(VERSION.to_le_bytes());
+        bytes.extend(crc32c(&bytes).to_le_bytes());
+        bytes.extend(MAGIC);
+        Ok(bytes)
+    }
+
+    /// The length of footer and trailer, from the last bytes of a file of `size`.
+    pub fn length(tail: &[u8], size: u64) -> Result<usize> {
+        let Some(trailer) = tail.last_chunk::<TRAILER_BYTES>().filter(|end| end.ends_with(&MAGIC))
+        else {
+            let cause = match tail {
+                [] => "not a Dally file: it is empty",
+                [.., b'P', b'A', b'R', b'1'] => "not a Dally file but a Parquet file",
+                [.., b'A', b'R', b'R', b'O', b'W', b'1'] => "not a Dally file but an Arrow file",
+                _ => "not a Dally file, or one that is cut short",
+            };
+            return Err(Error::new(ErrorKind::Corrupt, cause));
+        };
+        let length = Cursor::new(trailer).u32()? as usize;
+        if length > MAX_METADATA_BYTES || (length + TRAILER_BYTES + MAGIC.len()) as u64 > size {
+            return Err(corrupt(format!("a footer of {length} bytes does not fit")));
+        }
+        Ok(length + TRAILER_BYTES)
+    }
+
+    /// Reads the last [`Self::length`] bytes of a file of `size`.
+    pub fn read(bytes: &[u8], size: u64) -> Result<Self> {
+        let length = bytes.len() - TRAILER_BYTES;
+        let mut trailer = Cursor::new(&bytes[length + 4..]);
+        let (version, checksum) = (trailer.u32()?, trailer.u32()?);
+        verify(&bytes[..length + 8], checksum, "the footer")?;
+        check_version(version)?;
+        let footer = parse::<fb::Footer>(&bytes[..length], "the footer")?;
+        check_features(footer.required_features())?;
+        let (schema, fingerprint) = schema::read(footer.schema().unwrap_or_default().bytes())?;
+        let data_end = size - bytes.len() as u64;
+        let stripe = |stripe: &fb::Stripe| {
+            let entry = StripeEntry {
+                offset: stripe.offset(),
+                length: stripe.length(),
+                rows: stripe.rows(),
+                directory_length: stripe.directory_length(),
+                header_length: stripe.header_length(),
+                header_checksum: stripe.header_checksum(),
+                checksum: stripe.checksum(),
+            };
+            if entry.offset.saturating_add(entry.length) > data_end {
+                return Err(corrupt("a stripe lies outside the file"));
+            }
+            entry.check().map(|()| entry)
+        };
+        let section = |section: fb::Section| {
+            let data = section.data().unwrap_or_default().bytes();
+            (section.name().unwrap_or_default().to_owned(), data.to_vec())
+        };
+        Ok(Self {
+            schema: schema.into(),
+            fingerprint,
+            stripes: footer.stripes().into_iter().flatten().map(stripe).collect::<Result<_>>()?,
+            sections: footer.sections().into_iter().flatten().map(section).collect(),
+        })
+    }
+}

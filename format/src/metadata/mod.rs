@@ -1,0 +1,42 @@
+//! The footer, the schema and each stripe's directory.
+
+mod directory;
+mod directory_writer;
+mod footer;
+#[allow(unsafe_code, missing_docs, unused, clippy::all, clippy::undocumented_unsafe_blocks)]
+#[rustfmt::skip]
+mod generated;
+pub mod schema;
+
+pub use directory::{Directory, FlatMap, KeyPage, NodePage};
+pub use directory_writer::{FlatEntry, NodeEntry, write_directory};
+use flatbuffers::{Follow, ForwardsUOffset, Vector, Verifiable};
+pub use footer::{Footer, MAGIC, StripeEntry, TRAILER_BYTES};
+use generated::fb;
+
+use crate::error::{Result, corrupt, unsupported};
+
+/// The version of the format that is written, and the latest that is read.
+pub const VERSION: u32 = 1;
+
+const NODES_PER_PAGE: usize = 32;
+
+fn parse<'a, T: Follow<'a> + Verifiable + 'a>(bytes: &'a [u8], what: &str) -> Result<T::Inner> {
+    flatbuffers::root::<T>(bytes).map_err(|_| corrupt(format!("{what} is malformed")))
+}
+
+fn check_version(version: u32) -> Result<()> {
+    match version {
+        0 => Err(corrupt("there is no format version 0")),
+        1..=VERSION => Ok(()),
+        _ => Err(unsupported(format!("format version {version}"))),
+    }
+}
+
+/// Version 1 defines no required features.
+fn check_features(features: Option<Vector<ForwardsUOffset<&str>>>) -> Result<()> {
+    match features.into_iter().flatten().next() {
+        Some(name) => Err(unsupported(format!("the feature {name:?}"))),
+        None => Ok(()),
+    }
+}
