@@ -1,0 +1,100 @@
+//! Constants, in a form that loses nothing before they meet a column's type.
+
+use std::fmt;
+
+use dally_format::key::MapKey;
+
+use super::number::Number;
+use super::temporal::{DAY, write_clock, write_instant};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Literal {
+    Null,
+    Boolean(bool),
+    /// Rounds to the width of a float column.
+    Number(Number),
+    /// Never rounds.
+    Float(f64),
+    String(String),
+    Binary(Vec<u8>),
+    /// A date or a timestamp, in nanoseconds from 1970 in UTC.
+    Instant(i128),
+    /// Nanoseconds from midnight.
+    Time(i128),
+    /// An interval or a duration, in nanoseconds.
+    Span(i128),
+}
+
+impl From<MapKey> for Literal {
+    fn from(key: MapKey) -> Self {
+        match key {
+            MapKey::Integer(number) => Self::Number(Number::scaled(number, 0)),
+            MapKey::String(text) => Self::String(text),
+            MapKey::Binary(bytes) => Self::Binary(bytes),
+            other => Self::String(other.to_string()),
+        }
+    }
+}
+
+impl fmt::Display for Literal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => f.write_str("NULL"),
+            Self::Boolean(value) => f.write_str(if *value { "TRUE" } else { "FALSE" }),
+            Self::Number(number) => number.fmt(f),
+            Self::Float(value) if value.is_finite() => write!(f, "{value:e}"),
+            Self::Float(value) => write!(f, "'{value}'::DOUBLE"),
+            Self::String(text) => MapKey::from(text).fmt(f),
+            Self::Binary(bytes) => MapKey::from(&bytes[..]).fmt(f),
+            Self::Instant(nanos) => write_instant(f, *nanos),
+            Self::Time(nanos) => {
+                f.write_str("TIME '")?;
+                write_clock(f, *nanos)?;
+                f.write_str("'")
+            }
+            Self::Span(nanos) => {
+                write!(f, "INTERVAL '{} days ", nanos / DAY)?;
+                write_clock(f, nanos % DAY)?;
+                f.write_str("'")
+            }
+        }
+    }
+}
+
+pub(crate) fn parse_boolean(text: &str) -> Option<bool> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "true" | "t" | "yes" | "y" | "1" => Some(true),
+        "false" | "f" | "no" | "n" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+/// Reads a number, `NaN` or an infinity.
+pub(crate) fn parse_number(text: &str) -> Option<Literal> {
+    let text = text.trim();
+    Number::parse(text).map(Literal::Number).or_else(|| text.parse().ok().map(Literal::Float))
+}
+
+pub(crate) fn parse_hex(digits: &[u8]) -> Option<Vec<u8>> {
+    let value = |digit: u8| char::from(digit).to_digit(16);
+    let (pairs, []) = digits.as_chunks() else { return None };
+    pairs.iter().map(|&[high, low]| Some((value(high)? * 16 + value(low)?) as u8)).collect()
+}
+
+pub(crate) fn parse_uuid(text: &str) -> Option<Vec<u8>> {
+    let is_uuid = text.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
+    is_uuid.then(|| parse_hex(text.replace('-', "").as_bytes()))?
+}
+
+/// The bytes of `text`, in which `\xHH` stands for one byte.
+pub(crate) fn parse_blob(text: &str) -> Vec<u8> {
+    let mut pieces = text.split("\\x").map(str::as_bytes);
+    let mut bytes = pieces.next().unwrap_or_default().to_vec();
+    for piece in pieces {
+        match piece.get(..2).and_then(parse_hex) {
+            Some(byte) => bytes.extend(byte.iter().chain(&piece[2..])),
+            None => bytes.extend(b"\\x".iter().chain(piece)),
+        }
+    }
+    bytes
+}

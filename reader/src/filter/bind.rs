@@ -1,0 +1,326 @@
+//! From an expression and a schema to a filter.
+
+use std::fmt::Display;
+
+use arrow_schema::{DataType, Schema};
+use dally_format::error::{Error, Result, invalid};
+
+use super::domain::{Domain, Kind, Point, unencoded};
+use super::like::Pattern;
+use super::operand::Path;
+use super::predicate::{Predicate, Rule};
+use super::{Filter, Test};
+use crate::expr::Expr;
+use crate::expr::literal::Literal;
+use crate::expr::name::Resolver;
+use crate::expr::node::{Comparison, Junction, Node, too_deep};
+
+/// A condition used as a value is bound more than once, so nesting those multiplies the filter.
+const MAX_CONDITION_VALUES: usize = 3;
+
+impl Filter {
+    /// The filter that is true where `expr` is. Fails on unknown names and on wrong types.
+    pub fn bind(expr: &Expr, schema: &Schema) -> Result<Self> {
+        Binder { schema, names: Resolver::default(), condition_values: 0 }.rows_where(expr, true)
+    }
+}
+
+/// Throughout, `truth` asks for the rows where a condition is true, or for those where it is
+/// false. The rows where it is null are in neither.
+struct Binder<'a> {
+    schema: &'a Schema,
+    names: Resolver,
+    condition_values: usize,
+}
+
+enum Term<'a> {
+    Literal(&'a Literal),
+    Path(Path<'a>),
+    Condition(&'a Expr),
+}
+
+impl<'a> Binder<'a> {
+    fn rows_where(&mut self, expr: &'a Expr, truth: bool) -> Result<Filter> {
+        let join = |junction: Junction, parts: Vec<Filter>| {
+            Filter::join(if truth { junction } else { junction.dual() }, parts)
+        };
+        let two_valued = |rows: Filter| if truth { rows } else { rows.complement() };
+        match expr.node() {
+            Node::TooDeep => Err(too_deep()),
+            Node::Not(inner) => self.rows_where(inner, !truth),
+            Node::Join(junction, parts) => {
+                let parts = parts.iter().map(|part| self.rows_where(part, truth));
+                Ok(join(*junction, parts.collect::<Result<_>>()?))
+            }
+            Node::Compare(left, comparison, right) => self.compare(left, *comparison, right, truth),
+            Node::Between(value, low, high) => {
+                let low = self.compare(value, Comparison::GreaterOrEqual, low, truth)?;
+                let high = self.compare(value, Comparison::LessOrEqual, high, truth)?;
+                Ok(join(Junction::And, vec![low, high]))
+            }
+            Node::In(value, list) => Ok(join(Junction::Or, self.one_of(expr, value, list, truth)?)),
+            Node::Is(value, None) => self.nulls(value, truth),
+            Node::Is(value, Some(state)) => self.rows_where(value, *state).map(two_valued),
+            Node::Same(left, right) => self.same(left, right).map(two_valued),
+            Node::Like { text, pattern, escape, fold_case } => {
+                self.like(expr, text, Pattern::new(pattern, *escape, *fold_case)?, truth)
+            }
+            Node::ListContains(list, item) => self.list_contains(expr, list, item, truth),
+            _ => self.boolean(expr, truth),
+        }
+    }
+
+    fn term(&mut self, expr: &'a Expr) -> Result<Term<'a>> {
+        Ok(match expr.node() {
+            Node::Literal(literal) => Term::Literal(literal),
+            Node::Column(_) | Node::Field(..) | Node::Key(..) | Node::MapContains(..) => {
+                Term::Path(self.path(expr)?)
+            }
+            _ => Term::Condition(expr),
+        })
+    }
+
+    fn path(&mut self, expr: &'a Expr) -> Result<Path<'a>> {
+        Path::bind(expr, self.schema, &mut self.names)
+    }
+
+    fn boolean(&mut self, expr: &'a Expr, truth: bool) -> Result<Filter> {
+        let what = match self.term(expr)? {
+            Term::Literal(Literal::Null) => return Ok(Filter::constant(false)),
+            Term::Literal(Literal::Boolean(value)) => return Ok(Filter::constant(*value == truth)),
+            Term::Path(path) => match unencoded(path.data_type) {
+                DataType::Null => return Ok(Filter::constant(false)),
+                DataType::Boolean => {
+                    let rule = path.compare(Comparison::Equal, &Literal::Boolean(true))?;
+                    return Ok(test(&[&path], rule, expr, truth));
+                }
+                other => other.to_string(),
+            },
+            _ => "a literal".to_owned(),
+        };
+        Err(invalid(format_args!("{expr} is {what}, not a condition")))
+    }
+
+    fn nulls(&mut self, value: &'a Expr, truth: bool) -> Result<Filter> {
+        Ok(match self.term(value)? {
+            Term::Literal(literal) => Filter::constant((*literal == Literal::Null) == truth),
+            Term::Path(path) => Filter::Test(Test {
+                operands: vec![path.operand],
+                domain: Domain::of(path.data_type),
+                rule: Rule::constant(!truth),
+                on_null: truth,
+                sql: format!("{value} IS {}NULL", if truth { "" } else { "NOT " }),
+                complemented: false,
+            }),
+            Term::Condition(_) => {
+                let known = Filter::join(Junction::Or, self.condition_value(value)?);
+                if truth { known.complement() } else { known }
+            }
+        })
+    }
+
+    /// The rows where `condition` is false, and those where it is true.
+    fn condition_value(&mut self, condition: &'a Expr) -> Result<[Filter; 2]> {
+        if self.condition_values == MAX_CONDITION_VALUES {
+            return Err(invalid(format_args!(
+                "conditions used as values are nested more than {MAX_CONDITION_VALUES} deep"
+            )));
+        }
+        self.condition_values += 1;
+        let rows = [self.rows_where(condition, false)?, self.rows_where(condition, true)?];
+        self.condition_values -= 1;
+        Ok(rows)
+    }
+
+    fn same(&mut self, left: &'a Expr, right: &'a Expr) -> Result<Filter> {
+        let equal = self.compare(left, Comparison::Equal, right, true)?;
+        let nulls =
+            Filter::join(Junction::And, [self.nulls(left, true)?, self.nulls(right, true)?]);
+        Ok(Filter::join(Junction::Or, [equal, nulls]))
+    }
+
+    fn compare(
+        &mut self,
+        left: &'a Expr,
+        comparison: Comparison,
+        right: &'a Expr,
+        truth: bool,
+    ) -> Result<Filter> {
+        let sql = format_args!("{left} {} {right}", comparison.symbol());
+        let (path, rule) = match (self.term(left)?, self.term(right)?) {
+            (Term::Condition(_), _) | (_, Term::Condition(_)) => {
+                return self.compare_conditions(left, comparison, right, truth);
+            }
+            (Term::Literal(Literal::Null), _) | (_, Term::Literal(Literal::Null)) => {
+                return Ok(Filter::constant(false));
+            }
+            (Term::Path(path), _) | (_, Term::Path(path)) if path.is_null() => {
+                return Ok(Filter::constant(false));
+            }
+            (Term::Literal(left), Term::Literal(right)) => {
+                let order = Domain::for_literals(left, right)
+                    .and_then(|domain| Some(domain.locate(left)?.cmp(&domain.locate(right)?)))
+                    .ok_or_else(|| incomparable(left, right))?;
+                return Ok(Filter::constant(comparison.holds(order) == truth));
+            }
+            (Term::Path(left), Term::Path(right)) => {
+                if !left.domain()?.compares_with(&right.domain()?) {
+                    return Err(incomparable(left.described(), right.described()));
+                }
+                return Ok(test(&[&left, &right], Predicate::Pair(comparison).into(), sql, truth));
+            }
+            (Term::Path(path), Term::Literal(literal)) => {
+                let rule = path.compare(comparison, literal)?;
+                (path, rule)
+            }
+            (Term::Literal(literal), Term::Path(path)) => {
+                let rule = path.compare(comparison.mirrored(), literal)?;
+                (path, rule)
+            }
+        };
+        Ok(test(&[&path], rule, sql, truth))
+    }
+
+    /// Lists the pairs of truth values that satisfy the comparison.
+    fn compare_conditions(
+        &mut self,
+        left: &'a Expr,
+        comparison: Comparison,
+        right: &'a Expr,
+        truth: bool,
+    ) -> Result<Filter> {
+        let (left, right) = (self.condition_value(left)?, self.condition_value(right)?);
+        let cases = [(0, 0), (0, 1), (1, 0), (1, 1)]
+            .into_iter()
+            .filter(|(a, b): &(usize, usize)| comparison.holds(a.cmp(b)) == truth)
+            .map(|(a, b)| Filter::join(Junction::And, [left[a].clone(), right[b].clone()]));
+        Ok(Filter::join(Junction::Or, cases))
+    }
+
+    /// The alternatives of an `IN`, with all its literals as one.
+    fn one_of(
+        &mut self,
+        expr: &Expr,
+        value: &'a Expr,
+        list: &'a [Expr],
+        truth: bool,
+    ) -> Result<Vec<Filter>> {
+        let path = match self.term(value)? {
+            Term::Path(path) if !path.is_null() => Some((path.domain()?, path)),
+            Term::Condition(_) => {
+                return Err(invalid(format_args!("IN needs a column or a literal, not {value}")));
+            }
+            _ => None,
+        };
+        let (mut points, mut parts) = (Vec::new(), Vec::new());
+        for item in list {
+            match (&path, item.node()) {
+                (Some((domain, path)), Node::Literal(literal)) if *literal != Literal::Null => {
+                    points.push(path.locate(domain, literal)?);
+                }
+                _ => parts.push(self.compare(value, Comparison::Equal, item, truth)?),
+            }
+        }
+        if let Some((domain, path)) = path.filter(|_| !points.is_empty()) {
+            parts.push(test(&[&path], Rule::one_of(&domain, points), expr, truth));
+        }
+        Ok(parts)
+    }
+
+    fn like(&mut self, expr: &Expr, text: &'a Expr, like: Pattern, truth: bool) -> Result<Filter> {
+        let what = match self.term(text)? {
+            Term::Literal(Literal::Null) => return Ok(Filter::constant(false)),
+            Term::Literal(Literal::String(text)) => {
+                return Ok(Filter::constant(like.matches(text.as_bytes(), &mut vec![]) == truth));
+            }
+            Term::Path(path) if path.is_null() => return Ok(Filter::constant(false)),
+            Term::Path(path) => match Domain::of(path.data_type) {
+                Some(domain) if domain.kind == Kind::Text => {
+                    return Ok(test(&[&path], like.into_rule(&domain), expr, truth));
+                }
+                _ => path.described(),
+            },
+            _ => text.to_string(),
+        };
+        Err(invalid(format_args!("LIKE needs a string, not {what}")))
+    }
+
+    fn list_contains(
+        &mut self,
+        expr: &Expr,
+        list: &'a Expr,
+        item: &Expr,
+        truth: bool,
+    ) -> Result<Filter> {
+        use DataType::*;
+        let path = self.path(list)?;
+        let (List(items)
+        | LargeList(items)
+        | ListView(items)
+        | LargeListView(items)
+        | FixedSizeList(items, _)) = unencoded(path.data_type)
+        else {
+            return Err(invalid(format_args!(
+                "list_contains needs a list, not {}",
+                path.described()
+            )));
+        };
+        let Node::Literal(literal) = item.node() else {
+            return Err(invalid(format_args!("list_contains looks for a literal, not {item}")));
+        };
+        let wrong = || incomparable(format_args!("the items of {}", path.described()), literal);
+        let rule = match Domain::of(items.data_type()) {
+            _ if *literal == Literal::Null => return Ok(Filter::constant(false)),
+            Some(Domain { kind: Kind::Null, .. }) => Rule::constant(false),
+            Some(domain) => Rule::one_of(&domain, [domain.locate(literal).ok_or_else(wrong)?]),
+            None => return Err(wrong()),
+        };
+        let rule = match rule.as_constant() {
+            Some(_) => rule,
+            None => Predicate::Contains(Box::new(rule.predicate)).into(),
+        };
+        Ok(test(&[&path], rule, expr, truth))
+    }
+}
+
+/// The rows where a condition that is null on null operands has the value `truth`.
+fn test(paths: &[&Path], rule: Rule, sql: impl Display, truth: bool) -> Filter {
+    let test = Test {
+        operands: paths.iter().map(|path| path.operand.clone()).collect(),
+        domain: Domain::of(paths[0].data_type),
+        rule: if truth { rule } else { rule.inverse() },
+        on_null: false,
+        sql: if truth { sql.to_string() } else { format!("NOT ({sql})") },
+        complemented: false,
+    };
+    test.into_filter()
+}
+
+fn incomparable(left: impl Display, right: impl Display) -> Error {
+    invalid(format_args!("cannot compare {left} with {right}"))
+}
+
+impl Path<'_> {
+    fn is_null(&self) -> bool {
+        unencoded(self.data_type).is_null()
+    }
+
+    fn described(&self) -> String {
+        format!("{} ({})", self.expr, self.data_type)
+    }
+
+    fn domain(&self) -> Result<Domain> {
+        Domain::of(self.data_type).ok_or_else(|| {
+            invalid(format_args!("cannot compare {}, which is not a scalar", self.described()))
+        })
+    }
+
+    fn locate(&self, domain: &Domain, literal: &Literal) -> Result<Point> {
+        domain.locate(literal).ok_or_else(|| incomparable(self.described(), literal))
+    }
+
+    fn compare(&self, comparison: Comparison, literal: &Literal) -> Result<Rule> {
+        let domain = self.domain()?;
+        Ok(Rule::compare(&domain, comparison, self.locate(&domain, literal)?))
+    }
+}

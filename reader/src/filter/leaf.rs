@@ -1,0 +1,85 @@
+//! One test: its operands, its rule for values and its answer for nulls.
+
+use std::fmt;
+
+use arrow_array::{Array, ArrayRef};
+use arrow_buffer::{BooleanBuffer, NullBuffer};
+use dally_format::error::{Result, invalid};
+
+use super::domain::Domain;
+use super::predicate::{Predicate, Rule};
+use super::{Filter, Operand, kernels};
+
+/// A condition on one or two operands that is true or false in every row.
+#[derive(Clone)]
+pub struct Test {
+    pub(super) operands: Vec<Operand>,
+    /// The first operand's, if that is a scalar.
+    pub(super) domain: Option<Domain>,
+    pub(super) rule: Rule,
+    /// The result where an operand is null.
+    pub(super) on_null: bool,
+    pub(super) sql: String,
+    /// The test is true where `sql` is not.
+    pub(super) complemented: bool,
+}
+
+impl Test {
+    /// One operand, or two for a comparison of columns.
+    pub fn operands(&self) -> &[Operand] {
+        &self.operands
+    }
+
+    /// False if only the operand's nulls matter, so that any array with those nulls will do.
+    pub fn needs_values(&self) -> bool {
+        self.rule.as_constant().is_none()
+    }
+
+    /// Sets a bit for each row that passes. Operands may be dictionaries over their own type.
+    pub fn evaluate(&self, operands: &[ArrayRef]) -> Result<BooleanBuffer> {
+        let (inside, nulls) = match (&self.rule.predicate, operands) {
+            (Predicate::Pair(comparison), [left, right]) if left.len() == right.len() => {
+                let (left_nulls, right_nulls) = (left.logical_nulls(), right.logical_nulls());
+                let nulls = NullBuffer::union(left_nulls.as_ref(), right_nulls.as_ref());
+                (kernels::compare(left, *comparison, right)?, nulls)
+            }
+            (predicate, [array]) => (kernels::matches(predicate, array)?, array.logical_nulls()),
+            _ => return Err(invalid(format_args!("the wrong operands were given to {self}"))),
+        };
+        let passes = if self.rule.negated { !&inside } else { inside };
+        Ok(match nulls.filter(|nulls| nulls.null_count() > 0) {
+            None => passes,
+            Some(valid) if self.on_null => &passes | &!valid.inner(),
+            Some(valid) => &passes & valid.inner(),
+        })
+    }
+
+    pub(super) fn complement(self) -> Self {
+        let (on_null, complemented) = (!self.on_null, !self.complemented);
+        Self { rule: self.rule.inverse(), on_null, complemented, ..self }
+    }
+
+    /// A test that ignores its operand needs no read at all.
+    pub(super) fn into_filter(self) -> Filter {
+        match self.rule.as_constant() {
+            Some(value) if value == self.on_null => Filter::constant(value),
+            _ => Filter::Test(self),
+        }
+    }
+}
+
+impl fmt::Display for Test {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.complemented {
+            write!(f, "({}) IS NOT TRUE", self.sql)
+        } else {
+            f.write_str(&self.sql)
+        }
+    }
+}
+
+impl fmt::Debug for Test {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Test({self})")
+    }
+}

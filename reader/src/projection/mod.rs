@@ -1,0 +1,82 @@
+//! Which columns, struct fields and map keys a scan returns.
+
+mod apply;
+mod bind;
+mod column;
+mod parse;
+
+use std::sync::Arc;
+
+use arrow_schema::{DataType, Field, FieldRef, Fields, SchemaRef};
+use dally_format::key::MapKey;
+
+pub use self::apply::apply;
+pub use self::column::{Column, KeysAs};
+pub use self::parse::parse_columns;
+use crate::filter::keys::entry_fields;
+
+/// The part of a value that is kept.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Narrow {
+    /// All of it.
+    Whole,
+    /// These fields of a struct, by their places, in this order.
+    Fields(Vec<(usize, Narrow)>),
+    /// This part of each item of a list.
+    Items(Box<Narrow>),
+    /// These keys of a map.
+    Keys {
+        /// Without repeats. They may be out of the key type's range, and then are in no map.
+        keys: Vec<MapKey>,
+        /// Whether the keys become the fields of a struct.
+        as_struct: bool,
+    },
+}
+
+/// A choice of columns, bound to a schema.
+#[derive(Clone, Debug)]
+pub struct Projection {
+    /// The schema of the output.
+    pub schema: SchemaRef,
+    /// For each output column, its place in the file's schema and the part that is kept.
+    pub columns: Vec<(usize, Narrow)>,
+}
+
+/// What `field` becomes under a `narrow` that was bound to it.
+pub fn narrowed_field(field: &FieldRef, narrow: &Narrow) -> FieldRef {
+    use DataType::*;
+    let data_type = match (narrow, field.data_type()) {
+        (Narrow::Fields(kept), Struct(fields)) => Struct(narrowed_fields(fields, kept)),
+        (Narrow::Items(part), List(item)) => List(narrowed_field(item, part)),
+        (Narrow::Items(part), LargeList(item)) => LargeList(narrowed_field(item, part)),
+        (Narrow::Items(part), ListView(item)) => ListView(narrowed_field(item, part)),
+        (Narrow::Items(part), LargeListView(item)) => LargeListView(narrowed_field(item, part)),
+        (Narrow::Items(part), FixedSizeList(item, size)) => {
+            FixedSizeList(narrowed_field(item, part), *size)
+        }
+        (Narrow::Keys { keys, as_struct: true }, Map(entries, _)) => {
+            Struct(key_fields(entries, keys))
+        }
+        _ => return field.clone(),
+    };
+    Arc::new(Field::clone(field).with_data_type(data_type))
+}
+
+fn narrowed_fields(fields: &Fields, kept: &[(usize, Narrow)]) -> Fields {
+    kept.iter().map(|(place, part)| narrowed_field(&fields[*place], part)).collect()
+}
+
+fn key_fields(entries: &Field, keys: &[MapKey]) -> Fields {
+    let Some((_, values)) = entry_fields(entries) else { return Fields::empty() };
+    let field = |key| Field::clone(values).with_name(plain_text(key)).with_nullable(true);
+    keys.iter().map(field).collect()
+}
+
+fn plain_text(key: &MapKey) -> String {
+    match key {
+        MapKey::String(text) => text.clone(),
+        MapKey::Binary(bytes) => String::from_utf8(bytes.clone())
+            .unwrap_or_else(|_| bytes.iter().map(|byte| format!("\\x{byte:02X}")).collect()),
+        other => other.to_string(),
+    }
+}
