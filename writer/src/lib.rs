@@ -1,1 +1,24 @@
-//! Internal to Dally: Arrow batches to stripes.
+//! Arrow batches to stripes, and stripes to files.
+//!
+//! Internal to Dally, with no promise of stability: use the `dally` crate.
+//!
+//! A [`StripeBuilder`] copies batches into a buffer for each node of the schema and encodes them
+//! when the stripe ends. A [`Framer`] puts stripes in a file, and a [`Writer`] joins the two.
+
+#![forbid(unsafe_code)]
+
+mod atomic;
+mod buffer;
+mod flatmap;
+mod flush;
+mod framer;
+mod options;
+mod placement;
+mod stripe;
+mod writer;
+
+pub use atomic::AtomicFile;
+pub use framer::Framer;
+pub use options::{MapLayout, WriteOptions};
+pub use stripe::StripeBuilder;
+pub use writer::{FileWriter, Writer};

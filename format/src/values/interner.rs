@@ -51,21 +51,29 @@ impl Interner {
     /// The number of `item`, which is [`Self::len`] if it is new.
     #[inline]
     pub fn intern(&mut self, item: &[u8]) -> u32 {
-        let Self { table, ends, bytes, hasher } = self;
-        let (code, sketch) = (hash(hasher, item), sketch(item));
+        self.find(item).unwrap_or_else(|| self.insert(item))
+    }
+
+    /// The number of `item`, if it has one.
+    #[inline(always)]
+    pub fn find(&self, item: &[u8]) -> Option<u32> {
+        let sketch = sketch(item);
         let is_same = |entry: &Entry| {
             entry.sketch == sketch
                 && entry.length as usize == item.len()
-                && (item.len() <= 16 || stored(bytes, ends, entry) == item)
+                && (item.len() <= 16 || stored(&self.bytes, &self.ends, entry) == item)
         };
-        if let Some(entry) = table.find(code, is_same) {
-            return entry.number;
-        }
+        self.table.find(hash(&self.hasher, item), is_same).map(|entry| entry.number)
+    }
+
+    fn insert(&mut self, item: &[u8]) -> u32 {
+        let Self { table, ends, bytes, hasher } = self;
         let number = ends.len() as u32;
         bytes.extend_from_slice(item);
         ends.push(bytes.len());
-        let entry = Entry { sketch, length: item.len() as u32, number };
-        table.insert_unique(code, entry, |entry| hash(hasher, stored(bytes, ends, entry)));
+        let entry = Entry { sketch: sketch(item), length: item.len() as u32, number };
+        let rehash = |entry: &Entry| hash(hasher, stored(bytes, ends, entry));
+        table.insert_unique(hash(hasher, item), entry, rehash);
         number
     }
 

@@ -82,6 +82,20 @@ impl Values {
         }
     }
 
+    /// No values yet, in the same shape.
+    #[must_use]
+    pub fn empty_like(&self) -> Self {
+        match self {
+            Self::Unit(_) => Self::Unit(0),
+            Self::Bool(_) => Self::new(&Shape::Bool),
+            Self::Fixed { width, .. } => Self::Fixed { width: *width, data: Buf::new() },
+            Self::Bytes { .. } => Self::new(&Shape::Bytes),
+            Self::List { items, .. } => items.empty_like().lists(Buf::of(&[0u32])),
+            Self::Struct(fields) => Self::Struct(fields.iter().map(Self::empty_like).collect()),
+            Self::Optional { values, .. } => values.empty_like().optional(Presence::All(0)),
+        }
+    }
+
     /// Numbers of [`Shape::INDEX`].
     pub fn indices(numbers: &[u32]) -> Self {
         Self::Fixed { width: 4, data: Buf::of(numbers) }

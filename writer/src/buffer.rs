@@ -1,0 +1,155 @@
+//! The rows of one node, held until their stripe ends.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef};
+use arrow_buffer::NullBuffer;
+use arrow_schema::DataType;
+use dally_format::bits::{Bits, Presence};
+use dally_format::layout::{MapFields, Node, presence_shape};
+use dally_format::values::{Lowerer, Refusal, Shape, Values};
+
+use crate::flatmap::{SEGMENT_ROWS, SortedMap};
+
+/// About what fits in a core's own cache, so that a map can be sorted there.
+pub(crate) const SEGMENT_WEIGHT: usize = 1 << 20;
+
+/// What does not change from stripe to stripe.
+pub(crate) struct Description {
+    pub node: Node,
+    /// The column's name, and those of the fields on the way down.
+    pub path: String,
+    pub shape: Shape,
+    /// If it is a map that may be flat.
+    pub map: Option<MapFields>,
+    /// Stored keys to place first, in this order.
+    pub grouped_keys: Vec<Vec<u8>>,
+    pub is_stateless: bool,
+}
+
+impl Description {
+    pub fn new(node: Node, path: String, may_flatten: bool) -> Self {
+        let is_struct = matches!(node.field.data_type(), DataType::Struct(_));
+        Self {
+            shape: if is_struct { presence_shape() } else { node.shape() },
+            map: node.map_fields().filter(|_| may_flatten),
+            is_stateless: is_struct || Lowerer::is_stateless(node.field.data_type()),
+            grouped_keys: Vec::new(),
+            node,
+            path,
+        }
+    }
+
+    pub fn is_struct(&self) -> bool {
+        matches!(self.node.field.data_type(), DataType::Struct(_))
+    }
+}
+
+/// Consecutive rows of a node.
+pub(crate) enum Segment {
+    Plain(Values),
+    Sorted(Box<SortedMap>),
+}
+
+impl Segment {
+    fn capacity(&self) -> usize {
+        match self {
+            Self::Plain(values) => values.capacity(),
+            Self::Sorted(map) => map.capacity(),
+        }
+    }
+}
+
+/// Rows of a batch that are to join a node's buffer.
+pub(crate) struct Piece {
+    pub description: Arc<Description>,
+    pub array: ArrayRef,
+    /// The rows that no struct around the node hides. For a struct, its own nulls count too.
+    pub visible: Option<NullBuffer>,
+    pub rows: Range<usize>,
+    /// The buffer's own, unless the type is stateless.
+    pub lowerer: Option<Lowerer>,
+}
+
+impl Piece {
+    /// Copies the rows. Also returns their weight, in whichever layout is the heaviest.
+    pub fn lower(&mut self) -> Result<(Segment, usize), Refusal> {
+        let Description { node, map, .. } = &*self.description;
+        if self.description.is_struct() {
+            return Ok((Segment::Plain(self.presence()), 0));
+        }
+        let (mut stateless, rows) = (Lowerer::new(&DataType::Null), self.rows.clone());
+        let lowerer = self.lowerer.as_mut().unwrap_or(&mut stateless);
+        let values =
+            lowerer.lower(self.array.as_ref(), &node.field, rows, self.visible.as_ref())?;
+        let values = if node.has_gaps { values } else { values.into_parts().1 };
+        let weight = values.weight();
+        let Some(fields) = map else { return Ok((Segment::Plain(values), weight)) };
+        let heaviest = weight + 8 * SortedMap::entries_of(&values);
+        if weight < SEGMENT_WEIGHT / 4 || values.len() > SEGMENT_ROWS {
+            return Ok((Segment::Plain(values), heaviest));
+        }
+        Ok((Segment::Sorted(Box::new(SortedMap::new(values, fields)?)), heaviest))
+    }
+
+    fn presence(&self) -> Values {
+        let Some(visible) = self.visible.as_ref().filter(|visible| visible.null_count() > 0) else {
+            return Values::Unit(self.rows.len()).optional(Presence::All(self.rows.len()));
+        };
+        let mut bits = Bits::default();
+        bits.extend_arrow(visible.inner(), self.rows.clone());
+        Values::Unit(bits.count()).optional(Presence::Some(bits))
+    }
+}
+
+/// A node's rows in the open stripe.
+pub(crate) struct Buffer {
+    pub description: Arc<Description>,
+    pub segments: Vec<Segment>,
+    pub lowerer: Option<Lowerer>,
+    pub weight: usize,
+    segment_bytes: usize,
+}
+
+impl Buffer {
+    pub fn new(description: Arc<Description>) -> Self {
+        let data_type = description.node.field.data_type();
+        let lowerer = (!description.is_stateless).then(|| Lowerer::new(data_type));
+        Self { description, segments: Vec::new(), lowerer, weight: 0, segment_bytes: 0 }
+    }
+
+    /// Hands over the rows, and starts anew.
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(self.description.clone()))
+    }
+
+    /// Bytes held.
+    pub fn capacity(&self) -> usize {
+        self.segment_bytes + self.lowerer.as_ref().map_or(0, Lowerer::capacity)
+    }
+
+    pub fn push(&mut self, segment: Segment, weight: usize) {
+        self.weight += weight;
+        match (self.segments.last_mut(), &segment) {
+            (Some(Segment::Plain(last)), Segment::Plain(values))
+                if weight < SEGMENT_WEIGHT / 32
+                    && last.weight() < SEGMENT_WEIGHT / 2
+                    && last.len() + values.len() <= SEGMENT_ROWS =>
+            {
+                self.segment_bytes -= last.capacity();
+                last.append(values);
+                self.segment_bytes += last.capacity();
+            }
+            _ => {
+                self.segment_bytes += segment.capacity();
+                self.segments.push(segment);
+            }
+        }
+    }
+}
+
+/// The rows of `array` that are valid, given those of the struct around it.
+pub(crate) fn visible_within(array: &dyn Array, outer: Option<&NullBuffer>) -> Option<NullBuffer> {
+    NullBuffer::union(array.nulls(), outer)
+}

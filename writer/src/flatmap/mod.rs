@@ -1,0 +1,78 @@
+//! Turning a map's rows into a stream for each common key, and buckets for the rest.
+//!
+//! Each segment is [sorted](SortedMap) by key as it arrives. When the stripe ends, a [`Plan`]
+//! gives the common keys their slots, each segment works out its [`Remainder`], and every stream
+//! is joined from its runs in all segments and encoded.
+
+mod numbering;
+mod order;
+mod plan;
+mod remainder;
+mod sorted;
+mod streams;
+
+use std::sync::Arc;
+
+use dally_format::error::Result;
+use dally_format::values::Values;
+
+use self::plan::Plan;
+use self::remainder::Remainder;
+pub(crate) use self::sorted::{SEGMENT_ROWS, SortedMap};
+use self::streams::Streams;
+use crate::buffer::{Description, Segment};
+use crate::flush::Job;
+use crate::options::{MapLayout, WriteOptions};
+
+/// In less than this, the directory entries of keys would outweigh what they save.
+const LEAST_ROWS: usize = 256;
+const LEAST_WEIGHT: usize = 32 << 10;
+
+/// Whether to look at the keys of a map of this size at all.
+pub(crate) fn is_worth_trying(rows: usize, weight: usize, options: &WriteOptions) -> bool {
+    options.maps == MapLayout::Flat || rows >= LEAST_ROWS && weight >= LEAST_WEIGHT
+}
+
+/// The jobs that write the map flat, or its segments again if it is better left plain.
+pub(crate) fn jobs(
+    description: &Arc<Description>,
+    segments: Vec<Segment>,
+    options: &WriteOptions,
+) -> Result<Result<Vec<Job>, Vec<Segment>>> {
+    let Some(fields) = description.map.clone() else { return Ok(Err(segments)) };
+    let sort = {
+        let fields = fields.clone();
+        move |segment| match segment {
+            Segment::Sorted(map) => Ok(vec![*map]),
+            Segment::Plain(values) => {
+                cut(values).into_iter().map(|rows| SortedMap::new(rows, &fields)).collect()
+            }
+        }
+    };
+    let sorted = dally_threads::map(options.threads, segments, sort);
+    let sorted: Vec<_> =
+        sorted.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+    let Some(plan) = Plan::new(&sorted, &fields, options.maps).map(Arc::new) else {
+        return Ok(Err(sorted.into_iter().map(|map| Segment::Sorted(Box::new(map))).collect()));
+    };
+    let split = {
+        let (plan, fields) = (plan.clone(), fields.clone());
+        move |mut map: SortedMap| Remainder::new(&mut map, &plan, &fields).map(|rest| (map, rest))
+    };
+    let segments = dally_threads::map(options.threads, sorted, split);
+    let segments = segments.into_iter().collect::<Result<_>>()?;
+    Ok(Ok(Streams::new(segments, plan, fields, options.effort).jobs(description)))
+}
+
+/// Cuts rows into runs that are short enough to sort.
+fn cut(values: Values) -> Vec<Values> {
+    if values.len() <= SEGMENT_ROWS {
+        return vec![values];
+    }
+    let run = |start: usize| {
+        let mut run = values.empty_like();
+        run.extend_range(&values, start..values.len().min(start + SEGMENT_ROWS));
+        run
+    };
+    (0..values.len()).step_by(SEGMENT_ROWS).map(run).collect()
+}

@@ -1,0 +1,89 @@
+//! Choosing the keys that get streams in a stripe.
+
+use std::cmp::Reverse;
+
+use dally_format::flatmap::RowIndex;
+use dally_format::layout::MapFields;
+use dally_format::values::Interner;
+
+use super::order::slot_order;
+use super::sorted::SortedMap;
+use crate::options::MapLayout;
+use crate::placement::ROW_INDEX_SHARE;
+
+const MOST_FLAT_KEYS: usize = 1 << 16;
+/// Past this many distinct keys, only those that are common within a segment are counted.
+const MOST_COUNTED_KEYS: usize = 1 << 17;
+/// A key's stream costs about a fifth of this before it holds anything.
+const LEAST_KEY_WEIGHT: usize = 512;
+const LEAST_KEY_ROWS: usize = 16;
+const BUCKET_ENTRIES: usize = 512;
+const MOST_BUCKETS: usize = 1024;
+/// With no common key, a map of fewer entries is too small to gain from buckets.
+const LEAST_BUCKETED_ENTRIES: usize = 1 << 16;
+
+/// How a map is laid out in one stripe.
+pub(super) struct Plan {
+    /// The keys that have streams, numbered by slot.
+    pub keys: Interner,
+    /// A power of two. If no entry overflows, none is written.
+    pub buckets: usize,
+    /// Whether a row index could be worth its bytes.
+    pub has_row_index: bool,
+}
+
+/// Distinct keys, and how many rows have each.
+fn census(segments: &[SortedMap]) -> (Interner, Vec<usize>) {
+    let (mut keys, mut counts) = (Interner::default(), Vec::new());
+    for map in segments {
+        for group in 0..map.distinct {
+            let (key, rows) = (map.keys.item(group), map.groups.range(group).len());
+            let has_room = keys.len() < MOST_COUNTED_KEYS || rows >= 8;
+            if let Some(number) = if has_room { Some(keys.intern(key)) } else { keys.find(key) } {
+                counts.resize(keys.len(), 0);
+                counts[number as usize] += rows;
+            }
+        }
+    }
+    (keys, counts)
+}
+
+impl Plan {
+    /// `None` if the map is better left plain.
+    pub fn new(segments: &[SortedMap], fields: &MapFields, layout: MapLayout) -> Option<Self> {
+        let total = |of: fn(&SortedMap) -> usize| segments.iter().map(of).sum::<usize>();
+        let (rows, entries) =
+            (total(|map| map.present.rows()), total(|map| map.groups.values.len()));
+        let weight = total(|map| map.groups.values.weight());
+        let (all, counts) = census(segments);
+        let is_common = |number: &usize| {
+            let key_weight = counts[*number] * (weight / entries.max(1) + all.get(*number).len());
+            let pays = counts[*number] >= LEAST_KEY_ROWS && key_weight >= LEAST_KEY_WEIGHT;
+            counts[*number] >= rows / 2048 && (pays || layout == MapLayout::Flat)
+        };
+        let mut common: Vec<usize> = (0..all.len()).filter(is_common).collect();
+        if common.is_empty() && layout == MapLayout::Auto && entries < LEAST_BUCKETED_ENTRIES {
+            return None;
+        }
+        common.sort_by_key(|number| Reverse(counts[*number]));
+        common.truncate(MOST_FLAT_KEYS);
+        common.sort_by_cached_key(|number| fields.key_type.decode(all.get(*number)));
+        let flat_entries: usize = common.iter().map(|number| counts[*number]).sum();
+        let ascending = numbered(common.iter().map(|number| all.get(*number)));
+        let keys = match slot_order(segments, &ascending) {
+            Some(order) => numbered(order.iter().map(|number| ascending.get(*number as usize))),
+            None => ascending,
+        };
+        let buckets = (entries - flat_entries).div_ceil(BUCKET_ENTRIES).next_power_of_two();
+        let has_row_index = keys.len() >= 16
+            && 2 * flat_entries < rows * keys.len()
+            && RowIndex::length(keys.len(), rows) <= weight / ROW_INDEX_SHARE;
+        Some(Self { keys, buckets: buckets.min(MOST_BUCKETS), has_row_index })
+    }
+}
+
+fn numbered<'a>(keys: impl Iterator<Item = &'a [u8]>) -> Interner {
+    let mut numbers = Interner::default();
+    keys.for_each(|key| _ = numbers.intern(key));
+    numbers
+}

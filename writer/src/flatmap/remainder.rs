@@ -1,0 +1,117 @@
+//! What a segment holds beyond the runs of common keys: its overflow, order and row index.
+
+use dally_format::bits::{Bits, Presence};
+use dally_format::checksum::key_hash;
+use dally_format::error::Result;
+use dally_format::layout::MapFields;
+use dally_format::memory::Buf;
+use dally_format::values::{Shape, Values};
+
+use super::plan::Plan;
+use super::sorted::{Groups, SortedMap, starts_of};
+
+/// The slot of a group that overflows.
+pub(super) const NO_SLOT: u32 = u32::MAX;
+
+pub(super) struct Remainder {
+    /// The slot of each of the segment's groups.
+    pub slots: Vec<u32>,
+    /// Whether a row repeats a key that has a slot.
+    pub has_repeats: bool,
+    /// A group of entries for each bucket, if any entry overflows.
+    pub overflow: Option<Groups>,
+    /// The segment's rows of the order stream.
+    pub order: Values,
+    /// A bitmap of slots for each row, if the plan has a row index.
+    pub bitmaps: Buf,
+}
+
+impl Remainder {
+    pub fn new(map: &mut SortedMap, plan: &Plan, fields: &MapFields) -> Result<Self> {
+        let slot_of = |group: usize| plan.keys.find(map.keys.item(group));
+        let mut slots: Vec<u32> =
+            (0..map.distinct).map(|g| slot_of(g).unwrap_or(NO_SLOT)).collect();
+        let has_repeats = (map.distinct..map.keys.len()).any(|group| slot_of(group).is_some());
+        slots.resize(map.keys.len(), NO_SLOT);
+        let overflow =
+            slots.contains(&NO_SLOT).then(|| overflow(map, &slots, plan.buckets, fields));
+        let (overflow, order) = (overflow.transpose()?, order(map, &slots));
+        let bitmaps =
+            if plan.has_row_index { bitmaps(map, &slots, plan.keys.len()) } else { Buf::new() };
+        map.forget_rows();
+        Ok(Self { slots, has_repeats, overflow, order, bitmaps })
+    }
+}
+
+fn order(map: &SortedMap, slots: &[u32]) -> Values {
+    let mut departing = Bits::filled(false, map.present.rows());
+    let (mut offsets, mut data) = (Buf::of(&[0u32]), Buf::new());
+    for (row, groups) in map.rows() {
+        // One more than each slot, which makes that of an overflow entry zero.
+        let anchors = groups.iter().map(|group| slots[*group as usize].wrapping_add(1));
+        let (mut highest, mut departs) = (0, false);
+        for anchor in anchors.clone() {
+            departs |= anchor.wrapping_sub(1) < highest;
+            highest = highest.max(anchor);
+        }
+        if departs {
+            departing.set(row);
+            anchors.filter(|anchor| *anchor > 0).for_each(|anchor| data.push(anchor - 1));
+            offsets.push((data.len() / 4) as u32);
+        }
+    }
+    Values::Fixed { width: 4, data }.lists(offsets).optional(Presence::Some(departing))
+}
+
+fn bitmaps(map: &SortedMap, slots: &[u32], keys: usize) -> Buf {
+    let (mut bitmaps, row_bytes) = (Buf::new(), keys.div_ceil(8));
+    let all = bitmaps.grow::<u8>(map.present.rows() * row_bytes);
+    all.fill(0);
+    for (group, &slot) in slots.iter().enumerate().filter(|(_, slot)| **slot != NO_SLOT) {
+        for row in &map.groups.rows.items::<u16>()[map.groups.range(group)] {
+            all[usize::from(*row) * row_bytes + slot as usize / 8] |= 1 << (slot % 8);
+        }
+    }
+    bitmaps
+}
+
+fn overflow(map: &SortedMap, slots: &[u32], buckets: usize, fields: &MapFields) -> Result<Groups> {
+    let (mut bucket_of, mut sizes) = (vec![0; slots.len()], vec![0; buckets]);
+    for group in (0..slots.len()).filter(|group| slots[*group] == NO_SLOT) {
+        bucket_of[group] = key_hash(map.keys.item(group)) as usize % buckets;
+        sizes[bucket_of[group]] += map.groups.range(group).len() as u32;
+    }
+    let starts = starts_of(sizes);
+    let (total, mut next, mut next_value) =
+        (starts[buckets] as usize, starts.clone(), map.groups.starts.clone());
+    let [mut keys, mut values, mut anchors, mut ordinals] = [(); 4].map(|()| vec![0u32; total]);
+    let mut rows = Buf::new();
+    let to_rows = rows.grow::<u16>(total);
+    for (row, groups) in map.rows() {
+        let (mut anchor, mut ordinal) = (0, 0);
+        for &group in groups {
+            let slot = slots[group as usize];
+            if slot != NO_SLOT {
+                anchor = slot + 1;
+                continue;
+            }
+            let (next, value) =
+                (&mut next[bucket_of[group as usize]], &mut next_value[group as usize]);
+            let at = *next as usize;
+            (keys[at], values[at], to_rows[at]) = (group, *value, row as u16);
+            (anchors[at], ordinals[at]) = (anchor, ordinal);
+            (*next, *value, ordinal) = (*next + 1, *value + 1, ordinal + 1);
+        }
+    }
+    let gather = |field, from: &Values, places: &[u32]| {
+        let mut gathered = Values::new(&Shape::of(field));
+        gathered.extend_rows(from, places).map(|()| gathered)
+    };
+    let entries = vec![
+        gather(&fields.key, &map.keys, &keys)?,
+        gather(&fields.value, &map.groups.values, &values)?,
+        Values::indices(&anchors),
+        Values::indices(&ordinals),
+    ];
+    Ok(Groups { values: Values::Struct(entries), rows, starts })
+}

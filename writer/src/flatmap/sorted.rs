@@ -1,0 +1,174 @@
+//! A segment of a map, with its values sorted by key.
+
+use std::ops::Range;
+
+use dally_format::bits::Presence;
+use dally_format::error::Result;
+use dally_format::layout::MapFields;
+use dally_format::memory::Buf;
+use dally_format::values::{Shape, Values, mismatch};
+
+use super::numbering::number;
+use crate::buffer::Description;
+
+/// The most rows in a segment, so that a row's number takes 16 bits.
+pub(crate) const SEGMENT_ROWS: usize = 1 << 16;
+
+/// Values in groups, each value with its row.
+pub(super) struct Groups {
+    pub values: Values,
+    /// A `u16` for each value, ascending within a group.
+    pub rows: Buf,
+    /// Where each group starts, and the end.
+    pub starts: Vec<u32>,
+}
+
+impl Groups {
+    pub fn range(&self, group: usize) -> Range<usize> {
+        self.starts[group] as usize..self.starts[group + 1] as usize
+    }
+}
+
+/// Where each group starts if they have these sizes, and the end.
+pub(super) fn starts_of(sizes: impl IntoIterator<Item = u32>) -> Vec<u32> {
+    let mut end = 0;
+    let ends = sizes.into_iter().map(|size| {
+        end += size;
+        end
+    });
+    std::iter::once(0).chain(ends).collect()
+}
+
+/// Consecutive rows of a map. It has a group of values for each distinct key, and after those, a
+/// group for the later entries of each key that some row repeats.
+pub(crate) struct SortedMap {
+    /// Which rows are not null.
+    pub(super) present: Presence,
+    /// Where the entries of those rows start.
+    offsets: Buf,
+    /// The group of each entry, as a `u32`.
+    entries: Buf,
+    /// The key of each group.
+    pub(super) keys: Values,
+    /// How many groups do not hold repeats.
+    pub(super) distinct: usize,
+    pub(super) groups: Groups,
+}
+
+/// The number of each row that is present, and its entries.
+fn rows_of<'a>(
+    present: &'a Presence,
+    offsets: &'a Buf,
+) -> impl Iterator<Item = (usize, Range<usize>)> {
+    let rows = (0..present.rows()).filter(|row| present.bits().is_none_or(|bits| bits.get(*row)));
+    rows.zip(offsets.items::<u32>().windows(2).map(|ends| ends[0] as usize..ends[1] as usize))
+}
+
+impl SortedMap {
+    /// How many entries there are in rows of a map.
+    pub fn entries_of(map: &Values) -> usize {
+        match map {
+            Values::Optional { values, .. } => Self::entries_of(values),
+            Values::List { items, .. } => items.len(),
+            _ => mismatch(),
+        }
+    }
+
+    /// Sorts at most [`SEGMENT_ROWS`] rows.
+    pub fn new(map: Values, fields: &MapFields) -> Result<Self> {
+        let (present, Values::List { offsets, items }) = map.into_present() else { mismatch() };
+        let Values::Struct(pair) = *items else { mismatch() };
+        let (mut entries, mut firsts) = number(&pair[0]);
+        let distinct = firsts.len();
+        let sizes = count(&present, &offsets, entries.items_mut(), &mut firsts);
+        let starts = starts_of(sizes);
+
+        let (mut next, mut places, mut rows) = (starts.clone(), Buf::new(), Buf::new());
+        let groups = entries.items::<u32>();
+        let (to_places, to_rows) =
+            (places.grow::<u32>(groups.len()), rows.grow::<u16>(groups.len()));
+        for (row, span) in rows_of(&present, &offsets) {
+            for (place, group) in span.clone().zip(&groups[span]) {
+                let at = &mut next[*group as usize];
+                (to_places[*at as usize], to_rows[*at as usize]) = (place as u32, row as u16);
+                *at += 1;
+            }
+        }
+        let mut keys = Values::new(&Shape::of(&fields.key));
+        keys.extend_rows(&pair[0], &firsts)?;
+        let mut values = Values::new(&Shape::of(&fields.value));
+        values.extend_rows(&pair[1], places.items())?;
+        Ok(Self {
+            present,
+            offsets,
+            entries,
+            keys,
+            distinct,
+            groups: Groups { values, rows, starts },
+        })
+    }
+
+    /// The number of each row that is not null, and the group of each of its entries.
+    pub(super) fn rows(&self) -> impl Iterator<Item = (usize, &[u32])> {
+        let entries = self.entries.items::<u32>();
+        rows_of(&self.present, &self.offsets).map(|(row, span)| (row, &entries[span]))
+    }
+
+    /// Frees what only [`Self::rows`] and [`Self::into_plain`] need.
+    pub(super) fn forget_rows(&mut self) {
+        (self.offsets, self.entries) = (Buf::of(&[0u32]), Buf::new());
+    }
+
+    /// Bytes held.
+    pub fn capacity(&self) -> usize {
+        let buffers = [&self.offsets, &self.entries, &self.groups.rows];
+        // Each group has a start now, and later a slot and a place in its key's list of runs.
+        let by_group = 16 * self.keys.len() + self.keys.capacity();
+        buffers.map(Buf::capacity).iter().sum::<usize>() + by_group + self.groups.values.capacity()
+    }
+
+    /// The rows as they were.
+    pub fn into_plain(self, description: &Description) -> Result<Values> {
+        let (mut next, groups) = (self.groups.starts, self.entries.items::<u32>());
+        let place = |group: &u32| {
+            next[*group as usize] += 1;
+            next[*group as usize] - 1
+        };
+        let places: Vec<u32> = groups.iter().map(place).collect();
+        let (mut keys, mut values) = (self.keys.empty_like(), self.groups.values.empty_like());
+        keys.extend_rows(&self.keys, groups)?;
+        values.extend_rows(&self.groups.values, &places)?;
+        let lists = Values::Struct(vec![keys, values]).lists(self.offsets);
+        Ok(if description.node.has_gaps { lists.optional(self.present) } else { lists })
+    }
+}
+
+/// The size of each group. Moves the entries that repeat a key in their row to new groups.
+fn count(
+    present: &Presence,
+    offsets: &Buf,
+    entries: &mut [u32],
+    firsts: &mut Vec<u32>,
+) -> Vec<u32> {
+    const NONE: u32 = u32::MAX;
+    let (mut seen, mut twins) = (vec![(NONE, 0); firsts.len()], vec![NONE; firsts.len()]);
+    let mut twin_sizes = Vec::new();
+    for (row, span) in rows_of(present, offsets) {
+        for group in &mut entries[span] {
+            let (last_row, size) = &mut seen[*group as usize];
+            if *last_row != row as u32 {
+                (*last_row, *size) = (row as u32, *size + 1);
+                continue;
+            }
+            let twin = &mut twins[*group as usize];
+            if *twin == NONE {
+                *twin = firsts.len() as u32;
+                firsts.push(firsts[*group as usize]);
+                twin_sizes.push(0);
+            }
+            *group = *twin;
+            twin_sizes[*group as usize - seen.len()] += 1;
+        }
+    }
+    seen.into_iter().map(|(_, size)| size).chain(twin_sizes).collect()
+}

@@ -1,0 +1,161 @@
+//! Joining each stream of a flat map from its runs in all segments, and encoding it.
+
+use std::sync::Arc;
+
+use dally_format::bits::{Bits, Presence};
+use dally_format::error::Result;
+use dally_format::flatmap::RowIndex;
+use dally_format::layout::{MapFields, bounds_order, order_shape};
+use dally_format::memory::Buf;
+use dally_format::statistics::Order;
+use dally_format::stream::{Effort, Encoded};
+use dally_format::values::{Shape, Values};
+
+use super::plan::Plan;
+use super::remainder::{NO_SLOT, Remainder};
+use super::sorted::SortedMap;
+use crate::buffer::Description;
+use crate::flush::{Job, checked_encode, presence_output};
+use crate::placement::Output;
+
+/// A row's entries lie in many streams, so fetching a row pays for this many times over.
+const CHUNK_BYTES: usize = 1 << 10;
+
+pub(super) struct Streams {
+    segments: Vec<(SortedMap, Remainder)>,
+    /// The first row of each segment, and the end.
+    first_rows: Vec<usize>,
+    /// For each slot, the segment and the group of each of its runs.
+    runs: Vec<Vec<(u32, u32)>>,
+    plan: Arc<Plan>,
+    fields: MapFields,
+    effort: Effort,
+}
+
+impl Streams {
+    pub fn new(
+        segments: Vec<(SortedMap, Remainder)>,
+        plan: Arc<Plan>,
+        fields: MapFields,
+        effort: Effort,
+    ) -> Self {
+        let (mut first_rows, mut runs) = (vec![0], vec![Vec::new(); plan.keys.len()]);
+        for (segment, (map, rest)) in segments.iter().enumerate() {
+            first_rows.push(first_rows[segment] + map.present.rows());
+            for (group, slot) in rest.slots.iter().enumerate().filter(|(_, s)| **s != NO_SLOT) {
+                runs[*slot as usize].push((segment as u32, group as u32));
+            }
+        }
+        Self { segments, first_rows, runs, plan, fields, effort }
+    }
+
+    /// In the order of their bytes in the file.
+    pub fn jobs(self, description: &Description) -> Vec<Job> {
+        let (streams, node) = (Arc::new(self), description.node.number);
+        let job = |make: fn(&Self, usize) -> Result<Output>, number: usize| -> Job {
+            let streams = streams.clone();
+            Box::new(move || make(&streams, number))
+        };
+        let grouped = description.grouped_keys.iter().filter_map(|key| streams.plan.keys.find(key));
+        let mut is_placed = vec![false; streams.runs.len()];
+        let slots = grouped.map(|slot| slot as usize).chain(0..streams.runs.len());
+        let slots = slots.filter(|slot| !std::mem::replace(&mut is_placed[*slot], true));
+        let has_overflow = streams.segments.iter().any(|(_, rest)| rest.overflow.is_some());
+        let buckets = 0..if has_overflow { streams.plan.buckets } else { 0 };
+
+        let mut jobs = vec![job(Self::presence, node)];
+        jobs.extend(slots.map(|slot| job(Self::key, slot)));
+        jobs.extend(buckets.map(|bucket| job(Self::bucket, bucket)));
+        jobs.extend([job(Self::order, node), job(Self::end, node)]);
+        jobs
+    }
+
+    fn no_rows(&self) -> Bits {
+        Bits::filled(false, self.first_rows[self.segments.len()])
+    }
+
+    fn encode(
+        &self,
+        values: &Values,
+        shape: &Shape,
+        order: Option<Order>,
+        slot: usize,
+    ) -> Result<Encoded> {
+        let mut encoded = checked_encode(values, shape, self.effort, CHUNK_BYTES, order)?;
+        encoded.stream.slot = slot as u32;
+        Ok(encoded)
+    }
+
+    fn presence(&self, node: usize) -> Result<Output> {
+        let mut all = Values::new(&Shape::Unit.optional());
+        for (SortedMap { present, .. }, _) in &self.segments {
+            let count = present.bits().map_or(present.rows(), Bits::count);
+            all.append(&Values::Unit(count).optional(present.clone()));
+        }
+        presence_output(node, &all, self.effort)
+    }
+
+    fn key(&self, slot: usize) -> Result<Output> {
+        let runs = self.runs[slot].iter().map(|&(segment, group)| {
+            let groups = &self.segments[segment as usize].0.groups;
+            (self.first_rows[segment as usize], groups, groups.range(group as usize))
+        });
+        let (mut present, mut values) =
+            (self.no_rows(), Values::new(&Shape::of(&self.fields.value)));
+        let count: usize = runs.clone().map(|(.., range)| range.len()).sum();
+        if let Some((_, like, _)) = runs.clone().next() {
+            values.reserve_like(&like.values, count as f64 / like.values.len() as f64);
+        }
+        for (first_row, groups, range) in runs {
+            present.set_ascending(first_row, &groups.rows.items()[range.clone()]);
+            values.extend_range(&groups.values, range);
+        }
+        let present =
+            if count == present.len() { Presence::All(count) } else { Presence::Some(present) };
+        let (shape, order) =
+            (self.fields.key_stream(), bounds_order(self.fields.value.data_type()));
+        let encoded = self.encode(&values.optional(present), &shape, order, slot)?;
+        Ok(Output::Key(self.plan.keys.get(slot).to_vec(), encoded))
+    }
+
+    fn bucket(&self, bucket: usize) -> Result<Output> {
+        let (mut present, mut offsets, mut entries) = (self.no_rows(), Buf::of(&[0u32]), None);
+        let mut count = 0;
+        for ((_, rest), first_row) in self.segments.iter().zip(&self.first_rows) {
+            let Some(overflow) = &rest.overflow else { continue };
+            let range = overflow.range(bucket);
+            for same in overflow.rows.items::<u16>()[range.clone()].chunk_by(|a, b| a == b) {
+                present.set(first_row + usize::from(same[0]));
+                count += same.len();
+                offsets.push(count as u32);
+            }
+            let entries = entries.get_or_insert_with(|| overflow.values.empty_like());
+            entries.extend_range(&overflow.values, range);
+        }
+        let Some(entries) = entries.filter(|_| count > 0) else {
+            return Ok(Output::Bucket(Encoded::default()));
+        };
+        let lists = entries.lists(offsets).optional(Presence::Some(present));
+        self.encode(&lists, &self.fields.bucket_stream(), None, count).map(Output::Bucket)
+    }
+
+    fn order(&self, _: usize) -> Result<Output> {
+        let mut order = Values::new(&order_shape());
+        self.segments.iter().for_each(|(_, rest)| order.append(&rest.order));
+        if order.present().1.is_empty() {
+            return Ok(Output::Order(Encoded::default()));
+        }
+        self.encode(&order, &order_shape(), None, 0).map(Output::Order)
+    }
+
+    fn end(&self, node: usize) -> Result<Output> {
+        let row_index = self.plan.has_row_index.then(|| {
+            let mut bitmaps = Buf::new();
+            bitmaps.reserve(self.segments.iter().map(|(_, rest)| rest.bitmaps.len()).sum());
+            self.segments.iter().for_each(|(_, rest)| bitmaps.extend(rest.bitmaps.items::<u8>()));
+            RowIndex::write(bitmaps.items(), self.runs.len())
+        });
+        let has_repeats = self.segments.iter().any(|(_, rest)| rest.has_repeats);
+        Ok(Output::EndOfMap { node, has_repeats, row_index })
+    }
+}

@@ -1,0 +1,58 @@
+//! A file around its stripes: the magic before them and the footer after.
+
+use std::io::{BufWriter, Write};
+
+use arrow_schema::SchemaRef;
+use dally_format::error::Result;
+use dally_format::metadata::{Footer, MAGIC, StripeEntry};
+
+const BUFFER_BYTES: usize = 256 << 10;
+
+/// Writes stripes one after another, wherever their bytes come from, and lists them in a footer.
+pub struct Framer<W: Write> {
+    sink: BufWriter<W>,
+    offset: u64,
+    footer: Footer,
+}
+
+impl<W: Write> Framer<W> {
+    /// Starts a file.
+    pub fn new(sink: W, schema: SchemaRef) -> Result<Self> {
+        let footer = Footer::new(schema)?;
+        let mut sink = BufWriter::with_capacity(BUFFER_BYTES, sink);
+        sink.write_all(&MAGIC)?;
+        Ok(Self { sink, offset: MAGIC.len() as u64, footer })
+    }
+
+    /// The footer so far. Its stripes may be put in another order.
+    pub fn footer(&mut self) -> &mut Footer {
+        &mut self.footer
+    }
+
+    /// Adds the stripe that `write` writes and describes.
+    pub fn stripe(
+        &mut self,
+        write: impl FnOnce(&mut dyn Write) -> Result<StripeEntry>,
+    ) -> Result<()> {
+        let entry = StripeEntry { offset: self.offset, ..write(&mut self.sink)? };
+        self.offset += entry.length;
+        self.footer.stripes.push(entry);
+        Ok(())
+    }
+
+    /// Hands the stripes so far to the sink.
+    pub fn flush(&mut self) -> Result<()> {
+        Ok(self.sink.flush()?)
+    }
+
+    /// Writes the footer, and gives back the sink.
+    pub fn finish(mut self) -> Result<W> {
+        let written = self.footer.write().and_then(|footer| {
+            self.sink.write_all(&footer)?;
+            self.flush()
+        });
+        // Dropping the buffer would try again, and could finish a file that was reported failed.
+        let (sink, _) = self.sink.into_parts();
+        written.map(|()| sink)
+    }
+}

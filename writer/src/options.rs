@@ -1,0 +1,95 @@
+//! The writer's settings.
+
+use dally_format::error::{Result, invalid};
+use dally_format::key::MapKey;
+use dally_format::limits::MAX_STRIPE_ROWS;
+use dally_format::stream::Effort;
+
+/// How maps are stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MapLayout {
+    /// In each stripe, common keys get streams of their own, unless the map is small.
+    #[default]
+    Auto,
+    /// As many keys as can be get streams of their own.
+    Flat,
+    /// Entries stay together, which suits tables that are only read by whole rows.
+    Plain,
+}
+
+/// How to write a file. The defaults suit local disks and most tables.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct WriteOptions {
+    pub(crate) stripe_rows: usize,
+    pub(crate) memory: usize,
+    pub(crate) maps: MapLayout,
+    pub(crate) effort: Effort,
+    pub(crate) threads: usize,
+    pub(crate) key_groups: Vec<(String, Vec<MapKey>)>,
+}
+
+impl Default for WriteOptions {
+    fn default() -> Self {
+        Self {
+            stripe_rows: 1 << 17,
+            memory: 640 << 20,
+            maps: MapLayout::Auto,
+            effort: Effort::Fast,
+            threads: 0,
+            key_groups: Vec::new(),
+        }
+    }
+}
+
+impl WriteOptions {
+    /// The most rows in a stripe, from 1 to 2<sup>24</sup>. The default is 131,072.
+    pub fn stripe_rows(self, rows: usize) -> Self {
+        Self { stripe_rows: rows, ..self }
+    }
+
+    /// The bytes that the writer may hold. A stripe ends when its rows take half of them, which
+    /// leaves room to encode it. The default is 640 MiB.
+    pub fn memory(self, bytes: usize) -> Self {
+        Self { memory: bytes, ..self }
+    }
+
+    /// How maps are stored.
+    pub fn maps(self, layout: MapLayout) -> Self {
+        Self { maps: layout, ..self }
+    }
+
+    /// Makes a smaller file, which is slower to write and to read scattered rows from.
+    pub fn compact(self, compact: bool) -> Self {
+        Self { effort: if compact { Effort::Compact } else { Effort::Fast }, ..self }
+    }
+
+    /// How many threads work at once, the caller's included. The default, 0, is one for each core.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// Stores these keys of a map side by side, so that reading them together takes few requests.
+    ///
+    /// `map` is a column's name, or a path through structs such as `request.tags`.
+    pub fn key_group(
+        mut self,
+        map: impl Into<String>,
+        keys: impl IntoIterator<Item = impl Into<MapKey>>,
+    ) -> Self {
+        self.key_groups.push((map.into(), keys.into_iter().map(Into::into).collect()));
+        self
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if !(1..=MAX_STRIPE_ROWS).contains(&self.stripe_rows) {
+            let rows = self.stripe_rows;
+            return Err(invalid(format!("a stripe has 1 to {MAX_STRIPE_ROWS} rows, not {rows}")));
+        }
+        if self.memory == 0 {
+            return Err(invalid("the writer's memory budget is zero"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! Giving encoded streams their places in a stripe.
+
+use std::io::Write;
+
+use dally_format::checksum::{Digest, Sealed};
+use dally_format::error::Result;
+use dally_format::metadata::{FlatEntry, NodeEntry, StripeEntry, write_directory};
+use dally_format::stream::{Encoded, Stream};
+
+/// A row index is kept if the rest of its map is at least this many times as large.
+pub(crate) const ROW_INDEX_SHARE: usize = 8;
+
+/// An encoded part of a stripe. A flat map's parts come together, and `EndOfMap` follows them.
+pub(crate) enum Output {
+    Node(usize, Encoded),
+    Key(Vec<u8>, Encoded),
+    Bucket(Encoded),
+    Order(Encoded),
+    EndOfMap { node: usize, has_repeats: bool, row_index: Option<Sealed> },
+}
+
+/// Writes each body as it comes. A flat map's heads wait, and lie together after its bodies, so
+/// that one request fetches them all.
+pub(crate) struct Placer<'a> {
+    sink: &'a mut dyn Write,
+    offset: u64,
+    digest: Digest,
+    nodes: Vec<NodeEntry>,
+    map: FlatEntry,
+    map_bytes: usize,
+    heads: Vec<u8>,
+}
+
+fn move_head(stream: &mut Stream, by: u64) {
+    stream.head = stream.head.start + by..stream.head.end + by;
+}
+
+impl<'a> Placer<'a> {
+    pub fn new(sink: &'a mut dyn Write, nodes: usize) -> Self {
+        let nodes = std::iter::repeat_with(NodeEntry::default).take(nodes).collect();
+        let (digest, map) = (Digest::default(), FlatEntry::default());
+        Self { sink, offset: 0, digest, nodes, map, map_bytes: 0, heads: Vec::new() }
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.digest.update(bytes);
+        self.offset += bytes.len() as u64;
+        Ok(self.sink.write_all(bytes)?)
+    }
+
+    fn body(&mut self, encoded: &Encoded) -> Result<Stream> {
+        let start = self.offset;
+        encoded.body.iter().try_for_each(|part| self.write(part.items()))?;
+        Ok(Stream { body: start..self.offset, ..encoded.stream.clone() })
+    }
+
+    fn map_stream(&mut self, encoded: &Encoded) -> Result<Stream> {
+        let mut stream = self.body(encoded)?;
+        self.map_bytes += stream.stored_bytes() as usize;
+        move_head(&mut stream, self.heads.len() as u64);
+        self.heads.extend_from_slice(&encoded.head);
+        Ok(stream)
+    }
+
+    pub fn place(&mut self, output: Output) -> Result<()> {
+        match output {
+            Output::Node(number, encoded) => {
+                let mut stream = self.body(&encoded)?;
+                move_head(&mut stream, self.offset);
+                self.write(&encoded.head)?;
+                self.nodes[number].stream = stream;
+            }
+            Output::Key(key, encoded) => {
+                let stream = self.map_stream(&encoded)?;
+                self.map.keys.push((key, stream));
+            }
+            Output::Bucket(encoded) => {
+                let stream = self.map_stream(&encoded)?;
+                self.map.buckets.push(stream);
+            }
+            Output::Order(encoded) => self.map.order = self.map_stream(&encoded)?,
+            Output::EndOfMap { node, has_repeats, row_index } => {
+                self.map.has_repeats = has_repeats;
+                self.nodes[node].flat = Some(Box::new(self.end_map(row_index)?));
+            }
+        }
+        Ok(())
+    }
+
+    fn end_map(&mut self, row_index: Option<Sealed>) -> Result<FlatEntry> {
+        let (mut map, heads) = (std::mem::take(&mut self.map), std::mem::take(&mut self.heads));
+        let keys = map.keys.iter_mut().map(|(_, stream)| stream);
+        keys.chain(&mut map.buckets)
+            .chain([&mut map.order])
+            .for_each(|s| move_head(s, self.offset));
+        self.write(&heads)?;
+        let most = std::mem::take(&mut self.map_bytes) / ROW_INDEX_SHARE;
+        if let Some(index) = row_index.filter(|index| index.bytes.len() <= most) {
+            let start = self.offset;
+            self.write(index.bytes.items())?;
+            map.row_index = (start..self.offset, index.salt);
+        }
+        Ok(map)
+    }
+
+    /// Writes the directory.
+    pub fn finish(mut self, rows: u32, fingerprint: u64) -> Result<StripeEntry> {
+        let (directory, entry) = write_directory(&self.nodes, self.offset, rows, fingerprint)?;
+        self.write(&directory)?;
+        Ok(StripeEntry { checksum: self.digest.value(), ..entry })
+    }
+}
