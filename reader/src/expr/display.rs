@@ -11,6 +11,12 @@ impl Display for Expr {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self.node() {
             Node::Column(name) => name.fmt(f),
+            // After a bracket, the tokenizer takes `._` for a malformed number.
+            Node::Field(parent, name)
+                if name.text.starts_with('_') && matches!(parent.node(), Node::Key(..)) =>
+            {
+                write!(f, "{parent}.{}", name.quoted())
+            }
             Node::Field(parent, name) => write!(f, "{}.{name}", Tight(parent)),
             Node::Key(map, key) => write!(f, "{}[{key}]", Tight(map)),
             Node::Literal(literal) => literal.fmt(f),

@@ -25,8 +25,10 @@ literal_from!(u8, u16, u32, u64, u128, usize => |value| Literal::Number(Number::
 literal_from!(f32 => |value| Literal::Float(value.into()));
 // Rust's `0.1` is an `f64` for want of a type, so it adapts to the column as SQL's `0.1` does.
 literal_from!(f64 => |value| Number::from_float(value).map_or(Literal::Float(value), Literal::Number));
-literal_from!(&str, &String, String => |text| Literal::String(text.into()));
-literal_from!(&[u8], Vec<u8> => |bytes| Literal::Binary(bytes.into()));
+literal_from!(&str, &String => |text| Literal::String(text.into()));
+literal_from!(String => |text| Literal::String(text));
+literal_from!(&[u8] => |bytes| Literal::Binary(bytes.into()));
+literal_from!(Vec<u8> => |bytes| Literal::Binary(bytes));
 
 impl<T: Into<Expr>> From<Option<T>> for Expr {
     fn from(value: Option<T>) -> Self {

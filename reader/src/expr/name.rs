@@ -25,9 +25,13 @@ impl Name {
     pub(crate) fn unquoted(text: impl Into<String>) -> Self {
         Self { text: text.into(), unquoted: true }
     }
+
+    pub(super) fn quoted(&self) -> impl fmt::Display {
+        fmt::from_fn(|f| write!(f, "\"{}\"", self.text.replace('"', "\"\"")))
+    }
 }
 
-pub(crate) fn is_reserved(word: &str) -> bool {
+pub(super) fn is_reserved(word: &str) -> bool {
     RESERVED.iter().any(|reserved| reserved.eq_ignore_ascii_case(word))
 }
 
@@ -38,7 +42,7 @@ impl fmt::Display for Name {
         if is_word && !is_reserved(&self.text) {
             f.write_str(&self.text)
         } else {
-            write!(f, "\"{}\"", self.text.replace('"', "\"\""))
+            self.quoted().fmt(f)
         }
     }
 }

@@ -1,8 +1,12 @@
 //! Decimal numbers of any size, kept exactly until they meet a column's type.
 
+use std::cmp::Ordering;
 use std::fmt;
 
 use arrow_buffer::i256;
+
+/// No `i256` has more digits. Arrow's parser recurses, so it must not see much longer text.
+const MAX_DIGITS: usize = 77;
 
 /// Where a literal falls among the whole numbers that stand for a type's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -70,6 +74,22 @@ impl Number {
         Self { negative: negative && !digits.is_empty(), digits, exponent }
     }
 
+    /// How this compares with zero.
+    pub(crate) fn sign(&self) -> Ordering {
+        if self.negative { Ordering::Less } else { self.digits.len().cmp(&0) }
+    }
+
+    /// How this compares with `other` by value, so that 1.0 equals 1.
+    pub(crate) fn order(&self, other: &Self) -> Ordering {
+        let sizes = self.magnitude().cmp(&other.magnitude());
+        self.sign().cmp(&other.sign()).then(if self.negative { sizes.reverse() } else { sizes })
+    }
+
+    /// The place of the leading digit, and the significant digits.
+    fn magnitude(&self) -> (i64, &str) {
+        (self.digits.len() as i64 + i64::from(self.exponent), self.digits.trim_end_matches('0'))
+    }
+
     /// The nearest float.
     pub(crate) fn to_float<F: std::str::FromStr + Default>(&self) -> F {
         let sign = if self.negative { "-" } else { "" };
@@ -84,6 +104,7 @@ impl Number {
         let inexact = fraction.bytes().any(|digit| digit != b'0');
         let magnitude = match (whole, u32::try_from(shift.max(0))) {
             ("", _) => Some(i256::ZERO),
+            _ if whole.len() > MAX_DIGITS => None,
             (_, Ok(0)) => i256::from_string(whole),
             (_, zeros) => zeros
                 .ok()

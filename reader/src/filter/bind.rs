@@ -5,7 +5,7 @@ use std::fmt::Display;
 use arrow_schema::{DataType, Schema};
 use dally_format::error::{Error, Result, invalid};
 
-use super::domain::{Domain, Kind, Point, unencoded};
+use super::domain::{Domain, Kind, Point, literal_order, unencoded};
 use super::like::Pattern;
 use super::operand::Path;
 use super::predicate::{Predicate, Rule};
@@ -36,7 +36,7 @@ struct Binder<'a> {
 enum Term<'a> {
     Literal(&'a Literal),
     Path(Path<'a>),
-    Condition(&'a Expr),
+    Condition,
 }
 
 impl<'a> Binder<'a> {
@@ -76,7 +76,7 @@ impl<'a> Binder<'a> {
             Node::Column(_) | Node::Field(..) | Node::Key(..) | Node::MapContains(..) => {
                 Term::Path(self.path(expr)?)
             }
-            _ => Term::Condition(expr),
+            _ => Term::Condition,
         })
     }
 
@@ -112,7 +112,7 @@ impl<'a> Binder<'a> {
                 sql: format!("{value} IS {}NULL", if truth { "" } else { "NOT " }),
                 complemented: false,
             }),
-            Term::Condition(_) => {
+            Term::Condition => {
                 let known = Filter::join(Junction::Or, self.condition_value(value)?);
                 if truth { known.complement() } else { known }
             }
@@ -148,7 +148,7 @@ impl<'a> Binder<'a> {
     ) -> Result<Filter> {
         let sql = format_args!("{left} {} {right}", comparison.symbol());
         let (path, rule) = match (self.term(left)?, self.term(right)?) {
-            (Term::Condition(_), _) | (_, Term::Condition(_)) => {
+            (Term::Condition, _) | (_, Term::Condition) => {
                 return self.compare_conditions(left, comparison, right, truth);
             }
             (Term::Literal(Literal::Null), _) | (_, Term::Literal(Literal::Null)) => {
@@ -158,9 +158,7 @@ impl<'a> Binder<'a> {
                 return Ok(Filter::constant(false));
             }
             (Term::Literal(left), Term::Literal(right)) => {
-                let order = Domain::for_literals(left, right)
-                    .and_then(|domain| Some(domain.locate(left)?.cmp(&domain.locate(right)?)))
-                    .ok_or_else(|| incomparable(left, right))?;
+                let order = literal_order(left, right).ok_or_else(|| incomparable(left, right))?;
                 return Ok(Filter::constant(comparison.holds(order) == truth));
             }
             (Term::Path(left), Term::Path(right)) => {
@@ -207,7 +205,7 @@ impl<'a> Binder<'a> {
     ) -> Result<Vec<Filter>> {
         let path = match self.term(value)? {
             Term::Path(path) if !path.is_null() => Some((path.domain()?, path)),
-            Term::Condition(_) => {
+            Term::Condition => {
                 return Err(invalid(format_args!("IN needs a column or a literal, not {value}")));
             }
             _ => None,

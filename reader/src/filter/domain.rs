@@ -1,5 +1,7 @@
 //! How each scalar type is ordered, and where a literal falls in that order.
 
+use std::cmp::Ordering;
+
 use arrow_buffer::i256;
 use arrow_schema::{DataType, IntervalUnit, TimeUnit};
 use half::f16;
@@ -58,6 +60,25 @@ pub(super) fn float_at(rank: i64) -> f64 {
     f64::from_bits(rank.unsigned_abs()).copysign(rank as f64)
 }
 
+/// How two literals compare, if they can.
+pub(super) fn literal_order(left: &Literal, right: &Literal) -> Option<Ordering> {
+    use Literal as L;
+    let data_type = match (left, right) {
+        (L::Number(left), L::Number(right)) => return Some(left.order(right)),
+        (L::Float(_), _) | (_, L::Float(_)) => DataType::Float64,
+        (L::Number(_), L::String(text)) => return literal_order(left, &parse_number(text)?),
+        (L::String(text), L::Number(_)) => return literal_order(&parse_number(text)?, right),
+        (L::Boolean(_), _) | (_, L::Boolean(_)) => DataType::Boolean,
+        (L::Binary(_), _) | (_, L::Binary(_)) => DataType::Binary,
+        (L::Instant(_), _) | (_, L::Instant(_)) => DataType::Timestamp(TimeUnit::Nanosecond, None),
+        (L::Time(_), _) | (_, L::Time(_)) => DataType::Time64(TimeUnit::Nanosecond),
+        (L::Span(_), _) | (_, L::Span(_)) => DataType::Duration(TimeUnit::Nanosecond),
+        _ => DataType::Utf8,
+    };
+    let domain = Domain::of(&data_type)?;
+    Some(domain.locate(left)?.cmp(&domain.locate(right)?))
+}
+
 impl Domain {
     /// `None` for nested types.
     pub(crate) fn of(data_type: &DataType) -> Option<Self> {
@@ -88,24 +109,6 @@ impl Domain {
             _ => return None,
         };
         Some(Self { kind, data_type: data_type.clone() })
-    }
-
-    /// A domain in which two literals can be compared with each other.
-    pub(super) fn for_literals(left: &Literal, right: &Literal) -> Option<Self> {
-        let either = |is: fn(&Literal) -> bool| is(left) || is(right);
-        Self::of(&if either(|literal| matches!(literal, Literal::Float(_))) {
-            DataType::Float64
-        } else {
-            match if matches!(left, Literal::String(_)) { right } else { left } {
-                Literal::Null | Literal::String(_) => DataType::Utf8,
-                Literal::Boolean(_) => DataType::Boolean,
-                Literal::Number(_) | Literal::Float(_) => DataType::Decimal256(76, 38),
-                Literal::Binary(_) => DataType::Binary,
-                Literal::Instant(_) => DataType::Timestamp(TimeUnit::Nanosecond, None),
-                Literal::Time(_) => DataType::Time64(TimeUnit::Nanosecond),
-                Literal::Span(_) => DataType::Duration(TimeUnit::Nanosecond),
-            }
-        })
     }
 
     pub(super) fn is_bytes(&self) -> bool {
@@ -174,15 +177,22 @@ impl Domain {
         Some(Point::Number(position))
     }
 
+    /// A number that is too large for the type is not infinity, nor is one too small for it zero.
     fn nearest_float(&self, number: &Number) -> Position {
+        let double = number.to_float();
         let nearest = match self.data_type {
-            DataType::Float16 => f16::from_f64(number.to_float()).to_f64(),
+            DataType::Float16 => f16::from_f64(double).to_f64(),
             DataType::Float32 => number.to_float::<f32>().into(),
-            _ => number.to_float(),
+            _ => double,
         };
-        // A number too large for the type is still short of infinity.
-        let finite = nearest.clamp(f64::MIN, f64::MAX);
-        Position::at(float_rank(finite))
+        let just_above = |value| Position { inexact: true, ..Position::at(float_rank(value)) };
+        match number.sign() {
+            Ordering::Greater if nearest.is_infinite() => just_above(f64::MAX),
+            Ordering::Less if nearest.is_infinite() => just_above(f64::NEG_INFINITY),
+            Ordering::Greater if nearest == 0.0 => just_above(0.0),
+            Ordering::Less if nearest == 0.0 => just_above(0_f64.next_down()),
+            _ => Position::at(float_rank(nearest)),
+        }
     }
 
     /// A string takes the type of what it is compared with.

@@ -31,7 +31,6 @@ pub(crate) fn bind_key<'a>(
     let key = Domain::of(keys.data_type()).and_then(|domain| match (domain.kind, literal) {
         (Kind::Text, Literal::String(text)) => Some(text.into()),
         (Kind::Text, _) | (Kind::Exact { .. }, Literal::Boolean(_)) => None,
-        (Kind::Binary, Literal::String(text)) => Some(text.as_bytes().into()),
         _ => match domain.locate(literal)? {
             Point::Bytes(bytes) => Some(bytes.into()),
             Point::Number(Position { inexact: true, .. }) => None,

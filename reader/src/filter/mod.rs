@@ -17,6 +17,8 @@ mod operand;
 mod outcome;
 mod predicate;
 pub(crate) mod rows;
+#[cfg(test)]
+mod tests;
 
 pub use self::follow::follow;
 pub use self::leaf::Test;

@@ -21,6 +21,9 @@ pub enum Outcome {
 
 impl Test {
     /// What the test gives on rows whose operand has these statistics.
+    ///
+    /// For a [`Step::HasKey`] operand, `nulls` must count the null maps alone, unlike in the key's
+    /// own statistics, and `present` the maps that have the key.
     pub fn outcome(&self, statistics: &Statistics) -> Outcome {
         if self.operands.len() != 1 || statistics.nulls > statistics.rows {
             return Outcome::Unknown;

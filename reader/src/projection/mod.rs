@@ -4,9 +4,12 @@ mod apply;
 mod bind;
 mod column;
 mod parse;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
+use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{DataType, Field, FieldRef, Fields, SchemaRef};
 use dally_format::key::MapKey;
 
@@ -59,7 +62,13 @@ pub fn narrowed_field(field: &FieldRef, narrow: &Narrow) -> FieldRef {
         }
         _ => return field.clone(),
     };
-    Arc::new(Field::clone(field).with_data_type(data_type))
+    let mut narrowed = Field::clone(field).with_data_type(data_type);
+    // An extension type prescribes its storage, so a part of the storage is not of that type.
+    if narrowed.data_type() != field.data_type() {
+        narrowed.metadata_mut().remove(EXTENSION_TYPE_NAME_KEY);
+        narrowed.metadata_mut().remove(EXTENSION_TYPE_METADATA_KEY);
+    }
+    Arc::new(narrowed)
 }
 
 fn narrowed_fields(fields: &Fields, kept: &[(usize, Narrow)]) -> Fields {

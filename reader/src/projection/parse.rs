@@ -1,4 +1,4 @@
-//! Lists of columns as text: `id,s.x,features[1,2],tags['name'],"odd name"`.
+//! Lists of columns as text: `id,s.x,features[1,2],tags['name'],"odd name",#7`.
 
 use arrow_schema::Schema;
 use dally_format::error::{Error, Result, invalid};
@@ -59,11 +59,12 @@ impl<'a> Cursor<'a> {
     }
 
     fn name(&mut self) -> Result<Selector> {
-        Ok(Selector::Name(if self.eat('"') {
-            Name::exact(self.quoted('"')?)
-        } else {
-            Name::unquoted(self.bare(&[',', '.', '[', ']', '"'], "a name")?)
-        }))
+        if self.eat('"') {
+            return Ok(Selector::Name(Name::exact(self.quoted('"')?)));
+        }
+        let word = self.bare(&[',', '.', '[', ']', '"'], "a name")?;
+        let index = word.strip_prefix('#').and_then(|digits| digits.parse().ok());
+        Ok(index.map_or_else(|| Selector::Name(Name::unquoted(word)), Selector::Index))
     }
 
     fn keys(&mut self) -> Result<Vec<MapKey>> {

@@ -143,7 +143,10 @@ fn converted(literal: &Literal, target: Target) -> Option<Literal> {
         (L::Number(number), Target::Double) => L::Float(number.to_float()),
         (L::Number(number), Target::Text) => L::String(number.to_string()),
         (L::Float(value), Target::Real) => L::Float((*value as f32).into()),
-        (L::Float(value), Target::Integer | Target::Decimal { .. }) => {
+        (L::Float(value), Target::Integer) => {
+            L::Number(Number::from_float(value.round_ties_even())?)
+        }
+        (L::Float(value), Target::Decimal { .. }) => {
             return converted(&L::Number(Number::from_float(*value)?), target);
         }
         (L::Instant(nanos), Target::Date) => L::Instant(nanos - nanos.rem_euclid(DAY)),

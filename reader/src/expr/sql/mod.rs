@@ -5,6 +5,8 @@
 
 mod casts;
 mod conditions;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use std::fmt::Display;

@@ -38,11 +38,13 @@ pub(super) fn matches(predicate: &Predicate, array: &dyn Array) -> Result<Boolea
 fn matches_encoded(predicate: &Predicate, encoded: &Encoded) -> Result<BooleanBuffer> {
     let Encoded { values, codes, .. } = encoded;
     // A few surviving rows should not pay for a whole stripe's dictionary.
-    if values.len() / 4 > codes.len() && !values.data_type().is_nested() && values.nulls().is_none()
+    if values.len() / 4 > codes.len()
+        && !values.data_type().is_nested()
+        && values.nulls().is_none()
+        && Encoded::of(values).is_none()
+        && let Ok(used) = take(values, &encoded.indices(), None)
     {
-        if let (None, Ok(used)) = (Encoded::of(values), take(values, &encoded.indices(), None)) {
-            return matches(predicate, &used);
-        }
+        return matches(predicate, &used);
     }
     let inside = matches(predicate, values)?;
     let (count, first) = (inside.count_set_bits() as u32, inside.set_indices().next());

@@ -96,11 +96,12 @@ fn scale(kind: Kind) -> i32 {
     if let Kind::Exact { scale } = kind { scale } else { 0 }
 }
 
-/// An exact number rounds to the width of the float that it meets.
+/// An exact number rounds to the width of the float that it meets, but never to infinity.
 fn as_floats(array: &dyn Array, own: &Domain, other: &Domain) -> Result<Vec<f64>> {
     let mut values = rows::floats(array, scale(own.kind))?;
     if own.kind != Kind::Float && other.data_type != DataType::Float64 {
-        values.iter_mut().for_each(|value| *value = (*value as f32).into());
+        let in_range = values.iter_mut().filter(|value| value.abs() <= f32::MAX.into());
+        in_range.for_each(|value| *value = (*value as f32).into());
     }
     Ok(values)
 }
