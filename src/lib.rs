@@ -1,1 +1,68 @@
-//! A columnar file format for wide maps.
+//! A columnar file format for tables whose bytes sit in wide maps.
+//!
+//! Dally stores each key of a map as a stream of its own, and defers a column's I/O until the
+//! column is used, so that a query pays only for the columns, keys and rows that it needs.
+//!
+//! Write Arrow batches with a [`FileWriter`] or a [`Writer`]. Open a [`Table`], describe a
+//! [`Scan`], and read [`Batches`], or [`LazyBatches`] whose columns load when they are asked for.
+//!
+//! ```
+//! # #[cfg(all(feature = "sql", feature = "writer"))]
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! use std::sync::Arc;
+//!
+//! use dally::arrow::array::builder::{MapBuilder, StringBuilder};
+//! use dally::arrow::array::{ArrayRef, Int64Array, RecordBatch};
+//! use dally::{Expr, Table, WriteOptions, Writer};
+//!
+//! let mut tags = MapBuilder::new(None, StringBuilder::new(), StringBuilder::new());
+//! for amenity in ["cafe", "bank", "cafe"] {
+//!     tags.keys().append_value("amenity");
+//!     tags.values().append_value(amenity);
+//!     tags.append(true)?;
+//! }
+//! let ids: ArrayRef = Arc::new(Int64Array::from(vec![1, 2, 3]));
+//! let batch = RecordBatch::try_from_iter([("id", ids), ("tags", Arc::new(tags.finish()))])?;
+//!
+//! let mut writer = Writer::new(Vec::new(), batch.schema(), WriteOptions::default())?;
+//! writer.write(&batch)?;
+//! let table = Table::from_bytes(writer.finish()?)?;
+//!
+//! let cafes = table.scan().columns(["id"]).filter(Expr::parse("tags['amenity'] = 'cafe'")?);
+//! for batch in cafes.batches()? {
+//!     assert_eq!(batch?.column(0).as_ref(), &Int64Array::from(vec![1, 3]));
+//! }
+//! # Ok(())
+//! # }
+//! # #[cfg(not(all(feature = "sql", feature = "writer")))]
+//! # fn main() {}
+//! ```
+//!
+//! # Features
+//!
+//! `reader`, `writer` and `sql` (filters as text) are on by default.
+
+#![forbid(unsafe_code)]
+
+pub use bytes::Bytes;
+pub use dally_format::error::{Error, ErrorKind, Result};
+pub use dally_format::key::MapKey;
+#[cfg(feature = "reader")]
+pub use dally_reader::{
+    Batches, Column, ColumnIndex, Expr, FileSource, IoCounts, IoMode, IoStats, KeyCoverage, KeysAs,
+    LazyBatch, LazyBatches, MmapSource, Scan, Source, SourceProfile, Table,
+};
+#[cfg(feature = "writer")]
+pub use dally_writer::{FileWriter, MapLayout, WriteOptions, Writer};
+
+/// The Arrow crates that Dally's API is written in.
+pub mod arrow {
+    pub use {arrow_array as array, arrow_buffer as buffer, arrow_schema as datatypes};
+}
+
+/// For Dally's own programs and adapters, with no promise of stability.
+#[doc(hidden)]
+pub mod internal {
+    #[cfg(feature = "writer")]
+    pub use dally_writer::AtomicFile;
+}

@@ -1,8 +1,28 @@
-//! Internal to Dally: sources, filters and scans.
+//! Sources, filters and scans.
+//!
+//! Internal to Dally, with no promise of stability: use the `dally` crate.
+//!
+//! Bytes move one way. A [`Source`] fills a stripe's buffered input (`io`), a column's reader says
+//! which ranges it needs and decodes them (`column`), a stripe runs the filters and holds the
+//! columns (`stripe`), and a [`Scan`] keeps several stripes under way (`scan`).
 
+mod catalog;
+mod column;
+mod coverage;
 pub mod expr;
+mod file;
 pub mod filter;
+mod io;
 pub mod projection;
+mod scan;
+mod source;
+mod stripe;
+mod table;
 
+pub use coverage::KeyCoverage;
 pub use expr::Expr;
+pub use io::{IoCounts, IoStats};
 pub use projection::{Column, KeysAs};
+pub use scan::{Batches, ColumnIndex, IoMode, LazyBatch, LazyBatches, Scan};
+pub use source::{FileSource, MmapSource, Source, SourceProfile};
+pub use table::Table;

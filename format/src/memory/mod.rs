@@ -1,10 +1,12 @@
 //! Buffers that are reused, because touching fresh memory costs as much as decoding into it.
 
 mod buf;
+mod mapping;
 mod per_process;
 mod pool;
 mod scratch;
 
 pub use buf::{Buf, PADDING};
+pub use mapping::map_file;
 pub use per_process::PerProcess;
 pub use scratch::Scratch;

@@ -239,7 +239,7 @@ impl Lowerer {
         let entry = Field::new("dictionary", entries.data_type().clone(), true);
         let mut keys = fixed(dictionary.keys(), width, rows);
         if field.dict_is_ordered() == Some(true) {
-            let all = self.field(entries, &entry, &Rows::of([0..entries.len()], 0))?;
+            let all = self.field(entries, &entry, &Rows::of(Some(0..entries.len()), 0))?;
             self.sides[side].adopt(&all)?;
             return Ok(keys);
         }

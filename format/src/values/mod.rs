@@ -205,6 +205,38 @@ impl Values {
         }
     }
 
+    /// Makes room for `rows` whose [weight](Self::weight) is about `row_weight` each.
+    pub fn reserve_for(&mut self, rows: usize, row_weight: f64) {
+        // The weight may come from a damaged file.
+        let bytes = ((rows as f64 * row_weight * 1.05) as usize).min(64 << 20);
+        match self {
+            Self::Fixed { width, data } => data.reserve(bytes.min(rows.saturating_mul(*width))),
+            Self::Bytes { offsets, data } => {
+                offsets.reserve(bytes.min(4 * rows));
+                data.reserve(bytes.saturating_sub(4 * rows));
+            }
+            Self::List { offsets, items } => {
+                offsets.reserve(bytes.min(4 * rows));
+                items.reserve_items(bytes.saturating_sub(4 * rows));
+            }
+            Self::Optional { values, .. } => values.reserve_for(rows, row_weight),
+            _ => {}
+        }
+    }
+
+    fn reserve_items(&mut self, bytes: usize) {
+        match self {
+            Self::Fixed { data, .. } => data.reserve(bytes),
+            Self::Optional { values, .. } => values.reserve_items(bytes),
+            _ => {}
+        }
+    }
+
+    /// How many `Optional`s lie around the values.
+    pub fn optional_depth(&self) -> usize {
+        if let Self::Optional { values, .. } = self { 1 + values.optional_depth() } else { 0 }
+    }
+
     /// The decoded size in bytes, where each item of a list counts for at least one.
     pub fn weight(&self) -> usize {
         match self {

@@ -1,0 +1,121 @@
+//! The streams that a request needs in one stripe, and how they make an array.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use arrow_schema::{DataType, Field, FieldRef};
+use dally_format::flatmap::RowIndex;
+use dally_format::statistics::Statistics;
+use dally_format::stream::Stream;
+use dally_format::values::Shape;
+
+use super::flat::{Flat, KeyStruct};
+use crate::filter::Step;
+use crate::projection::Narrow;
+
+/// A request, resolved in one stripe.
+pub(crate) struct Part {
+    /// The top-level column, in the scan's schema.
+    pub column: usize,
+    pub field: FieldRef,
+    /// For a filter's operand: the steps that remain to be followed through the decoded array.
+    pub steps: Vec<Step>,
+    /// About how many bytes a row takes in Arrow.
+    pub row_bytes: f64,
+    pub(super) tree: Tree,
+    pub(super) needs: Needs,
+}
+
+/// Streams, which a [`Tree`] refers to by their places.
+#[derive(Default)]
+pub(super) struct Needs {
+    pub streams: Vec<(Stream, Arc<Shape>)>,
+    /// The streams that hold the values of dictionary types, and so have rows of their own.
+    pub dictionaries: Vec<(usize, Field)>,
+    /// Each row index, and the streams of the keys that it can answer for.
+    pub indexes: Vec<(RowIndex, Range<usize>)>,
+}
+
+impl Needs {
+    pub fn add(&mut self, stream: Stream, shape: &Arc<Shape>) -> usize {
+        self.streams.push((stream, shape.clone()));
+        self.streams.len() - 1
+    }
+}
+
+pub(super) enum Tree {
+    /// The same value in every row: this array's only one.
+    Constant(ArrayRef),
+    Leaf(Leaf),
+    Struct {
+        field: FieldRef,
+        presence: Option<usize>,
+        children: Vec<Tree>,
+    },
+    Flat(Box<Flat>),
+    KeyStruct(Box<KeyStruct>),
+    /// Whether each row of a flat map has the key of this stream.
+    HasKey {
+        presence: Option<usize>,
+        stream: usize,
+    },
+    /// A value whose type in this file is not the scan's, or is more than is wanted.
+    Converted {
+        inner: Box<Tree>,
+        to: DataType,
+        narrow: Narrow,
+    },
+}
+
+/// Values that one stream holds, with a gap wherever they are null or hidden.
+pub(super) struct Leaf {
+    pub field: FieldRef,
+    pub stream: usize,
+    /// Places among the dictionaries of [`Needs`].
+    pub dictionaries: Range<usize>,
+}
+
+impl Part {
+    /// Bytes in the file.
+    pub fn stored_bytes(&self) -> u64 {
+        self.needs.streams.iter().map(|(stream, _)| stream.stored_bytes()).sum()
+    }
+
+    /// The value of every row, if it is known to be the same.
+    pub fn constant(&self) -> Option<&ArrayRef> {
+        if let Tree::Constant(value) = &self.tree { Some(value) } else { None }
+    }
+
+    /// The stream that holds just the wanted values, and their field, if its nulls are theirs.
+    pub fn sole_stream(&self) -> Option<(&Stream, &FieldRef)> {
+        use DataType::*;
+        let Tree::Leaf(leaf) = &self.tree else { return None };
+        let hides_nulls =
+            matches!(leaf.field.data_type(), Null | Union(..) | Dictionary(..) | RunEndEncoded(..));
+        (self.steps.is_empty() && !hides_nulls)
+            .then(|| (&self.needs.streams[leaf.stream].0, &leaf.field))
+    }
+
+    /// What the directory says of the wanted values.
+    pub fn statistics(&self) -> Option<Statistics<'_>> {
+        let Tree::HasKey { presence, stream } = self.tree else {
+            return self.sole_stream().map(|(stream, _)| stream.statistics());
+        };
+        let Stream { rows, present, .. } = self.needs.streams[stream].0;
+        let nulls = presence.map_or(0, |presence| self.needs.streams[presence].0.nulls);
+        Some(Statistics { rows, nulls, present: Some(present), ..Statistics::default() })
+    }
+
+    /// Leaves only the overflow of a whole flat map. Returns the other keys, with their rows.
+    pub fn set_aside_flat_keys(&mut self) -> Vec<(Vec<u8>, u64)> {
+        let Tree::Flat(flat) = &mut self.tree else { return Vec::new() };
+        let streams = self.needs.streams.drain(flat.streams.clone()).enumerate();
+        let keys =
+            streams.map(|(at, (stream, _))| (flat.keys.item(at).to_vec(), stream.present.into()));
+        let keys = keys.collect();
+        flat.forget_streams();
+        self.needs.indexes.clear();
+        keys
+    }
+}

@@ -1,0 +1,194 @@
+//! From a request to the streams that answer it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::new_null_array;
+use arrow_schema::{DataType, FieldRef};
+use dally_format::error::{Result, corrupt};
+use dally_format::layout::{Node, presence_shape};
+use dally_format::metadata::FlatMap;
+use dally_format::stream::Stream;
+use dally_format::values::{Shape, slot_bits};
+
+use super::conform::namesake;
+use super::directory::Pages;
+use super::part::{Leaf, Needs, Part, Tree};
+use super::request::{Goal, Request, narrow_along, nullable};
+use crate::catalog::{FileView, Origin};
+use crate::filter::{Step, follow};
+use crate::projection::{Narrow, apply, narrowed_field};
+
+/// Resolves one request. Where a page is not loaded it leaves a placeholder, as the pass will be
+/// made again.
+pub(super) struct Resolver<'a, 'b> {
+    pub pages: &'b mut Pages<'a>,
+    pub needs: Needs,
+    pub rows: usize,
+    /// About how many bytes the stripe's rows take in Arrow.
+    pub bytes: f64,
+}
+
+/// How a node is stored in this stripe.
+enum Stored {
+    Unknown,
+    Plain(Stream),
+    Flat(Stream, FlatMap),
+}
+
+pub(super) fn nulls(data_type: &DataType) -> Tree {
+    Tree::Constant(new_null_array(data_type, 1))
+}
+
+/// About how many bytes a stream's values take in an array that has a slot for each of its rows.
+pub(super) fn array_bytes(stream: &Stream, data_type: &DataType) -> f64 {
+    let slot = slot_bits(data_type) as f64 / 8.0;
+    let wider_offsets = match data_type {
+        DataType::Utf8View | DataType::BinaryView => 12.0,
+        DataType::LargeUtf8 | DataType::LargeBinary | DataType::LargeList(_) => 4.0,
+        _ => 0.0,
+    };
+    let values = f64::from(stream.rows - stream.nulls);
+    f64::from(stream.weight) + f64::from(stream.nulls) * slot + values * wider_offsets
+}
+
+impl<'a, 'b> Resolver<'a, 'b> {
+    pub fn new(pages: &'b mut Pages<'a>, rows: usize) -> Self {
+        Self { pages, needs: Needs::default(), rows, bytes: 0.0 }
+    }
+
+    pub fn part(mut self, view: &FileView, request: &Request) -> Result<Part> {
+        let (file, field) = (&view.file, &request.field);
+        let (tree, steps) = match (view.origin(request.column), &request.goal) {
+            (Origin::Constant(value), Goal::Narrowed(narrow)) => {
+                self.bytes = (self.rows * (slot_bits(value.data_type()) / 8 + 1)) as f64;
+                (Tree::Constant(apply(&value, narrow)?), Vec::new())
+            }
+            (Origin::Constant(value), Goal::Along(steps)) => {
+                (Tree::Constant(follow(&value, steps)?), Vec::new())
+            }
+            (Origin::Stored(column), goal) => {
+                let node = file.layout.column(&file.footer.schema, column);
+                match goal {
+                    Goal::Narrowed(narrow) => (self.narrowed(&node, field, narrow)?, Vec::new()),
+                    Goal::Along(steps) => self.along(&node, field, steps)?,
+                }
+            }
+        };
+        let (column, row_bytes) = (request.column, self.bytes / self.rows as f64);
+        Ok(Part { column, field: field.clone(), steps, row_bytes, tree, needs: self.needs })
+    }
+
+    fn stored(&mut self, node: &Node) -> Result<Stored> {
+        let Some(page) = self.pages.node(node.number)? else { return Ok(Stored::Unknown) };
+        let stream = page.stream(node.number)?;
+        let is_map = matches!(node.field.data_type(), DataType::Map(..));
+        Ok(match is_map.then(|| page.flat_map(node.number)).transpose()?.flatten() {
+            Some(map) => Stored::Flat(stream, map),
+            None => Stored::Plain(stream),
+        })
+    }
+
+    /// The stream of a struct or a flat map, which has none if no row is missing.
+    pub fn presence(&mut self, node: &Node, stream: Stream) -> Result<Option<usize>> {
+        if stream.exists() && !node.has_gaps {
+            return Err(corrupt("a field that is not nullable has nulls"));
+        }
+        Ok(stream.exists().then(|| self.needs.add(stream, &Arc::new(presence_shape()))))
+    }
+
+    /// The values of the dictionary types within `node`.
+    pub fn dictionaries(&mut self, node: &Node) -> Result<Range<usize>> {
+        let first = self.needs.dictionaries.len();
+        for (number, field) in node.dictionaries() {
+            let Some(page) = self.pages.node(number)? else { continue };
+            let place = self.needs.add(page.dictionary(number)?, &Arc::new(Shape::of(&field)));
+            self.needs.dictionaries.push((place, field));
+        }
+        Ok(first..self.needs.dictionaries.len())
+    }
+
+    fn leaf(&mut self, node: &Node, field: FieldRef, stream: Stream) -> Result<Tree> {
+        if !stream.exists() {
+            return Err(corrupt("a column has no stream"));
+        }
+        self.bytes += array_bytes(&stream, field.data_type());
+        let dictionaries = self.dictionaries(node)?;
+        let stream = self.needs.add(stream, &Arc::new(node.shape()));
+        Ok(Tree::Leaf(Leaf { field, stream, dictionaries }))
+    }
+
+    /// What `narrow` keeps of `node`, which the scan knows as `field`.
+    fn narrowed(&mut self, node: &Node, field: &FieldRef, narrow: &Narrow) -> Result<Tree> {
+        let stored = self.stored(node)?;
+        if let (Some(children), DataType::Struct(fields)) = (node.children(), field.data_type()) {
+            let presence = match stored {
+                Stored::Plain(stream) => self.presence(node, stream)?,
+                _ => None,
+            };
+            let all = || (0..fields.len()).map(|place| (place, Narrow::Whole)).collect();
+            let kept = if let Narrow::Fields(kept) = narrow { kept.clone() } else { all() };
+            let child =
+                |(place, narrow): &(usize, Narrow)| match namesake(&children, fields, *place) {
+                    Some(child) => self.narrowed(child, &fields[*place], narrow),
+                    None => Ok(nulls(narrowed_field(&fields[*place], narrow).data_type())),
+                };
+            let children = kept.iter().map(child).collect::<Result<_>>()?;
+            return Ok(Tree::Struct { field: narrowed_field(field, narrow), presence, children });
+        }
+        let is_same = node.field.data_type() == field.data_type();
+        let (inner, is_done) = match (stored, narrow) {
+            (Stored::Unknown, _) => (Tree::Constant(new_null_array(&DataType::Null, 1)), true),
+            (Stored::Plain(stream), _) => {
+                (self.leaf(node, node.field.clone(), stream)?, is_same && *narrow == Narrow::Whole)
+            }
+            (Stored::Flat(stream, map), Narrow::Keys { keys, as_struct: true }) if is_same => {
+                (self.key_struct(node, stream, &map, keys, narrowed_field(field, narrow))?, true)
+            }
+            (Stored::Flat(stream, map), Narrow::Keys { keys, .. }) => {
+                (self.flat(node, node.field.clone(), stream, &map, Some(keys))?, is_same)
+            }
+            (Stored::Flat(stream, map), _) => {
+                (self.flat(node, node.field.clone(), stream, &map, None)?, is_same)
+            }
+        };
+        let (to, narrow) = (field.data_type().clone(), narrow.clone());
+        Ok(if is_done { inner } else { Tree::Converted { inner: Box::new(inner), to, narrow } })
+    }
+
+    /// The nearest stored value to the end of `steps`, and the steps from there.
+    fn along(
+        &mut self,
+        node: &Node,
+        field: &FieldRef,
+        steps: &[Step],
+    ) -> Result<(Tree, Vec<Step>)> {
+        if let (Some(children), DataType::Struct(fields), [Step::Field(place), rest @ ..]) =
+            (node.children(), field.data_type(), steps)
+        {
+            // A field's stream has gaps for the structs around it too.
+            return match namesake(&children, fields, *place) {
+                Some(child) => {
+                    let child = Node { field: nullable(&child.field), ..child.clone() };
+                    self.along(&child, &nullable(&fields[*place]), rest)
+                }
+                None => Ok((nulls(fields[*place].data_type()), rest.to_vec())),
+            };
+        }
+        if node.field.data_type() == field.data_type() {
+            match (self.stored(node)?, steps) {
+                (Stored::Flat(stream, map), [_, ..]) => {
+                    if let Some(found) = self.one_key(node, stream, &map, steps)? {
+                        return Ok(found);
+                    }
+                }
+                (Stored::Plain(stream), [_, ..]) => {
+                    return Ok((self.leaf(node, node.field.clone(), stream)?, steps.to_vec()));
+                }
+                _ => {}
+            }
+        }
+        let (narrow, steps) = narrow_along(field.data_type(), steps);
+        Ok((self.narrowed(node, field, &narrow)?, steps))
+    }
+}

@@ -1,0 +1,103 @@
+//! A file whose footer has been read.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use dally_format::error::{Error, Result};
+use dally_format::extents::Extents;
+use dally_format::layout::Layout;
+use dally_format::metadata::Footer;
+use dally_threads::lock;
+
+use crate::io::{Counters, fetch};
+use crate::{Source, SourceProfile};
+
+/// How much of a file's end is read in the hope that it holds the footer.
+const LOCAL_TAIL_BYTES: u64 = 4 << 10;
+const REMOTE_TAIL_BYTES: u64 = 256 << 10;
+const MOST_KEPT_DIRECTORY_BYTES: usize = 32 << 20;
+
+pub(crate) struct OpenFile {
+    pub source: Arc<dyn Source>,
+    pub profile: SourceProfile,
+    pub footer: Footer,
+    pub layout: Layout,
+    /// What came with the footer, and where it starts.
+    tail: (u64, Bytes),
+    /// The directories of remote stripes, so that the next scan need not wait for them.
+    directories: Mutex<(HashMap<usize, Bytes>, usize)>,
+}
+
+impl OpenFile {
+    /// Reads the footer, in one request or two.
+    pub fn open(source: Arc<dyn Source>, counters: &Counters) -> Result<Self> {
+        Self::read_footer(&source, counters).map_err(|error| error.context(source.name()))
+    }
+
+    fn read_footer(source: &Arc<dyn Source>, counters: &Counters) -> Result<Self> {
+        let (size, profile) = (source.size()?, source.profile());
+        let read = |range: Range<u64>| -> Result<Bytes> {
+            if range.is_empty() {
+                return Ok(Bytes::new());
+            }
+            Ok(fetch(&**source, &profile, 0, &mut [(range, None)], counters)?.remove(0).1)
+        };
+        let guess = if profile.is_remote { REMOTE_TAIL_BYTES } else { LOCAL_TAIL_BYTES };
+        let start = size.saturating_sub(guess);
+        let tail = read(start..size)?;
+        let length = Footer::length(&tail, size)?;
+        let footer = match tail.len().checked_sub(length) {
+            Some(before) => Footer::read(&tail[before..], size)?,
+            None => {
+                Footer::read(&[read(size - length as u64..start)?, tail.clone()].concat(), size)?
+            }
+        };
+        Ok(Self { tail: (start, tail), ..Self::new(source.clone(), footer) })
+    }
+
+    /// Stripes that are described by other means than a footer after them.
+    pub fn new(source: Arc<dyn Source>, footer: Footer) -> Self {
+        let (profile, layout) = (source.profile(), Layout::new(&footer.schema));
+        Self {
+            source,
+            profile,
+            footer,
+            layout,
+            tail: (0, Bytes::new()),
+            directories: Mutex::default(),
+        }
+    }
+
+    /// The bytes of a stripe that need no read.
+    pub fn known(&self, stripe: usize) -> Extents {
+        let (entry, (start, tail)) = (&self.footer.stripes[stripe], &self.tail);
+        let mut extents = Extents::default();
+        let (from, to) = (entry.offset.max(*start), entry.offset + entry.length);
+        if from < to && to - start <= tail.len() as u64 {
+            let bytes = tail.slice((from - start) as usize..(to - start) as usize);
+            extents.extend([(from - entry.offset, bytes)]);
+        }
+        if let Some(directory) = lock(&self.directories).0.get(&stripe) {
+            extents.extend([(entry.length - directory.len() as u64, directory.clone())]);
+        }
+        extents
+    }
+
+    /// Keeps a stripe's whole directory, if that would spare a slow request.
+    pub fn keep_directory(&self, stripe: usize, directory: &[u8]) {
+        let (kept, bytes) = &mut *lock(&self.directories);
+        if self.profile.is_remote && *bytes + directory.len() <= MOST_KEPT_DIRECTORY_BYTES {
+            kept.entry(stripe).or_insert_with(|| {
+                *bytes += directory.len();
+                Bytes::copy_from_slice(directory)
+            });
+        }
+    }
+
+    /// Says in which file and stripe an error arose.
+    pub fn locate(&self, stripe: usize, error: Error) -> Error {
+        error.context(format!("{}: stripe {stripe}", self.source.name()))
+    }
+}

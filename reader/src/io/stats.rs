@@ -1,0 +1,99 @@
+//! Counting what is asked of sources.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use arrow_schema::SchemaRef;
+use dally_threads::lock;
+
+/// An amount of reading.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct IoCounts {
+    pub(super) bytes: u64,
+    pub(super) requests: u64,
+    pub(super) loads: u64,
+}
+
+impl IoCounts {
+    /// Bytes read.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// Ranges asked for, after merging and splitting.
+    pub fn requests(&self) -> u64 {
+        self.requests
+    }
+
+    /// Batched reads, each one call to [`Source::read`](crate::Source::read).
+    pub fn loads(&self) -> u64 {
+        self.loads
+    }
+
+    fn add(&mut self, more: Self) {
+        self.bytes += more.bytes;
+        self.requests += more.requests;
+        self.loads += more.loads;
+    }
+}
+
+/// What had been read at one moment.
+#[derive(Clone, Debug)]
+pub struct IoStats {
+    schema: SchemaRef,
+    tally: Tally,
+}
+
+impl IoStats {
+    /// Everything, with metadata and the gaps that merged requests read through.
+    pub fn total(&self) -> IoCounts {
+        self.tally.total
+    }
+
+    /// The streams of the top-level column with this name. A request or a load that serves several
+    /// columns counts for each.
+    pub fn column(&self, name: &str) -> IoCounts {
+        let mut sum = IoCounts::default();
+        self.columns().filter(|column| column.0 == name).for_each(|(_, counts)| sum.add(counts));
+        sum
+    }
+
+    /// Each top-level column's name and counts, in the order of the schema.
+    pub fn columns(&self) -> impl Iterator<Item = (&str, IoCounts)> {
+        let counts = |column| self.tally.columns.get(&column).copied().unwrap_or_default();
+        let fields = self.schema.fields().iter().enumerate();
+        fields.map(move |(column, field)| (field.name().as_str(), counts(column)))
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Tally {
+    pub total: IoCounts,
+    pub columns: BTreeMap<usize, IoCounts>,
+}
+
+/// Running counts: a table's, or those of a scan, which count for its table too.
+#[derive(Debug, Default)]
+pub(crate) struct Counters {
+    tally: Mutex<Tally>,
+    parent: Option<Arc<Counters>>,
+}
+
+impl Counters {
+    pub fn within(parent: &Arc<Self>) -> Arc<Self> {
+        Arc::new(Self { tally: Mutex::default(), parent: Some(parent.clone()) })
+    }
+
+    pub(super) fn record(&self, load: &Tally) {
+        self.parent.iter().for_each(|parent| parent.record(load));
+        let mut tally = lock(&self.tally);
+        tally.total.add(load.total);
+        for (column, counts) in &load.columns {
+            tally.columns.entry(*column).or_default().add(*counts);
+        }
+    }
+
+    pub fn stats(&self, schema: &SchemaRef) -> IoStats {
+        IoStats { schema: schema.clone(), tally: lock(&self.tally).clone() }
+    }
+}

@@ -1,0 +1,69 @@
+//! A running scan, as an iterator.
+
+use std::fmt;
+use std::task::Poll;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use dally_format::error::Result;
+
+use super::queue::Output;
+use super::runner::Runner;
+use super::{LazyBatch, Plan};
+use crate::IoStats;
+
+macro_rules! running_scan {
+    ($(#[$doc:meta])* $name:ident yields $item:ty, from $variant:ident) => {
+        $(#[$doc])*
+        ///
+        /// No batch is empty. After an error, every later call gives the error again, so a failed
+        /// scan never looks like a finished one. Dropping it cancels the reads that it had planned.
+        pub struct $name(Runner);
+
+        impl $name {
+            pub(super) fn new(plan: Plan) -> Self {
+                Self(Runner::new(plan))
+            }
+
+            /// The schema of every batch.
+            pub fn schema(&self) -> SchemaRef {
+                self.0.plan().output.schema.clone()
+            }
+
+            /// What this scan and its batches have read so far.
+            pub fn io_stats(&self) -> IoStats {
+                self.0.plan().counters.stats(self.0.plan().catalog.schema())
+            }
+        }
+
+        impl Iterator for $name {
+            type Item = Result<$item>;
+
+            fn next(&mut self) -> Option<Self::Item> {
+                let Poll::Ready(output) = self.0.next(None) else {
+                    unreachable!("only a scan with a waker is left pending")
+                };
+                Some(output?.map(|output| match output {
+                    Output::$variant(batch) => batch,
+                    _ => unreachable!("a plan delivers one kind of batch"),
+                }))
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    };
+}
+
+running_scan! {
+    /// The batches of a scan, which other threads decode ahead of the caller.
+    Batches yields RecordBatch, from Decoded
+}
+
+running_scan! {
+    /// The lazy batches of a scan. If one of them fails to load a column, the scan fails too.
+    LazyBatches yields LazyBatch, from Lazy
+}

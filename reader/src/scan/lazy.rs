@@ -1,0 +1,130 @@
+//! Batches whose columns load when they are asked for.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow_schema::{Schema, SchemaRef};
+use arrow_select::take::take;
+use dally_format::error::{Result, invalid};
+use dally_format::memory::Scratch;
+use dally_format::pick::Pick;
+
+use crate::expr::name::{Name, Resolver};
+use crate::stripe::Stripe;
+
+/// A column of a batch: its place as a `usize`, or its name as a `&str`.
+pub trait ColumnIndex: sealed::Find {}
+
+mod sealed {
+    use super::{Result, Schema};
+
+    pub trait Find {
+        fn find(&self, schema: &Schema) -> Result<usize>;
+    }
+}
+
+impl ColumnIndex for usize {}
+
+impl sealed::Find for usize {
+    fn find(&self, schema: &Schema) -> Result<usize> {
+        let count = schema.fields().len();
+        let missing =
+            || invalid(format!("there is no column {self} in a batch of {count} columns"));
+        (*self < count).then_some(*self).ok_or_else(missing)
+    }
+}
+
+impl ColumnIndex for &str {}
+
+impl sealed::Find for &str {
+    fn find(&self, schema: &Schema) -> Result<usize> {
+        Resolver::default().find(schema.fields(), &Name::exact(*self), None)
+    }
+}
+
+/// Rows that have passed the filters, whose large columns have not been read.
+///
+/// The first use of a column loads it for the batch's whole stripe, and the stripe's other batches
+/// share those bytes. A column that no batch touches is never read. Each call decodes anew, so keep
+/// an array that you need twice.
+///
+/// A lazy batch holds its source open. It can move to another thread, and outlive its scan.
+#[derive(Clone)]
+pub struct LazyBatch {
+    stripe: Arc<Stripe>,
+    places: Range<usize>,
+}
+
+impl LazyBatch {
+    pub(crate) fn new(stripe: Arc<Stripe>, places: Range<usize>) -> Self {
+        Self { stripe, places }
+    }
+
+    /// The columns that can be asked for.
+    pub fn schema(&self) -> SchemaRef {
+        self.stripe.schema.clone()
+    }
+
+    /// How many rows.
+    pub fn num_rows(&self) -> usize {
+        self.places.len()
+    }
+
+    /// About how many bytes all columns would take in Arrow. This reads nothing.
+    pub fn estimated_bytes(&self) -> usize {
+        self.stripe.estimate(self.num_rows())
+    }
+
+    /// One column.
+    pub fn column(&self, column: impl ColumnIndex) -> Result<ArrayRef> {
+        Ok(self.columns([column])?.remove(0))
+    }
+
+    /// Several columns, which are loaded together.
+    pub fn columns(
+        &self,
+        columns: impl IntoIterator<Item = impl ColumnIndex>,
+    ) -> Result<Vec<ArrayRef>> {
+        let columns = columns.into_iter().map(|column| column.find(&self.stripe.schema));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        self.stripe.load(&columns)?;
+        let (places, mut scratch) =
+            (Pick::Range(self.places.start, self.places.end), Scratch::default());
+        columns.iter().map(|column| self.stripe.decode(*column, places, &mut scratch)).collect()
+    }
+
+    /// One column at these rows of the batch, in the order given. Unless the column is loaded
+    /// already, only the chunks that hold them are read.
+    pub fn column_rows(&self, column: impl ColumnIndex, rows: &[usize]) -> Result<ArrayRef> {
+        let (column, count) = (column.find(&self.stripe.schema)?, self.num_rows());
+        if let Some(row) = rows.iter().find(|row| **row >= count) {
+            return Err(invalid(format!("there is no row {row} in a batch of {count} rows")));
+        }
+        if rows.is_empty() {
+            return Ok(arrow_array::new_empty_array(self.stripe.schema.field(column).data_type()));
+        }
+        let asked: Vec<u32> = rows.iter().map(|row| (self.places.start + row) as u32).collect();
+        let mut places = asked.clone();
+        places.sort_unstable();
+        places.dedup();
+        let array = self.stripe.decode(column, Pick::rows(&places), &mut Scratch::default())?;
+        if places == asked {
+            return Ok(array);
+        }
+        let ranks = asked.iter().map(|place| places.partition_point(|at| at < place) as u32);
+        Ok(take(&array, &UInt32Array::from_iter_values(ranks), None)?)
+    }
+
+    /// All columns, which are loaded together.
+    pub fn to_record_batch(&self) -> Result<RecordBatch> {
+        self.stripe.record_batch(self.places.clone(), &mut Scratch::default())
+    }
+}
+
+impl fmt::Debug for LazyBatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LazyBatch").field("rows", &self.num_rows()).finish_non_exhaustive()
+    }
+}

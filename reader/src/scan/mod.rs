@@ -1,0 +1,17 @@
+//! Describing a scan, and running it.
+
+mod batches;
+mod builder;
+mod lazy;
+mod options;
+mod plan;
+mod queue;
+mod rows;
+mod runner;
+mod take;
+
+pub use batches::{Batches, LazyBatches};
+pub use builder::Scan;
+pub use lazy::{ColumnIndex, LazyBatch};
+pub use options::IoMode;
+pub(crate) use plan::{Plan, Remaining, Shape};

@@ -1,0 +1,84 @@
+//! Positional reads from a local file.
+
+use std::fs::{self, File};
+use std::io;
+use std::ops::Range;
+use std::path::Path;
+
+use bytes::Bytes;
+use dally_format::error::{Error, Result, invalid};
+use dally_format::memory::Buf;
+
+use super::Source;
+
+/// A local file, read with positional reads. This is what [`Table::open`](crate::Table::open) uses.
+///
+/// It keeps the file open, so it goes on reading the old data if the path is replaced or removed.
+#[derive(Debug)]
+pub struct FileSource {
+    pub(super) file: File,
+    name: String,
+}
+
+impl FileSource {
+    /// Opens the file at `path`.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let (path, name) = (path.as_ref(), path.as_ref().display().to_string());
+        let open = || -> Result<File> {
+            // Opening a pipe would wait for a writer.
+            match fs::metadata(path)? {
+                found if found.is_file() => Ok(File::open(path)?),
+                found if found.is_dir() => Err(invalid("it is a folder, not a file")),
+                _ => Err(invalid("it is not a regular file")),
+            }
+        };
+        let file = open().map_err(|error: Error| error.context(format!("cannot open {name}")))?;
+        Ok(Self { file, name })
+    }
+}
+
+#[cfg(unix)]
+fn read_at(file: &File, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
+    std::os::unix::fs::FileExt::read_at(file, bytes, offset)
+}
+
+#[cfg(windows)]
+fn read_at(file: &File, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
+    std::os::windows::fs::FileExt::seek_read(file, bytes, offset)
+}
+
+fn fill(file: &File, mut bytes: &mut [u8], mut offset: u64) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match read_at(file, bytes, offset) {
+            Ok(0) => {
+                let cause = "the file was cut short while it was being read";
+                return Err(io::Error::new(io::ErrorKind::UnexpectedEof, cause));
+            }
+            Ok(count) => (bytes, offset) = (&mut bytes[count..], offset + count as u64),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+impl Source for FileSource {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.file.metadata()?.len())
+    }
+
+    fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
+        let length = |range: &Range<u64>| range.end.saturating_sub(range.start) as usize;
+        let mut buffer = Buf::new();
+        buffer.reserve(ranges.iter().map(length).sum());
+        for range in ranges {
+            fill(&self.file, buffer.grow(length(range)), range.start)?;
+        }
+        let mut all = buffer.into_bytes();
+        Ok(ranges.iter().map(|range| all.split_to(length(range))).collect())
+    }
+
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+}

@@ -1,0 +1,114 @@
+//! Running one test on loaded operands, in the cheapest form that they have.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, new_null_array};
+use arrow_buffer::BooleanBuffer;
+use dally_format::bits::{Bits, Presence};
+use dally_format::error::{Result, corrupt};
+use dally_format::memory::Scratch;
+use dally_format::pick::Pick;
+use dally_format::values::{Values, mismatch};
+
+use super::Selection;
+use crate::column::ColumnReader;
+use crate::filter::{Test, follow};
+
+/// Rows are tested in tiles of about this size, which stay in a core's cache.
+const TILE_BYTES: f64 = (128 << 10) as f64;
+
+/// How a test sees its rows.
+enum Form<'a> {
+    /// As arrays with a slot for each row.
+    Arrays,
+    /// As just the values that are there, since all nulls give the same.
+    Values { reader: &'a ColumnReader, on_null: bool },
+    /// As only which rows are null.
+    Presence { reader: &'a ColumnReader, on_null: bool },
+    /// As codes into a dictionary, each of whose entries has been tested once.
+    Codes { reader: &'a ColumnReader, on_null: bool, passes: Vec<u8> },
+}
+
+fn choose<'a>(test: &Test, readers: &'a [Arc<ColumnReader>], rows: usize) -> Result<Form<'a>> {
+    let [reader] = readers else { return Ok(Form::Arrays) };
+    let Some((_, field)) = reader.part.sole_stream() else { return Ok(Form::Arrays) };
+    let on_null = test.evaluate(&[new_null_array(field.data_type(), 1)])?.value(0);
+    if !test.needs_values() {
+        return Ok(Form::Presence { reader, on_null });
+    }
+    let Some(entries) = reader.entries().filter(|entries| entries.len() <= rows) else {
+        return Ok(Form::Values { reader, on_null });
+    };
+    let passes = test.evaluate(&[reader.raise(entries.clone())?])?;
+    Ok(Form::Codes { reader, on_null, passes: passes.iter().map(u8::from).collect() })
+}
+
+/// Those of `rows` that pass. If `kept` is given and values are decoded, theirs are left in it.
+pub(super) fn evaluate(
+    test: &Test,
+    readers: &[Arc<ColumnReader>],
+    rows: Pick,
+    mut kept: Option<&mut Option<Values>>,
+    scratch: &mut Scratch,
+) -> Result<Selection> {
+    let form = choose(test, readers, rows.len())?;
+    let row_bytes: f64 = readers.iter().map(|reader| reader.part.row_bytes).sum();
+    let size = 1 << ((TILE_BYTES / row_bytes.max(4.0)) as usize).max(1).ilog2();
+    let mut passed = Selection::default();
+    for start in (0..rows.len()).step_by(size) {
+        let tile = rows.slice(start..rows.len().min(start + size));
+        let passes = match &form {
+            Form::Arrays => {
+                let array = |reader: &Arc<ColumnReader>| {
+                    follow(&reader.decode(tile, scratch)?, &reader.part.steps)
+                };
+                test.evaluate(&readers.iter().map(array).collect::<Result<Vec<ArrayRef>>>()?)?
+            }
+            Form::Presence { reader, on_null } => {
+                let present = reader.stored_presence(tile, scratch)?.into_bits();
+                if *on_null { present.inverted() } else { present }.into_arrow()
+            }
+            Form::Codes { reader, on_null, passes } => {
+                let (present, codes) = reader.codes(tile, scratch)?;
+                spread(look_up(passes, &codes)?, &present, *on_null)
+            }
+            Form::Values { reader, on_null } => {
+                let stored = reader.stored_values(tile, scratch)?;
+                let copy = kept.is_some().then(|| stored.clone());
+                let (present, values) = stored.into_present();
+                let passes = spread(test.evaluate(&[reader.raise(values)?])?, &present, *on_null);
+                if let (Some(kept), Some(copy)) = (kept.as_deref_mut(), copy) {
+                    let places: Vec<u32> = passes.set_indices_u32().collect();
+                    kept.get_or_insert_with(|| copy.empty_like()).extend_rows(&copy, &places)?;
+                }
+                passes
+            }
+        };
+        passed.extend_where(tile, &passes);
+    }
+    Ok(passed)
+}
+
+fn look_up(passes: &[u8], codes: &Values) -> Result<BooleanBuffer> {
+    let Values::Fixed { data, .. } = codes else { mismatch() };
+    let (codes, mut bits, mut seen) = (data.items::<u32>(), Bits::default(), 0);
+    for codes in codes.chunks(64) {
+        let mut word = 0;
+        for (bit, code) in codes.iter().enumerate() {
+            let verdict = passes.get(*code as usize).copied().unwrap_or(2);
+            (word, seen) = (word | u64::from(verdict) << bit, seen | verdict);
+        }
+        bits.push_word(word, codes.len());
+    }
+    if seen > 1 { Err(corrupt("a code is not in its dictionary")) } else { Ok(bits.into_arrow()) }
+}
+
+/// A bit for each row, from one for each value.
+fn spread(passes: BooleanBuffer, present: &Presence, on_null: bool) -> BooleanBuffer {
+    let Some(present) = present.bits().filter(|bits| bits.len() > passes.len()) else {
+        return passes;
+    };
+    let passes = Bits::from_arrow(&passes);
+    if on_null { present.spread(&passes.inverted()).inverted() } else { present.spread(&passes) }
+        .into_arrow()
+}
