@@ -44,6 +44,10 @@
 
 #![forbid(unsafe_code)]
 
+mod blocks;
+
+#[allow(unused_imports, reason = "it is empty with neither reader nor writer")]
+pub use blocks::*;
 pub use bytes::Bytes;
 pub use dally_format::error::{Error, ErrorKind, Result};
 pub use dally_format::key::MapKey;
@@ -63,6 +67,8 @@ pub mod arrow {
 /// For Dally's own programs and adapters, with no promise of stability.
 #[doc(hidden)]
 pub mod internal {
+    #[cfg(feature = "reader")]
+    pub use dally_reader::inspect;
     #[cfg(feature = "writer")]
     pub use dally_writer::AtomicFile;
 }

@@ -6,12 +6,14 @@
 //! which ranges it needs and decodes them (`column`), a stripe runs the filters and holds the
 //! columns (`stripe`), and a [`Scan`] keeps several stripes under way (`scan`).
 
+pub mod blocks;
 mod catalog;
 mod column;
 mod coverage;
 pub mod expr;
 mod file;
 pub mod filter;
+pub mod inspect;
 mod io;
 pub mod projection;
 mod scan;

@@ -20,7 +20,7 @@ use crate::{FileSource, IoStats, KeyCoverage, MmapSource, Scan, Source};
 #[derive(Clone)]
 pub struct Table {
     pub(crate) view: FileView,
-    counters: Arc<Counters>,
+    pub(crate) counters: Arc<Counters>,
 }
 
 impl Table {

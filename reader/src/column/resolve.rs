@@ -33,7 +33,7 @@ pub(super) struct Resolver<'a, 'b> {
 enum Stored {
     Unknown,
     Plain(Stream),
-    Flat(Stream, FlatMap),
+    Flat(Stream, Box<FlatMap>),
 }
 
 pub(super) fn nulls(data_type: &DataType) -> Tree {
@@ -84,7 +84,7 @@ impl<'a, 'b> Resolver<'a, 'b> {
         let stream = page.stream(node.number)?;
         let is_map = matches!(node.field.data_type(), DataType::Map(..));
         Ok(match is_map.then(|| page.flat_map(node.number)).transpose()?.flatten() {
-            Some(map) => Stored::Flat(stream, map),
+            Some(map) => Stored::Flat(stream, Box::new(map)),
             None => Stored::Plain(stream),
         })
     }

@@ -84,12 +84,7 @@ impl Stripe {
         self.columns.iter().for_each(|column| input.absorb(&lock(&column.input)));
     }
 
-    /// How many rows survived.
-    pub fn rows(&self) -> usize {
-        self.rows.len()
-    }
-
-    /// How many batches they make.
+    /// How many batches the rows make.
     pub fn batches(&self) -> usize {
         self.rows.len().div_ceil(self.batch_rows)
     }

@@ -32,7 +32,7 @@ pub(crate) enum Kind {
     All(Vec<Condition>),
     Any(Vec<Condition>),
     /// A test, and the places of its operands.
-    Test(Test, Vec<usize>),
+    Test(Box<Test>, Vec<usize>),
 }
 
 impl Pushed {
@@ -80,7 +80,7 @@ impl Condition {
                     *places.entry(operand.clone()).or_insert(next)
                 };
                 let operands = test.operands().iter().map(&mut place).collect();
-                Kind::Test(test, operands)
+                Kind::Test(Box::new(test), operands)
             }
         };
         let [nanoseconds, rows_paid_for, rows_in, rows_out] = Default::default();

@@ -1,0 +1,1 @@
+//! Stripes as blocks: partitions, raw stripes and block streams.

@@ -1,0 +1,1 @@
+//! What a file holds and how a scan would read it.

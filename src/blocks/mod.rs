@@ -1,0 +1,1 @@
+//! Stripes as blocks: merging, partitioning and direct decoding.
