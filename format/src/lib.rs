@@ -6,6 +6,7 @@
 //! chunks. A [`flatmap`] is many streams, and [`metadata`] says where each stream is.
 
 pub mod bits;
+pub mod blocks;
 pub mod checksum;
 mod cursor;
 mod encoding;

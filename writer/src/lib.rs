@@ -13,6 +13,7 @@ mod flatmap;
 mod flush;
 mod framer;
 mod options;
+mod partition;
 mod placement;
 mod stripe;
 mod writer;
@@ -20,5 +21,8 @@ mod writer;
 pub use atomic::AtomicFile;
 pub use framer::Framer;
 pub use options::{MapLayout, WriteOptions};
+#[cfg(unix)]
+pub use partition::send_range;
+pub use partition::{PartitionedFileWriter, PartitionedWriter};
 pub use stripe::StripeBuilder;
 pub use writer::{FileWriter, Writer};

@@ -1,0 +1,154 @@
+//! Cutting a block stream's bytes into its head and its checked blocks.
+
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use dally_format::blocks::head::{self, PREFIX_BYTES, damaged};
+use dally_format::checksum::crc32c;
+use dally_format::error::{Error, Result};
+use dally_format::memory::Buf;
+use dally_format::metadata::{Footer, StripeEntry};
+
+use crate::catalog::FileView;
+use crate::file::OpenFile;
+use crate::{Source, Table};
+
+/// A length is only a claim until its bytes have come, so no more than this is set aside for it.
+const MOST_RESERVED_BYTES: u64 = 64 << 20;
+
+#[derive(Default)]
+enum Stage {
+    #[default]
+    Prefix,
+    /// With its length.
+    Head(usize),
+    /// With how many have come.
+    Blocks(Footer, usize),
+}
+
+#[derive(Default)]
+pub(super) struct Assembler {
+    stage: Stage,
+    /// The start of the next part.
+    partial: Buf,
+    ready: Vec<(StripeEntry, Bytes)>,
+}
+
+impl Assembler {
+    pub fn has_head(&self) -> bool {
+        matches!(self.stage, Stage::Blocks(..))
+    }
+
+    /// The bytes that the next part still lacks, or `None` if the stream is whole.
+    pub fn missing(&self) -> Option<u64> {
+        let length = match &self.stage {
+            Stage::Prefix => PREFIX_BYTES as u64,
+            Stage::Head(length) => *length as u64,
+            Stage::Blocks(footer, done) => footer.stripes.get(*done)?.length,
+        };
+        Some(length - self.partial.len() as u64)
+    }
+
+    /// Takes the next bytes. A part that lies whole within them is not copied.
+    pub fn push(&mut self, mut bytes: Bytes) -> Result<()> {
+        while !bytes.is_empty() {
+            let surplus = || damaged("bytes follow its last block, so a block may be repeated");
+            let missing = self.missing().ok_or_else(surplus)?;
+            let part = bytes.split_to(missing.min(bytes.len() as u64) as usize);
+            if self.partial.is_empty() && part.len() as u64 == missing {
+                self.accept(part)?;
+                continue;
+            }
+            self.partial.reserve(missing.min(MOST_RESERVED_BYTES) as usize);
+            self.partial.extend(&part);
+            self.accept_if_whole()?;
+        }
+        Ok(())
+    }
+
+    /// Reads the next part, or much of it if it is very large, and says how many bytes.
+    pub fn read_from(&mut self, reader: &mut impl Read) -> Result<usize> {
+        let wanted = self.missing().unwrap_or(0).min(MOST_RESERVED_BYTES) as usize;
+        match reader.read_exact(self.partial.grow(wanted)) {
+            Ok(()) => self.accept_if_whole().map(|()| wanted),
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(self.cut_short()),
+            Err(error) => Err(Error::from(error).context("cannot read the block stream")),
+        }
+    }
+
+    fn accept_if_whole(&mut self) -> Result<()> {
+        if self.missing() != Some(0) {
+            return Ok(());
+        }
+        let part = std::mem::take(&mut self.partial).into_bytes();
+        self.accept(part)
+    }
+
+    fn accept(&mut self, part: Bytes) -> Result<()> {
+        match &mut self.stage {
+            Stage::Prefix => self.stage = Stage::Head(head::read_prefix(&part)?),
+            Stage::Head(_) => self.stage = Stage::Blocks(head::read(&part)?, 0),
+            Stage::Blocks(footer, done) => {
+                let (entry, all) = (footer.stripes[*done], footer.stripes.len());
+                *done += 1;
+                if crc32c(&part) != entry.checksum {
+                    let causes = "it is damaged, or a block was dropped, repeated or moved";
+                    return Err(damaged(format!(
+                        "bad checksum in block {done} of {all}: {causes}"
+                    )));
+                }
+                self.ready.push((entry, part));
+            }
+        }
+        Ok(())
+    }
+
+    /// The error for a stream that ends here.
+    pub fn cut_short(&self) -> Error {
+        damaged(match &self.stage {
+            Stage::Blocks(footer, done) => {
+                format!("it is cut short: only {done} of {} blocks came", footer.stripes.len())
+            }
+            _ => "it is cut short before the end of its head".to_owned(),
+        })
+    }
+
+    pub fn has_blocks(&self) -> bool {
+        !self.ready.is_empty()
+    }
+
+    /// A table of the blocks that have come since the last call, once the head has.
+    pub fn take_table(&mut self) -> Option<Table> {
+        let Stage::Blocks(Footer { schema, fingerprint, .. }, _) = &self.stage else { return None };
+        let (schema, fingerprint) = (schema.clone(), *fingerprint);
+        let stripes = self.ready.iter().map(|(entry, _)| *entry).collect();
+        let footer = Footer { schema, fingerprint, stripes, sections: Vec::new() };
+        let file = OpenFile::new(Arc::new(Blocks(std::mem::take(&mut self.ready))), footer);
+        Some(Table { view: FileView::whole(Arc::new(file)), counters: Arc::default() })
+    }
+}
+
+/// Consecutive blocks as a source. No read spans two stripes.
+struct Blocks(Vec<(StripeEntry, Bytes)>);
+
+impl Source for Blocks {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.0.last().map_or(0, |(entry, _)| entry.offset + entry.length))
+    }
+
+    fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
+        let slice = |range: &Range<u64>| {
+            let after = self.0.partition_point(|(entry, _)| entry.offset <= range.start);
+            let (entry, bytes) = &self.0[after.checked_sub(1)?];
+            let (start, end) = (range.start - entry.offset, range.end - entry.offset);
+            (end <= entry.length).then(|| bytes.slice(start as usize..end as usize))
+        };
+        ranges.iter().map(|range| slice(range).ok_or(io::ErrorKind::UnexpectedEof.into())).collect()
+    }
+
+    fn name(&self) -> String {
+        "block stream".to_owned()
+    }
+}

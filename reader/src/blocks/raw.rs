@@ -1,0 +1,86 @@
+//! A table's stripes as bytes.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use dally_format::blocks::PartitionIndex;
+use dally_format::checksum::verify;
+use dally_format::error::Result;
+use dally_format::metadata::{Footer, StripeEntry};
+
+use crate::Table;
+use crate::io::fetch;
+
+/// Reads the stripes of a table without decoding them.
+#[derive(Clone, Debug)]
+pub struct RawStripes(pub Table);
+
+impl RawStripes {
+    /// The name that errors give the file.
+    pub fn name(&self) -> String {
+        self.0.view.file.source.name()
+    }
+
+    /// Whether reads are slow to start.
+    pub fn is_remote(&self) -> bool {
+        self.0.view.file.profile.is_remote
+    }
+
+    /// The whole file's footer.
+    pub fn footer(&self) -> &Footer {
+        &self.0.view.file.footer
+    }
+
+    /// The entry of one of the table's stripes.
+    pub fn entry(&self, stripe: usize) -> &StripeEntry {
+        &self.footer().stripes[self.0.view.stripes[stripe]]
+    }
+
+    /// The entries of all the table's stripes.
+    pub fn entries(&self) -> impl Iterator<Item = &StripeEntry> {
+        (0..self.0.num_stripes()).map(|stripe| self.entry(stripe))
+    }
+
+    /// The partition of each of the table's stripes, if the file has an index.
+    pub fn partition_index(&self) -> Result<Option<PartitionIndex>> {
+        let narrow = |index: PartitionIndex| {
+            let owners = self.0.view.stripes.iter().map(|stripe| index.owners[*stripe]).collect();
+            PartitionIndex { owners, ..index }
+        };
+        Ok(self.0.view.partition_index()?.map(narrow))
+    }
+
+    /// The bytes of some of the table's stripes, from one batched read, with checksums verified.
+    pub fn read(&self, stripes: Range<usize>) -> Result<Vec<Bytes>> {
+        let place = |stripe| {
+            self.entry(stripe).offset..self.entry(stripe).offset + self.entry(stripe).length
+        };
+        let parts = self.read_ranges(&stripes.clone().map(place).collect::<Vec<_>>())?;
+        for (stripe, bytes) in stripes.zip(&parts) {
+            let verified = verify(bytes, self.entry(stripe).checksum, "the stripe");
+            verified
+                .map_err(|error| self.0.view.file.locate(self.0.view.stripes[stripe], error))?;
+        }
+        Ok(parts)
+    }
+
+    /// These ranges of the file, from one batched read, unchecked.
+    pub fn read_ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let filled = ranges.iter().filter(|range| !range.is_empty());
+        let mut wanted: Vec<_> = filled.map(|range| (range.clone(), None)).collect();
+        if wanted.is_empty() {
+            return Ok(vec![Bytes::new(); ranges.len()]);
+        }
+        let file = &self.0.view.file;
+        let spans = fetch(&*file.source, &file.profile, 0, &mut wanted, &self.0.counters);
+        let spans = spans.map_err(|error| error.context(self.name()))?;
+        let slice = |range: &Range<u64>| {
+            if range.is_empty() {
+                return Bytes::new();
+            }
+            let (start, span) = &spans[spans.partition_point(|span| span.0 <= range.start) - 1];
+            span.slice((range.start - start) as usize..(range.end - start) as usize)
+        };
+        Ok(ranges.iter().map(slice).collect())
+    }
+}

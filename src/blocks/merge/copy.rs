@@ -1,0 +1,148 @@
+//! Merging by copying stripes, with one buffer being filled while the other is written.
+
+use std::io::Write;
+use std::ops::Range;
+use std::panic::resume_unwind;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::thread::{self, JoinHandle};
+
+use bytes::Bytes;
+use dally_format::blocks::PartitionIndex;
+use dally_format::error::invalid;
+use dally_format::metadata::StripeEntry;
+use dally_reader::blocks::RawStripes;
+use dally_writer::Framer;
+
+use super::difference::{self, Difference};
+use super::inputs::Inputs;
+use crate::Result;
+
+/// Stripes from one read, verified, each with its partition.
+type Load = Vec<(StripeEntry, u32, Bytes)>;
+
+pub(super) struct Copier<W: Write> {
+    filler: Filler,
+    framer: Framer<W>,
+    index: Option<PartitionIndex>,
+}
+
+impl<W: Write> Copier<W> {
+    pub fn new(
+        inputs: Inputs,
+        buffer_bytes: usize,
+        sink: impl FnOnce() -> Result<W>,
+    ) -> Result<Self> {
+        check_schemas(&inputs)?;
+        let index = inputs.partitioning().cloned().map(PartitionIndex::new);
+        let framer = Framer::new(sink()?, inputs.all[0].schema.clone())?;
+        Ok(Self { filler: Filler::start(inputs, buffer_bytes as u64)?, framer, index })
+    }
+
+    pub fn advance(&mut self) -> Result<Option<u64>> {
+        let Some(load) = self.filler.swap()? else { return Ok(None) };
+        for (entry, partition, bytes) in &load {
+            self.framer.stripe(|sink| Ok(sink.write_all(bytes).map(|()| *entry)?))?;
+            self.index.iter_mut().for_each(|index| index.owners.push(*partition));
+        }
+        Ok(Some(load.iter().map(|(entry, ..)| u64::from(entry.rows)).sum()))
+    }
+
+    pub fn finish(mut self) -> Result<W> {
+        self.index.iter().for_each(|index| index.write(self.framer.footer()));
+        self.framer.finish()
+    }
+}
+
+fn check_schemas(inputs: &Inputs) -> Result<()> {
+    let first = &inputs.all[0];
+    for input in inputs.all.iter().filter(|input| !Arc::ptr_eq(&input.schema, &first.schema)) {
+        let found = difference::between(first.schema.fields(), input.schema.fields());
+        if let Some(Difference { path, ours, theirs }) = found {
+            return Err(invalid(format!(
+                "{}: field {path:?} is {theirs}, but in {} it is {ours}; only a rewrite can merge \
+                 files whose schemas differ",
+                input.name, first.name
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// The background thread.
+///
+/// Its channel has no room, so it reads a load only once the one before the last has been written
+/// and dropped. That hands the memory back to the pool from which the next read takes it.
+struct Filler {
+    loads: Option<Receiver<Load>>,
+    is_stopped: Arc<AtomicBool>,
+    thread: Option<JoinHandle<Result<()>>>,
+}
+
+impl Filler {
+    fn start(inputs: Inputs, buffer_bytes: u64) -> Result<Self> {
+        let ((sender, loads), is_stopped) = (sync_channel(0), Arc::<AtomicBool>::default());
+        let stop = is_stopped.clone();
+        let thread = thread::Builder::new().name("dally-merge".into());
+        let thread = thread.spawn(move || fill(&inputs, buffer_bytes, &sender, &stop))?;
+        Ok(Self { loads: Some(loads), is_stopped, thread: Some(thread) })
+    }
+
+    /// The next load, unless all have been taken.
+    fn swap(&mut self) -> Result<Option<Load>> {
+        if let Some(load) = self.loads.as_ref().and_then(|loads| loads.recv().ok()) {
+            return Ok(Some(load));
+        }
+        let ended = self.thread.take().map_or(Ok(Ok(())), JoinHandle::join);
+        ended.unwrap_or_else(|panic| resume_unwind(panic)).map(|()| None)
+    }
+}
+
+impl Drop for Filler {
+    fn drop(&mut self) {
+        self.is_stopped.store(true, Ordering::Relaxed);
+        self.loads = None;
+        drop(self.thread.take().map(JoinHandle::join));
+    }
+}
+
+fn fill(
+    inputs: &Inputs,
+    buffer_bytes: u64,
+    loads: &SyncSender<Load>,
+    stop: &AtomicBool,
+) -> Result<()> {
+    for input in (0..inputs.all.len()).take_while(|_| !stop.load(Ordering::Relaxed)) {
+        let stripes = RawStripes(inputs.open(input)?);
+        let index = stripes.partition_index()?;
+        let owner = |stripe: usize| index.as_ref().map_or(0, |index| index.owners[stripe]);
+        for range in reads(&stripes, buffer_bytes) {
+            let parts = range.clone().zip(stripes.read(range)?);
+            let load = parts.map(|(stripe, bytes)| (*stripes.entry(stripe), owner(stripe), bytes));
+            if loads.send(load.collect()).is_err() {
+                return Ok(());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// All stripes at once if they fit the buffer, and otherwise one by one, except that tiny
+/// neighbours, such as a partitioned file's, share a read.
+fn reads(stripes: &RawStripes, buffer_bytes: u64) -> Vec<Range<usize>> {
+    let total = stripes.entries().fold(0, |sum, entry| entry.length.saturating_add(sum));
+    let most = if total <= buffer_bytes { total } else { buffer_bytes / 8 };
+    let (mut reads, mut bytes) = (Vec::<Range<usize>>::new(), 0u64);
+    for (stripe, entry) in stripes.entries().enumerate() {
+        bytes = bytes.saturating_add(entry.length);
+        match reads.last_mut() {
+            Some(last) if bytes <= most => last.end += 1,
+            _ => {
+                reads.push(stripe..stripe + 1);
+                bytes = entry.length;
+            }
+        }
+    }
+    reads
+}

@@ -1,0 +1,126 @@
+//! A merge's inputs, all of which are looked at before anything is written.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::panic::resume_unwind;
+use std::sync::Arc;
+use std::thread;
+
+use arrow_schema::SchemaRef;
+use dally_format::error::invalid;
+use dally_reader::blocks::RawStripes;
+
+use crate::{Error, ErrorKind, Partitioning, Result, Table};
+
+/// The rest are opened again when their turn comes. A local input holds a file descriptor, and a
+/// remote one the end of its file.
+const KEPT_LOCAL: usize = 64;
+const KEPT_REMOTE: usize = 256;
+const REMOTE_OPENS_AT_ONCE: usize = 16;
+
+pub(super) type Open = Arc<dyn Fn(usize) -> Result<Table> + Send + Sync>;
+
+/// What an input's footer said.
+pub(super) struct Input {
+    pub name: String,
+    pub schema: SchemaRef,
+    partitioning: Option<Partitioning>,
+    rows: u64,
+    /// Tells whether a later opening found the same stripes.
+    digest: u64,
+    kept: Option<Table>,
+}
+
+pub(super) struct Inputs {
+    /// There is at least one.
+    pub all: Vec<Input>,
+    open: Open,
+}
+
+fn digest(stripes: &RawStripes) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (&stripes.footer().schema, &stripes.footer().sections).hash(&mut hasher);
+    stripes
+        .entries()
+        .for_each(|entry| (entry.rows, entry.length, entry.checksum).hash(&mut hasher));
+    hasher.finish()
+}
+
+impl Inputs {
+    pub fn survey(count: usize, open: Open) -> Result<Self> {
+        if count == 0 {
+            return Err(invalid("a merge needs at least one input"));
+        }
+        let (mut inputs, mut at_once) = (Self { all: Vec::with_capacity(count), open }, 1);
+        while inputs.all.len() < count {
+            let start = inputs.all.len();
+            for table in open_together(&inputs.open, start..count.min(start + at_once)) {
+                let stripes = RawStripes(table?);
+                at_once = if stripes.is_remote() { REMOTE_OPENS_AT_ONCE } else { 1 };
+                inputs.add(stripes)?;
+            }
+        }
+        Ok(inputs)
+    }
+
+    fn add(&mut self, stripes: RawStripes) -> Result<()> {
+        let (schema, last) = (stripes.0.schema(), self.all.last().map(|last| &last.schema));
+        let most_kept = if stripes.is_remote() { KEPT_REMOTE } else { KEPT_LOCAL };
+        let input = Input {
+            name: stripes.name(),
+            schema: last
+                .filter(|last| **last == schema && same_order(last, &schema))
+                .cloned()
+                .unwrap_or(schema),
+            partitioning: stripes.partition_index()?.map(|index| index.partitioning),
+            rows: stripes.0.num_rows(),
+            digest: digest(&stripes),
+            kept: (self.all.len() < most_kept).then_some(stripes.0),
+        };
+        self.all.push(input);
+        Ok(())
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.all.iter().map(|input| input.rows).sum()
+    }
+
+    /// How the inputs are partitioned, if they all are alike.
+    pub fn partitioning(&self) -> Option<&Partitioning> {
+        let first = &self.all[0].partitioning;
+        first.as_ref().filter(|_| self.all.iter().all(|input| input.partitioning == *first))
+    }
+
+    /// The table that the survey found.
+    pub fn open(&self, input: usize) -> Result<Table> {
+        let Input { name, digest: expected, kept, .. } = &self.all[input];
+        if let Some(table) = kept {
+            return Ok(table.clone());
+        }
+        let stripes = RawStripes((self.open)(input)?);
+        if digest(&stripes) != *expected {
+            return Err(Error::new(ErrorKind::Io, format!("{name} changed during the merge")));
+        }
+        Ok(stripes.0)
+    }
+}
+
+/// Arrow's equality overlooks whether a dictionary is ordered.
+fn same_order(ours: &SchemaRef, theirs: &SchemaRef) -> bool {
+    super::difference::between(ours.fields(), theirs.fields()).is_none()
+}
+
+fn open_together(open: &Open, inputs: std::ops::Range<usize>) -> Vec<Result<Table>> {
+    if inputs.len() == 1 {
+        return vec![open(inputs.start)];
+    }
+    thread::scope(|scope| {
+        let start = |input| thread::Builder::new().spawn_scoped(scope, move || open(input));
+        let threads: Vec<_> = inputs.clone().map(start).collect();
+        let join = |(thread, input): (std::io::Result<thread::ScopedJoinHandle<_>>, _)| match thread
+        {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| resume_unwind(panic)),
+            Err(_) => open(input),
+        };
+        threads.into_iter().zip(inputs).map(join).collect()
+    })
+}

@@ -1,0 +1,200 @@
+//! Joining files into one.
+
+mod copy;
+mod difference;
+mod inputs;
+mod rewrite;
+
+use std::fmt;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use dally_writer::AtomicFile;
+
+use self::copy::Copier;
+use self::inputs::{Inputs, Open};
+use self::rewrite::Rewriter;
+use crate::{Error, Result, Table, WriteOptions};
+
+/// Joins files, in the order given, by copying their stripes and writing only a new footer.
+///
+/// Every stripe's checksum is verified. The inputs must have the same fields, but their maps may
+/// have different keys. If all are partitioned alike the output is too, and otherwise it is an
+/// ordinary table.
+///
+/// ```no_run
+/// dally::Merge::paths(["monday.dally", "tuesday.dally"]).write_file("week.dally")?;
+/// # Ok::<(), dally::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Merge {
+    count: usize,
+    open: Open,
+    buffer_bytes: usize,
+    rewrite: Option<WriteOptions>,
+}
+
+impl Merge {
+    /// Of the tables that `open` gives for `inputs`, which may be local or remote.
+    ///
+    /// Only some stay open at a time, so `open` may be called more than once for an input, and on
+    /// several threads at once.
+    pub fn new<I: Send + Sync + 'static>(
+        inputs: impl IntoIterator<Item = I>,
+        open: impl Fn(&I) -> Result<Table> + Send + Sync + 'static,
+    ) -> Self {
+        let inputs: Vec<I> = inputs.into_iter().collect();
+        let (count, open) = (inputs.len(), Arc::new(move |input| open(&inputs[input])));
+        Self { count, open, buffer_bytes: 32 << 20, rewrite: None }
+    }
+
+    /// Of local files.
+    pub fn paths(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        Self::new(paths.into_iter().map(|path| path.as_ref().to_owned()), |path| Table::open(path))
+    }
+
+    /// Of tables that are open, which may be partitions or chosen stripes.
+    pub fn tables(tables: impl IntoIterator<Item = Table>) -> Self {
+        Self::new(tables, |table| Ok(table.clone()))
+    }
+
+    /// The size of each of the two buffers. The default is 32 MiB.
+    ///
+    /// An input up to this size is fetched in one read, while the one before it is written. A
+    /// larger one goes stripe by stripe, and a buffer grows to hold the largest stripe.
+    pub fn buffer_bytes(self, bytes: usize) -> Self {
+        Self { buffer_bytes: bytes, ..self }
+    }
+
+    /// Decodes the rows and writes them anew, which turns small stripes into full ones and lets
+    /// the inputs' schemas differ: columns are matched by name.
+    pub fn rewrite(self, options: WriteOptions) -> Self {
+        Self { rewrite: Some(options), ..self }
+    }
+
+    /// Writes to a path, which may be an input's. The file appears whole or not at all.
+    pub fn write_file(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.start(path)?.finish()
+    }
+
+    /// Writes to any sink, and gives it back. After an error, what it holds has no footer.
+    pub fn write_to<W: Write>(&self, sink: W) -> Result<W> {
+        let mut work = self.work(|| Ok(sink))?;
+        while work.advance()?.is_some() {}
+        work.finish()
+    }
+
+    /// As [`write_file`](Self::write_file), in steps, so that you can show progress or give up.
+    pub fn start(&self, path: impl AsRef<Path>) -> Result<Merging> {
+        let work =
+            self.work(|| Ok(Output(AtomicFile::create(&path)?, path.as_ref().to_owned())))?;
+        Ok(Merging { total_rows: work.total_rows, rows: 0, work: Ok(work) })
+    }
+
+    /// Checks all inputs before it asks for the sink.
+    fn work<W: Write>(&self, sink: impl FnOnce() -> Result<W>) -> Result<Work<W>> {
+        let inputs = Inputs::survey(self.count, self.open.clone())?;
+        let total_rows = inputs.rows();
+        let method = match &self.rewrite {
+            None => Method::Copy(Copier::new(inputs, self.buffer_bytes, sink)?.into()),
+            Some(options) => Method::Rewrite(Rewriter::new(inputs, options.clone(), sink)?.into()),
+        };
+        Ok(Work { method, total_rows })
+    }
+}
+
+impl fmt::Debug for Merge {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut merge = f.debug_struct("Merge");
+        merge.field("inputs", &self.count).field("buffer_bytes", &self.buffer_bytes);
+        merge.field("rewrite", &self.rewrite).finish_non_exhaustive()
+    }
+}
+
+/// A merge that is under way.
+///
+/// If it fails or is dropped, its thread has ended by the time that returns, and no output is left.
+#[must_use = "the output appears only when it is finished"]
+pub struct Merging {
+    work: Result<Work<Output>>,
+    rows: u64,
+    total_rows: u64,
+}
+
+impl Merging {
+    /// Writes the next buffer or batch. Returns false if none was left.
+    pub fn advance(&mut self) -> Result<bool> {
+        let advanced = self.work.as_mut().map_err(|failure| failure.clone())?.advance();
+        let rows = advanced.inspect_err(|error| self.work = Err(error.clone()))?;
+        self.rows += rows.unwrap_or(0);
+        Ok(rows.is_some())
+    }
+
+    /// The rows merged so far.
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// The rows of all inputs.
+    pub fn total_rows(&self) -> u64 {
+        self.total_rows
+    }
+
+    /// Writes whatever is left and the footer, syncs the file, and puts it in place.
+    pub fn finish(mut self) -> Result<()> {
+        while self.advance()? {}
+        self.work?.finish()?.0.commit()
+    }
+}
+
+impl fmt::Debug for Merging {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut merging = f.debug_struct("Merging");
+        merging.field("rows", &self.rows).field("total_rows", &self.total_rows);
+        merging.finish_non_exhaustive()
+    }
+}
+
+/// Puts its path in its errors, so that they are not taken for an input's.
+struct Output(AtomicFile, PathBuf);
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.0.write(bytes).map_err(|error| {
+            std::io::Error::new(error.kind(), Error::from(error).context(self.1.display()))
+        })
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        self.0.flush()
+    }
+}
+
+struct Work<W: Write> {
+    method: Method<W>,
+    total_rows: u64,
+}
+
+enum Method<W: Write> {
+    Copy(Box<Copier<W>>),
+    Rewrite(Box<Rewriter<W>>),
+}
+
+impl<W: Write> Work<W> {
+    /// Merges some rows and says how many, unless none are left.
+    fn advance(&mut self) -> Result<Option<u64>> {
+        match &mut self.method {
+            Method::Copy(copier) => copier.advance(),
+            Method::Rewrite(rewriter) => rewriter.advance(),
+        }
+    }
+
+    fn finish(self) -> Result<W> {
+        match self.method {
+            Method::Copy(copier) => copier.finish(),
+            Method::Rewrite(rewriter) => rewriter.finish(),
+        }
+    }
+}
