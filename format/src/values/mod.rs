@@ -12,6 +12,7 @@ mod gather;
 mod interner;
 mod lower;
 mod raise;
+mod rearrange;
 mod shape;
 mod weigh;
 
@@ -22,6 +23,7 @@ pub(crate) use gather::last_offset;
 pub use interner::Interner;
 pub use lower::{Lowerer, Refusal};
 pub use raise::{raise, raise_field, validity};
+pub use rearrange::{RowPool, is_indirect, with_nulls};
 pub use shape::{Kind, Shape};
 pub use weigh::{slot_bits, weigh};
 

@@ -8,7 +8,7 @@ use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_data::ArrayData;
 use arrow_schema::{ArrowError, DataType, Field, FieldRef, UnionFields, UnionMode};
 
-use super::{Shape, Values, child_fields, dictionary_fields, mismatch};
+use super::{Values, child_fields, dictionary_fields, mismatch};
 use crate::bits::{Bits, Presence};
 use crate::error::{Error, Result, corrupt, over_limit};
 use crate::kernels::arrays::{byte_array, offset_buffer, view_array};
@@ -149,12 +149,12 @@ impl Raiser<'_> {
         let rows = visible.rows();
         let hidden = visible.clone().into_bits().inverted();
         let (mut ids, mut places) = (vec![-1i8; rows], vec![0; rows]);
-        let mut children = Vec::new();
+        let (mut children, holder) = (Vec::new(), null_variant(fields));
         for (variant, (id, field)) in variants.into_iter().zip(fields.iter()) {
             let Values::Optional { present, values } = variant else { mismatch() };
             let chosen = visible.within(present).into_bits();
-            // Hidden rows are given to the first variant.
-            let is_own = |row: &usize| chosen.get(*row) || children.is_empty() && hidden.get(*row);
+            let takes_hidden = children.len() == holder;
+            let is_own = |row: &usize| chosen.get(*row) || takes_hidden && hidden.get(*row);
             let mut dense = Bits::default();
             for row in (0..rows).filter(is_own) {
                 if std::mem::replace(&mut ids[row], id) != -1 {
@@ -200,7 +200,7 @@ impl Raiser<'_> {
         if visible.rows() as u64 >> (8 * width - 1) > 0 {
             return Err(over_limit(format!("too many rows for run ends of {}", ends.data_type())));
         }
-        let (mut firsts, mut data) = (Values::new(&Shape::of(inner)), Buf::new());
+        let (mut firsts, mut data) = (values.empty_like(), Buf::new());
         firsts.extend_rows(&values, &starts)?;
         run_ends.iter().for_each(|end| data.extend(&end.to_le_bytes()[..width]));
         let all = Presence::All(run_ends.len());
@@ -211,6 +211,11 @@ impl Raiser<'_> {
         let builder = ArrayData::builder(DataType::RunEndEncoded(ends.clone(), inner.clone()));
         Ok(make_array(builder.len(visible.rows()).child_data(children).build().map_err(damaged)?))
     }
+}
+
+/// The place of the variant that is given a union's missing rows.
+pub(super) fn null_variant(fields: &UnionFields) -> usize {
+    fields.iter().position(|(_, field)| field.is_nullable()).unwrap_or(0)
 }
 
 fn record(values: Values) -> Vec<Values> {

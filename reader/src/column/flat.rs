@@ -12,11 +12,10 @@ use dally_format::key::MapKey;
 use dally_format::layout::{MapFields, Node, order_shape};
 use dally_format::metadata::FlatMap;
 use dally_format::stream::Stream;
-use dally_format::values::{Shape, Values};
+use dally_format::values::{Shape, Values, with_nulls};
 use foldhash::HashSet;
 
 use super::part::{Leaf, Tree};
-use super::request::nullable;
 use super::resolve::{Resolver, array_bytes, nulls};
 use crate::filter::Step;
 use crate::projection::Narrow;
@@ -212,7 +211,7 @@ impl Resolver<'_, '_> {
     fn key_leaf(&mut self, fields: &MapFields, stream: Stream, dictionaries: Range<usize>) -> Tree {
         self.bytes += array_bytes(&stream, fields.value.data_type());
         let stream = self.needs.add(stream, &Arc::new(fields.key_stream()));
-        Tree::Leaf(Leaf { field: nullable(&fields.value), stream, dictionaries })
+        Tree::Leaf(Leaf { field: with_nulls(&fields.value).into(), stream, dictionaries })
     }
 
     /// The struct `field`, which has the first value of each of `keys`.
@@ -234,7 +233,7 @@ impl Resolver<'_, '_> {
                 place => {
                     self.bytes += absent_bytes as f64;
                     rare.extend(matches!(place, Place::Bucket).then(|| key.clone()));
-                    matches!(place, Place::Nowhere).then(|| nulls(fields.value.data_type()))
+                    matches!(place, Place::Nowhere).then(|| nulls(&fields.value))
                 }
             });
         }
@@ -267,7 +266,7 @@ impl Resolver<'_, '_> {
                 let dictionaries = self.dictionaries(node)?;
                 self.key_leaf(&fields, stream, dictionaries)
             }
-            (Step::Key(_), Place::Nowhere) => nulls(fields.value.data_type()),
+            (Step::Key(_), Place::Nowhere) => nulls(&fields.value),
             (_, Place::Stream(stream)) => {
                 let stream = self.needs.add(stream, &Arc::new(fields.key_stream()));
                 Tree::HasKey { presence: self.presence(node, presence)?, stream }

@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::new_null_array;
-use arrow_schema::{DataType, FieldRef};
+use arrow_schema::{DataType, Field, FieldRef};
 use dally_format::error::{Result, corrupt};
 use dally_format::layout::{Node, presence_shape};
 use dally_format::metadata::FlatMap;
 use dally_format::stream::Stream;
-use dally_format::values::{Shape, slot_bits};
+use dally_format::values::{Shape, slot_bits, with_nulls};
 
 use super::conform::namesake;
 use super::directory::Pages;
@@ -36,8 +36,8 @@ enum Stored {
     Flat(Stream, Box<FlatMap>),
 }
 
-pub(super) fn nulls(data_type: &DataType) -> Tree {
-    Tree::Constant(new_null_array(data_type, 1))
+pub(super) fn nulls(field: &Field) -> Tree {
+    Tree::Constant(new_null_array(with_nulls(field).data_type(), 1))
 }
 
 /// About how many bytes a stream's values take in an array that has a slot for each of its rows.
@@ -131,7 +131,7 @@ impl<'a, 'b> Resolver<'a, 'b> {
             let child =
                 |(place, narrow): &(usize, Narrow)| match namesake(&children, fields, *place) {
                     Some(child) => self.narrowed(child, &fields[*place], narrow),
-                    None => Ok(nulls(narrowed_field(&fields[*place], narrow).data_type())),
+                    None => Ok(nulls(&narrowed_field(&fields[*place], narrow))),
                 };
             let children = kept.iter().map(child).collect::<Result<_>>()?;
             return Ok(Tree::Struct { field: narrowed_field(field, narrow), presence, children });
@@ -172,7 +172,7 @@ impl<'a, 'b> Resolver<'a, 'b> {
                     let child = Node { field: nullable(&child.field), ..child.clone() };
                     self.along(&child, &nullable(&fields[*place]), rest)
                 }
-                None => Ok((nulls(fields[*place].data_type()), rest.to_vec())),
+                None => Ok((nulls(&fields[*place]), rest.to_vec())),
             };
         }
         if node.field.data_type() == field.data_type() {
@@ -182,8 +182,9 @@ impl<'a, 'b> Resolver<'a, 'b> {
                         return Ok(found);
                     }
                 }
-                (Stored::Plain(stream), [_, ..]) => {
-                    return Ok((self.leaf(node, node.field.clone(), stream)?, steps.to_vec()));
+                (Stored::Plain(stream), _) if node.children().is_none() => {
+                    let field = with_nulls(&node.field).into();
+                    return Ok((self.leaf(node, field, stream)?, steps.to_vec()));
                 }
                 _ => {}
             }

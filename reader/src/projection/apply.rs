@@ -5,17 +5,18 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{
     Array, ArrayRef, BooleanArray, FixedSizeListArray, GenericListArray, GenericListViewArray,
-    MapArray, OffsetSizeTrait, StructArray,
+    MapArray, OffsetSizeTrait, StructArray, UInt32Array,
 };
 use arrow_buffer::OffsetBuffer;
-use arrow_schema::DataType;
+use arrow_schema::{DataType, FieldRef};
 use arrow_select::filter::filter;
 use arrow_select::take::take;
-use dally_format::error::{Result, invalid, over_limit};
+use dally_format::error::{Result, invalid};
 use dally_format::key::MapKey;
+use dally_format::values::{RowPool, is_indirect};
 
 use super::{Narrow, key_fields, narrowed_field, narrowed_fields};
-use crate::filter::keys::{entries_with, entry_range, first_entries};
+use crate::filter::keys::{entries_with, entry_fields, entry_range, first_entries};
 
 /// The part of `array` that `narrow` keeps, with the type that [`narrowed_field`] gives.
 pub fn apply(array: &ArrayRef, narrow: &Narrow) -> Result<ArrayRef> {
@@ -75,28 +76,18 @@ fn keys_as_map(map: &MapArray, keys: &[MapKey]) -> Result<ArrayRef> {
 }
 
 fn keys_as_struct(map: &MapArray, keys: &[MapKey]) -> Result<ArrayRef> {
-    if !runs_can_count(map.value_type(), map.len()) {
-        let (rows, values) = (map.len(), map.value_type());
-        return Err(over_limit(format_args!("{rows} rows are too many for a field of {values}")));
-    }
-    let places = first_entries(map, keys)?;
-    let children = places.iter().map(|places| take(map.values(), places, None));
-    let children = children.collect::<Result<_, _>>()?;
     let (fields, nulls) = (key_fields(map.entries_field(), keys), map.nulls().cloned());
+    let pool = match entry_fields(map.entries_field()) {
+        Some((_, values)) if is_indirect(values.data_type()) => {
+            Some(RowPool::new(values, &[map.values()])?)
+        }
+        _ => None,
+    };
+    let child = |(places, field): (UInt32Array, &FieldRef)| match &pool {
+        Some(pool) => pool.take(field, &places),
+        None => Ok(take(map.values(), &places, None)?),
+    };
+    let children = first_entries(map, keys)?.into_iter().zip(&fields).map(child);
+    let children = children.collect::<Result<_>>()?;
     Ok(Arc::new(StructArray::try_new_with_length(fields, children, nulls, map.len())?))
-}
-
-/// A map can have more rows than entries, and so more than its values' run ends can count.
-fn runs_can_count(data_type: &DataType, rows: usize) -> bool {
-    match data_type {
-        DataType::RunEndEncoded(ends, _) => {
-            *ends.data_type() != DataType::Int16 || rows <= i16::MAX as usize
-        }
-        DataType::Struct(fields) => fields.iter().all(|f| runs_can_count(f.data_type(), rows)),
-        DataType::Union(fields, _) => fields.iter().all(|f| runs_can_count(f.1.data_type(), rows)),
-        DataType::FixedSizeList(item, size) => {
-            runs_can_count(item.data_type(), rows.saturating_mul(*size as usize))
-        }
-        _ => true,
-    }
 }

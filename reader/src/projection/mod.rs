@@ -12,6 +12,7 @@ use std::sync::Arc;
 use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{DataType, Field, FieldRef, Fields, SchemaRef};
 use dally_format::key::MapKey;
+use dally_format::values::with_nulls;
 
 pub use self::apply::apply;
 pub use self::column::{Column, KeysAs};
@@ -77,7 +78,7 @@ fn narrowed_fields(fields: &Fields, kept: &[(usize, Narrow)]) -> Fields {
 
 fn key_fields(entries: &Field, keys: &[MapKey]) -> Fields {
     let Some((_, values)) = entry_fields(entries) else { return Fields::empty() };
-    let field = |key| Field::clone(values).with_name(plain_text(key)).with_nullable(true);
+    let field = |key| with_nulls(values).with_name(plain_text(key));
     keys.iter().map(field).collect()
 }
 

@@ -1,8 +1,9 @@
 //! Fetching rows in any order.
 
-use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_array::{RecordBatch, RecordBatchOptions, UInt32Array};
 use arrow_select::interleave::interleave;
-use dally_format::error::{Result, invalid, over_limit};
+use dally_format::error::{Error, Result, invalid, over_limit};
+use dally_format::values::{RowPool, is_indirect};
 
 use super::Scan;
 
@@ -21,12 +22,19 @@ pub(super) fn take(scan: &Scan, rows: &[u64]) -> Result<RecordBatch> {
         (0..batch.num_rows()).map(move |row| (number, row))
     };
     let found: Vec<_> = batches.iter().enumerate().flat_map(rows_of).collect();
-    let places: Vec<_> =
-        rows.iter().map(|row| found[distinct.partition_point(|at| at < row)]).collect();
+    let ranks = rows.iter().map(|row| distinct.partition_point(|at| at < row) as u32);
+    let ranks = UInt32Array::from_iter_values(ranks);
+    let places: Vec<_> = ranks.values().iter().map(|rank| found[*rank as usize]).collect();
     let column = |column: usize| {
         let arrays: Vec<_> = batches.iter().map(|batch| batch.column(column).as_ref()).collect();
-        interleave(&arrays, &places).map_err(|error| {
-            let name = schema.field(column).name();
+        let field = schema.field(column);
+        let taken = if is_indirect(field.data_type()) {
+            RowPool::new(field, &arrays).and_then(|pool| pool.take(field, &ranks))
+        } else {
+            interleave(&arrays, &places).map_err(Error::from)
+        };
+        taken.map_err(|error| {
+            let name = field.name();
             over_limit(format!("column {name:?} of these rows does not fit in one batch: {error}"))
         })
     };

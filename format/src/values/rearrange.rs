@@ -1,0 +1,82 @@
+//! Picking rows out of arrays whose types Arrow's own kernels do not keep exactly.
+
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, UInt32Array};
+use arrow_schema::{DataType, Field};
+
+use super::{Lowerer, Refusal, Shape, Values, child_fields, dictionary_fields, raise, raise_field};
+use crate::bits::{Bits, Presence};
+use crate::error::{Result, over_limit};
+use crate::limits::MAX_WEIGHT;
+
+/// Whether a dictionary, a run-end array or a union lies anywhere within the type.
+pub fn is_indirect(data_type: &DataType) -> bool {
+    use DataType::*;
+    matches!(data_type, Dictionary(..) | RunEndEncoded(..) | Union(..))
+        || child_fields(data_type).iter().any(|child| is_indirect(child.data_type()))
+}
+
+/// `field`, able to be null. Run-end arrays and unions keep their nulls in a child.
+pub fn with_nulls(field: &Field) -> Field {
+    let data_type = match field.data_type() {
+        DataType::RunEndEncoded(ends, values) => {
+            DataType::RunEndEncoded(ends.clone(), Arc::new(with_nulls(values)))
+        }
+        DataType::Union(fields, mode) => {
+            let holder = super::raise::null_variant(fields);
+            let variants = fields.iter().enumerate().map(|(place, (id, variant))| {
+                (id, if place == holder { Arc::new(with_nulls(variant)) } else { variant.clone() })
+            });
+            DataType::Union(variants.collect(), *mode)
+        }
+        other => other.clone(),
+    };
+    field.clone().with_data_type(data_type).with_nullable(true)
+}
+
+/// The rows of some arrays, numbered from first to last, with their dictionaries merged.
+pub struct RowPool {
+    values: Values,
+    dictionaries: Vec<ArrayRef>,
+}
+
+impl RowPool {
+    /// Copies `arrays`, which are of `field`'s type.
+    pub fn new(field: &Field, arrays: &[&dyn Array]) -> Result<Self> {
+        let (field, data_type) = (field.clone().with_nullable(true), field.data_type());
+        let (mut lowerer, mut values) = (Lowerer::new(data_type), Values::new(&Shape::of(&field)));
+        for array in arrays {
+            match lowerer.lower(*array, &field, 0..array.len(), None) {
+                Ok(more) if values.weight() + more.weight() <= MAX_WEIGHT => values.append(&more),
+                Err(Refusal::Failed(error)) => return Err(error),
+                _ => {
+                    return Err(over_limit(
+                        "the rows pass 2 GiB, have more values than their keys or run ends can \
+                         count, or have ordered dictionaries that differ",
+                    ));
+                }
+            }
+        }
+        // Those within a dictionary's values come after it.
+        let mut dictionaries = Vec::new();
+        let sides = lowerer.into_dictionaries().into_iter().zip(dictionary_fields(data_type));
+        for (entries, field) in sides.rev() {
+            let all = Presence::All(entries.len());
+            dictionaries.insert(0, raise_field(entries, &field, all, &dictionaries)?);
+        }
+        Ok(Self { values, dictionaries })
+    }
+
+    /// The rows at `places`. If some of those are null, `field` is the pool's [`with_nulls`].
+    pub fn take(&self, field: &Field, places: &UInt32Array) -> Result<ArrayRef> {
+        let mut picked = self.values.empty_like();
+        picked.extend_rows(&self.values, &places.iter().flatten().collect::<Vec<_>>())?;
+        let (present, values) = picked.into_parts();
+        let asked = match places.nulls() {
+            Some(valid) => Presence::Some(Bits::from_arrow(valid.inner())),
+            None => Presence::All(places.len()),
+        };
+        raise(values, field, asked.within(present), &self.dictionaries)
+    }
+}
