@@ -1,0 +1,134 @@
+//! A failure is reported, and the scan never then looks like a clean end.
+
+use std::ops::Range;
+use std::{fs, io};
+
+use dally::arrow::array::BooleanArray;
+use dally::{Bytes, Error, ErrorKind, IoMode, Result, Source, SourceProfile, Table};
+
+use crate::features::*;
+use crate::support::source::{FAILURE, LoggingSource, NAME};
+use crate::support::{Rows, error_of, sql};
+
+#[track_caller]
+fn assert_is_the_failure(error: Error) {
+    assert_eq!(error.kind(), ErrorKind::Io);
+    assert_eq!(error.io_kind(), Some(io::ErrorKind::ConnectionReset));
+    assert!(error.to_string().contains(FAILURE) && error.to_string().contains(NAME), "{error}");
+}
+
+#[test]
+fn whichever_read_fails_the_scan_ends_in_that_error() {
+    for (io, threads) in [(IoMode::Deferred, 1), (IoMode::Deferred, 3), (IoMode::Eager, 3)] {
+        for loads in 0.. {
+            let (table, source) = LoggingSource::open(&FILE);
+            let scan = table.scan().io(io).threads(threads).filter(sql("id IN (5, 2100, 8000)"));
+            source.fail_after(loads);
+            let mut batches = scan.batches().unwrap_or_else(|error| panic!("{error}"));
+            let Some(error) = batches.find_map(Result::err) else {
+                assert!(loads >= 3 && source.failure_is_pending(), "read {loads} failed unseen");
+                break;
+            };
+            assert_is_the_failure(error);
+            (0..3).for_each(|_| assert_is_the_failure(error_of(batches.next().unwrap())));
+            Rows::read(&scan).unwrap().assert_is(&DATA.all().take([5, 2100, 8000]), "a new scan");
+        }
+    }
+}
+
+#[test]
+fn a_failure_while_opening_or_counting_is_returned() {
+    let source = LoggingSource::new(&FILE, SourceProfile::local());
+    source.fail_after(0);
+    assert_is_the_failure(error_of(Table::from_source(source.clone())));
+    let table = Table::from_source(source.clone()).unwrap();
+    source.fail_after(0);
+    assert_is_the_failure(error_of(table.scan().filter(sql("dense[1] > 0")).count()));
+}
+
+#[test]
+fn a_failed_lazy_load_fails_the_scan_even_after_its_last_batch() {
+    for batches_before in [0, STRIPES - 1] {
+        let (table, source) = LoggingSource::open(&FILE);
+        let mut batches = table.scan().threads(1).prefetch(0).lazy_batches().unwrap();
+        let batch = batches.nth(batches_before).unwrap().unwrap();
+        assert_eq!(batch.num_rows(), STRIPE_ROWS);
+        source.fail_after(0);
+        assert_is_the_failure(error_of(batch.column("dense")));
+        (0..5).for_each(|_| assert_is_the_failure(error_of(batches.next().unwrap())));
+    }
+}
+
+#[test]
+fn a_failed_load_that_the_predicate_ignores_still_fails_the_scan() {
+    let (table, source) = LoggingSource::open(&FILE);
+    let scan = table.scan().threads(1).prefetch(0).predicate(["dense"], move |batch| {
+        source.fail_after(0);
+        assert!(batch.column("dense").is_err());
+        Ok(BooleanArray::from(vec![false; batch.num_rows()]))
+    });
+    assert_is_the_failure(error_of(Rows::read(&scan)));
+}
+
+#[test]
+fn an_error_of_the_predicate_ends_the_scan() {
+    let table = Table::from_bytes(FILE.clone()).unwrap();
+    let scan =
+        table.scan().predicate(["id"], |_| Err(Error::new(ErrorKind::Limit, "out of quota")));
+    let mut batches = scan.batches().unwrap();
+    for error in [
+        error_of(batches.next().unwrap()),
+        error_of(batches.next().unwrap()),
+        error_of(scan.count()),
+    ] {
+        assert_eq!(error.kind(), ErrorKind::Limit);
+        assert!(error.to_string().contains("out of quota"), "{error}");
+    }
+}
+
+#[test]
+fn a_panic_in_the_predicate_reaches_the_caller() {
+    for threads in [1, 3] {
+        let scan = Table::from_bytes(FILE.clone()).unwrap().scan().threads(threads);
+        let scan = scan.predicate(["id"], |_| panic!("a fault in the predicate"));
+        let outcome = std::thread::spawn(move || Rows::read(&scan)).join();
+        assert!(!matches!(outcome, Ok(Ok(_))));
+    }
+}
+
+/// A source that spoils its answers.
+struct Careless(fn(&mut Vec<Bytes>));
+
+impl Source for Careless {
+    fn size(&self) -> io::Result<u64> {
+        FILE.size()
+    }
+
+    fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
+        let mut answers = FILE.read(ranges)?;
+        // Opening works, so that the scan's own reads are reached.
+        if ranges[0].start < FILE.len() as u64 / 2 {
+            self.0(&mut answers);
+        }
+        Ok(answers)
+    }
+}
+
+#[test]
+fn a_source_that_answers_short_is_an_error() {
+    for source in [Careless(|answers| answers[0].truncate(1)), Careless(Vec::clear)] {
+        let error = error_of(Rows::read(&Table::from_source(source).unwrap().scan()));
+        assert!(matches!(error.kind(), ErrorKind::Io | ErrorKind::Corrupt), "{error:?}");
+    }
+}
+
+#[test]
+fn a_file_cut_short_during_a_scan_is_an_error_that_names_it() {
+    let file = tempfile::NamedTempFile::with_suffix("-shrinking.dally").unwrap();
+    fs::write(&file, &*FILE).unwrap();
+    let table = Table::open(file.path()).unwrap();
+    let batch = table.scan().lazy_batches().unwrap().nth(STRIPES - 1).unwrap().unwrap();
+    file.as_file().set_len(1000).unwrap();
+    let error = error_of(batch.column("dense"));
+    assert!(error.to_string().contains("shrinking.dally"), "{error}");
+}

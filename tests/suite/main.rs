@@ -1,0 +1,19 @@
+//! The library as its users see it, on tables small enough for a debug build.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod damage;
+mod deferred_io;
+mod errors;
+mod failed_reads;
+mod features;
+mod filters;
+mod lazy_batches;
+mod maps;
+mod oracle;
+mod queries;
+mod round_trips;
+mod skipped_io;
+mod width;
+mod writing;

@@ -1,0 +1,37 @@
+//! What the test binaries share: generators, an oracle that knows nothing of Dally, and a source
+//! that logs its reads.
+
+#![allow(dead_code, reason = "each test binary uses a part")]
+
+pub mod arrays;
+pub mod dataset;
+pub mod draw;
+pub mod filter;
+pub mod large;
+pub mod paths;
+pub mod projection;
+pub mod query;
+pub mod random;
+pub mod rows;
+pub mod scalars;
+pub mod source;
+pub mod types;
+pub mod value;
+pub mod write;
+
+pub use dataset::Dataset;
+pub use random::{Random, for_seeds};
+pub use rows::Rows;
+pub use value::Value;
+
+/// Parses a filter that is known to be well formed.
+#[track_caller]
+pub fn sql(text: &str) -> dally::Expr {
+    dally::Expr::parse(text).unwrap_or_else(|error| panic!("{text}: {error}"))
+}
+
+/// The error of an operation that must fail.
+#[track_caller]
+pub fn error_of<T>(outcome: dally::Result<T>) -> dally::Error {
+    outcome.err().expect("the operation should have failed")
+}

@@ -1,0 +1,67 @@
+//! Datasets as files.
+
+use dally::arrow::array::RecordBatch;
+use dally::arrow::datatypes::SchemaRef;
+use dally::{Bytes, MapLayout, Table, WriteOptions, Writer};
+
+use super::paths::{flat_maps, map_key};
+use super::{Dataset, Random};
+
+pub const LAYOUTS: [MapLayout; 3] = [MapLayout::Auto, MapLayout::Flat, MapLayout::Plain];
+
+pub fn stripes_of(rows: usize) -> WriteOptions {
+    WriteOptions::default().stripe_rows(rows)
+}
+
+pub fn write_batches(
+    schema: &SchemaRef,
+    batches: impl IntoIterator<Item = RecordBatch>,
+    options: WriteOptions,
+) -> Bytes {
+    let mut writer = Writer::new(Vec::new(), schema.clone(), options).unwrap();
+    batches.into_iter().for_each(|batch| writer.write(&batch).unwrap());
+    writer.finish().unwrap().into()
+}
+
+impl Dataset {
+    pub fn file(&self, options: WriteOptions) -> Bytes {
+        write_batches(&self.schema, self.batches.clone(), options)
+    }
+
+    pub fn table(&self, options: WriteOptions) -> Table {
+        Table::from_bytes(self.file(options)).unwrap()
+    }
+
+    /// One table for each layout of maps.
+    pub fn tables(&self, stripe_rows: usize) -> [Table; 3] {
+        LAYOUTS.map(|layout| self.table(stripes_of(stripe_rows).maps(layout)))
+    }
+
+    /// The file under random options, with some stripes ended by hand.
+    pub fn random_file(&self, random: &mut Random) -> Bytes {
+        let shortest = 1 + self.rows / 12;
+        let any_length = random.range(shortest..=shortest + self.rows);
+        let mut options = stripes_of(random.pick(&[shortest, any_length, any_length, 1 << 17]))
+            .maps(random.pick(&LAYOUTS))
+            .compact(random.chance(0.3))
+            .threads(random.pick(&[1, 1, 3]));
+        if random.chance(0.1) {
+            options = options.memory(1 << 20);
+        }
+        for map in flat_maps(self) {
+            if random.chance(0.2) {
+                let keys = map.some_keys(random, self, 4);
+                options = options.key_group(&map.to_string(), keys.iter().map(map_key));
+            }
+        }
+        println!("{} rows of {}\n{options:?}", self.rows, self.schema);
+        let mut writer = Writer::new(Vec::new(), self.schema.clone(), options).unwrap();
+        for batch in &self.batches {
+            writer.write(batch).unwrap();
+            if random.chance(0.05) {
+                writer.end_stripe().unwrap();
+            }
+        }
+        writer.finish().unwrap().into()
+    }
+}
