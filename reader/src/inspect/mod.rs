@@ -1,1 +1,9 @@
 //! What a file holds and how a scan would read it.
+
+mod contents;
+mod explain;
+mod streams;
+
+pub use self::contents::{Contents, FieldContents, KeyContents, Stored, contents};
+pub use self::explain::{Explanation, Reading, explain};
+pub use self::streams::column_ranges;

@@ -14,4 +14,4 @@ pub use batches::{Batches, LazyBatches};
 pub use builder::Scan;
 pub use lazy::{ColumnIndex, LazyBatch};
 pub use options::IoMode;
-pub(crate) use plan::{Plan, Remaining, Shape};
+pub(crate) use plan::{Delivery, Plan, Remaining, Shape};

@@ -27,7 +27,7 @@ pub(super) type Predicate = Arc<dyn Fn(&LazyBatch) -> Result<BooleanArray> + Sen
 
 /// The form in which a scan's batches are wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Delivery {
+pub(crate) enum Delivery {
     Decoded,
     Lazy,
 }
@@ -57,11 +57,11 @@ pub(crate) struct Plan {
     pub counters: Arc<Counters>,
     /// The first failure of a batch that was already handed out.
     pub failure: Arc<OnceLock<Error>>,
-    pub(super) catalog: Arc<dyn Catalog>,
+    pub catalog: Arc<dyn Catalog>,
     pub(super) delivery: Delivery,
     pub(super) limit: Option<u64>,
     /// The files that may have rows, each with the number of its first if rows are chosen by number.
-    pub(super) files: Vec<(usize, u64)>,
+    pub files: Vec<(usize, u64)>,
     rows: ChosenRows,
 }
 
@@ -123,7 +123,7 @@ impl Scan {
 }
 
 impl Plan {
-    pub(super) fn new(scan: &Scan, delivery: Delivery) -> Result<Self> {
+    pub fn new(scan: &Scan, delivery: Delivery) -> Result<Self> {
         let (output, pushed) = (scan.shape(&scan.columns)?, scan.pushed()?);
         let remaining = |(columns, predicate): &(Columns, Predicate)| {
             Ok(Remaining { columns: scan.shape(columns)?, predicate: predicate.clone() })

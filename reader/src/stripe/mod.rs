@@ -11,6 +11,7 @@ mod selection;
 mod sieve;
 
 pub(crate) use columns::Stripe;
-pub(crate) use condition::Pushed;
+pub(crate) use condition::{Kind, Pushed};
 pub(crate) use opening::{Opening, Progress};
 pub(crate) use selection::Selection;
+pub(crate) use sieve::known_outcome;

@@ -39,7 +39,7 @@ pub(super) struct Sieve<'a> {
 }
 
 /// What a test gives on a whole stripe, as far as its directory tells.
-pub(super) fn known_outcome(test: &Test, parts: &[&Part], prunes: bool) -> Result<Outcome> {
+pub(crate) fn known_outcome(test: &Test, parts: &[&Part], prunes: bool) -> Result<Outcome> {
     let constant = |part: &&Part| part.constant().map(|value| follow(value, &part.steps));
     if let Some(values) = parts.iter().map(constant).collect::<Option<Result<Vec<_>>>>() {
         return outcome_of_row(test, &values?);

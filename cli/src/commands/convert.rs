@@ -1,0 +1,56 @@
+//! `dally convert`.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use crate::export::{self, ExportOptions, Form};
+use crate::format::Format;
+use crate::import::{self, ImportOptions};
+use crate::{terminal, units};
+
+const EXAMPLES: &str = "Examples:
+  dally convert places.parquet places.dally
+  dally convert logs/*.jsonl.gz logs.dally --map attributes
+  dally convert orders.csv orders.dally --dates day-first --schema \"zip string\"
+  cat rows.csv | dally convert - rows.dally
+  dally convert places.dally places.csv --guard-formulas";
+
+/// Convert between Dally, Parquet, Arrow, CSV and JSON
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Convert {
+    /// Files to join in this order, perhaps compressed with gzip or zstd; - is standard input
+    #[arg(value_name = "IN", required = true)]
+    inputs: Vec<PathBuf>,
+    /// The file to write or replace; - is standard output
+    #[arg(value_name = "OUT")]
+    output: PathBuf,
+    /// The output's format [default: by extension]
+    #[arg(long, value_name = "FORMAT")]
+    to: Option<Format>,
+    #[command(flatten)]
+    export: ExportOptions,
+    #[command(flatten)]
+    import: ImportOptions,
+}
+
+impl Convert {
+    pub fn run(self) -> Result<()> {
+        let format = self.to.map_or_else(|| export::format_of(&self.output, "--to"), Ok)?;
+        let progress = terminal::progress_bar("Checking", 0);
+        let import = import::open(&self.inputs, &self.import, &progress)?;
+        progress.suspend(|| terminal::tell_notes(&import.notes));
+        terminal::hide_if_rows_show(&progress, &self.output);
+        let form = Form::File(format);
+        let rows = export::write(&self.output, form, import.schema, import.batches, &self.export)?;
+        progress.finish_and_clear();
+        if io::stderr().is_terminal() && self.output.as_path() != "-" {
+            let rows = units::counted(rows, "row");
+            terminal::tell(format_args!("Wrote {rows} to {}.", self.output.display()));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,54 @@
+//! `dally keys`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use dally::KeyCoverage;
+use serde_json::json;
+
+use crate::query::open_table;
+use crate::units::{count, share};
+use crate::view::grid::{Grid, bar};
+use crate::{terminal, view};
+
+const EXAMPLES: &str = "Examples:
+  dally keys places.dally tags --limit 20
+  dally keys spans.dally resource.attributes --json";
+
+/// List a map's keys, the most common first, with the rows that have each
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Keys {
+    /// A Dally file
+    #[arg(value_name = "PATH")]
+    path: PathBuf,
+    /// A column, or a path through structs
+    map: String,
+    /// Stop after this many keys
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Keys {
+    pub fn run(self) -> Result<()> {
+        let table = open_table(&self.path, false)?;
+        let (mut keys, rows) = (table.map_keys(&self.map)?, table.num_rows());
+        keys.truncate(self.limit.unwrap_or(usize::MAX));
+        if self.json {
+            let entry = |key: &KeyCoverage| {
+                let coverage = key.rows() as f64 / rows as f64;
+                json!({ "key": view::key(key.key()), "rows": key.rows(), "coverage": coverage })
+            };
+            return Ok(terminal::say(view::json(&keys.iter().map(entry).collect()))?);
+        }
+        let mut grid = Grid::new(["key", ">rows", ">coverage", ""]);
+        for (key, have) in keys.iter().map(|key| (key.key().to_string(), key.rows())) {
+            grid.push([&key, &count(have), &share(have, rows), &bar(have, rows)]);
+        }
+        Ok(terminal::say(grid)?)
+    }
+}

@@ -1,0 +1,173 @@
+//! `dally scan`.
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use dally::internal::inspect;
+use dally::{IoCounts, IoMode, IoStats};
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use crate::export::{self, Destination, ExportOptions, Form};
+use crate::failure::wrong_call;
+use crate::format::Format;
+use crate::query::Query;
+use crate::{background, terminal, view};
+
+/// The rows that a terminal gets unless more are asked for.
+const PREVIEW_ROWS: u64 = 40;
+
+const EXAMPLES: &str = "Examples:
+  dally scan places.dally --where \"tags['amenity'] = 'cafe'\" --columns \"id,tags['name']\"
+  dally scan log.dally --columns \"features[1,2]\" --keys-as struct --output train.parquet
+  dally scan log.dally --where \"score > 0.9\" --format none --stats stats.json
+  dally scan log.dally --where \"score > 0.9\" --explain";
+
+/// Print or save the rows that match
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Scan {
+    /// A Dally file
+    #[arg(value_name = "PATH")]
+    path: PathBuf,
+    #[command(flatten)]
+    query: Query,
+    /// Write the rows to this file, in the format of its extension
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// How to write the rows [default: by the output's extension, or else a table]
+    #[arg(long)]
+    format: Option<RowFormat>,
+    /// Write the rows, time, bytes and requests as JSON, in all and by column
+    #[arg(long, value_name = "FILE.json")]
+    stats: Option<PathBuf>,
+    /// Say what would be read, deferred and skipped, and read no rows
+    #[arg(long, conflicts_with_all = ["output", "format", "stats"])]
+    explain: bool,
+    /// Read columns after the filter and only where needed, or whole and at once
+    #[arg(long, value_name = "MODE", default_value = "deferred", help_heading = "Reading")]
+    io: Io,
+    #[command(flatten)]
+    export: ExportOptions,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Io {
+    Deferred,
+    Eager,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum RowFormat {
+    Table,
+    Csv,
+    Tsv,
+    Jsonl,
+    Json,
+    Arrow,
+    Arrows,
+    Parquet,
+    Dally,
+    None,
+}
+
+impl Scan {
+    pub fn run(self) -> Result<()> {
+        let (form, start) = (self.form()?, Instant::now());
+        let table = self.query.open(&self.path)?;
+        let mode = if self.io == Io::Eager { IoMode::Eager } else { IoMode::Deferred };
+        let mut scan = self.query.apply(table.scan())?.io(mode);
+        if self.explain {
+            let explanation = inspect::explain(&scan)?;
+            let text = view::explanation::text(&explanation, mode, !self.query.no_prune);
+            return Ok(terminal::say(text)?);
+        }
+        let is_preview = self.is_preview();
+        if is_preview {
+            scan = scan.limit(PREVIEW_ROWS);
+        }
+
+        let (batches, progress) = (scan.batches()?, terminal::row_counter());
+        let (schema, batches) = (batches.schema(), batches.map(|batch| Ok(batch?)));
+        let batches: Box<dyn Iterator<Item = _>> = match self.output {
+            // Ctrl-C must be heard while a filter finds nothing.
+            Some(_) => Box::new(background::ahead(batches)),
+            None => Box::new(batches),
+        };
+        let (mut rows, mut count) = (0, 0u64);
+        let mut batches = batches.inspect(|batch| {
+            rows += batch.as_ref().map_or(0, |batch| batch.num_rows() as u64);
+            count += 1;
+            progress.set_position(rows);
+        });
+        if let Some(form) = form {
+            let output = self.output.as_deref().unwrap_or(Path::new("-"));
+            terminal::hide_if_rows_show(&progress, output);
+            export::write(output, form, schema, batches, &self.export)?;
+        } else {
+            batches.try_for_each(|batch| batch.map(drop))?;
+        }
+        progress.finish_and_clear();
+
+        if is_preview && rows == PREVIEW_ROWS {
+            terminal::tell(format_args!(
+                "The first {rows} rows; --limit N or --format table shows more."
+            ));
+        }
+        let Some(path) = &self.stats else { return Ok(()) };
+        let stats = stats(rows, count, start.elapsed().as_secs_f64(), &table.io_stats());
+        Destination::save(path, &(view::json(&stats) + "\n"))
+    }
+
+    /// `None` if the rows are to be dropped.
+    fn form(&self) -> Result<Option<Form>> {
+        let file = self.output.as_deref().filter(|path| *path != "-");
+        Ok(Some(Form::File(match (self.format, file) {
+            (Some(RowFormat::None), None) => return Ok(None),
+            (Some(RowFormat::None), Some(_)) => {
+                return Err(wrong_call("--format none leaves nothing to write to --output"));
+            }
+            (Some(RowFormat::Table), _) | (None, None) => return Ok(Some(Form::Table)),
+            (None, Some(path)) => export::format_of(path, "--format")?,
+            (Some(RowFormat::Csv), _) => Format::Csv,
+            (Some(RowFormat::Tsv), _) => Format::Tsv,
+            (Some(RowFormat::Jsonl), _) => Format::Jsonl,
+            (Some(RowFormat::Json), _) => Format::Json,
+            (Some(RowFormat::Arrow), _) => Format::Arrow,
+            (Some(RowFormat::Arrows), _) => Format::Arrows,
+            (Some(RowFormat::Parquet), _) => Format::Parquet,
+            (Some(RowFormat::Dally), _) => Format::Dally,
+        })))
+    }
+
+    fn is_preview(&self) -> bool {
+        let is_plain = self.output.is_none() && self.format.is_none() && self.stats.is_none();
+        is_plain && self.query.limit.is_none() && io::stdout().is_terminal()
+    }
+}
+
+fn stats(rows: u64, batches: u64, seconds: f64, io: &IoStats) -> Value {
+    let numbers = |counts: IoCounts| [counts.bytes(), counts.requests(), counts.loads()];
+    // Columns that share a name share an entry.
+    let mut by_name = IndexMap::<_, [u64; 3]>::new();
+    for (name, counts) in io.columns() {
+        let sums = by_name.entry(name).or_default();
+        sums.iter_mut().zip(numbers(counts)).for_each(|(sum, number)| *sum += number);
+    }
+    let columns = by_name.into_iter().map(|(name, [bytes, requests, loads])| {
+        (name, json!({ "bytes_read": bytes, "requests": requests, "loads": loads }))
+    });
+    let [bytes, requests, loads] = numbers(io.total());
+    json!({
+        "rows": rows,
+        "batches": batches,
+        "seconds": seconds,
+        "bytes_read": bytes,
+        "requests": requests,
+        "loads": loads,
+        "columns": Value::from_iter(columns),
+    })
+}

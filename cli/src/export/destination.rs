@@ -1,0 +1,124 @@
+//! Where output goes, compressed if its name says so.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use dally::internal::AtomicFile;
+use flate2::write::GzEncoder;
+
+use crate::format::{Compression, Format};
+use crate::interrupt::{self, Postponed};
+use crate::terminal::Stdout;
+
+const BUFFER_BYTES: usize = 64 << 10;
+
+/// An output. A file takes its place when it is committed, and leaves nothing if it is dropped.
+pub struct Destination {
+    sink: BufWriter<Box<dyn Sink>>,
+    name: String,
+    is_stdout: bool,
+    is_terminal: bool,
+    /// Dropped after the sink, so that Ctrl-C waits for a temporary file to be removed.
+    _postponed: Option<Postponed>,
+}
+
+trait Sink: Write + Send {
+    fn commit(mut self: Box<Self>) -> Result<()> {
+        Ok(self.flush()?)
+    }
+}
+
+impl Sink for Stdout {}
+
+impl Sink for File {}
+
+impl Sink for AtomicFile {
+    fn commit(self: Box<Self>) -> Result<()> {
+        Ok((*self).commit()?)
+    }
+}
+
+impl Sink for GzEncoder<Box<dyn Sink>> {
+    fn commit(self: Box<Self>) -> Result<()> {
+        self.finish()?.commit()
+    }
+}
+
+impl Sink for zstd::Encoder<'static, Box<dyn Sink>> {
+    fn commit(self: Box<Self>) -> Result<()> {
+        self.finish()?.commit()
+    }
+}
+
+impl Destination {
+    /// `-` is standard output. A pipe or a device is written to directly.
+    pub fn open(path: &Path) -> Result<Self> {
+        let is_stdout = path == "-" || path == "/dev/stdout";
+        let name = if is_stdout { "standard output".into() } else { path.display().to_string() };
+        let is_special = fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir());
+        let postponed = (!is_stdout && !is_special).then(interrupt::postpone);
+        let (sink, is_terminal): (Box<dyn Sink>, _) = if is_stdout {
+            (Box::new(Stdout), io::stdout().is_terminal())
+        } else if is_special {
+            let file = File::create(path).with_context(|| format!("cannot write {name}"))?;
+            let is_terminal = file.is_terminal();
+            (Box::new(file), is_terminal)
+        } else {
+            (Box::new(AtomicFile::create(path)?), false)
+        };
+        // These compress within, and a name such as part.parquet.zst only says how.
+        let is_packed = matches!(Format::of_path(path), Some(Format::Dally | Format::Parquet));
+        let sink: Box<dyn Sink> = match Compression::of_path(path).filter(|_| !is_packed) {
+            Some(Compression::Gzip) => Box::new(GzEncoder::new(sink, Default::default())),
+            Some(Compression::Zstd) => {
+                let mut encoder = zstd::Encoder::new(sink, 0)?;
+                encoder.include_checksum(true)?;
+                Box::new(encoder)
+            }
+            None => sink,
+        };
+        let sink = BufWriter::with_capacity(BUFFER_BYTES, sink);
+        Ok(Self { sink, name, is_stdout, is_terminal, _postponed: postponed })
+    }
+
+    /// Writes a small file in one step.
+    pub fn save(path: &Path, text: &str) -> Result<()> {
+        let mut out = Self::open(path)?;
+        let place = format!("cannot write {}", out.name);
+        out.write_all(text.as_bytes())
+            .map_err(Into::into)
+            .and_then(|()| out.commit())
+            .context(place)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn is_stdout(&self) -> bool {
+        self.is_stdout
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        self.is_terminal
+    }
+
+    pub fn commit(self) -> Result<()> {
+        let sink = self.sink.into_inner().map_err(|error| error.into_error())?;
+        interrupt::check()?;
+        sink.commit()
+    }
+}
+
+impl Write for Destination {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        interrupt::check()?;
+        self.sink.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.sink.flush()
+    }
+}

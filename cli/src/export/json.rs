@@ -1,0 +1,118 @@
+//! JSON Lines and JSON arrays.
+//!
+//! `arrow-json` refuses maps with integer keys, and turns NaN and infinity into null.
+
+use std::fmt::Write as _;
+use std::io::Write;
+
+use anyhow::{Context, Result};
+use arrow_array::RecordBatch;
+
+use super::cells::{Cell, Cells, Kind};
+use super::{Destination, Encoder};
+use crate::terminal::is_control;
+
+pub struct Json {
+    out: Destination,
+    is_array: bool,
+    rows: u64,
+}
+
+impl Json {
+    pub fn new(out: Destination, is_array: bool) -> Self {
+        Self { out, is_array, rows: 0 }
+    }
+}
+
+impl Encoder for Json {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let (columns, mut line) = (Cells::of_batch(batch)?, String::new());
+        for row in 0..batch.num_rows() {
+            line.clear();
+            if self.is_array {
+                line += if self.rows == 0 { "[\n" } else { ",\n" };
+            }
+            self.rows += 1;
+            write_value(Cell::Struct(&columns, row), &mut line)
+                .with_context(|| format!("row {}", self.rows))?;
+            line.extend((!self.is_array).then_some('\n'));
+            self.out.write_all(line.as_bytes())?;
+        }
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<Destination> {
+        if self.is_array {
+            self.out.write_all(if self.rows == 0 { b"[]\n" } else { b"\n]\n" })?;
+        }
+        Ok(self.out)
+    }
+}
+
+pub fn write_value(cell: Cell, out: &mut String) -> Result<()> {
+    let start = out.len();
+    match cell {
+        Cell::Null => *out += "null",
+        Cell::Scalar(scalar) if matches!(scalar.kind, Kind::Number | Kind::Boolean) => {
+            scalar.write(out)?;
+            let name = match &out[start..] {
+                "NaN" => "\"NaN\"",
+                "inf" => "\"Infinity\"",
+                "-inf" => "\"-Infinity\"",
+                _ => return Ok(()),
+            };
+            out.replace_range(start.., name);
+        }
+        Cell::Scalar(scalar) => write_string(out, |out| scalar.write(out))?,
+        Cell::List(items, rows) => {
+            write_all(rows, ['[', ']'], out, |row, out| write_value(items.get(row), out))?;
+        }
+        Cell::Map([keys, values], rows) => write_all(rows, ['{', '}'], out, |row, out| {
+            write_string(out, |out| match keys.get(row) {
+                Cell::Scalar(key) => key.write(out),
+                nested => write_value(nested, out),
+            })?;
+            out.push(':');
+            write_value(values.get(row), out)
+        })?,
+        Cell::Struct(fields, row) => write_all(fields, ['{', '}'], out, |(name, values), out| {
+            write_string(out, |out| Ok(out.write_str(name)?))?;
+            out.push(':');
+            write_value(values.get(row), out)
+        })?,
+    }
+    Ok(())
+}
+
+fn write_all<T>(
+    items: impl IntoIterator<Item = T>,
+    [open, close]: [char; 2],
+    out: &mut String,
+    write: impl Fn(T, &mut String) -> Result<()>,
+) -> Result<()> {
+    out.push(open);
+    for (number, item) in items.into_iter().enumerate() {
+        out.extend((number > 0).then_some(','));
+        write(item, out)?;
+    }
+    out.push(close);
+    Ok(())
+}
+
+/// Makes a string of what `write` adds. It escapes all that a terminal would act on.
+fn write_string(out: &mut String, write: impl FnOnce(&mut String) -> Result<()>) -> Result<()> {
+    out.push('"');
+    let start = out.len();
+    write(out)?;
+    if let Some(plain) = out[start..].find(|c| c == '"' || c == '\\' || is_control(c)) {
+        for c in out.split_off(start + plain).chars() {
+            match c {
+                '"' | '\\' | '\n' | '\r' | '\t' => out.extend(c.escape_default()),
+                _ if is_control(c) => write!(out, "\\u{:04x}", c as u32)?,
+                _ => out.push(c),
+            }
+        }
+    }
+    out.push('"');
+    Ok(())
+}

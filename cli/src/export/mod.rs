@@ -1,0 +1,89 @@
+//! Writes batches in any format, to a file that appears whole or to standard output.
+
+mod cells;
+mod columnar;
+mod csv;
+mod destination;
+mod dictionaries;
+mod json;
+mod options;
+mod table;
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+
+pub use self::destination::Destination;
+pub use self::options::ExportOptions;
+use crate::failure::{catch_panic, wrong_call};
+use crate::format::Format;
+
+/// How rows are written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    File(Format),
+    Table,
+}
+
+trait Encoder {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()>;
+    fn finish(self: Box<Self>) -> Result<Destination>;
+}
+
+/// The format that an output's extension names. `flag` is the other way to name it.
+pub fn format_of(path: &Path, flag: &str) -> Result<Format> {
+    Format::of_path(path).ok_or_else(|| {
+        wrong_call(format_args!(
+            "cannot tell the format of {}: end it in .dally, .parquet, .arrow, .arrows, .csv, \
+             .tsv, .jsonl or .json, or give {flag}",
+            path.display()
+        ))
+    })
+}
+
+/// Writes all of `batches` to `path`, where `-` is standard output, and counts their rows.
+pub fn write(
+    path: &Path,
+    form: Form,
+    schema: SchemaRef,
+    batches: impl Iterator<Item = Result<RecordBatch>>,
+    options: &ExportOptions,
+) -> Result<u64> {
+    let destination = Destination::open(path)?;
+    let name = destination.name().to_owned();
+    let place = || format!("cannot write {name}");
+    let mut encoder =
+        catch_panic(|| encoder(destination, form, schema, options)).with_context(place)?;
+    let mut rows = 0;
+    for batch in batches {
+        let batch = batch?;
+        catch_panic(|| encoder.write(&batch)).with_context(place)?;
+        rows += batch.num_rows() as u64;
+    }
+    catch_panic(|| encoder.finish()).and_then(Destination::commit).with_context(place)?;
+    Ok(rows)
+}
+
+fn encoder(
+    out: Destination,
+    form: Form,
+    schema: SchemaRef,
+    options: &ExportOptions,
+) -> Result<Box<dyn Encoder>> {
+    let Form::File(format) = form else { return Ok(Box::new(table::Table::new(out, schema))) };
+    if !format.is_text() && out.is_terminal() {
+        return Err(wrong_call("this format is not text; redirect it, or name a file"));
+    }
+    let guards = options.guard_formulas;
+    Ok(match format {
+        Format::Dally => Box::new(dally::Writer::new(out, schema, options.storage.for_writer())?),
+        Format::Parquet => Box::new(columnar::parquet(out, schema)?),
+        Format::Arrow => Box::new(columnar::ArrowFile::new(out, &schema)?),
+        Format::Arrows => Box::new(columnar::arrow_stream(out, &schema)?),
+        Format::Csv => Box::new(csv::Csv::new(out, &schema, ',', guards)?),
+        Format::Tsv => Box::new(csv::Csv::new(out, &schema, '\t', guards)?),
+        Format::Jsonl | Format::Json => Box::new(json::Json::new(out, format == Format::Json)),
+    })
+}

@@ -1,0 +1,79 @@
+//! The flags that settle how files are written.
+
+use clap::{Args, ValueEnum};
+use dally::{MapKey, MapLayout, WriteOptions};
+
+use crate::units::parse_size;
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct ExportOptions {
+    /// Put ' before text that a spreadsheet would run as a formula
+    #[arg(long, help_heading = "Writing CSV")]
+    pub guard_formulas: bool,
+    #[command(flatten)]
+    pub storage: StorageOptions,
+}
+
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Writing Dally")]
+pub struct StorageOptions {
+    /// The most rows in a stripe [default: 131072]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1 << 24))]
+    stripe_rows: Option<u32>,
+    /// The memory that the writer may hold, such as 64MiB [default: 640MiB]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    memory: Option<usize>,
+    /// Which map keys get streams of their own
+    #[arg(long, value_name = "LAYOUT", default_value = "auto")]
+    maps: Maps,
+    /// Make a smaller file, which is slower to write and to pick rows from
+    #[arg(long)]
+    compact: bool,
+    /// Store keys that are read together side by side, as in "features[1,7,9]"; may be repeated
+    #[arg(long, value_name = "MAP[KEYS]", value_parser = parse_key_group)]
+    key_group: Vec<(String, Vec<MapKey>)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, ValueEnum)]
+enum Maps {
+    #[default]
+    Auto,
+    Flat,
+    Plain,
+}
+
+impl StorageOptions {
+    pub fn for_writer(&self) -> WriteOptions {
+        let mut options = WriteOptions::default().compact(self.compact).maps(match self.maps {
+            Maps::Auto => MapLayout::Auto,
+            Maps::Flat => MapLayout::Flat,
+            Maps::Plain => MapLayout::Plain,
+        });
+        if let Some(rows) = self.stripe_rows {
+            options = options.stripe_rows(rows as usize);
+        }
+        if let Some(bytes) = self.memory {
+            options = options.memory(bytes);
+        }
+        let groups = self.key_group.iter().cloned();
+        groups.fold(options, |options, (map, keys)| options.key_group(map, keys))
+    }
+}
+
+/// Keys are written as in `--columns`: `m[1,2]`, `m['a','it''s']` or `m[a,b]`.
+fn parse_key_group(text: &str) -> Result<(String, Vec<MapKey>), &'static str> {
+    const EXPECTED: &str = "expected a map and its keys, as in features[1,2] or tags['a','b']";
+    let (map, keys) = text.strip_suffix(']').and_then(|all| all.split_once('[')).ok_or(EXPECTED)?;
+    let mut in_quotes = false;
+    let is_separator = |c| {
+        in_quotes ^= c == '\'';
+        c == ',' && !in_quotes
+    };
+    let parse_key = |key: &str| match key.strip_prefix('\'') {
+        Some(rest) => Ok(rest.strip_suffix('\'').ok_or(EXPECTED)?.replace("''", "'").into()),
+        None if key.is_empty() => Err(EXPECTED),
+        None => Ok(key.parse().map_or_else(|_| key.into(), MapKey::Integer)),
+    };
+    let keys = keys.split(is_separator).map(str::trim).map(parse_key);
+    Ok((map.trim().into(), keys.collect::<Result<_, _>>()?))
+}

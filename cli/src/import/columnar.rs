@@ -1,0 +1,96 @@
+//! Dally, Parquet and Arrow files, which bring their own schema.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::iter;
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context, Result};
+use arrow_array::RecordBatchReader;
+use arrow_ipc::reader::{FileReader, StreamReader};
+use arrow_schema::SchemaRef;
+use dally::{Bytes, Source, Table};
+
+use super::input::Input;
+use super::{Batches, Import};
+use crate::combine::Combined;
+use crate::failure::{catch_panic, from_arrow};
+use crate::format::Format;
+
+pub fn open(inputs: Vec<Input>) -> Result<Import> {
+    let mut combined = Combined::default();
+    for input in &inputs {
+        let add = read(input).and_then(|(schema, _)| combined.add(&schema));
+        add.with_context(|| input.name.clone())?;
+    }
+    let schema = combined.schema();
+    let files = inputs.into_iter().map(|input| (input, combined.clone())).collect();
+    let batches = super::chain(files, |input, combined| {
+        Ok(Box::new(read(input)?.1.map(move |batch| combined.fit(batch?))))
+    });
+    Ok(Import { schema, batches, notes: Vec::new() })
+}
+
+fn read(input: &Input) -> Result<(SchemaRef, Batches)> {
+    catch_panic(|| match input.format {
+        Format::Dally => read_dally(input),
+        Format::Parquet => read_parquet(input),
+        Format::Arrow => {
+            let file = BufReader::new(input.progress.wrap_read(input.file()?));
+            let reader = FileReader::try_new(file, None).map_err(from_arrow);
+            Ok(guarded(reader.context("cannot read it as an Arrow file")?))
+        }
+        _ => {
+            let reader = StreamReader::try_new(input.reader()?, None).map_err(from_arrow);
+            Ok(guarded(reader.context("cannot read it as an Arrow file or stream")?))
+        }
+    })
+}
+
+fn guarded(mut reader: impl RecordBatchReader + Send + 'static) -> (SchemaRef, Batches) {
+    let schema = reader.schema();
+    let next = move || catch_panic(|| reader.next().transpose().map_err(from_arrow)).transpose();
+    (schema, Box::new(iter::from_fn(next)))
+}
+
+fn read_parquet(input: &Input) -> Result<(SchemaRef, Batches)> {
+    let (schema, rows, reader) = super::parquet::open(input.file()?)?;
+    Ok((schema, with_progress(input, rows, guarded(reader).1)))
+}
+
+fn read_dally(input: &Input) -> Result<(SchemaRef, Batches)> {
+    let table = match input.path() {
+        Some(path) => Table::open(path)?,
+        None => Table::from_source(UnnamedFile(input.file()?.into()))?,
+    };
+    let batches = table.scan().batches()?.map(|batch| Ok(batch?));
+    Ok((table.schema(), with_progress(input, table.num_rows(), Box::new(batches))))
+}
+
+fn with_progress(input: &Input, rows: u64, batches: Batches) -> Batches {
+    let (progress, row_bytes) = (input.progress.clone(), input.size as f64 / rows.max(1) as f64);
+    Box::new(batches.inspect(move |batch| {
+        let rows = batch.as_ref().map_or(0, |batch| batch.num_rows());
+        progress.inc((rows as f64 * row_bytes) as u64);
+    }))
+}
+
+struct UnnamedFile(Mutex<File>);
+
+impl Source for UnnamedFile {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.0.lock().unwrap_or_else(PoisonError::into_inner).metadata()?.len())
+    }
+
+    fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
+        let mut file = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let read = |range: &Range<u64>| {
+            let mut bytes = vec![0; (range.end - range.start) as usize];
+            file.seek(SeekFrom::Start(range.start))?;
+            file.read_exact(&mut bytes)?;
+            Ok(bytes.into())
+        };
+        ranges.iter().map(read).collect()
+    }
+}

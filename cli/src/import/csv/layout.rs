@@ -1,0 +1,214 @@
+//! Finds a CSV file's delimiter, its header and the names of its columns.
+
+use std::collections::{BTreeMap, HashSet};
+
+use anyhow::{Result, bail};
+
+use super::rows::{Block, Blocks, Dialect, Row};
+use crate::format::Format;
+use crate::import::input::Input;
+use crate::import::options::ImportOptions;
+use crate::import::text::TextReader;
+use crate::import::values::is_number_or_date;
+use crate::terminal::quoted;
+use crate::units::counted;
+
+/// The last wins a tie: a comma is the likeliest to be part of the data.
+const DELIMITERS: [u8; 4] = *b"|,;\t";
+const SAMPLE_ROWS: usize = 100;
+const SAMPLE_BYTES: usize = 64 << 10;
+
+#[derive(Clone)]
+pub struct Layout {
+    pub dialect: Dialect,
+    pub columns: Vec<Column>,
+    /// Lines that are not parsed at all.
+    skipped_lines: u64,
+    /// Rows up to this line are not data.
+    pub header_line: u64,
+}
+
+#[derive(Clone)]
+pub struct Column {
+    pub name: String,
+    /// Its header cell is empty, as after a delimiter at the end of the line.
+    pub unnamed: bool,
+}
+
+impl Layout {
+    /// The layout, and all the file's rows.
+    pub fn detect(
+        input: &Input,
+        options: &ImportOptions,
+        note: &mut impl FnMut(String),
+    ) -> Result<(Self, Blocks)> {
+        let mut reader = TextReader::new(input, options.encoding)?;
+        let mut text = String::new();
+        let mut skipped_lines = options.skip_lines.unwrap_or(0);
+        skip_lines(&mut reader, &mut text, skipped_lines)?;
+        while !reader.ended() && text.matches(['\n', '\r']).nth(3).is_none() {
+            reader.extend(&mut text, skipped_lines + 1)?;
+        }
+        let announced = announced_delimiter(&text);
+        if announced.is_some() {
+            skip_lines(&mut reader, &mut text, 1)?;
+            skipped_lines += 1;
+        }
+
+        let line = skipped_lines + 1;
+        let dialect = |delimiter| Dialect { delimiter, quotes: !options.no_quotes };
+        let sample = |delimiter| sample(&text, line, dialect(delimiter), reader.ended());
+        let usual = if input.format == Format::Tsv { b'\t' } else { b',' };
+        let given = options.delimiter.or(announced);
+        let delimiter = given.unwrap_or_else(|| detect_delimiter(sample, usual, options));
+
+        let block = sample(delimiter);
+        let rows = filled_rows(&block);
+        let titles = title_rows(&rows, options);
+        let (dialect, rest) = (dialect(delimiter), text);
+        let mut blocks = Blocks { reader, dialect, rest, line };
+        let Some(&header) = rows.get(titles) else {
+            while blocks.next_block()?.is_some() {}
+            bail!("the file is empty: it has no header");
+        };
+        if titles > 0 {
+            note(format!(
+                "skipped {} above the header on line {}; --skip-lines settles where it is",
+                counted(titles as u64, "row"),
+                header.line
+            ));
+        }
+        let columns = name_columns(header, options, note);
+        let header_line = header.line - u64::from(options.no_header);
+        Ok((Self { dialect, columns, skipped_lines, header_line }, blocks))
+    }
+
+    /// The file's rows, once more.
+    pub fn reopen(&self, input: &Input, options: &ImportOptions) -> Result<Blocks> {
+        let (mut reader, mut rest) = (TextReader::new(input, options.encoding)?, String::new());
+        skip_lines(&mut reader, &mut rest, self.skipped_lines)?;
+        Ok(Blocks { reader, dialect: self.dialect, rest, line: self.skipped_lines + 1 })
+    }
+}
+
+fn skip_lines(reader: &mut TextReader, text: &mut String, lines: u64) -> Result<()> {
+    let (mut start, mut skipped) = (0, 0);
+    while skipped < lines {
+        match text[start..].find(['\n', '\r']).map(|length| start + length) {
+            Some(end) if end + 1 < text.len() || reader.ended() => {
+                start = end + if text[end..].starts_with("\r\n") { 2 } else { 1 };
+                skipped += 1;
+            }
+            _ if reader.ended() => bail!("the file ends within the lines to skip"),
+            _ => {
+                text.drain(..std::mem::take(&mut start));
+                reader.extend(text, skipped + 1)?;
+            }
+        }
+    }
+    text.drain(..start);
+    Ok(())
+}
+
+/// Excel's first line `sep=;`.
+fn announced_delimiter(text: &str) -> Option<u8> {
+    match text.split(['\n', '\r']).next()?.trim_matches('"').as_bytes() {
+        [word @ .., delimiter] if word.eq_ignore_ascii_case(b"sep=") => Some(*delimiter),
+        _ => None,
+    }
+}
+
+/// The first rows: those of a short stretch if it has enough of them.
+fn sample(text: &str, line: u64, dialect: Dialect, ended: bool) -> Block {
+    let start = &text[..text.floor_char_boundary(SAMPLE_BYTES)];
+    let block = Block::split(start.into(), line, dialect, false).0;
+    if block.len() >= SAMPLE_ROWS {
+        block
+    } else {
+        Block::split(text.into(), line, dialect, ended).0
+    }
+}
+
+fn filled_rows(block: &Block) -> Vec<Row<'_>> {
+    block.rows().filter(|row| !row.is_blank()).take(SAMPLE_ROWS).collect()
+}
+
+/// The delimiter that cuts the header, and the most rows into the same number of cells.
+fn detect_delimiter(sample: impl Fn(u8) -> Block, usual: u8, options: &ImportOptions) -> u8 {
+    let score = |delimiter| {
+        let block = sample(delimiter);
+        let rows = filled_rows(&block);
+        let table = &rows[title_rows(&rows, options)..];
+        let width = table.first()?.len();
+        let even_rows = table.iter().filter(|row| row.len() == width).count();
+        (width > 1).then_some(((even_rows, delimiter == b'\t', width), delimiter))
+    };
+    let best = DELIMITERS.into_iter().filter_map(score).max_by_key(|&(score, _)| score);
+    best.map_or(usual, |(_, delimiter)| delimiter)
+}
+
+/// How many rows come before the header. In doubt, none: a ragged table is then an error, where a
+/// wrong guess would take a row of data for the header.
+fn title_rows(rows: &[Row], options: &ImportOptions) -> usize {
+    if options.skip_lines.is_some() || options.no_header {
+        return 0;
+    }
+    let filled = |row: &Row| row.cells().filter(|cell| !cell.is_blank()).count();
+    let has_values = |row: &Row| row.cells().any(|cell| is_number_or_date(cell.trimmed()));
+    let mut rows_by_width = BTreeMap::new();
+    rows.iter().for_each(|row| *rows_by_width.entry(row.len()).or_insert(0) += 1);
+    let width = rows_by_width.into_iter().max_by_key(|&(_, count)| count).map_or(0, |(w, _)| w);
+    let fullest = rows.iter().map(filled).max().unwrap_or(0);
+
+    // A spreadsheet pads a title to the table's width.
+    let is_title = |row: &Row| {
+        let is_sparse = filled(row) * 2 <= fullest && filled(row) + 1 < fullest;
+        is_sparse || (row.len() < width && filled(row) + 1 < fullest.max(3))
+    };
+    let titles = rows.iter().take_while(|row| is_title(row)).count();
+    let Some((header, data)) = rows[titles..].split_first().filter(|_| titles > 0) else {
+        return 0;
+    };
+    let stands_apart = header.line > rows[titles - 1].line + 1;
+    let is_plausible = !has_values(header) && (stands_apart || data.iter().any(has_values));
+    if is_plausible { titles } else { 0 }
+}
+
+fn name_columns(
+    header: Row,
+    options: &ImportOptions,
+    note: &mut impl FnMut(String),
+) -> Vec<Column> {
+    let value = header.cells().map(|cell| cell.trimmed()).find(|text| is_number_or_date(text));
+    if let (Some(value), false) = (value, options.no_header) {
+        note(format!(
+            "took line {} as the header, though it holds {}; --no-header reads it as data",
+            header.line,
+            quoted(value)
+        ));
+    }
+    let names = header.cells().map(|cell| match (options.no_header, cell.quoted) {
+        (true, _) => String::new(),
+        (_, true) => cell.unescaped().into(),
+        _ => cell.trimmed().into(),
+    });
+    let names: Vec<String> = names.collect();
+    let written: HashSet<_> = names.iter().collect();
+    let mut taken = HashSet::new();
+    let name_column = |(index, name): (usize, &String)| {
+        let unnamed = name.trim_ascii().is_empty();
+        let mut unique = name.clone();
+        if unnamed || taken.contains(name) {
+            unique = format!("{}_{}", if unnamed { "column" } else { name }, index + 1);
+            while written.contains(&unique) || taken.contains(&unique) {
+                unique.push('_');
+            }
+            if !unnamed {
+                note(format!("named a repeated column {} {}", quoted(name), quoted(&unique)));
+            }
+        }
+        taken.insert(unique.clone());
+        Column { name: unique, unnamed: unnamed && !options.no_header }
+    };
+    names.iter().enumerate().map(name_column).collect()
+}

@@ -1,0 +1,64 @@
+//! JSON Lines and JSON arrays. Several files are joined by key.
+
+mod builder;
+mod plan;
+mod records;
+mod shape;
+
+use std::sync::Arc;
+use std::{iter, mem};
+
+use anyhow::{Context, Result, ensure};
+use arrow_array::RecordBatch;
+use arrow_schema::Schema;
+
+use self::builder::StructBuilder;
+use self::plan::StructPlan;
+use self::records::{Record, Records, Value};
+use self::shape::{ObjectShape, Observer, Path};
+use super::input::Input;
+use super::text::TextReader;
+use super::{Import, ImportOptions};
+
+pub fn open(inputs: Vec<Input>, options: &ImportOptions) -> Result<Import> {
+    let (mut rows, mut fields, mut notes) = (ObjectShape::default(), 0, Vec::new());
+    for input in &inputs {
+        let mut survey = || {
+            let mut records = Records::new(TextReader::new(input, options.encoding)?);
+            let mut observe = |record: &Record| {
+                let place = |value: &Value| format!("{}, {}", input.name, record.place(value));
+                let mut observer = Observer { options, place: &place, fields: &mut fields };
+                rows.observe(record.entries(), Path::ROW, &mut observer);
+                Ok(())
+            };
+            while records.visit_block(&mut observe)? {}
+            notes.extend(records.reader.note().map(|note| format!("{}: {note}", input.name)));
+            anyhow::Ok(())
+        };
+        survey().with_context(|| input.name.clone())?;
+    }
+    ensure!(rows.count > 0, "{}: the file is empty: it has no rows", inputs[0].name);
+
+    let plan = Arc::new(plan::plan(&rows, options, &mut notes)?);
+    let schema = Arc::new(Schema::new(plan.arrow_fields()));
+    let encoding = options.encoding;
+    let files = inputs.into_iter().map(|input| (input, plan.clone())).collect();
+    let batches = super::chain(files, move |input, plan| {
+        let (mut records, mut more) = (Records::new(TextReader::new(input, encoding)?), true);
+        Ok(Box::new(iter::from_fn(move || {
+            mem::take(&mut more).then(|| {
+                let batch;
+                (batch, more) = build_block(&mut records, &plan)?;
+                Ok(batch)
+            })
+        })))
+    });
+    Ok(Import { schema, batches, notes })
+}
+
+/// The rows of the next block, and whether there may be more.
+fn build_block(records: &mut Records, plan: &StructPlan) -> Result<(RecordBatch, bool)> {
+    let mut builder = StructBuilder::new(plan)?;
+    let more = records.visit_block(|record| builder.push(record.entries(), record))?;
+    Ok((builder.finish()?.into(), more))
+}

@@ -1,0 +1,136 @@
+//! Dates and timestamps in the usual spellings, parsed in one pass.
+
+use chrono::{Month, NaiveDate};
+
+use super::number::split_digits;
+use crate::import::options::DateOrder;
+
+const SECOND: i64 = 1_000_000_000;
+const DAY: i64 = 86_400 * SECOND;
+
+/// A date, perhaps with a time. It is valid in at least one order of day and month.
+#[derive(Clone, Copy, Debug)]
+pub struct Moment {
+    pub day_first: Option<NaiveDate>,
+    pub month_first: Option<NaiveDate>,
+    /// Nanoseconds after the date's midnight, in UTC if `zoned`.
+    pub time: Option<i64>,
+    pub zoned: bool,
+}
+
+impl Moment {
+    /// Days since 1970.
+    pub fn days(&self, order: DateOrder) -> Option<i32> {
+        let date = if order == DateOrder::MonthFirst { self.month_first } else { self.day_first };
+        Some(date?.to_epoch_days())
+    }
+
+    /// Nanoseconds since 1970.
+    pub fn nanoseconds(&self, order: DateOrder) -> Option<i128> {
+        Some(i128::from(self.days(order)?) * i128::from(DAY) + i128::from(self.time.unwrap_or(0)))
+    }
+}
+
+pub fn parse(text: &str) -> Option<Moment> {
+    let mut cursor = Cursor(text);
+    let (day_first, month_first) = cursor.date()?;
+    day_first.or(month_first)?;
+    let mut moment = Moment { day_first, month_first, time: None, zoned: false };
+    if !cursor.0.is_empty() {
+        cursor.one_of(&["T", " ", ", "])?;
+        let time = cursor.time()?;
+        moment.zoned = !cursor.0.is_empty();
+        moment.time = Some(if moment.zoned { time - cursor.offset()? } else { time });
+    }
+    cursor.0.is_empty().then_some(moment)
+}
+
+struct Cursor<'a>(&'a str);
+
+impl Cursor<'_> {
+    /// The date if the day comes first, and if the month does.
+    fn date(&mut self) -> Option<(Option<NaiveDate>, Option<NaiveDate>)> {
+        let date = |year: u32, month, day| NaiveDate::from_ymd_opt(year as i32, month, day);
+        let certain = if let Some(year) = self.number(4, 4) {
+            let separator = self.one_of(&["-", "/", "."])?;
+            let month = self.number(1, 2)?;
+            self.one_of(&[separator])?;
+            date(year, month, self.number(1, 2)?)
+        } else if let Some(first) = self.number(1, 2) {
+            let separator = self.one_of(&["/", "-", ".", " "])?;
+            let named_month = self.month_name();
+            let second = named_month.or_else(|| self.number(1, 2).filter(|_| separator != " "))?;
+            self.one_of(&[separator])?;
+            let year = self.number(4, 4)?;
+            // Nobody writes the month first between points.
+            if named_month.is_none() && separator != "." {
+                return Some((date(year, second, first), date(year, first, second)));
+            }
+            date(year, second, first)
+        } else {
+            let month = self.month_name()?;
+            self.one_of(&[" "])?;
+            let day = self.number(1, 2)?;
+            self.one_of(&[", ", " "])?;
+            date(self.number(4, 4)?, month, day)
+        };
+        Some((certain, certain))
+    }
+
+    fn time(&mut self) -> Option<i64> {
+        let mut hour = self.number(1, 2)?;
+        self.one_of(&[":"])?;
+        let minute = self.number(2, 2)?;
+        let (mut second, mut nanosecond) = (0, 0);
+        if self.one_of(&[":"]).is_some() {
+            second = self.number(2, 2)?;
+            if self.one_of(&[".", ","]).is_some() {
+                let digits = split_digits(self.0).0.len() as u32;
+                nanosecond = self.number(1, 9)? * 10u32.pow(9 - digits);
+            }
+        }
+        if let Some(half) = self.one_of(&[" AM", " PM", " am", " pm", "AM", "PM", "am", "pm"]) {
+            (1..=12).contains(&hour).then_some(())?;
+            hour = hour % 12 + if half.contains(['P', 'p']) { 12 } else { 0 };
+        }
+        let seconds = i64::from((hour * 60 + minute) * 60 + second);
+        (hour < 24 && minute < 60 && second < 60).then(|| seconds * SECOND + i64::from(nanosecond))
+    }
+
+    fn offset(&mut self) -> Option<i64> {
+        if self.one_of(&["Z", " UTC", " GMT"]).is_some() {
+            return Some(0);
+        }
+        let sign = if self.one_of(&["+", "-", " +", " -"])?.ends_with('+') { 1 } else { -1 };
+        let (hours, minutes) = match self.number(4, 4) {
+            Some(both) => (both / 100, both % 100),
+            None => {
+                (self.number(2, 2)?, self.one_of(&[":"]).map_or(Some(0), |_| self.number(2, 2))?)
+            }
+        };
+        (hours < 24 && minutes < 60).then(|| sign * i64::from(hours * 60 + minutes) * 60 * SECOND)
+    }
+
+    fn number(&mut self, fewest_digits: usize, most_digits: usize) -> Option<u32> {
+        let (digits, rest) = split_digits(self.0);
+        (fewest_digits..=most_digits).contains(&digits.len()).then(|| {
+            self.0 = rest;
+            digits.bytes().fold(0, |number, digit| number * 10 + u32::from(digit - b'0'))
+        })
+    }
+
+    fn month_name(&mut self) -> Option<u32> {
+        let (name, rest) =
+            self.0.split_at(self.0.bytes().take_while(u8::is_ascii_alphabetic).count());
+        let month: Month = name.parse().ok()?;
+        self.0 = rest;
+        Some(month.number_from_month())
+    }
+
+    #[inline(always)]
+    fn one_of(&mut self, choices: &[&'static str]) -> Option<&'static str> {
+        let choice = choices.iter().find(|&choice| self.0.starts_with(choice))?;
+        self.0 = &self.0[choice.len()..];
+        Some(choice)
+    }
+}

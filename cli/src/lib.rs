@@ -1,1 +1,0 @@
-//! The dally command: convert, scan and compare Dally files.

@@ -1,0 +1,90 @@
+//! The flags that say what to read, shared by `scan` and `compare`.
+
+use std::path::Path;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use dally::{Expr, KeysAs, Scan, Table};
+
+use crate::failure::wrong_call;
+use crate::format::Format;
+use crate::units::parse_size;
+
+#[derive(Args, Clone, Default)]
+pub struct Query {
+    /// Columns, struct fields and map keys, as in "id,s.x,features[1,2],tags['name']"
+    #[arg(long, value_name = "LIST")]
+    pub columns: Vec<String>,
+    /// The form in which the chosen keys of a map come back
+    #[arg(long, value_name = "FORM", default_value = "map")]
+    pub keys_as: KeyForm,
+    /// Keep the rows that meet this SQL condition, as in "tags['amenity'] = 'cafe'"
+    #[arg(long = "where", id = "where", value_name = "SQL", allow_hyphen_values = true)]
+    pub filters: Vec<String>,
+    /// Stop after this many rows
+    #[arg(long, value_name = "N")]
+    pub limit: Option<u64>,
+    /// Skip no stripe or chunk on its statistics alone
+    #[arg(long, help_heading = "Reading")]
+    pub no_prune: bool,
+    /// Map local files into memory
+    #[arg(long, help_heading = "Reading")]
+    pub mmap: bool,
+    /// Threads that decode [default: one for each core]
+    #[arg(long, value_name = "N", help_heading = "Reading")]
+    pub threads: Option<usize>,
+    /// The size to keep a batch under [default: 4MiB]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Reading")]
+    pub batch_bytes: Option<usize>,
+    /// Files and stripes under way at once; with 0 they go one after another [default: 20]
+    #[arg(long, value_name = "N", help_heading = "Reading")]
+    pub prefetch: Option<usize>,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum KeyForm {
+    #[default]
+    Map,
+    Struct,
+}
+
+impl Query {
+    pub fn open(&self, path: &Path) -> Result<Table> {
+        open_table(path, self.mmap)
+    }
+
+    /// Narrows a scan of everything.
+    pub fn apply(&self, mut scan: Scan) -> Result<Scan> {
+        if !self.columns.is_empty() {
+            scan = scan.columns(&self.columns);
+        }
+        for filter in &self.filters {
+            scan = scan.filter(Expr::parse(filter).map_err(wrong_call)?);
+        }
+        if let Some(rows) = self.limit {
+            scan = scan.limit(rows);
+        }
+        if let Some(bytes) = self.batch_bytes {
+            scan = scan.batch_bytes(bytes);
+        }
+        if let Some(items) = self.prefetch {
+            scan = scan.prefetch(items);
+        }
+        let form = match self.keys_as {
+            KeyForm::Map => KeysAs::Map,
+            KeyForm::Struct => KeysAs::Struct,
+        };
+        Ok(scan.keys_as(form).prune(!self.no_prune).threads(self.threads.unwrap_or(0)))
+    }
+}
+
+/// Opens a Dally file, and points a file of another format to `convert`.
+pub fn open_table(path: &Path, mmap: bool) -> Result<Table> {
+    let table = if mmap { Table::open_mmap(path) } else { Table::open(path) };
+    table.map_err(|error| match (error.kind(), Format::of_path(path)) {
+        (dally::ErrorKind::Corrupt, Some(format)) if format != Format::Dally => {
+            anyhow::anyhow!("{error}; `dally convert` makes a Dally file of it")
+        }
+        _ => error.into(),
+    })
+}

@@ -1,0 +1,38 @@
+//! Short names of Arrow types, which agree with those of `--schema`.
+
+use arrow_schema::{DataType, FieldRef};
+
+pub fn type_name(data_type: &DataType) -> String {
+    use DataType::*;
+    let of = |field: &FieldRef| type_name(field.data_type());
+    let named = |fields: &mut dyn Iterator<Item = &FieldRef>| {
+        fields.map(|field| format!("{} {}", field.name(), of(field))).collect::<Vec<_>>().join(", ")
+    };
+    match data_type {
+        Boolean => "bool".into(),
+        Utf8 => "string".into(),
+        LargeUtf8 => "large_string".into(),
+        Utf8View => "string_view".into(),
+        LargeBinary => "large_binary".into(),
+        BinaryView => "binary_view".into(),
+        FixedSizeBinary(size) => format!("binary({size})"),
+        Date32 => "date".into(),
+        Decimal128(precision, scale) => format!("decimal({precision}, {scale})"),
+        Timestamp(unit, None) => format!("timestamp({unit})"),
+        Timestamp(unit, Some(zone)) => format!("timestamp({unit}, {zone})"),
+        List(item) => format!("list<{}>", of(item)),
+        LargeList(item) => format!("large_list<{}>", of(item)),
+        ListView(item) => format!("list_view<{}>", of(item)),
+        LargeListView(item) => format!("large_list_view<{}>", of(item)),
+        FixedSizeList(item, size) => format!("list<{}, {size}>", of(item)),
+        Struct(fields) => format!("struct<{}>", named(&mut fields.iter())),
+        Union(fields, _) => format!("union<{}>", named(&mut fields.iter().map(|(_, field)| field))),
+        Map(entries, _) => match entries.data_type() {
+            Struct(pair) => format!("map<{}>", pair.iter().map(of).collect::<Vec<_>>().join(", ")),
+            other => format!("map<{}>", type_name(other)),
+        },
+        Dictionary(key, value) => format!("dictionary<{}, {}>", type_name(key), type_name(value)),
+        RunEndEncoded(_, values) => format!("runs<{}>", of(values)),
+        other => other.to_string().to_lowercase(),
+    }
+}

@@ -1,0 +1,137 @@
+//! Listing every stream of a stripe.
+
+use std::ops::Range;
+
+use dally_format::error::Result;
+use dally_format::extents::Extents;
+use dally_format::layout::{Node, order_shape, presence_shape};
+use dally_format::metadata::{Directory, NodePage};
+use dally_format::stream::Stream;
+use dally_format::values::Shape;
+
+use crate::Table;
+use crate::io::BufferedInput;
+
+/// A stream, or a map's row index.
+pub(super) struct Listed {
+    /// The places of its column and of the struct fields within that.
+    pub path: Vec<usize>,
+    pub role: Role,
+    pub stream: Stream,
+    pub shape: Shape,
+}
+
+#[derive(PartialEq)]
+pub(super) enum Role {
+    /// A field's values, or which rows a struct or a flat map has.
+    Rows,
+    /// The values of a key, in its stored form.
+    Key(Vec<u8>),
+    /// Entries of a map that is plain in this stripe.
+    PlainMap,
+    Overflow,
+    /// A dictionary, a map's order or its row index.
+    Support,
+}
+
+struct Lister<'a> {
+    directory: Directory,
+    extents: &'a Extents,
+    found: Vec<Listed>,
+}
+
+/// A stripe's streams, and the input that holds its directory.
+pub(super) fn list(table: &Table, stripe: usize) -> Result<(Vec<Listed>, BufferedInput)> {
+    let file = &table.view.file;
+    let (entry, schema) = (&file.footer.stripes[stripe], &file.footer.schema);
+    let mut input = BufferedInput::new(file.clone(), stripe, table.counters.clone());
+    input.enqueue(entry.tail(entry.directory_length), None);
+    input.load()?;
+    let extents = input.extents();
+    let directory = Directory::read(entry, extents, file.footer.fingerprint, file.layout.nodes())?;
+    let mut lister = Lister { directory, extents, found: Vec::new() };
+    for column in 0..schema.fields().len() {
+        lister.visit(&file.layout.column(schema, column), &[column])?;
+    }
+    Ok((lister.found, input))
+}
+
+impl<'a> Lister<'a> {
+    fn page(&self, node: usize) -> Result<NodePage<'a>> {
+        self.directory.page(self.extents, Directory::page_of(node))
+    }
+
+    fn add(&mut self, path: &[usize], role: Role, stream: Stream, shape: Shape) {
+        self.found.push(Listed { path: path.into(), role, stream, shape });
+    }
+
+    fn visit(&mut self, node: &Node, path: &[usize]) -> Result<()> {
+        let page = self.page(node.number)?;
+        let stream = page.stream(node.number)?;
+        if let Some(children) = node.children() {
+            self.add(path, Role::Rows, stream, presence_shape());
+            let mut children = children.iter().enumerate();
+            return children.try_for_each(|(at, child)| self.visit(child, &[path, &[at]].concat()));
+        }
+        for (number, field) in node.dictionaries() {
+            self.add(
+                path,
+                Role::Support,
+                self.page(number)?.dictionary(number)?,
+                Shape::of(&field),
+            );
+        }
+        let (fields, map) = match (node.map_fields(), page.flat_map(node.number)?) {
+            (Some(fields), Some(map)) => (fields, map),
+            (fields, _) => {
+                self.add(path, fields.map_or(Role::Rows, |_| Role::PlainMap), stream, node.shape());
+                return Ok(());
+            }
+        };
+        self.add(path, Role::Rows, stream, presence_shape());
+        self.add(path, Role::Support, map.order.clone(), order_shape());
+        if let Some(index) = &map.row_index {
+            let headless = Stream { body: index.range(), ..Stream::default() };
+            self.add(path, Role::Support, headless, Shape::Unit);
+        }
+        for number in 0..map.pages() {
+            let page = map.page(self.extents, number)?;
+            for at in 0..page.keys() {
+                self.add(
+                    path,
+                    Role::Key(page.key(at)?.into()),
+                    page.stream(at)?,
+                    fields.key_stream(),
+                );
+            }
+            for bucket in (number..map.buckets).step_by(map.pages()) {
+                self.add(path, Role::Overflow, page.bucket(bucket)?, fields.bucket_stream());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// For each stripe, the ranges of the file that hold streams, in order, each with its column.
+pub fn column_ranges(table: &Table) -> Result<Vec<Vec<(Range<u64>, usize)>>> {
+    let file = &table.view.file;
+    let of_stripe = |&stripe: &usize| {
+        let (streams, _) = list(table, stripe).map_err(|error| file.locate(stripe, error))?;
+        let (offset, mut ranges) = (file.footer.stripes[stripe].offset, Vec::new());
+        for Listed { path, stream, .. } in streams {
+            let parts = [stream.body.clone(), stream.head.start..stream.zones().end].into_iter();
+            let parts = parts.filter(|part| !part.is_empty());
+            ranges.extend(parts.map(|part| (offset + part.start..offset + part.end, path[0])));
+        }
+        ranges.sort_unstable_by_key(|(range, _)| range.start);
+        ranges.dedup_by(|next, last| {
+            let joins = last.1 == next.1 && last.0.end == next.0.start;
+            if joins {
+                last.0.end = next.0.end;
+            }
+            joins
+        });
+        Ok(ranges)
+    };
+    table.view.stripes.iter().map(of_stripe).collect()
+}
