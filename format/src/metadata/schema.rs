@@ -79,7 +79,10 @@ fn is_possible(data_type: &DataType) -> bool {
     use DataType::*;
     match data_type {
         FixedSizeBinary(size) | FixedSizeList(_, size) => *size >= 0,
-        Map(entries, _) => matches!(entries.data_type(), Struct(fields) if fields.len() == 2),
+        Map(entries, _) => match entries.data_type() {
+            Struct(pair) => pair.len() == 2 && !entries.is_nullable() && !pair[0].is_nullable(),
+            _ => false,
+        },
         Dictionary(keys, _) => keys.is_dictionary_key_type(),
         RunEndEncoded(ends, _) => ends.data_type().is_run_ends_type(),
         _ => true,
@@ -156,7 +159,11 @@ impl Writer {
         use DataType::*;
         use std::slice::from_ref;
         self.tally.enter(depth)?;
-        let impossible = || Err(invalid(format!("{data_type} is not a valid Arrow type")));
+        let rule = match data_type {
+            Map(..) => ": a map's entries are pairs, and neither they nor their keys are nullable",
+            _ => "",
+        };
+        let impossible = || Err(invalid(format!("{data_type} is not a valid Arrow type{rule}")));
         if !is_possible(data_type) {
             return impossible();
         }
