@@ -3,7 +3,8 @@
 use std::{fs, io};
 
 use dally::arrow::array::BooleanArray;
-use dally::arrow::datatypes::DataType::{Int32, Int64, Utf8};
+use dally::arrow::datatypes::DataType::{Int32, Int64, Map, Utf8};
+use dally::arrow::datatypes::{Field, Schema};
 use dally::{ErrorKind, Expr, Result, Table, WriteOptions, Writer};
 
 use crate::support::types::{map_of, struct_of};
@@ -132,6 +133,17 @@ fn a_wrong_map_is_named() {
     }
     let options = WriteOptions::default().key_group("scores", ["one"]);
     assert_invalid(Writer::new(Vec::new(), data().schema, options), &["scores", "'one'"]);
+}
+
+#[test]
+fn a_map_that_arrow_could_not_read_back_is_refused() {
+    for (nullable_entries, nullable_keys) in [(true, false), (false, true)] {
+        let pair = vec![Field::new("key", Utf8, nullable_keys), Field::new("value", Utf8, true)];
+        let map = Map(Field::new_struct("entries", pair, nullable_entries).into(), false);
+        let schema = Schema::new(vec![Field::new("tags", map, true)]);
+        let writer = Writer::new(Vec::new(), schema.into(), WriteOptions::default());
+        assert_invalid(writer, &["tags", "nullable"]);
+    }
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod features;
 mod filters;
 mod lazy_batches;
 mod maps;
+mod missing_values;
 mod oracle;
 mod queries;
 mod round_trips;
