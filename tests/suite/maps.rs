@@ -121,6 +121,17 @@ fn filters_on_a_map_of_structs_and_another_column_agree_in_either_order() {
 }
 
 #[test]
+fn close_rows_are_read_without_the_dictionary_pages_of_the_rows_between() {
+    let random = &mut Random::new(8);
+    let words =
+        Vec::from_iter((0..1500).map(|_| format!("{:x}{:x}", random.bits(), random.bits())));
+    let maps = (0..20_000).map(|_| map([(1, random.pick(&words).as_str())]));
+    let data = Dataset::of([("m", map_of(Int32, Utf8), column(maps))]);
+    let (table, _) = LoggingSource::open(&data.file(WriteOptions::default()));
+    assert_scan(&table.scan().rows([9000, 9002, 9005]), &data.all().take([9000, 9002, 9005]));
+}
+
+#[test]
 fn listed_keys_count_rows_not_entries() {
     let maps = [map([("b", 1), ("a", 2), ("b", 3)]), map([("b", NULL)]), NULL, EMPTY];
     let rows = maps.into_iter().map(|map| Value::Struct(vec![map])).chain([NULL]);

@@ -102,6 +102,8 @@ impl Sources<'_> {
         let bytes = TILE_BYTES.max(streams as f64 * BYTES_PER_VISIT);
         let size = ((bytes / (self.row_bytes + 8.0)) as usize).min(MOST_TILE_BITS / streams.max(1));
         let shift = size.clamp(64, 1 << 15).ilog2() as u8;
+        let mut readers = self.streams.iter().chain(self.buckets).chain(self.order);
+        let may_widen = !readers.any(StreamReader::lacks_pages);
         let mut done = 0;
         while done < rows.len() {
             // Where many rows are wanted, decoding all and skipping some beats picking them out.
@@ -109,18 +111,18 @@ impl Sources<'_> {
             let near = rest.blocks(shift).next().map_or(1, |(_, near)| near.len());
             let (some, span) = (rest.slice(0..near), rest.slice(0..near).span());
             tile.wanted.truncate(0);
-            let (count, pick) = if 4 * near >= span.len() && 8 * near >= rest.len().min(1 << shift)
-            {
-                tile.wanted.push_many(near == span.len(), span.len());
-                if near < span.len() {
-                    some.iter().for_each(|row| tile.wanted.set(row - span.start));
-                }
-                (near, Pick::Range(span.start, span.end))
-            } else {
-                let count = rest.len().min(1 << shift);
-                tile.wanted.push_many(true, count);
-                (count, rest.slice(0..count))
-            };
+            let (count, pick) =
+                if may_widen && 4 * near >= span.len() && 8 * near >= rest.len().min(1 << shift) {
+                    tile.wanted.push_many(near == span.len(), span.len());
+                    if near < span.len() {
+                        some.iter().for_each(|row| tile.wanted.set(row - span.start));
+                    }
+                    (near, Pick::Range(span.start, span.end))
+                } else {
+                    let count = rest.len().min(1 << shift);
+                    tile.wanted.push_many(true, count);
+                    (count, rest.slice(0..count))
+                };
             self.tile(pick, &mut tile, (done + count, rows.len()), &mut out, scratch)?;
             done += count;
         }

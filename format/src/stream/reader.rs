@@ -143,6 +143,12 @@ impl StreamReader {
         Ok(())
     }
 
+    /// Whether a dictionary is loaded only in part, so that rows beside those that were asked for
+    /// cannot be decoded.
+    pub fn lacks_pages(&self) -> bool {
+        self.dictionaries.iter().any(|one| !one.pages.is_attached())
+    }
+
     /// Bytes held beside the loaded ones.
     pub fn held_bytes(&self) -> usize {
         self.dictionaries.iter().flat_map(|one| &one.entries).map(Values::capacity).sum()

@@ -82,6 +82,10 @@ impl Section {
         self.whole = extents.shared(&self.all());
     }
 
+    pub fn is_attached(&self) -> bool {
+        self.whole.is_some()
+    }
+
     /// Appends the picked rows of one chunk.
     #[inline]
     pub fn decode(
