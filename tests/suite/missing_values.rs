@@ -48,7 +48,9 @@ fn an_absent_key_is_null_and_can_be_written_again() {
         let data = Dataset::of([("m", Map(required("entries", entries), false), maps)]);
         let fields = |row| column((1..=3).map(|key| has(key, row).then(|| value.clone())));
         let expected = Rows::of([column((0..ROWS).map(|row| Value::Struct(fields(row))))]);
+        let only_rare = column((0..ROWS).map(|row| map(has(2, row).then(|| (2, value.clone())))));
         for table in data.tables(ROWS) {
+            assert_scan(&table.scan().columns(["m[2]"]), &Rows::of([only_rare.clone()]));
             let scan = table.scan().columns(["m[1,2,3]"]).keys_as(KeysAs::Struct);
             assert_scan(&scan, &expected);
             let batches = scan.batches().unwrap().map(Result::unwrap);

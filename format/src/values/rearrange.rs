@@ -17,6 +17,12 @@ pub fn is_indirect(data_type: &DataType) -> bool {
         || child_fields(data_type).iter().any(|child| is_indirect(child.data_type()))
 }
 
+/// Whether a run-end array or a union lies within the type, outside any dictionary.
+pub fn has_runs_or_unions(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::RunEndEncoded(..) | DataType::Union(..))
+        || child_fields(data_type).iter().any(|child| has_runs_or_unions(child.data_type()))
+}
+
 /// `field`, able to be null. Run-end arrays and unions keep their nulls in a child.
 pub fn with_nulls(field: &Field) -> Field {
     let data_type = match field.data_type() {

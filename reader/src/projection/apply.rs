@@ -13,7 +13,7 @@ use arrow_select::filter::filter;
 use arrow_select::take::take;
 use dally_format::error::{Result, invalid};
 use dally_format::key::MapKey;
-use dally_format::values::{RowPool, is_indirect};
+use dally_format::values::{RowPool, has_runs_or_unions};
 
 use super::{Narrow, key_fields, narrowed_field, narrowed_fields};
 use crate::filter::keys::{entries_with, entry_fields, entry_range, first_entries};
@@ -70,15 +70,20 @@ fn keys_as_map(map: &MapArray, keys: &[MapKey]) -> Result<ArrayRef> {
             std::iter::from_fn(|| places.next_if(|place| *place < end as usize)).count()
         }));
     let entries = map.entries().slice(range.start, range.len());
-    let entries = filter(&entries, &BooleanArray::new(kept.clone(), None))?.as_struct().clone();
     let (field, nulls) = (map.entries_field().clone(), map.nulls().cloned());
+    let entries = if has_runs_or_unions(field.data_type()) {
+        RowPool::new(&field, &[&entries])?.take(&field, &kept.set_indices_u32().collect())?
+    } else {
+        filter(&entries, &BooleanArray::new(kept.clone(), None))?
+    };
+    let entries = entries.as_struct().clone();
     Ok(Arc::new(MapArray::try_new(field, offsets, entries, nulls, map.ordered())?))
 }
 
 fn keys_as_struct(map: &MapArray, keys: &[MapKey]) -> Result<ArrayRef> {
     let (fields, nulls) = (key_fields(map.entries_field(), keys), map.nulls().cloned());
     let pool = match entry_fields(map.entries_field()) {
-        Some((_, values)) if is_indirect(values.data_type()) => {
+        Some((_, values)) if has_runs_or_unions(values.data_type()) => {
             Some(RowPool::new(values, &[map.values()])?)
         }
         _ => None,
