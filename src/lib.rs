@@ -5,6 +5,7 @@
 //!
 //! Write Arrow batches with a [`FileWriter`] or a [`Writer`]. Open a [`Table`], describe a
 //! [`Scan`], and read [`Batches`], or [`LazyBatches`] whose columns load when they are asked for.
+//! A [`Dataset`] reads many files as one.
 //!
 //! ```
 //! # #[cfg(all(feature = "sql", feature = "writer"))]
@@ -40,11 +41,16 @@
 //!
 //! # Features
 //!
-//! `reader`, `writer` and `sql` (filters as text) are on by default.
+//! `reader`, `writer` and `sql` (filters as text) are on by default. `object-store` adds URLs
+//! on S3, GCS, Azure and HTTP.
 
 #![forbid(unsafe_code)]
 
 mod blocks;
+#[cfg(all(feature = "object-store", feature = "writer"))]
+mod object_writer;
+#[cfg(all(feature = "object-store", feature = "writer"))]
+mod output;
 
 #[allow(unused_imports, reason = "it is empty with neither reader nor writer")]
 pub use blocks::*;
@@ -53,11 +59,16 @@ pub use dally_format::error::{Error, ErrorKind, Result};
 pub use dally_format::key::MapKey;
 #[cfg(feature = "reader")]
 pub use dally_reader::{
-    Batches, Column, ColumnIndex, Expr, FileSource, IoCounts, IoMode, IoStats, KeyCoverage, KeysAs,
-    LazyBatch, LazyBatches, MmapSource, Scan, Source, SourceProfile, Table,
+    BatchStream, Batches, Column, ColumnIndex, Dataset, DatasetOptions, Expr, FileSource, IoCounts,
+    IoMode, IoStats, KeyCoverage, KeysAs, LazyBatch, LazyBatchStream, LazyBatches, MmapSource,
+    Scan, Source, SourceProfile, Split, Table,
 };
+#[cfg(feature = "object-store")]
+pub use dally_store::StoreOptions;
 #[cfg(feature = "writer")]
 pub use dally_writer::{FileWriter, MapLayout, WriteOptions, Writer};
+#[cfg(all(feature = "object-store", feature = "writer"))]
+pub use object_writer::ObjectWriter;
 
 /// The Arrow crates that Dally's API is written in.
 pub mod arrow {
@@ -67,8 +78,14 @@ pub mod arrow {
 /// For Dally's own programs and adapters, with no promise of stability.
 #[doc(hidden)]
 pub mod internal {
+    #[cfg(all(feature = "object-store", feature = "writer"))]
+    pub use crate::output::Output;
     #[cfg(feature = "reader")]
     pub use dally_reader::inspect;
+    #[cfg(feature = "reader")]
+    pub use dally_reader::{scan_as, stripe_ranges, unify_schemas};
+    #[cfg(feature = "object-store")]
+    pub use dally_store::is_url;
     #[cfg(feature = "writer")]
     pub use dally_writer::AtomicFile;
 }

@@ -16,6 +16,11 @@ pub(crate) trait Catalog: Send + Sync {
     /// How many files.
     fn files(&self) -> usize;
 
+    /// How many stripes to expect of a file that is not open yet.
+    fn stripes_a_file(&self) -> usize {
+        1
+    }
+
     /// Whether reads wait long enough to need threads of their own.
     fn is_remote(&self) -> bool;
 

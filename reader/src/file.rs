@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use dally_format::error::{Error, Result};
 use dally_format::extents::Extents;
 use dally_format::layout::Layout;
-use dally_format::metadata::Footer;
+use dally_format::metadata::{Footer, MAGIC};
 use dally_threads::lock;
 
 use crate::io::{Counters, fetch};
@@ -16,24 +17,57 @@ use crate::{Source, SourceProfile};
 
 /// How much of a file's end is read in the hope that it holds the footer.
 const LOCAL_TAIL_BYTES: u64 = 4 << 10;
-const REMOTE_TAIL_BYTES: u64 = 256 << 10;
+pub(crate) const REMOTE_TAIL_BYTES: u64 = 256 << 10;
 const MOST_KEPT_DIRECTORY_BYTES: usize = 32 << 20;
 
+/// Tells one content from another: the footer's checksum covers that of every stripe.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Identity {
+    pub size: u64,
+    pub checksum: u32,
+}
+
+/// The bytes that one file, or all those of a data set, may still keep to spare slow requests.
+#[derive(Clone)]
+pub(crate) struct Allowance(Arc<AtomicUsize>);
+
+impl Allowance {
+    pub fn new(bytes: usize) -> Self {
+        Self(Arc::new(bytes.into()))
+    }
+
+    fn take(&self, bytes: usize) -> bool {
+        self.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes)).is_ok()
+    }
+}
+
+#[derive(Clone)]
 pub(crate) struct OpenFile {
     pub source: Arc<dyn Source>,
     pub profile: SourceProfile,
     pub footer: Footer,
     pub layout: Layout,
+    pub identity: Identity,
     /// What came with the footer, and where it starts.
     tail: (u64, Bytes),
     /// The directories of remote stripes, so that the next scan need not wait for them.
-    directories: Mutex<(HashMap<usize, Bytes>, usize)>,
+    directories: Arc<Mutex<HashMap<usize, Bytes>>>,
+    allowance: Allowance,
 }
 
 impl OpenFile {
     /// Reads the footer, in one request or two.
     pub fn open(source: Arc<dyn Source>, counters: &Counters) -> Result<Self> {
         Self::read_footer(&source, counters).map_err(|error| error.context(source.name()))
+    }
+
+    /// As [`Self::open`], for a file that shares its allowance.
+    pub fn open_within(
+        source: Arc<dyn Source>,
+        counters: &Counters,
+        allowance: &Allowance,
+    ) -> Result<Self> {
+        Ok(Self { allowance: allowance.clone(), ..Self::open(source, counters)? })
     }
 
     fn read_footer(source: &Arc<dyn Source>, counters: &Counters) -> Result<Self> {
@@ -54,7 +88,9 @@ impl OpenFile {
                 Footer::read(&[read(size - length as u64..start)?, tail.clone()].concat(), size)?
             }
         };
-        Ok(Self { tail: (start, tail), ..Self::new(source.clone(), footer) })
+        let checksum = (&tail[tail.len() - MAGIC.len() - size_of::<u32>()..]).get_u32_le();
+        let identity = Identity { size, checksum };
+        Ok(Self { identity, tail: (start, tail), ..Self::new(source.clone(), footer) })
     }
 
     /// Stripes that are described by other means than a footer after them.
@@ -66,8 +102,21 @@ impl OpenFile {
             footer,
             layout,
             tail: (0, Bytes::new()),
-            directories: Mutex::default(),
+            identity: Identity::default(),
+            directories: Arc::default(),
+            allowance: Allowance::new(MOST_KEPT_DIRECTORY_BYTES),
         }
+    }
+
+    /// The same content, read through another source.
+    pub fn with_source(&self, source: Arc<dyn Source>) -> Self {
+        Self { source, ..self.clone() }
+    }
+
+    /// Without the bytes that came with the footer, unless they are dear and there is room.
+    pub fn for_keeping(self) -> Self {
+        let keeps_tail = self.profile.is_remote && self.allowance.take(self.tail.1.len());
+        if keeps_tail { self } else { Self { tail: (0, Bytes::new()), ..self } }
     }
 
     /// The bytes of a stripe that need no read.
@@ -79,7 +128,7 @@ impl OpenFile {
             let bytes = tail.slice((from - start) as usize..(to - start) as usize);
             extents.extend([(from - entry.offset, bytes)]);
         }
-        if let Some(directory) = lock(&self.directories).0.get(&stripe) {
+        if let Some(directory) = lock(&self.directories).get(&stripe) {
             extents.extend([(entry.length - directory.len() as u64, directory.clone())]);
         }
         extents
@@ -87,12 +136,8 @@ impl OpenFile {
 
     /// Keeps a stripe's whole directory, if that would spare a slow request.
     pub fn keep_directory(&self, stripe: usize, directory: &[u8]) {
-        let (kept, bytes) = &mut *lock(&self.directories);
-        if self.profile.is_remote && *bytes + directory.len() <= MOST_KEPT_DIRECTORY_BYTES {
-            kept.entry(stripe).or_insert_with(|| {
-                *bytes += directory.len();
-                Bytes::copy_from_slice(directory)
-            });
+        if self.profile.is_remote && self.allowance.take(directory.len()) {
+            lock(&self.directories).insert(stripe, Bytes::copy_from_slice(directory));
         }
     }
 

@@ -6,10 +6,12 @@
 //! which ranges it needs and decodes them (`column`), a stripe runs the filters and holds the
 //! columns (`stripe`), and a [`Scan`] keeps several stripes under way (`scan`).
 
+mod background;
 pub mod blocks;
 mod catalog;
 mod column;
 mod coverage;
+mod dataset;
 pub mod expr;
 mod file;
 pub mod filter;
@@ -22,9 +24,12 @@ mod stripe;
 mod table;
 
 pub use coverage::KeyCoverage;
+pub use dataset::{Dataset, DatasetOptions, Split, scan_as, stripe_ranges, unify_schemas};
 pub use expr::Expr;
 pub use io::{IoCounts, IoStats};
 pub use projection::{Column, KeysAs};
-pub use scan::{Batches, ColumnIndex, IoMode, LazyBatch, LazyBatches, Scan};
+pub use scan::{
+    BatchStream, Batches, ColumnIndex, IoMode, LazyBatch, LazyBatchStream, LazyBatches, Scan,
+};
 pub use source::{FileSource, MmapSource, Source, SourceProfile};
 pub use table::Table;

@@ -34,6 +34,17 @@ impl Table {
         Self::from_source(MmapSource::open(path)?)
     }
 
+    /// Opens an object at an `s3://`, `gs://`, `az://` or `http(s)://` URL. Reads fail once it has
+    /// been replaced.
+    #[cfg(feature = "object-store")]
+    pub fn open_url(url: &str, store: &dally_store::StoreOptions) -> Result<Self> {
+        if let Some(path) = dally_store::local_path(url) {
+            return Self::open(path);
+        }
+        let address = dally_store::Address::parse(url, store)?;
+        Self::from_source(crate::dataset::remote::ObjectSource::open(&address)?)
+    }
+
     /// Opens a file that is in memory.
     pub fn from_bytes(bytes: impl Into<Bytes>) -> Result<Self> {
         Self::from_source(bytes.into())

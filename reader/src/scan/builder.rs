@@ -11,7 +11,7 @@ use dally_format::error::Result;
 use super::options::Options;
 use super::plan::{Delivery, Predicate};
 use super::rows::ChosenRows;
-use super::{Batches, IoMode, LazyBatch, LazyBatches, Plan};
+use super::{BatchStream, Batches, IoMode, LazyBatch, LazyBatchStream, LazyBatches, Plan};
 use crate::catalog::Catalog;
 use crate::{Column, Expr, KeysAs};
 
@@ -168,6 +168,16 @@ impl Scan {
     /// Starts the scan, for batches whose columns load when they are first asked for.
     pub fn lazy_batches(&self) -> Result<LazyBatches> {
         Plan::new(self, Delivery::Lazy).map(LazyBatches::new)
+    }
+
+    /// As [`batches`](Self::batches), for async code. This call does not block.
+    pub fn stream(&self) -> Result<BatchStream> {
+        BatchStream::new(self)
+    }
+
+    /// As [`lazy_batches`](Self::lazy_batches), for async code. This call does not block.
+    pub fn lazy_stream(&self) -> Result<LazyBatchStream> {
+        LazyBatchStream::new(self)
     }
 
     /// How many rows the scan would give. Without filters, this reads only footers.

@@ -11,6 +11,7 @@ use dally_format::error::{Result, invalid};
 use dally_format::memory::Scratch;
 use dally_format::pick::Pick;
 
+use crate::background::Task;
 use crate::expr::name::{Name, Resolver};
 use crate::stripe::Stripe;
 
@@ -120,6 +121,51 @@ impl LazyBatch {
     /// All columns, which are loaded together.
     pub fn to_record_batch(&self) -> Result<RecordBatch> {
         self.stripe.record_batch(self.places.clone(), &mut Scratch::default())
+    }
+
+    /// As [`column`](Self::column), on another thread.
+    pub fn column_async<C: ColumnIndex>(
+        &self,
+        column: C,
+    ) -> impl Future<Output = Result<ArrayRef>> + Send + use<C> {
+        let column = column.find(&self.stripe.schema);
+        self.elsewhere(move |batch| batch.column(column?))
+    }
+
+    /// As [`columns`](Self::columns), on another thread. Like the other async methods, it works on
+    /// any executor and does not borrow the batch.
+    pub fn columns_async<I: IntoIterator<Item: ColumnIndex>>(
+        &self,
+        columns: I,
+    ) -> impl Future<Output = Result<Vec<ArrayRef>>> + Send + use<I> {
+        let find = |column| sealed::Find::find(&column, &self.stripe.schema);
+        let columns = columns.into_iter().map(find).collect::<Result<Vec<_>>>();
+        self.elsewhere(move |batch| batch.columns(columns?))
+    }
+
+    /// As [`column_rows`](Self::column_rows), on another thread.
+    pub fn column_rows_async<C: ColumnIndex>(
+        &self,
+        column: C,
+        rows: &[usize],
+    ) -> impl Future<Output = Result<ArrayRef>> + Send + use<C> {
+        let (column, rows) = (column.find(&self.stripe.schema), rows.to_vec());
+        self.elsewhere(move |batch| batch.column_rows(column?, &rows))
+    }
+
+    /// As [`to_record_batch`](Self::to_record_batch), on another thread.
+    pub fn to_record_batch_async(
+        &self,
+    ) -> impl Future<Output = Result<RecordBatch>> + Send + use<> {
+        self.elsewhere(Self::to_record_batch)
+    }
+
+    fn elsewhere<T: Send + 'static, F: FnOnce(&Self) -> T + Send + 'static>(
+        &self,
+        work: F,
+    ) -> impl Future<Output = T> + Send + use<T, F> {
+        let batch = self.clone();
+        async move { Task::start(move || work(&batch)).await }
     }
 }
 

@@ -8,6 +8,7 @@ mod plan;
 mod queue;
 mod rows;
 mod runner;
+mod stream;
 mod take;
 
 pub use batches::{Batches, LazyBatches};
@@ -15,3 +16,4 @@ pub use builder::Scan;
 pub use lazy::{ColumnIndex, LazyBatch};
 pub use options::IoMode;
 pub(crate) use plan::{Delivery, Plan, Remaining, Shape};
+pub use stream::{BatchStream, LazyBatchStream};

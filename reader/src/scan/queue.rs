@@ -130,7 +130,7 @@ impl Queue {
             window: if plan.limit.is_some() { 1 } else { widest_window },
             widest_window,
             started: 0,
-            stripes_a_file: 1,
+            stripes_a_file: plan.catalog.stripes_a_file(),
             held_bytes: 0,
             memory: options.memory - (most_decoding * options.batch_bytes).min(options.memory / 4),
             decoding: 0,

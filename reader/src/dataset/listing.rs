@@ -1,0 +1,100 @@
+//! From paths, folders, globs and URLs to files.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use dally_format::error::{Error, Result, invalid};
+use percent_encoding::percent_decode_str;
+
+use super::DatasetOptions;
+use super::pattern::{Pattern, Progress, has_wildcard};
+use super::place::{Place, as_url};
+
+/// The files that `paths` stand for: in the order given, and sorted within a folder or a glob.
+pub(super) fn list(paths: &[PathBuf], options: &DatasetOptions) -> Result<Vec<Place>> {
+    #[cfg(feature = "object-store")]
+    let mut remote = super::remote::Lister::new(&options.store);
+    let mut places = Vec::new();
+    for path in paths {
+        places.extend(match as_url(path) {
+            _ if options.opener.is_some() => vec![Place::Own(path.to_string_lossy().into())],
+            None => list_local(path)?,
+            Some(url) if let Some(path) = url.strip_prefix("file://") => {
+                list_local(Path::new(&*percent_decode_str(path).decode_utf8_lossy()))?
+            }
+            #[cfg(feature = "object-store")]
+            Some(url) => remote.list(url)?,
+            #[cfg(not(feature = "object-store"))]
+            Some(url) => vec![Place::url(url, options)?],
+        });
+    }
+    if places.is_empty() { Err(invalid("a data set needs at least one file")) } else { Ok(places) }
+}
+
+pub(super) fn not_found(message: String) -> Error {
+    io::Error::new(io::ErrorKind::NotFound, message).into()
+}
+
+fn list_local(path: &Path) -> Result<Vec<Place>> {
+    let (name, glob) = (path.display(), path.to_str().filter(|text| has_wildcard(text)));
+    let (folder, pattern, if_empty) = match (fs::metadata(path), glob) {
+        (Ok(found), _) if found.is_dir() => {
+            (path, Pattern::default(), format!("there are no .dally files in {name}"))
+        }
+        (Ok(_), _) => return Ok(vec![Place::path(path)?]),
+        (Err(_), Some(glob)) => {
+            let (folder, pattern) = Pattern::split(glob)?;
+            (Path::new(folder), pattern, format!("no file matches {name}"))
+        }
+        (Err(error), None) => return Err(Error::from(error).context(format!("cannot open {name}"))),
+    };
+    let mut walk = Walk { pattern: &pattern, around: Vec::new(), files: Vec::new() };
+    if openable(folder).is_dir() {
+        walk.folder(folder, &pattern.start())?;
+    }
+    if walk.files.is_empty() {
+        return Err(not_found(if_empty));
+    }
+    // By bytes, as a store lists them.
+    walk.files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    walk.files.iter().map(|file| Place::path(file)).collect()
+}
+
+fn openable(folder: &Path) -> &Path {
+    if folder.as_os_str().is_empty() { Path::new(".") } else { folder }
+}
+
+struct Walk<'a> {
+    pattern: &'a Pattern,
+    /// The folders that it is in, since a link may lead back to one.
+    around: Vec<PathBuf>,
+    files: Vec<PathBuf>,
+}
+
+impl Walk<'_> {
+    fn folder(&mut self, folder: &Path, progress: &Progress) -> Result<()> {
+        let open = openable(folder);
+        let failed = |error| Error::from(error).context(format!("cannot list {}", open.display()));
+        let real = fs::canonicalize(open).map_err(failed)?;
+        if self.around.contains(&real) {
+            return Ok(());
+        }
+        self.around.push(real);
+        for entry in fs::read_dir(open).map_err(failed)? {
+            let entry = entry.map_err(failed)?;
+            let (kind, name) = (entry.file_type().map_err(failed)?, entry.file_name());
+            let (path, name) = (folder.join(&name), name.to_string_lossy());
+            if kind.is_dir() || kind.is_symlink() && path.is_dir() {
+                let inside = self.pattern.enter(progress, &name);
+                if !inside.is_empty() {
+                    self.folder(&path, &inside)?;
+                }
+            } else if self.pattern.takes(progress, &name) {
+                self.files.push(path);
+            }
+        }
+        self.around.pop();
+        Ok(())
+    }
+}

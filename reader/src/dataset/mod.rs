@@ -1,0 +1,123 @@
+//! Many files as one table.
+//!
+//! Paths are listed once (`listing`, `remote`). Each file is a `member`, which is opened when a
+//! scan reaches it and leaves its footer behind. `fit` and `unify` relate their schemas.
+
+mod engine;
+pub(crate) mod family;
+mod files;
+mod fit;
+mod hive;
+mod listing;
+mod member;
+mod options;
+mod pattern;
+mod place;
+#[cfg(feature = "object-store")]
+pub(crate) mod remote;
+mod split;
+mod unify;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow_schema::SchemaRef;
+use dally_format::error::Result;
+
+pub use self::engine::{scan_as, stripe_ranges};
+use self::files::Files;
+pub use self::options::DatasetOptions;
+pub use self::split::Split;
+pub use self::unify::unify_schemas;
+use crate::background::Task;
+use crate::catalog::Catalog;
+use crate::{IoStats, KeyCoverage, Scan};
+
+/// Dally files that are read as one table.
+///
+/// Opening lists the files and reads the first footer. Scans open the others as they near them,
+/// and leave their footers for the next scan; no file stays open. A file that is replaced after it
+/// was first seen is an error, so open the data set again to see changes.
+///
+/// A data set is cheap to clone, and any number of threads can scan it at once.
+#[derive(Clone)]
+pub struct Dataset(Arc<Files>);
+
+fn owned(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<PathBuf> {
+    paths.into_iter().map(|path| path.as_ref().to_owned()).collect()
+}
+
+impl Dataset {
+    /// Opens files, folders, globs and, with the `object-store` feature, URLs.
+    ///
+    /// They are read in the order given, and the files of each in the order of their paths. A
+    /// folder stands for the `.dally` files at any depth in it. Folders and wildcards leave out
+    /// names that start with `.` or `_`.
+    pub fn open(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
+        Self::open_with(paths, DatasetOptions::default())
+    }
+
+    /// As [`open`](Self::open), with options.
+    pub fn open_with(
+        paths: impl IntoIterator<Item = impl AsRef<Path>>,
+        options: DatasetOptions,
+    ) -> Result<Self> {
+        Ok(Self(Arc::new(Files::open(&owned(paths), options)?)))
+    }
+
+    /// As [`open_with`](Self::open_with), without blocking. It works on any executor.
+    pub fn open_async<I: IntoIterator<Item: AsRef<Path>>>(
+        paths: I,
+        options: DatasetOptions,
+    ) -> impl Future<Output = Result<Self>> + Send + use<I> {
+        let paths = owned(paths);
+        async move { Task::start(move || Self::open_with(paths, options)).await }
+    }
+
+    /// The files' columns, followed by those that `key=value` folders make.
+    pub fn schema(&self) -> SchemaRef {
+        self.0.schema.clone()
+    }
+
+    /// The path or URL of each file, in the order in which they are read.
+    pub fn files(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.0.members.iter().map(|member| member.name.as_str())
+    }
+
+    /// Starts to describe a scan, of all columns and rows unless it is told otherwise. Rows are
+    /// numbered through all files.
+    pub fn scan(&self) -> Scan {
+        Scan::new(self.0.clone())
+    }
+
+    /// As [`Table::map_keys`](crate::Table::map_keys), over all files.
+    pub fn map_keys(&self, map: &str) -> Result<Vec<KeyCoverage>> {
+        self.scan().columns([map]).schema()?;
+        if self.0.is_remote {
+            // Together, and not each in its turn.
+            self.0.rows()?;
+        }
+        crate::coverage::map_keys(&*self.0, map)
+    }
+
+    /// What has been read of the files since they were listed, by all scans and clones.
+    pub fn io_stats(&self) -> IoStats {
+        self.0.counters.stats(&self.0.schema)
+    }
+
+    /// Divides the rows, in order, into pieces that take about `bytes` in their file.
+    ///
+    /// A piece is at least one stripe and at most one file. This reads all footers.
+    pub fn splits(&self, bytes: u64) -> Result<Vec<Split>> {
+        split::splits(&self.0, bytes)
+    }
+}
+
+impl fmt::Debug for Dataset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut dataset = f.debug_struct("Dataset");
+        dataset.field("files", &self.files().len()).field("first", &self.0.members[0].name);
+        dataset.finish_non_exhaustive()
+    }
+}

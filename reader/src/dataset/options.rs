@@ -1,0 +1,106 @@
+//! How a data set is opened.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::{fmt, io};
+
+use bytes::Bytes;
+
+use crate::{Source, SourceProfile};
+
+type Opener = dyn Fn(&str) -> io::Result<Arc<dyn Source>> + Send + Sync;
+
+/// How a [`Dataset`](crate::Dataset) finds, opens and joins its files.
+#[derive(Clone)]
+#[must_use]
+pub struct DatasetOptions {
+    pub(super) unites_by_name: bool,
+    pub(super) reads_folder_names: bool,
+    pub(super) maps_files: bool,
+    pub(super) opener: Option<Arc<Opener>>,
+    #[cfg(feature = "object-store")]
+    pub(super) store: dally_store::StoreOptions,
+}
+
+impl Default for DatasetOptions {
+    fn default() -> Self {
+        Self {
+            unites_by_name: false,
+            reads_folder_names: true,
+            maps_files: false,
+            opener: None,
+            #[cfg(feature = "object-store")]
+            store: Default::default(),
+        }
+    }
+}
+
+impl DatasetOptions {
+    /// Whether the files' schemas may differ. If so, all footers are read at once: fields are
+    /// matched by name, missing ones are null, and types are widened.
+    ///
+    /// By default the schema is the first file's, and a file that differs is an error.
+    pub fn union_by_name(self, union: bool) -> Self {
+        Self { unites_by_name: union, ..self }
+    }
+
+    /// Whether `key=value` folders become columns. The default is true.
+    pub fn hive_partitioning(self, hive: bool) -> Self {
+        Self { reads_folder_names: hive, ..self }
+    }
+
+    /// Whether local files are memory-mapped; see [`MmapSource`](crate::MmapSource).
+    pub fn mmap(self, mmap: bool) -> Self {
+        Self { maps_files: mmap, ..self }
+    }
+
+    /// The settings for URLs.
+    #[cfg(feature = "object-store")]
+    pub fn store(self, store: dally_store::StoreOptions) -> Self {
+        Self { store, ..self }
+    }
+
+    /// Reads from your own storage. Each path is then the name of one file, and nothing is listed.
+    ///
+    /// `open` is called, on any thread, whenever a file is needed, and the source is dropped after
+    /// use. A name must keep its content. The first file's profile decides how far scans read ahead.
+    pub fn opener<S: Source>(
+        self,
+        open: impl Fn(&str) -> io::Result<S> + Send + Sync + 'static,
+    ) -> Self {
+        let named = move |name: &str| -> io::Result<Arc<dyn Source>> {
+            Ok(Arc::new(Named(name.to_owned(), open(name)?)))
+        };
+        Self { opener: Some(Arc::new(named)), ..self }
+    }
+}
+
+impl fmt::Debug for DatasetOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut options = f.debug_struct("DatasetOptions");
+        options.field("union_by_name", &self.unites_by_name);
+        options.field("hive_partitioning", &self.reads_folder_names);
+        options.field("mmap", &self.maps_files).finish_non_exhaustive()
+    }
+}
+
+/// A source that errors call by its name in the data set.
+struct Named<S>(String, S);
+
+impl<S: Source> Source for Named<S> {
+    fn size(&self) -> io::Result<u64> {
+        self.1.size()
+    }
+
+    fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
+        self.1.read(ranges)
+    }
+
+    fn profile(&self) -> SourceProfile {
+        self.1.profile()
+    }
+
+    fn name(&self) -> String {
+        self.0.clone()
+    }
+}

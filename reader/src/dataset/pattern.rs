@@ -1,0 +1,120 @@
+//! Which files a folder or a glob takes in, on a disk or in a store.
+
+use dally_format::error::{Result, invalid};
+
+pub(super) fn has_wildcard(text: &str) -> bool {
+    text.contains(['*', '?', '['])
+}
+
+pub(super) fn has_extension(name: &str) -> bool {
+    name.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("dally"))
+}
+
+/// Hidden files, markers such as `_SUCCESS` and work folders such as `_temporary` are not.
+fn is_visible(name: &str, is_folder: bool) -> bool {
+    !name.starts_with('.') && (!name.starts_with('_') || is_folder && name.contains('='))
+}
+
+enum Segment {
+    /// `**`
+    Folders,
+    Name(glob::Pattern),
+}
+
+/// A glob, relative to the folder in which it starts. With no segments, it is that folder.
+#[derive(Default)]
+pub(super) struct Pattern(Vec<Segment>);
+
+/// The segments that could match the next name of a path. Past the last, it is in a matched folder.
+pub(super) type Progress = Vec<usize>;
+
+impl Pattern {
+    /// The folder before the first wildcard, with its separator, and the rest.
+    pub fn split(glob: &str) -> Result<(&str, Self)> {
+        let wildcard = glob.find(['*', '?', '[']).unwrap_or(glob.len());
+        let start = glob[..wildcard].rfind(std::path::is_separator).map_or(0, |at| at + 1);
+        let segment = |text: &str| match text {
+            "**" => Ok(Segment::Folders),
+            _ => glob::Pattern::new(text).map(Segment::Name),
+        };
+        let texts = glob[start..].split(std::path::is_separator).filter(|text| !text.is_empty());
+        let segments = texts.map(segment).collect::<Result<_, _>>();
+        let wrong = |error: glob::PatternError| invalid(format!("{glob}: bad glob: {}", error.msg));
+        Ok((&glob[..start], Self(segments.map_err(wrong)?)))
+    }
+
+    pub fn start(&self) -> Progress {
+        self.with_skips(vec![0])
+    }
+
+    /// Adds the places that are reached where `**` stands for no folder.
+    fn with_skips(&self, places: Progress) -> Progress {
+        let skips = |place: usize| {
+            let is_folders = |segment: &&Segment| matches!(segment, Segment::Folders);
+            place..=place + self.0[place..].iter().take_while(is_folders).count()
+        };
+        let mut places: Progress = places.into_iter().flat_map(skips).collect();
+        places.sort_unstable();
+        places.dedup();
+        places
+    }
+
+    /// A name that is not visible must be asked for by its first character.
+    fn matches(glob: &glob::Pattern, name: &str, is_folder: bool) -> bool {
+        glob.matches(name) && (is_visible(name, is_folder) || glob.as_str().starts_with(['.', '_']))
+    }
+
+    /// Empty if nothing in this folder can match.
+    pub fn enter(&self, progress: &Progress, folder: &str) -> Progress {
+        let next = |&place: &usize| match self.0.get(place) {
+            Some(Segment::Name(glob)) => Self::matches(glob, folder, true).then_some(place + 1),
+            Some(Segment::Folders) | None => is_visible(folder, true).then_some(place),
+        };
+        self.with_skips(progress.iter().filter_map(next).collect())
+    }
+
+    pub fn takes(&self, progress: &Progress, file: &str) -> bool {
+        progress.iter().any(|&place| match &self.0[place..] {
+            [] => is_visible(file, false) && has_extension(file),
+            [Segment::Name(glob)] => Self::matches(glob, file, false),
+            _ => false,
+        })
+    }
+
+    /// Whether it takes the file at this path from its start.
+    #[cfg(any(test, feature = "object-store"))]
+    pub fn takes_path(&self, path: &str) -> bool {
+        let mut names = path.split('/');
+        let file = names.next_back().unwrap_or_default();
+        self.takes(&names.fold(self.start(), |progress, name| self.enter(&progress, name)), file)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn globs_take_what_a_shell_would_and_folders_whole() {
+        let cases = [
+            ("t/*.dally", "a.dally", true),
+            ("t/*.dally", "d/a.dally", false),
+            ("t/*", "d/e/a.dally", true),
+            ("t/*", "d/notes.txt", false),
+            ("t/*", "000000_0", true),
+            ("t/*", "_SUCCESS", false),
+            ("t/_*", "_a.dally", true),
+            ("t/**/a.dally", "a.dally", true),
+            ("t/**/a.dally", "d/e/a.dally", true),
+            ("t/**/a.dally", "_temporary/a.dally", false),
+            ("t/**", "_key=1/a.dally", true),
+            ("t/**", "d/.a.dally", false),
+            ("t/d=[12]/p?.dally", "d=2/p1.dally", true),
+            ("t/d=[12]/p?.dally", "d=3/p1.dally", false),
+        ];
+        for (glob, path, is_taken) in cases {
+            let (folder, pattern) = Pattern::split(glob).unwrap();
+            assert_eq!((folder, pattern.takes_path(path)), ("t/", is_taken), "{glob} on {path}");
+        }
+    }
+}

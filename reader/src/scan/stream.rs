@@ -1,0 +1,108 @@
+//! A running scan, as a `Stream`.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use dally_format::error::{Error, Result};
+use futures_core::Stream;
+
+use super::plan::Delivery;
+use super::queue::Output;
+use super::runner::Runner;
+use super::{LazyBatch, Plan, Scan};
+use crate::IoStats;
+use crate::background::Task;
+
+struct Polled {
+    /// Until `numbering` is done, that of the same scan with all rows, which is never run.
+    runner: Runner,
+    /// To find rows by number takes the footer of every file.
+    numbering: Option<Task<Result<Plan>>>,
+    failure: Option<Error>,
+}
+
+impl Polled {
+    fn new(scan: &Scan, delivery: Delivery) -> Result<Self> {
+        let plan = Plan::new(&Scan { rows: Default::default(), ..scan.clone() }, delivery)?;
+        let numbered = (!scan.rows.is_all()).then(|| scan.clone());
+        let numbering = numbered.map(|scan| Task::start(move || Plan::new(&scan, delivery)));
+        Ok(Self { runner: Runner::new(plan), numbering, failure: None })
+    }
+
+    fn poll(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<Output>>> {
+        if let Some(numbering) = &mut self.numbering {
+            match ready!(Pin::new(numbering).poll(context)) {
+                Ok(plan) => self.runner = Runner::new(plan),
+                Err(error) => self.failure = Some(error),
+            }
+            self.numbering = None;
+        }
+        match &self.failure {
+            Some(failure) => Poll::Ready(Some(Err(failure.clone()))),
+            None => self.runner.next(Some(context.waker())),
+        }
+    }
+}
+
+macro_rules! polled_scan {
+    ($(#[$doc:meta])* $name:ident yields $item:ty, from $variant:ident) => {
+        $(#[$doc])*
+        ///
+        /// It works on any executor, and never reads or decodes on the thread that polls it. No
+        /// batch is empty. After an error, every later poll gives the error again. Dropping it
+        /// cancels the reads that it had planned.
+        #[must_use]
+        pub struct $name(Polled);
+
+        impl $name {
+            pub(super) fn new(scan: &Scan) -> Result<Self> {
+                Polled::new(scan, Delivery::$variant).map(Self)
+            }
+
+            /// The schema of every batch.
+            pub fn schema(&self) -> SchemaRef {
+                self.0.runner.plan().output.schema.clone()
+            }
+
+            /// What this scan and its batches have read so far.
+            pub fn io_stats(&self) -> IoStats {
+                let plan = self.0.runner.plan();
+                plan.counters.stats(plan.catalog.schema())
+            }
+        }
+
+        impl Stream for $name {
+            type Item = Result<$item>;
+
+            fn poll_next(
+                mut self: Pin<&mut Self>,
+                context: &mut Context<'_>,
+            ) -> Poll<Option<Self::Item>> {
+                self.0.poll(context).map_ok(|output| match output {
+                    Output::$variant(batch) => batch,
+                    _ => unreachable!("a plan delivers one kind of batch"),
+                })
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    };
+}
+
+polled_scan! {
+    /// The batches of a scan, for async code.
+    BatchStream yields RecordBatch, from Decoded
+}
+
+polled_scan! {
+    /// The lazy batches of a scan, for async code. Load their columns with
+    /// [`LazyBatch::columns_async`].
+    LazyBatchStream yields LazyBatch, from Lazy
+}

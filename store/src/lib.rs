@@ -1,0 +1,21 @@
+//! Blocking access to S3, GCS, Azure and HTTP.
+//!
+//! Internal to Dally, with no promise of stability: use the `dally` crate.
+//!
+//! An [`Address`] names an [`Object`] to read, a folder to list or an [`Upload`] to make. Requests
+//! run on a runtime of this crate's own, so they can be made from any thread.
+
+#![forbid(unsafe_code)]
+
+mod address;
+mod client;
+mod failure;
+mod object;
+mod options;
+mod runtime;
+mod upload;
+
+pub use address::{Address, is_url, local_path};
+pub use object::Object;
+pub use options::StoreOptions;
+pub use upload::Upload;

@@ -1,0 +1,97 @@
+//! Reading one version of an object.
+
+use std::io;
+use std::ops::Range;
+
+use bytes::Bytes;
+use dally_format::error::Result;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use object_store::{GetOptions, GetRange, ObjectMeta, ObjectStore, ObjectStoreExt};
+
+use crate::Address;
+use crate::failure::{replaced, transport_fault};
+use crate::runtime::wait_for;
+
+/// The requests of one batched read that are in flight at once. Reads share no such limit, so the
+/// one that a caller waits for never queues behind a prefetch.
+const CONNECTIONS: usize = 16;
+
+/// An object as it was when it was opened or listed. Reads fail once it has been replaced.
+#[derive(Clone)]
+pub struct Object {
+    address: Address,
+    size: u64,
+    etag: Option<String>,
+}
+
+impl Object {
+    pub(crate) fn new(address: Address, meta: ObjectMeta) -> Self {
+        Self { address, size: meta.size, etag: meta.e_tag }
+    }
+
+    /// Finds an object. Where the store allows, the same request brings its last `tail` bytes.
+    pub fn open(address: &Address, tail: u64) -> Result<(Self, Option<Bytes>)> {
+        let (client, path) = (address.store.client()?, address.path.clone());
+        let found = wait_for(async move {
+            use object_store::Error::{Generic, NotSupported};
+            let options = GetOptions::new().with_range(Some(GetRange::Suffix(tail)));
+            match client.get_opts(&path, options).await {
+                Ok(answer) => Ok((answer.meta.clone(), Some(answer.bytes().await?))),
+                // Azure has no suffix ranges, and others refuse one of an empty object.
+                Err(error @ (Generic { .. } | NotSupported { .. }))
+                    if transport_fault(&error).is_none() =>
+                {
+                    Ok((client.head(&path).await.map_err(|_| error)?, None))
+                }
+                Err(error) => Err(error),
+            }
+        })?;
+        let (meta, tail) = found.map_err(|error| address.describe(&error))?;
+        Ok((Self::new(address.clone(), meta), tail))
+    }
+
+    /// Where it is.
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
+    /// Its length.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// The bytes of each range, which are asked for at the same time.
+    pub fn read(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let requests = ranges.iter().cloned().enumerate().map(|(place, range)| {
+            let object = self.clone();
+            async move { object.get(range).await.map(|bytes| (place, bytes)) }
+        });
+        let requests = stream::iter(requests.collect::<Vec<_>>()).buffer_unordered(CONNECTIONS);
+        // Made here, as making it can block.
+        self.address.store.client()?;
+        let mut parts: Vec<_> = wait_for(requests.try_collect())??;
+        parts.sort_unstable_by_key(|(place, _)| *place);
+        Ok(parts.into_iter().map(|(_, bytes)| bytes).collect())
+    }
+
+    async fn get(&self, range: Range<u64>) -> Result<Bytes> {
+        let (client, length) = (self.address.store.client()?, range.end - range.start);
+        let describe = |error| self.address.describe(&error);
+        // A weak tag never meets a condition, and some servers ignore them, so compare too.
+        let condition = self.etag.clone().filter(|etag| !etag.starts_with("W/"));
+        let options = GetOptions::new().with_range(Some(range)).with_if_match(condition);
+        let answer = client.get_opts(&self.address.path, options).await.map_err(describe)?;
+        let etags = self.etag.as_ref().zip(answer.meta.e_tag.as_ref());
+        if answer.meta.size != self.size
+            || etags.is_some_and(|(old, new)| old.trim_matches('"') != new.trim_matches('"'))
+        {
+            return Err(replaced());
+        }
+        let bytes = answer.bytes().await.map_err(describe)?;
+        if bytes.len() as u64 != length {
+            let cause = format!("the server sent {} bytes of a range of {length}", bytes.len());
+            return Err(io::Error::new(io::ErrorKind::UnexpectedEof, cause).into());
+        }
+        Ok(bytes)
+    }
+}
