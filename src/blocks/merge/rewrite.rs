@@ -4,10 +4,14 @@ use std::io::Write;
 
 use arrow_array::RecordBatch;
 use dally_format::blocks::PartitionIndex;
+use dally_reader::{scan_as, unify_schemas};
 use dally_writer::{Framer, StripeBuilder};
 
 use super::inputs::Inputs;
-use crate::{Batches, Result, WriteOptions};
+use crate::{Batches, Partitioning, Result, WriteOptions};
+
+/// Encoding is the slower half, so reading far ahead would only take memory.
+const READ_AHEAD_BYTES: usize = 64 << 20;
 
 pub(super) struct Rewriter<W: Write> {
     inputs: Inputs,
@@ -26,8 +30,9 @@ impl<W: Write> Rewriter<W> {
         options: WriteOptions,
         sink: impl FnOnce() -> Result<W>,
     ) -> Result<Self> {
-        let schema = inputs.all[0].schema.clone();
-        let keeps = |partitioning: &&crate::Partitioning| {
+        let named = inputs.all.iter().map(|input| (input.name.as_str(), input.schema.clone()));
+        let schema = unify_schemas(&named.collect::<Vec<_>>())?;
+        let keeps = |partitioning: &&Partitioning| {
             inputs.all.iter().all(|input| partitioning.survives_cast(&input.schema, &schema))
         };
         let index = inputs.partitioning().filter(keeps).cloned().map(PartitionIndex::new);
@@ -50,7 +55,9 @@ impl<W: Write> Rewriter<W> {
             }
             let table = self.inputs.open(self.input)?;
             let table = if self.index.is_some() { table.partition(self.partition)? } else { table };
-            (self.batches, self.input) = (Some(table.scan().batches()?), self.input + 1);
+            let scan =
+                scan_as(&table, self.framer.footer().schema.clone())?.memory(READ_AHEAD_BYTES);
+            (self.batches, self.input) = (Some(scan.batches()?), self.input + 1);
         }
         Ok(None)
     }

@@ -49,7 +49,7 @@ pub(super) struct RowBuffer {
 
 impl RowBuffer {
     pub fn new(schema: SchemaRef, memory: usize) -> Self {
-        let piece_weight = PIECE_WEIGHT.max(COLUMN_WEIGHT * schema.fields().len());
+        let piece_weight = PIECE_WEIGHT.min(memory / 32).max(COLUMN_WEIGHT * schema.fields().len());
         let piece_weight = piece_weight.min(memory / 8).min(RUN_WEIGHT);
         let lowerers = schema.fields().iter().map(|field| Lowerer::new(field.data_type()));
         let (lowerers, pieces, dictionaries) = (lowerers.collect(), Vec::new(), Vec::new());
