@@ -7,7 +7,9 @@ use arrow_array::{GenericByteArray, GenericByteViewArray};
 use arrow_buffer::{ArrowNativeType, Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_schema::DataType;
 
+use super::spread::spread_fixed;
 use super::wide;
+use crate::bits::Bits;
 use crate::error::{Result, corrupt};
 use crate::memory::Buf;
 
@@ -74,5 +76,26 @@ pub(crate) fn view_array<T: ByteViewType>(
     }
     let buffers: Arc<[Buffer]> = Arc::new([data.into_arrow()]);
     // SAFETY: each view holds, or points into buffer 0 at, a value that was checked.
+    Ok(unsafe { GenericByteViewArray::new_unchecked(views.into_arrow().into(), buffers, nulls) })
+}
+
+/// The views of `entries` that `codes` choose, in the rows that `gaps` marks or else in all.
+pub(crate) fn picked_views<T: ByteViewType>(
+    entries: &GenericByteViewArray<T>,
+    codes: &[u32],
+    gaps: Option<&Bits>,
+    nulls: Option<NullBuffer>,
+) -> Result<GenericByteViewArray<T>> {
+    let (from, mut views): (&[u128], _) = (entries.views(), Buf::new());
+    for (view, code) in views.grow::<u128>(codes.len()).iter_mut().zip(codes) {
+        *view =
+            *from.get(*code as usize).ok_or_else(|| corrupt("a code is not in its dictionary"))?;
+    }
+    let views = gaps.map(|gaps| spread_fixed(&views, 16, gaps)).unwrap_or(views);
+    if nulls.as_ref().is_some_and(|nulls| 16 * nulls.len() != views.len()) {
+        return Err(corrupt("a column's nulls do not match its values"));
+    }
+    let buffers: Arc<[Buffer]> = entries.data_buffers().iter().cloned().collect();
+    // SAFETY: each view is empty or one of `entries`, whose buffers it keeps.
     Ok(unsafe { GenericByteViewArray::new_unchecked(views.into_arrow().into(), buffers, nulls) })
 }

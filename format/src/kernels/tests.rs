@@ -61,7 +61,7 @@ fn transposing_swaps_rows_and_columns() {
 #[test]
 fn crc_equals_the_bitwise_definition_at_every_length() {
     let mut rng = SmallRng::seed_from_u64(4);
-    let bytes: Vec<u8> = (0..5000).map(|_| rng.random()).collect();
+    let bytes: Vec<u8> = (0..7000).map(|_| rng.random()).collect();
     let mut state = u32::MAX;
     for (length, byte) in bytes.iter().enumerate() {
         assert_eq!(super::crc::crc32c(&bytes[..length]), !state, "length {length}");

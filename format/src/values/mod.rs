@@ -22,7 +22,7 @@ pub use dictionaries::{child_fields, dictionary_fields};
 pub(crate) use gather::last_offset;
 pub use interner::Interner;
 pub use lower::{Lowerer, Refusal};
-pub use raise::{raise, raise_field, validity};
+pub use raise::{look_up_views, raise, raise_field, validity};
 pub use rearrange::{RowPool, has_runs_or_unions, is_indirect, with_nulls};
 pub use shape::{Kind, Shape};
 pub use weigh::{slot_bits, weigh};

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::*;
 use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
@@ -11,7 +12,7 @@ use arrow_schema::{ArrowError, DataType, Field, FieldRef, UnionFields, UnionMode
 use super::{Values, child_fields, dictionary_fields, mismatch};
 use crate::bits::{Bits, Presence};
 use crate::error::{Error, Result, corrupt, over_limit};
-use crate::kernels::arrays::{byte_array, offset_buffer, view_array};
+use crate::kernels::arrays::{byte_array, offset_buffer, picked_views, view_array};
 use crate::kernels::spread::{spread_fixed, spread_offsets};
 use crate::limits::MAX_WEIGHT;
 use crate::memory::Buf;
@@ -53,6 +54,22 @@ pub fn validity(field: &Field, present: &Presence) -> Option<NullBuffer> {
     (field.is_nullable() || hides_with_nulls(field.data_type()))
         .then(|| NullBuffer::new(bits.clone().into_arrow()))
         .filter(|nulls| nulls.null_count() > 0)
+}
+
+/// As [`raise`] for a view type, from codes into `entries`, an array of that type with no nulls.
+pub fn look_up_views(
+    entries: &ArrayRef,
+    codes: &Values,
+    field: &Field,
+    present: &Presence,
+) -> Result<ArrayRef> {
+    let Values::Fixed { data, .. } = codes else { mismatch() };
+    let (codes, nulls) = (data.items(), validity(field, present));
+    let gaps = present.bits().filter(|bits| bits.len() > codes.len());
+    Ok(match entries.as_string_view_opt() {
+        Some(entries) => Arc::new(picked_views(entries, codes, gaps, nulls)?),
+        None => Arc::new(picked_views(entries.as_binary_view(), codes, gaps, nulls)?),
+    })
 }
 
 struct Raiser<'a> {

@@ -1,7 +1,7 @@
 //! From loaded streams to Arrow arrays. Nothing here does I/O.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray, StructArray, UInt32Array, new_null_array};
@@ -16,7 +16,7 @@ use dally_format::layout::presence_shape;
 use dally_format::memory::Scratch;
 use dally_format::pick::Pick;
 use dally_format::stream::StreamReader;
-use dally_format::values::{Shape, Values, mismatch, raise, raise_field, validity};
+use dally_format::values::{Shape, Values, look_up_views, mismatch, raise, raise_field, validity};
 
 use super::Part;
 use super::conform::conform;
@@ -32,6 +32,8 @@ pub(crate) struct ColumnReader {
     pub is_whole: bool,
     readers: Vec<StreamReader>,
     dictionaries: Vec<ArrayRef>,
+    /// For each stream, its entries as an array of views, once that is needed.
+    views: Vec<OnceLock<Result<ArrayRef>>>,
     extents: Arc<Extents>,
 }
 
@@ -60,7 +62,8 @@ impl ColumnReader {
             dictionaries
                 .insert(0, raise_field(values, field, Presence::All(count), &dictionaries)?);
         }
-        Ok(Self { part: part.clone(), is_whole, readers, dictionaries, extents: extents.clone() })
+        let (views, extents) = (vec![OnceLock::new(); readers.len()], extents.clone());
+        Ok(Self { part: part.clone(), is_whole, readers, dictionaries, views, extents })
     }
 
     /// Bytes held beside the loaded ones.
@@ -103,10 +106,19 @@ impl ColumnReader {
 
     /// For a part that has [entries](Self::entries): the unchecked codes of `rows`.
     pub fn codes(&self, rows: Pick, scratch: &mut Scratch) -> Result<(Presence, Values)> {
-        let stream = self.sole_leaf().stream;
+        self.codes_of(self.sole_leaf().stream, rows, scratch).map_err(|error| self.locate(error))
+    }
+
+    fn codes_of(
+        &self,
+        stream: usize,
+        rows: Pick,
+        scratch: &mut Scratch,
+    ) -> Result<(Presence, Values)> {
         let mut codes = Values::new(&self.part.needs.streams[stream].1.around(Shape::INDEX));
-        let decoded = self.readers[stream].decode_codes(&self.extents, rows, &mut codes, scratch);
-        decoded.map(|()| codes.into_present()).map_err(|error| self.locate(error))
+        codes.reserve_for(rows.len(), 4.0);
+        self.readers[stream].decode_codes(&self.extents, rows, &mut codes, scratch)?;
+        Ok(codes.into_present())
     }
 
     /// For such a part: stored values as an array.
@@ -153,7 +165,7 @@ impl ColumnReader {
     fn tree(&self, tree: &Tree, rows: Pick, scratch: &mut Scratch) -> Result<ArrayRef> {
         match tree {
             Tree::Constant(value) => repeat(value, rows.len()),
-            Tree::Leaf(leaf) => self.raise_leaf(leaf, self.values(leaf.stream, rows, scratch)?),
+            Tree::Leaf(leaf) => self.leaf(leaf, rows, scratch),
             Tree::Struct { field, presence, children } => {
                 let children = children.iter().map(|child| self.tree(child, rows, scratch));
                 let children = children.collect::<Result<_>>()?;
@@ -170,6 +182,18 @@ impl ColumnReader {
                 apply(&conform(self.tree(inner, rows, scratch)?, to)?, narrow)
             }
         }
+    }
+
+    fn leaf(&self, leaf: &Leaf, rows: Pick, scratch: &mut Scratch) -> Result<ArrayRef> {
+        let is_view = matches!(leaf.field.data_type(), DataType::Utf8View | DataType::BinaryView);
+        let Some(entries) = self.readers[leaf.stream].entries().filter(|_| is_view) else {
+            return self.raise_leaf(leaf, self.values(leaf.stream, rows, scratch)?);
+        };
+        // Views can point into the dictionary, so that no text is copied or checked twice.
+        let entries =
+            self.views[leaf.stream].get_or_init(|| self.raise_leaf(leaf, entries.clone()));
+        let (present, codes) = self.codes_of(leaf.stream, rows, scratch)?;
+        look_up_views(entries.as_ref().map_err(Error::clone)?, &codes, &leaf.field, &present)
     }
 
     fn flat(&self, flat: &Flat, rows: Pick, scratch: &mut Scratch) -> Result<ArrayRef> {
