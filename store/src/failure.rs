@@ -17,6 +17,18 @@ pub(crate) fn transport_fault(error: &object_store::Error) -> Option<HttpErrorKi
         .find_map(|cause| cause.downcast_ref().map(HttpError::kind))
 }
 
+/// The clouds explain a refusal in XML, of which only the code and the message say anything.
+fn without_markup(text: &str) -> String {
+    let element = |name: &str| {
+        let (_, rest) = text.split_once(&format!("<{name}>"))?;
+        rest.split_once(&format!("</{name}>")).map(|(content, _)| content)
+    };
+    match (text.split_once('<'), element("Code"), element("Message")) {
+        (Some((before, _)), Some(code), Some(message)) => format!("{before}{code}: {message}"),
+        _ => text.to_owned(),
+    }
+}
+
 /// The error with all its causes, and none of the `secrets`.
 pub(crate) fn describe<'a>(
     error: &object_store::Error,
@@ -35,7 +47,8 @@ pub(crate) fn describe<'a>(
     };
     let mut message = summary.to_owned();
     for cause in successors(Some(error.source().unwrap_or(error)), |cause| (*cause).source()) {
-        let cause = cause.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
+        let cause =
+            without_markup(&cause.to_string()).split_whitespace().collect::<Vec<_>>().join(" ");
         if !message.contains(&cause) {
             message = format!("{}: {cause}", message.trim_end_matches(':'));
         }

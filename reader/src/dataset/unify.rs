@@ -28,7 +28,7 @@ pub fn unify_schemas(schemas: &[(&str, SchemaRef)]) -> Result<SchemaRef> {
 
 fn common_metadata<'a>(all: impl Iterator<Item = &'a Metadata> + Clone) -> Metadata {
     let first = all.clone().next().into_iter().flat_map(|first| first.iter());
-    let common = first.filter(|(key, value)| all.clone().all(|one| one.get(*key) == Some(*value)));
+    let common = first.filter(|(key, value)| all.clone().all(|one| one.get(key) == Some(*value)));
     common.map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
@@ -178,8 +178,10 @@ fn number(types: &[Seen<DataType>], path: &str) -> Result<DataType> {
 
 fn instant(types: &[Seen<DataType>]) -> DataType {
     use DataType::{Date64, Timestamp};
-    let zone = |one| if let &Timestamp(_, ref zone) = one { Some(zone) } else { None };
-    let mut zones = types.iter().filter_map(|(_, one)| zone(*one));
+    let mut zones = types.iter().filter_map(|(_, one)| match one {
+        Timestamp(_, zone) => Some(zone),
+        _ => None,
+    });
     let Some(first) = zones.next() else { return Date64 };
     let zone = if zones.all(|zone| zone == first) { first.clone() } else { Some("+00:00".into()) };
     match types.iter().map(|(_, one)| *one).min_by_key(|one| tick(one)) {

@@ -14,6 +14,7 @@ use dally_format::memory::Scratch;
 
 use super::plan::Delivery;
 use super::{LazyBatch, Plan};
+use crate::file::REMOTE_TAIL_BYTES;
 use crate::stripe::{Opening, Progress, Stripe};
 
 /// A file's place in the plan, and a stripe's place in the file.
@@ -120,8 +121,13 @@ pub(super) struct Queue {
 impl Queue {
     pub fn new(plan: &Plan) -> Self {
         let options = &plan.options;
-        let most = if plan.catalog.is_remote() { usize::MAX } else { 2 * options.threads };
-        let widest_window = options.prefetch.clamp(1, most);
+        // A remote item holds its file's end, or a directory, before its size is known.
+        let (most, item_bytes) = match plan.catalog.is_remote() {
+            true => (options.memory / 2 / REMOTE_TAIL_BYTES as usize, REMOTE_TAIL_BYTES as usize),
+            false => (2 * options.threads, 0),
+        };
+        let widest_window = options.prefetch.min(most).max(1);
+        let memory = options.memory - (widest_window - 1) * item_bytes;
         let fitting = options.memory / 4 / options.batch_bytes.max(1);
         let most_decoding =
             if plan.delivery == Delivery::Lazy { 0 } else { fitting.clamp(1, 2 * options.threads) };
@@ -132,7 +138,7 @@ impl Queue {
             started: 0,
             stripes_a_file: plan.catalog.stripes_a_file(),
             held_bytes: 0,
-            memory: options.memory - (most_decoding * options.batch_bytes).min(options.memory / 4),
+            memory: memory - (most_decoding * options.batch_bytes).min(options.memory / 4),
             decoding: 0,
             most_decoding,
             rows_left: plan.limit,

@@ -1,0 +1,76 @@
+//! Columns from `key=value` folders.
+
+use dally::arrow::datatypes::DataType::{self, Date32, Int64, Utf8};
+use dally::{Dataset, DatasetOptions};
+use tempfile::{TempDir, tempdir};
+
+use crate::files::{assert_fails, ids, put, small, try_ids};
+use crate::support::rows::assert_scan;
+use crate::support::value::column;
+use crate::support::{Rows, sql};
+
+fn tree(folders: &[&str]) -> TempDir {
+    let root = tempdir().unwrap();
+    for (id, folder) in (0..).zip(folders) {
+        put(root.path(), &format!("{folder}/part.dally"), &small(id..id + 1));
+    }
+    root
+}
+
+fn added(dataset: &Dataset) -> Vec<(String, DataType)> {
+    let schema = dataset.schema();
+    Vec::from_iter(schema.fields()[2..].iter().map(|f| (f.name().clone(), f.data_type().clone())))
+}
+
+#[test]
+fn folders_become_typed_columns() {
+    let root = tree(&[
+        "day=1970-01-02/n=-5/zip=007/city=S%C3%A3o%2FPaulo",
+        "day=1970-01-03/n=__HIVE_DEFAULT_PARTITION__/zip=12/city=",
+        "day=1970-01-04/n=10/zip=1",
+    ]);
+    let dataset = Dataset::open([root.path()]).unwrap();
+    let types = [("day", Date32), ("n", Int64), ("zip", Utf8), ("city", Utf8)];
+    assert_eq!(added(&dataset), types.map(|(name, data_type)| (name.to_owned(), data_type)));
+    let expected = Rows::of([
+        column([1, 2, 3]),
+        column([Some(-5), None, Some(10)]),
+        column(["007", "12", "1"]),
+        column([Some("São/Paulo"), Some(""), None]),
+    ]);
+    assert_scan(&dataset.scan().columns(["day, n, zip, city"]), &expected);
+    for (filter, expected) in [
+        ("n IS NULL", vec![1]),
+        ("NOT (n > 0)", vec![0]),
+        ("day > '1970-01-03' OR id = 0", vec![0, 2]),
+        ("n < id", vec![0]),
+    ] {
+        assert_eq!(ids(&dataset.scan().filter(sql(filter))), expected, "{filter}");
+    }
+}
+
+#[test]
+fn a_file_that_its_folder_rules_out_is_never_opened() {
+    let root = tree(&["n=1", "n=2", "n=3"]);
+    put(root.path(), "n=2/part.dally", b"damaged");
+    let scan = Dataset::open([root.path()]).unwrap().scan();
+    assert_eq!(ids(&scan.clone().filter(sql("n <> 2 AND id >= 0"))), [0, 2]);
+    assert_fails(try_ids(&scan.filter(sql("n > 1"))), &["n=2"]);
+}
+
+#[test]
+fn files_that_a_shell_has_listed_keep_their_folders() {
+    let root = tree(&["n=1", "n=2"]);
+    let paths = ["n=2/part.dally", "n=1/part.dally"].map(|path| root.path().join(path));
+    assert_scan(&Dataset::open(&paths).unwrap().scan().columns(["n"]), &Rows::of([column([2, 1])]));
+    let plain = Dataset::open_with(&paths, DatasetOptions::default().hive_partitioning(false));
+    assert_eq!(added(&plain.unwrap()), []);
+}
+
+#[test]
+fn a_stored_column_outranks_a_folder() {
+    let root = tree(&["id=7", "id=8"]);
+    let dataset = Dataset::open([root.path()]).unwrap();
+    assert_eq!(added(&dataset), []);
+    assert_eq!(ids(&dataset.scan().filter(sql("id = 1"))), [1]);
+}

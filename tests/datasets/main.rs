@@ -1,0 +1,20 @@
+//! Many files as one table: listing, schemas, prefetch, splits, streams and object stores.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod drift;
+mod files;
+mod folders;
+mod gate;
+mod listing;
+mod prefetch;
+#[cfg(feature = "object-store")]
+mod remote;
+mod reuse;
+#[cfg(feature = "object-store")]
+mod s3;
+#[cfg(feature = "object-store")]
+mod server;
+mod splits;
+mod streams;

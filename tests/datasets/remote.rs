@@ -1,0 +1,236 @@
+//! Reading and writing through the stores' clients, against a server that can misbehave.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use dally::arrow::datatypes::{DataType, Field, Schema};
+use dally::internal::Output;
+use dally::{Bytes, Dataset, DatasetOptions, ObjectWriter, Result, Table, WriteOptions};
+
+use crate::files::{assert_fails, batch, ids, ids_of, small, span, striped, try_ids};
+use crate::server::{Fault, Server};
+use crate::support::error_of;
+use crate::support::write::write_batches;
+
+const URL: &str = "s3://bucket/a.dally";
+const PATH: &str = "/bucket/a.dally";
+
+fn rows(first: i64) -> Bytes {
+    striped(first..first + 6, 1, 300 << 10)
+}
+
+fn serving(file: Bytes) -> Server {
+    let server = Server::start();
+    server.put(PATH, file);
+    server
+}
+
+fn open(server: &Server) -> Result<Table> {
+    Table::open_url(URL, &server.options())
+}
+
+#[test]
+fn every_kind_of_store_is_read_and_written() {
+    let server = serving(rows(0));
+    let web = format!("{}/bucket", server.url);
+    for (root, opening) in [
+        ("s3://bucket", &["GET"][..]),
+        ("gs://bucket", &["GET"]),
+        ("az://bucket", &["HEAD", "GET"]),
+        (&web, &["GET"]),
+    ] {
+        server.take_methods();
+        let table = Table::open_url(&format!("{root}/a.dally"), &server.options()).unwrap();
+        assert_eq!(server.take_methods(), opening, "{root}");
+        assert_eq!(ids(&table.scan()), span(0..6));
+
+        let (batch, url) = (batch(0..3, 8), format!("{root}/b.dally"));
+        let options = WriteOptions::default();
+        let mut writer =
+            ObjectWriter::create(&url, batch.schema(), options, &server.options()).unwrap();
+        writer.write(&batch).unwrap();
+        writer.finish().unwrap();
+        let written = server.state().objects.remove("/bucket/b.dally").unwrap();
+        assert_eq!(ids(&Table::from_bytes(written).unwrap().scan()), span(0..3));
+    }
+}
+
+#[test]
+fn a_large_footer_takes_two_requests() {
+    let fields = (0..3000).map(|number| Field::new(format!("{number:0100}"), DataType::Int8, true));
+    let schema = Arc::new(Schema::new(Vec::from_iter(fields)));
+    let server = serving(write_batches(&schema, [], WriteOptions::default()));
+    assert_eq!(open(&server).unwrap().schema(), schema);
+    assert_eq!(server.take_methods(), ["GET", "GET"]);
+}
+
+#[test]
+fn a_data_set_asks_once_about_each_small_file_and_counts_it() {
+    let server = Server::start();
+    (0..5).for_each(|id| server.put(&format!("/bucket/{id}.dally"), small(id..id + 1)));
+    let urls = (0..5).map(|id| format!("s3://bucket/{id}.dally"));
+    let dataset =
+        Dataset::open_with(urls, DatasetOptions::default().store(server.options())).unwrap();
+    assert_eq!(server.take_methods().len(), 1);
+    for requests in [4, 0] {
+        assert_eq!(ids(&dataset.scan()), span(0..5));
+        assert_eq!(server.take_methods().len(), requests);
+    }
+    assert_eq!(dataset.io_stats().total().requests(), 5);
+}
+
+#[test]
+fn a_large_read_is_split_and_put_together() {
+    let server = serving(striped(0..18, 18, 1 << 20));
+    let table = open(&server).unwrap();
+    server.take_methods();
+    let mut batches = table.scan().batch_bytes(usize::MAX).batches().unwrap();
+    assert!(batches.next().unwrap().unwrap() == batch(0..18, 1 << 20));
+    assert_eq!(batches.io_stats().column("blob").requests(), 3);
+    let total = batches.io_stats().total();
+    assert_eq!((total.requests(), total.loads()), (server.take_methods().len() as u64, 1));
+}
+
+#[test]
+fn a_passing_fault_is_retried() {
+    for fault in [Fault::Cut, Fault::Status(503)] {
+        let server = serving(rows(0));
+        let mut count = 0;
+        server.misbehave(move |_| {
+            count += 1;
+            (count % 2 == 1).then_some(fault)
+        });
+        assert_eq!(ids(&open(&server).unwrap().scan().prefetch(0)), span(0..6));
+    }
+}
+
+#[test]
+fn a_lasting_fault_is_an_error_that_names_the_object() {
+    for (fault, cause) in [
+        (Fault::Cut, "request failed"),
+        (Fault::Short, "the server sent"),
+        (Fault::Status(500), "500"),
+        (Fault::Status(403), "access was denied"),
+        (Fault::Status(404), "not found"),
+        (Fault::IgnoreRanges, "non-partial"),
+    ] {
+        let server = serving(rows(0));
+        let table = open(&server).unwrap();
+        server.misbehave(move |_| Some(fault));
+        assert_fails(try_ids(&table.scan()), &[URL, cause]);
+        assert_fails(open(&server), &[URL, cause]);
+    }
+}
+
+#[test]
+fn a_server_that_never_answers_times_out() {
+    let server = serving(rows(0));
+    server.misbehave(|_| Some(Fault::Stall));
+    let opened = Table::open_url(URL, &server.options().set("timeout", "100ms"));
+    assert_eq!(error_of(opened.clone()).io_kind(), Some(io::ErrorKind::TimedOut));
+    assert_fails(opened, &[URL, "timed out"]);
+}
+
+#[test]
+fn a_missing_object_is_an_error_in_its_turn() {
+    let server = serving(small(0..3));
+    let open = |urls| Dataset::open_with(urls, DatasetOptions::default().store(server.options()));
+    let first = error_of(open(["s3://bucket/b.dally", URL]));
+    assert_eq!(first.io_kind(), Some(io::ErrorKind::NotFound));
+
+    let mut batches = open([URL, "s3://bucket/b.dally"]).unwrap().scan().batches().unwrap();
+    assert_eq!(ids_of(&batches.next().unwrap().unwrap()), span(0..3));
+    assert_fails(batches.next().unwrap(), &["s3://bucket/b.dally", "not found"]);
+
+    server.put(PATH, Bytes::new());
+    assert_fails(open([URL, URL]), &[URL, "it is empty"]);
+}
+
+#[test]
+fn an_object_replaced_during_a_scan_is_an_error() {
+    for fault in [None, Some(Fault::IgnoreConditions)] {
+        let server = serving(rows(1));
+        server.misbehave(move |_| fault);
+        let mut batches = open(&server).unwrap().scan().prefetch(0).batches().unwrap();
+        assert_eq!(ids_of(&batches.next().unwrap().unwrap()), [1]);
+        assert!(server.state().log[1..].iter().all(|one| one.headers.contains_key("if-match")));
+        server.put(PATH, rows(2));
+        // The next stripe may have been read already.
+        assert_fails(batches.find(Result::is_err).unwrap(), &[URL, "replaced"]);
+    }
+}
+
+#[test]
+fn a_signature_in_a_url_is_sent_and_never_shown() {
+    let server = serving(rows(0));
+    let url = format!("{}{PATH}?signature=secret", server.url);
+    let dataset =
+        Dataset::open_with([url], DatasetOptions::default().store(server.options())).unwrap();
+    server.misbehave(|_| Some(Fault::Status(403)));
+    let error = error_of(try_ids(&dataset.scan()));
+    assert!(server.state().log.iter().all(|request| request.query == "signature=secret"));
+    let shown = format!("{error} {dataset:?} {:?} {:?}", dataset.splits(1), server.options());
+    assert!(shown.contains(PATH) && !shown.contains("=secret") && !shown.contains("testsecret"));
+}
+
+#[test]
+fn wrong_settings_are_named() {
+    let server = serving(rows(0));
+    for (key, value, word) in [
+        ("end_point", "x", "end_point"),
+        ("max_retries", "some", "some"),
+        ("timeout", "soon", "soon"),
+    ] {
+        assert_fails(Table::open_url(URL, &server.options().set(key, value)), &[word]);
+    }
+    assert_fails(Output::create("s3://bucket/folder/", &server.options()), &["folder"]);
+    assert_eq!(server.take_methods().len(), 0);
+}
+
+/// More than two parts.
+fn upload(server: &Server) -> (Output, io::Result<Vec<u8>>) {
+    let bytes = b"a period of 21 bytes ".repeat(900_000);
+    let mut output = Output::create(URL, &server.options()).unwrap();
+    let written = output.write_all(&bytes).map(|()| bytes);
+    (output, written)
+}
+
+#[test]
+fn an_upload_appears_only_when_it_is_committed() {
+    let server = serving("old".into());
+    let (output, written) = upload(&server);
+    assert_eq!(server.state().objects[PATH], "old");
+    output.commit().unwrap();
+    assert!(server.state().objects[PATH] == written.unwrap());
+    assert_eq!(server.take_methods(), ["POST", "PUT", "PUT", "PUT", "POST"]);
+}
+
+#[test]
+fn an_upload_that_fails_or_is_dropped_is_aborted() {
+    for refused in [None, Some("partNumber=1"), Some("partNumber=3"), Some("POST uploadId")] {
+        let server = serving("old".into());
+        server.misbehave(move |request| {
+            let line = format!("{} {}", request.method, request.query);
+            line.contains(refused?).then_some(Fault::Status(400))
+        });
+        let (output, _) = upload(&server);
+        match refused {
+            Some(_) => assert_fails(output.commit(), &[URL, "400"]),
+            None => drop(output),
+        }
+        assert_eq!(server.take_methods().last().unwrap(), "DELETE");
+        let state = server.state();
+        assert!(state.upload.is_none() && state.objects[PATH] == "old");
+    }
+}
+
+#[test]
+fn an_output_may_be_a_path() {
+    let (server, root) = (Server::start(), tempfile::tempdir().unwrap());
+    let path = root.path().join("a");
+    let mut output = Output::create(&path, &server.options()).unwrap();
+    output.write_all(b"new").unwrap();
+    assert!(!path.exists());
+    output.commit().unwrap();
+    assert_eq!(std::fs::read(path).unwrap(), b"new");
+}

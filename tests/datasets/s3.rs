@@ -1,0 +1,121 @@
+//! Against the real server that `.ci/s3` starts. Without it, these tests do nothing.
+
+use std::env;
+use std::io::{self, Write};
+
+use dally::internal::Output;
+use dally::{Dataset, DatasetOptions, ObjectWriter, StoreOptions, Table};
+
+use crate::files::{assert_fails, batch, ids, small, span, striped, try_ids};
+use crate::listing::{FILES, LITTER};
+use crate::splits::sent;
+use crate::streams::{on_one_thread, streamed};
+use crate::support::rows::assert_scan;
+use crate::support::value::column;
+use crate::support::write::stripes_of;
+use crate::support::{Rows, error_of, sql};
+
+/// A folder of the test's own. The endpoint and the keys come from the environment.
+fn folder(test: &str) -> Option<String> {
+    let bucket = env::var("DALLY_TEST_S3").inspect_err(|_| eprintln!("skipped: no server")).ok()?;
+    assert!(env::var("AWS_ENDPOINT_URL").unwrap().starts_with("http://127.0.0.1:"));
+    assert!(env::var("AWS_ACCESS_KEY_ID").is_ok() && env::var("AWS_SECRET_ACCESS_KEY").is_ok());
+    Some(format!("{bucket}/datasets-{}/{test}", std::process::id()))
+}
+
+fn put(url: &str, bytes: &[u8]) {
+    let mut output = Output::create(url, &StoreOptions::default()).unwrap();
+    output.write_all(bytes).unwrap();
+    output.commit().unwrap();
+}
+
+#[test]
+fn folders_and_globs_are_listed_as_on_a_disk() {
+    let Some(root) = folder("listing") else { return };
+    (0..).zip(FILES).for_each(|(id, name)| put(&format!("{root}/{name}"), &small(id..id + 1)));
+    LITTER.into_iter().for_each(|name| put(&format!("{root}/{name}"), b""));
+    put(&format!("{root}-not/a.dally"), &small(9..10));
+    put(&format!("{root}-not/[x].dally/part.dally"), &small(8..9));
+
+    let open = |rest: &str| Dataset::open([format!("{root}{rest}")]);
+    assert!(open("").unwrap().files().eq(FILES.map(|name| format!("{root}/{name}"))));
+    for (rest, expected) in [
+        ("", span(0..5)),
+        ("/", span(0..5)),
+        ("/*", span(0..5)),
+        ("/a", vec![2, 3]),
+        ("/a.dally", vec![1]),
+        ("/*.dally", vec![0, 1, 4]),
+        ("/**/[bd].dally", vec![2, 3, 4]),
+        ("-not/[x].dally", vec![8]),
+    ] {
+        let dataset = open(rest).unwrap();
+        assert_eq!(ids(&dataset.scan()), expected, "{rest}");
+        assert_eq!(dataset.io_stats().total().requests(), expected.len() as u64);
+    }
+    for rest in ["/z", "/z/", "/z*", "/z.dally"] {
+        assert_eq!(error_of(open(rest)).io_kind(), Some(io::ErrorKind::NotFound));
+        assert_fails(open(rest), &[&root]);
+    }
+    assert_fails(open("/_SUCCESS"), &["it is empty"]);
+}
+
+#[test]
+fn folder_columns_splits_and_streams_work() {
+    let Some(root) = folder("hive") else { return };
+    put(&format!("{root}/city=New York/0.dally"), &striped(0..4, 1, 200 << 10));
+    put(&format!("{root}/city=S%C3%A3o Paulo/0.dally"), &striped(4..8, 1, 200 << 10));
+    let dataset = on_one_thread(Dataset::open_async([root], DatasetOptions::default())).unwrap();
+    let cities = dataset.scan().columns(["city"]).filter(sql("id IN (3, 4)"));
+    assert_scan(&cities, &Rows::of([column(["New York", "São Paulo"])]));
+    assert_eq!(on_one_thread(streamed(dataset.scan())).unwrap(), span(0..8));
+    let scan = dataset.scan();
+    assert_eq!(on_one_thread(async move { ids(&scan) }), span(0..8));
+
+    let splits = dataset.splits(400 << 10).unwrap();
+    let read = |split| ids(&sent(split).open(DatasetOptions::default()).unwrap().scan());
+    assert_eq!(Vec::from_iter(splits.iter().map(read)), [[0, 1], [2, 3], [4, 5], [6, 7]]);
+}
+
+#[test]
+fn a_multipart_upload_comes_back_and_a_dropped_one_never_appears() {
+    let Some(root) = folder("upload") else { return };
+    let (store, rows) = (StoreOptions::default(), batch(0..20, 1 << 20));
+    let write = |name: &str| {
+        let url = format!("{root}/{name}");
+        let mut writer = ObjectWriter::create(&url, rows.schema(), stripes_of(10), &store).unwrap();
+        writer.write(&rows).unwrap();
+        writer
+    };
+    write("kept.dally").finish().unwrap();
+    drop(write("dropped.dally"));
+    let dataset = Dataset::open([&root]).unwrap();
+    assert!(dataset.files().eq([format!("{root}/kept.dally")]));
+    assert!(dataset.scan().take(&Vec::from_iter(0..20)).unwrap() == rows);
+}
+
+#[test]
+fn reads_are_pinned_to_the_version_that_was_opened_or_listed() {
+    let Some(root) = folder("replaced") else { return };
+    let (first, second) = (format!("{root}/a.dally"), format!("{root}/b.dally"));
+    put(&first, &small(0..1));
+    put(&second, &striped(1..7, 1, 300 << 10));
+    let listed = Dataset::open([&root]).unwrap();
+    let table = Table::open_url(&second, &StoreOptions::default()).unwrap();
+    let mut batches = table.scan().prefetch(0).batches().unwrap();
+    batches.next().unwrap().unwrap();
+
+    put(&second, &striped(2..8, 1, 300 << 10));
+    assert_fails(batches.find(Result::is_err).unwrap(), &[&second, "replaced"]);
+    assert_fails(try_ids(&listed.scan()), &[&second, "replaced"]);
+}
+
+#[test]
+fn a_wrong_key_is_named_as_the_cause() {
+    let Some(root) = folder("denied") else { return };
+    let store = StoreOptions::default().set("secret_access_key", "wrong");
+    assert_fails(
+        Table::open_url(&format!("{root}/a.dally"), &store),
+        &[&root, "access was denied", "SignatureDoesNotMatch: The"],
+    );
+}
