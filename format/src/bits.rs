@@ -230,7 +230,7 @@ impl FromIterator<bool> for Bits {
 }
 
 /// Which rows hold a value. Most columns have no nulls, and then keep no bitmap.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Presence {
     /// This many rows, all present.
     All(usize),

@@ -7,6 +7,7 @@ use arrow_array::{Array, ArrayRef};
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 use dally_format::bits::{Bits, Presence};
+use dally_format::error::Result;
 use dally_format::layout::{MapFields, Node, presence_shape};
 use dally_format::values::{Lowerer, Refusal, Shape, Values};
 
@@ -14,6 +15,9 @@ use crate::flatmap::{SEGMENT_ROWS, SortedMap};
 
 /// About what fits in a core's own cache, so that a map can be sorted there.
 pub(crate) const SEGMENT_WEIGHT: usize = 1 << 20;
+
+/// Less than this of a map waits for more rows before it is sorted.
+const LEAST_SORTED_WEIGHT: usize = SEGMENT_WEIGHT / 4;
 
 /// What does not change from stripe to stripe.
 pub(crate) struct Description {
@@ -87,7 +91,7 @@ impl Piece {
         let weight = values.weight();
         let Some(fields) = map else { return Ok((Segment::Plain(values), weight)) };
         let heaviest = weight + 8 * SortedMap::entries_of(&values);
-        if weight < SEGMENT_WEIGHT / 4 || values.len() > SEGMENT_ROWS {
+        if weight < LEAST_SORTED_WEIGHT || values.len() > SEGMENT_ROWS {
             return Ok((Segment::Plain(values), heaviest));
         }
         Ok((Segment::Sorted(Box::new(SortedMap::new(values, fields)?)), heaviest))
@@ -126,26 +130,38 @@ impl Buffer {
 
     /// Bytes held.
     pub fn capacity(&self) -> usize {
-        self.segment_bytes + self.lowerer.as_ref().map_or(0, Lowerer::capacity)
+        self.segment_bytes + self.dictionary_bytes()
     }
 
-    pub fn push(&mut self, segment: Segment, weight: usize) {
+    /// Bytes held for the values of dictionary types.
+    pub fn dictionary_bytes(&self) -> usize {
+        self.lowerer.as_ref().map_or(0, Lowerer::capacity)
+    }
+
+    pub fn push(&mut self, mut segment: Segment, weight: usize) -> Result<()> {
+        let map = self.description.map.as_ref();
         self.weight += weight;
-        match (self.segments.last_mut(), &segment) {
-            (Some(Segment::Plain(last)), Segment::Plain(values))
-                if weight < SEGMENT_WEIGHT / 32
+        if let Segment::Plain(values) = &segment {
+            let is_small = values.weight()
+                < if map.is_some() { LEAST_SORTED_WEIGHT } else { SEGMENT_WEIGHT / 32 };
+            let has_room = |last: &mut Segment| {
+                matches!(last, Segment::Plain(last) if is_small
                     && last.weight() < SEGMENT_WEIGHT / 2
-                    && last.len() + values.len() <= SEGMENT_ROWS =>
-            {
-                self.segment_bytes -= last.capacity();
-                last.append(values);
-                self.segment_bytes += last.capacity();
-            }
-            _ => {
-                self.segment_bytes += segment.capacity();
-                self.segments.push(segment);
+                    && last.len() + values.len() <= SEGMENT_ROWS)
+            };
+            if let Some(Segment::Plain(mut joined)) = self.segments.pop_if(has_room) {
+                self.segment_bytes -= joined.capacity();
+                joined.append(values);
+                // Only a sorted map knows what its keys will cost.
+                segment = match map.filter(|_| joined.weight() >= SEGMENT_WEIGHT / 2) {
+                    Some(fields) => Segment::Sorted(Box::new(SortedMap::new(joined, fields)?)),
+                    None => Segment::Plain(joined),
+                };
             }
         }
+        self.segment_bytes += segment.capacity();
+        self.segments.push(segment);
+        Ok(())
     }
 }
 

@@ -51,7 +51,13 @@ fn node_jobs(buffer: Buffer, rows: usize, options: &WriteOptions) -> Result<Vec<
         jobs.push(Box::new(move || {
             Ok(Output::Node(
                 number,
-                checked_encode(&values, &Shape::of(&field), effort, CHUNK_BYTES, None)?,
+                checked_encode(
+                    &values,
+                    &Shape::of(&field),
+                    effort,
+                    CHUNK_BYTES,
+                    bounds_order(field.data_type()),
+                )?,
             ))
         }));
     }

@@ -30,6 +30,8 @@ pub struct StripeBuilder {
     buffers: Vec<Buffer>,
     rows: usize,
     held_bytes: usize,
+    /// The dictionaries of the first rows, which the next stripe would need all over again.
+    unavoidable_bytes: usize,
 }
 
 fn describe(node: Node, path: String, may_flatten: bool, out: &mut Vec<Description>) {
@@ -87,7 +89,16 @@ impl StripeBuilder {
         group_keys(&mut descriptions, &options)?;
         let buffers = descriptions.into_iter().map(Arc::new).map(Buffer::new).collect();
         let nodes = layout.nodes();
-        Ok(Self { schema, fingerprint, nodes, options, buffers, rows: 0, held_bytes: 0 })
+        Ok(Self {
+            schema,
+            fingerprint,
+            nodes,
+            options,
+            buffers,
+            rows: 0,
+            held_bytes: 0,
+            unavoidable_bytes: 0,
+        })
     }
 
     /// Rows in the open stripe.
@@ -98,7 +109,10 @@ impl StripeBuilder {
     /// Whether the stripe has all the rows or bytes that the options allow.
     pub fn is_full(&self) -> bool {
         self.rows >= self.options.stripe_rows
-            || self.rows > 0 && self.held_bytes >= self.options.memory / 2
+            || self.rows > 0
+                && self.held_bytes
+                    >= (self.options.memory / 2)
+                        .max(self.unavoidable_bytes + self.options.memory / 4)
     }
 
     /// Fails unless `batch` has the schema's names and types, and nulls only where it allows them.
@@ -224,7 +238,10 @@ impl StripeBuilder {
         }
         refused.map_or(Ok(()), Err)?;
         for (node, segment, weight) in segments {
-            self.buffers[node].push(segment, weight);
+            self.buffers[node].push(segment, weight).map_err(|error| (node, error.into()))?;
+        }
+        if self.rows == 0 {
+            self.unavoidable_bytes = self.buffers.iter().map(Buffer::dictionary_bytes).sum();
         }
         self.rows += rows.len();
         self.held_bytes = self.buffers.iter().map(Buffer::capacity).sum();

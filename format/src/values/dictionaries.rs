@@ -63,6 +63,9 @@ impl Side {
 
     /// Takes a whole ordered dictionary, which must agree with the one held as far as both go.
     pub fn adopt(&mut self, entries: &Values) -> Result<(), Refusal> {
+        if self.values == *entries {
+            return Ok(());
+        }
         let places = self.identify(entries);
         let added: Range<usize> = self.places.len()..places.len();
         self.check_room(places.iter().zip(&self.places).all(|(new, old)| new == old), entries)?;

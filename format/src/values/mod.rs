@@ -31,7 +31,7 @@ use crate::bits::{Bits, Presence};
 use crate::memory::Buf;
 
 /// A run of values of one [`Shape`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Values {
     /// This many values that hold nothing.
     Unit(usize),

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, GenericListViewArray, OffsetSizeTrait, downcast_run_array};
+use arrow_array::types::RunEndIndexType;
+use arrow_array::{Array, GenericListViewArray, OffsetSizeTrait, RunArray, downcast_run_array};
 use arrow_buffer::ArrowNativeType;
 use arrow_schema::{DataType, UnionMode};
 
@@ -12,7 +13,6 @@ pub fn weigh(array: &dyn Array, rows: Range<usize>) -> usize {
     use DataType::*;
     let count = rows.len();
     let views = |views: &[u128]| views[rows.clone()].iter().map(|v| *v as u32 as usize + 4).sum();
-    let average = |array: &dyn Array| weigh(array, 0..array.len()).div_ceil(array.len().max(1));
     let lists = |items: &dyn Array, span: Range<usize>| {
         4 * count + weigh(items, span.clone()).max(span.len())
     };
@@ -46,16 +46,29 @@ pub fn weigh(array: &dyn Array, rows: Range<usize>) -> usize {
             let entries = array.as_any_dictionary().values();
             8 * count + weigh(entries, 0..entries.len().min(count))
         }
-        RunEndEncoded(..) => downcast_run_array!(
-            array => count.saturating_mul(average(array.values())),
-            _ => count
-        ),
+        RunEndEncoded(..) => downcast_run_array!(array => runs(array, rows), _ => count),
         other => (count * slot_bits(other)).div_ceil(8),
     }
 }
 
 fn span<O: ArrowNativeType>(offsets: &[O], rows: Range<usize>) -> Range<usize> {
     offsets[rows.start].as_usize()..offsets[rows.end].as_usize()
+}
+
+/// Each row gets its own copy of its run's value.
+fn runs<E: RunEndIndexType>(array: &RunArray<E>, rows: Range<usize>) -> usize {
+    let (ends, mut row, mut weight) = (array.run_ends(), rows.start, 0usize);
+    let first = if rows.is_empty() { ends.values().len() } else { array.get_physical_index(row) };
+    for (run, end) in ends.values().iter().enumerate().skip(first) {
+        let end = (end.as_usize() - ends.offset()).min(rows.end);
+        weight =
+            weight.saturating_add((end - row).saturating_mul(weigh(array.values(), run..run + 1)));
+        row = end;
+        if row == rows.end {
+            break;
+        }
+    }
+    weight
 }
 
 fn list_views<O: OffsetSizeTrait>(lists: &GenericListViewArray<O>, rows: Range<usize>) -> usize {

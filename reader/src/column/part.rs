@@ -100,11 +100,23 @@ impl Part {
     /// What the directory says of the wanted values.
     pub fn statistics(&self) -> Option<Statistics<'_>> {
         let Tree::HasKey { presence, stream } = self.tree else {
-            return self.sole_stream().map(|(stream, _)| stream.statistics());
+            let own = self.sole_stream().map(|(stream, _)| stream.statistics());
+            return own.or_else(|| self.dictionary_statistics());
         };
         let Stream { rows, present, .. } = self.needs.streams[stream].0;
         let nulls = presence.map_or(0, |presence| self.needs.streams[presence].0.nulls);
         Some(Statistics { rows, nulls, present: Some(present), ..Statistics::default() })
+    }
+
+    /// A dictionary's bounds hold for its column, and if it has no nulls, so do its keys' counts.
+    fn dictionary_statistics(&self) -> Option<Statistics<'_>> {
+        let Tree::Leaf(leaf) = &self.tree else { return None };
+        let DataType::Dictionary(..) = leaf.field.data_type() else { return None };
+        let values =
+            self.needs.streams[self.needs.dictionaries[leaf.dictionaries.start].0].0.statistics();
+        let Stream { rows, nulls, .. } = self.needs.streams[leaf.stream].0;
+        let is_known = self.steps.is_empty() && values.nulls == 0 && values.bounds.is_some();
+        is_known.then(|| Statistics { rows, nulls, bounds: values.bounds, ..Statistics::default() })
     }
 
     /// Leaves only the overflow of a whole flat map. Returns the other keys, with their rows.

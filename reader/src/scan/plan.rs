@@ -56,7 +56,7 @@ pub(crate) struct Plan {
     pub options: Options,
     pub counters: Arc<Counters>,
     /// The first failure of a batch that was already handed out.
-    pub failure: Arc<OnceLock<Error>>,
+    pub(super) failure: Arc<OnceLock<Error>>,
     pub catalog: Arc<dyn Catalog>,
     pub(super) delivery: Delivery,
     pub(super) limit: Option<u64>,
@@ -161,6 +161,11 @@ impl Plan {
             start += rows;
         }
         Ok(stripes)
+    }
+
+    /// Where batches report failures, unless those reach the caller in their turn anyway.
+    pub fn lazy_failure(&self) -> Option<&Arc<OnceLock<Error>>> {
+        (self.delivery == Delivery::Lazy).then_some(&self.failure)
     }
 
     /// The places of the output columns that are loaded before a stripe's first batch.

@@ -28,8 +28,8 @@ pub(crate) struct Stripe {
     columns: Vec<LazyColumn>,
     row_bytes: f64,
     batch_rows: usize,
-    /// The scan's, so that it cannot end cleanly once a batch has lost a column.
-    failure: Arc<OnceLock<Error>>,
+    /// The first failure. Lazy batches share their scan's, so that it cannot then end cleanly.
+    pub(super) failure: Arc<OnceLock<Error>>,
 }
 
 struct LazyColumn {
@@ -59,7 +59,7 @@ impl Stripe {
             decoded: None,
         };
         let columns = parts.into_iter().zip(shared.into_iter().cycle()).map(column).collect();
-        let (schema, failure) = (shape.schema.clone(), plan.failure.clone());
+        let (schema, failure) = (shape.schema.clone(), Arc::default());
         let batch_rows = plan.options.batch_rows_for(row_bytes);
         Self { schema, file, number, rows, columns, row_bytes, batch_rows, failure }
     }

@@ -24,6 +24,8 @@ pub(crate) struct Opening {
     /// `None` before the first stage, or if no column is read at all.
     directory: Option<StripeDirectory>,
     operands: Vec<Arc<Part>>,
+    /// The columns of each of the caller's predicates.
+    asked: Vec<Vec<Arc<Part>>>,
     columns: Option<Vec<Arc<Part>>>,
     kept: HashMap<usize, Kept>,
     bytes: usize,
@@ -46,9 +48,20 @@ pub(crate) enum Progress {
 
 impl Opening {
     pub fn new(view: FileView, number: usize, rows: Selection) -> Box<Self> {
-        let (directory, operands, columns, kept) = Default::default();
+        let (directory, operands, asked, columns, kept) = Default::default();
         let stage = Stage::Directory;
-        Box::new(Self { view, number, rows, stage, directory, operands, columns, kept, bytes: 0 })
+        Box::new(Self {
+            view,
+            number,
+            rows,
+            stage,
+            directory,
+            operands,
+            asked,
+            columns,
+            kept,
+            bytes: 0,
+        })
     }
 
     /// About how many bytes the stripe will hold after its next stage.
@@ -102,14 +115,21 @@ impl Opening {
     fn read_directory(&mut self, plan: &Plan) -> Result<()> {
         self.operands = self.resolve(plan, &plan.pushed.requests)?;
         match self.outcome(plan)? {
-            Outcome::Never => self.rows = Selection::default(),
+            Outcome::Never if plan.options.prunes || self.operands.is_empty() => {
+                self.rows = Selection::default();
+                return Ok(());
+            }
             Outcome::Always => self.operands.clear(),
-            Outcome::Unknown => {}
+            _ => {}
         }
-        if plan.options.io == IoMode::Eager && !self.rows.is_empty() {
+        for remaining in &plan.remaining {
+            let parts = self.resolve(plan, &remaining.columns.requests)?;
+            self.asked.push(parts);
+        }
+        if plan.options.io == IoMode::Eager {
             self.columns = Some(self.resolve(plan, &plan.output.requests)?);
         }
-        let parts = self.operands.iter().chain(self.columns.iter().flatten());
+        let parts = self.operands.iter().chain(self.asked.iter().chain(&self.columns).flatten());
         self.bytes =
             self.held_bytes() + parts.map(|part| part.stored_bytes() as usize).sum::<usize>();
         Ok(())
@@ -119,11 +139,8 @@ impl Opening {
         let (file, number) = (self.view.file.clone(), self.number);
         let locate = |error| file.locate(number, error);
         self.preload(plan).and_then(|()| self.sieve(plan)).map_err(locate)?;
-        for remaining in &plan.remaining {
-            if !self.rows.is_empty() {
-                let parts = self.resolve(plan, &remaining.columns.requests).map_err(locate)?;
-                self.ask(plan, remaining, parts)?;
-            }
+        for (remaining, parts) in plan.remaining.iter().zip(std::mem::take(&mut self.asked)) {
+            self.ask(plan, remaining, parts)?;
         }
         self.bytes = self.held_bytes();
         Ok(())
@@ -132,15 +149,12 @@ impl Opening {
     /// Loads in one read all that eager mode reads, or all operands where a round trip is dear.
     fn preload(&mut self, plan: &Plan) -> Result<()> {
         let is_eager = plan.options.io == IoMode::Eager;
-        let mut parts = self.operands.clone();
-        for remaining in plan.remaining.iter().filter(|_| is_eager) {
-            parts.extend(self.resolve(plan, &remaining.columns.requests)?);
-        }
         let Some(StripeDirectory { input, .. }) = &mut self.directory else { return Ok(()) };
         let profile = input.profile().clone();
         let is_small =
             |part: &Part| profile.is_remote && part.stored_bytes() <= 4 * profile.max_gap;
-        for part in parts.iter().chain(self.columns.iter().flatten()) {
+        let others = self.asked.iter().chain(&self.columns).flatten().filter(|_| is_eager);
+        for part in self.operands.iter().chain(others) {
             if is_eager || is_small(part) {
                 part.enqueue_whole(input);
             }
@@ -166,6 +180,7 @@ impl Opening {
         let mut passed = Selection::default();
         for places in (0..stripe.batches()).map(|batch| stripe.batch(batch)) {
             let verdicts = (remaining.predicate)(&LazyBatch::new(stripe.clone(), places.clone()))?;
+            stripe.failure.get().cloned().map_or(Ok(()), Err)?;
             if verdicts.len() != places.len() {
                 let (given, rows) = (verdicts.len(), places.len());
                 return Err(invalid(format!("the predicate gave {given} values for {rows} rows")));
@@ -219,6 +234,7 @@ impl Opening {
             stripe.adopt(column, kept)?;
         }
         stripe.load(&early)?;
+        plan.lazy_failure().into_iter().for_each(|shared| stripe.failure = shared.clone());
         Ok(Arc::new(stripe))
     }
 }

@@ -122,8 +122,9 @@ impl SortedMap {
     /// Bytes held.
     pub fn capacity(&self) -> usize {
         let buffers = [&self.offsets, &self.entries, &self.groups.rows];
-        // Each group has a start now, and later a slot and a place in its key's list of runs.
-        let by_group = 16 * self.keys.len() + self.keys.capacity();
+        // Each group has a start now, and later a slot and a place in its key's list of runs, or
+        // in the overflow.
+        let by_group = 24 * self.keys.len() + self.keys.capacity();
         buffers.map(Buf::capacity).iter().sum::<usize>() + by_group + self.groups.values.capacity()
     }
 
