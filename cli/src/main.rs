@@ -11,6 +11,7 @@ mod format;
 mod import;
 mod interrupt;
 mod query;
+mod tables;
 mod terminal;
 mod units;
 mod view;

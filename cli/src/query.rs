@@ -24,6 +24,9 @@ pub struct Query {
     /// Stop after this many rows
     #[arg(long, value_name = "N")]
     pub limit: Option<u64>,
+    /// Read only this partition, counted from 0
+    #[arg(long, value_name = "K")]
+    pub partition: Option<usize>,
     /// Skip no stripe or chunk on its statistics alone
     #[arg(long, help_heading = "Reading")]
     pub no_prune: bool,
@@ -50,7 +53,8 @@ pub enum KeyForm {
 
 impl Query {
     pub fn open(&self, path: &Path) -> Result<Table> {
-        open_table(path, self.mmap)
+        let table = open_table(path, self.mmap)?;
+        Ok(self.partition.map_or(Ok(table.clone()), |partition| table.partition(partition))?)
     }
 
     /// Narrows a scan of everything.

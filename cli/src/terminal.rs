@@ -111,6 +111,11 @@ pub fn row_counter() -> ProgressBar {
     progress(ProgressBar::new_spinner(), "{spinner} {human_pos} rows in {elapsed}")
 }
 
+/// Like [`progress_bar`], for an unknown number of bytes.
+pub fn byte_counter() -> ProgressBar {
+    progress(ProgressBar::new_spinner(), "{spinner} {decimal_bytes} in {elapsed}")
+}
+
 /// Rows on standard output may reach the terminal, where a bar would garble them.
 pub fn hide_if_rows_show(bar: &ProgressBar, output: &Path) {
     if output == "-" {

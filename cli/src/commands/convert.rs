@@ -1,7 +1,7 @@
 //! `dally convert`.
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
@@ -40,17 +40,27 @@ pub struct Convert {
 impl Convert {
     pub fn run(self) -> Result<()> {
         let format = self.to.map_or_else(|| export::format_of(&self.output, "--to"), Ok)?;
-        let progress = terminal::progress_bar("Checking", 0);
-        let import = import::open(&self.inputs, &self.import, &progress)?;
-        progress.suspend(|| terminal::tell_notes(&import.notes));
-        terminal::hide_if_rows_show(&progress, &self.output);
-        let form = Form::File(format);
-        let rows = export::write(&self.output, form, import.schema, import.batches, &self.export)?;
-        progress.finish_and_clear();
-        if io::stderr().is_terminal() && self.output.as_path() != "-" {
-            let rows = units::counted(rows, "row");
-            terminal::tell(format_args!("Wrote {rows} to {}.", self.output.display()));
-        }
-        Ok(())
+        transfer(&self.inputs, self.import, &self.output, Form::File(format), &self.export)
     }
+}
+
+/// Writes all the rows of `inputs` to `output`.
+pub fn transfer(
+    inputs: &[PathBuf],
+    mut reading: ImportOptions,
+    output: &Path,
+    form: Form,
+    writing: &ExportOptions,
+) -> Result<()> {
+    reading.read_ahead = writing.storage.memory;
+    let progress = terminal::progress_bar("Checking", 0);
+    let import = import::open(inputs, &reading, &progress)?;
+    progress.suspend(|| terminal::tell_notes(&import.notes));
+    terminal::hide_if_rows_show(&progress, output);
+    let rows = export::write(output, form, import.schema, import.batches, writing)?;
+    progress.finish_and_clear();
+    if io::stderr().is_terminal() && output != "-" {
+        terminal::tell(format_args!("Wrote {}.", units::counted(rows, "row")));
+    }
+    Ok(())
 }

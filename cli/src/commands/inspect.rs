@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use dally::internal::inspect;
+use dally::internal::inspect::Contents;
 
 use crate::query::open_table;
 use crate::terminal;
@@ -32,8 +32,9 @@ pub struct Inspect {
 impl Inspect {
     pub fn run(self) -> Result<()> {
         let table = open_table(&self.path, false)?;
-        let (name, contents) = (self.path.display().to_string(), inspect::contents(&table)?);
-        let report = Report { name, schema: table.schema(), contents };
+        let mut contents = Contents::default();
+        contents.add(&table)?;
+        let report = Report { schema: table.schema(), contents };
         Ok(terminal::say(if self.json { report.json() } else { report.text(self.all) })?)
     }
 }

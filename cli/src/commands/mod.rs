@@ -5,6 +5,8 @@ mod convert;
 mod demo;
 mod inspect;
 mod keys;
+mod merge;
+mod partition;
 mod scan;
 
 use std::io::Write;
@@ -29,6 +31,8 @@ pub enum Call {
     Compare(compare::Compare),
     Inspect(inspect::Inspect),
     Keys(keys::Keys),
+    Merge(merge::Merge),
+    Partition(partition::Partition),
     Demo(demo::Demo),
     /// Print a script that completes commands and flags in a shell
     #[command(after_help = "Examples:\n  source <(dally completions bash)")]
@@ -46,6 +50,8 @@ impl Call {
             Self::Compare(command) => command.run(),
             Self::Inspect(command) => command.run(),
             Self::Keys(command) => command.run(),
+            Self::Merge(command) => command.run(),
+            Self::Partition(command) => command.run(),
             Self::Demo(command) => command.run(),
             Self::Completions { shell } => {
                 // The generator would panic on a closed pipe.

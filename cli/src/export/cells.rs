@@ -35,8 +35,9 @@ pub enum Kind {
     Number,
     Boolean,
     Text,
-    /// Dates, times and bytes.
-    Other,
+    Bytes,
+    /// Dates, times and their differences.
+    Time,
 }
 
 #[derive(Clone)]
@@ -81,6 +82,7 @@ impl<'a> Cells<'a> {
         let shape = match array.data_type() {
             Boolean => scalar(Kind::Boolean)?,
             Utf8 | LargeUtf8 | Utf8View => scalar(Kind::Text)?,
+            Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => scalar(Kind::Bytes)?,
             List(_) => {
                 let array = array.as_list::<i32>();
                 list(between(array.offsets()), array.values())?
@@ -123,7 +125,7 @@ impl<'a> Cells<'a> {
                     let find = |row| (0, array.get_physical_index(row));
                     Shape::Indirect(Box::new(find), vec![Self::new(array.values())?])
                 },
-                _ => scalar(Kind::Other)?
+                _ => scalar(Kind::Text)?
             },
             Union(fields, _) => {
                 let (array, mut places) = (array.as_union(), [0; 128]);
@@ -133,7 +135,7 @@ impl<'a> Cells<'a> {
                 let children = fields.iter().map(|(id, _)| Self::new(array.child(id)));
                 Shape::Indirect(Box::new(find), children.collect::<Result<_>>()?)
             }
-            other => scalar(if other.is_numeric() { Kind::Number } else { Kind::Other })?,
+            other => scalar(if other.is_numeric() { Kind::Number } else { Kind::Time })?,
         };
         let nulls = if *array.data_type() == Null { array.logical_nulls() } else { None };
         Ok(Self { nulls: nulls.or_else(|| array.nulls().cloned()), shape })

@@ -25,6 +25,16 @@ impl Encoder for dally::Writer<Destination> {
     }
 }
 
+impl Encoder for dally::PartitionedWriter<Destination> {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        Ok(self.write(batch)?)
+    }
+
+    fn finish(self: Box<Self>) -> Result<Destination> {
+        Ok((*self).finish()?)
+    }
+}
+
 pub fn parquet(out: Destination, schema: SchemaRef) -> Result<ArrowWriter<Destination>> {
     // Readers other than Arrow's look for metadata here, as GeoParquet's do.
     let pairs =

@@ -4,10 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result};
 use dally::internal::AtomicFile;
 use flate2::write::GzEncoder;
 
+use crate::failure::wrong_call;
 use crate::format::{Compression, Format};
 use crate::interrupt::{self, Postponed};
 use crate::terminal::Stdout;
@@ -20,6 +21,7 @@ pub struct Destination {
     name: String,
     is_stdout: bool,
     is_terminal: bool,
+    has_failed: bool,
     /// Dropped after the sink, so that Ctrl-C waits for a temporary file to be removed.
     _postponed: Option<Postponed>,
 }
@@ -80,17 +82,14 @@ impl Destination {
             None => sink,
         };
         let sink = BufWriter::with_capacity(BUFFER_BYTES, sink);
-        Ok(Self { sink, name, is_stdout, is_terminal, _postponed: postponed })
+        Ok(Self { sink, name, is_stdout, is_terminal, has_failed: false, _postponed: postponed })
     }
 
     /// Writes a small file in one step.
     pub fn save(path: &Path, text: &str) -> Result<()> {
         let mut out = Self::open(path)?;
-        let place = format!("cannot write {}", out.name);
-        out.write_all(text.as_bytes())
-            .map_err(Into::into)
-            .and_then(|()| out.commit())
-            .context(place)
+        out.write_all(text.as_bytes()).map_err(|error| out.blame(error))?;
+        out.commit()
     }
 
     pub fn name(&self) -> &str {
@@ -105,20 +104,37 @@ impl Destination {
         self.is_terminal
     }
 
-    pub fn commit(self) -> Result<()> {
-        let sink = self.sink.into_inner().map_err(|error| error.into_error())?;
+    /// For output that is not text.
+    pub fn refuse_terminal(&self) -> Result<()> {
+        if self.is_terminal {
+            return Err(wrong_call("this format is not text; redirect it, or name a file"));
+        }
+        Ok(())
+    }
+
+    /// Names the output in an error that came from it.
+    pub fn blame(&self, error: impl Into<Error>) -> Error {
+        if self.has_failed {
+            error.into().context(format!("cannot write {}", self.name))
+        } else {
+            error.into()
+        }
+    }
+
+    pub fn commit(mut self) -> Result<()> {
+        self.flush().map_err(|error| self.blame(error))?;
         interrupt::check()?;
-        sink.commit()
+        self.sink.into_parts().0.commit()
     }
 }
 
 impl Write for Destination {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         interrupt::check()?;
-        self.sink.write(bytes)
+        self.sink.write(bytes).inspect_err(|_| self.has_failed = true)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.sink.flush()
+        self.sink.flush().inspect_err(|_| self.has_failed = true)
     }
 }

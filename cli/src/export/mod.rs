@@ -14,16 +14,17 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
+use dally::{PartitionedWriter, Partitioning};
 
 pub use self::destination::Destination;
-pub use self::options::ExportOptions;
+pub use self::options::{ExportOptions, StorageOptions};
 use crate::failure::{catch_panic, wrong_call};
 use crate::format::Format;
 
 /// How rows are written.
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
     File(Format),
+    Partitioned(Partitioning),
     Table,
 }
 
@@ -41,6 +42,14 @@ pub fn format_of(path: &Path, flag: &str) -> Result<Format> {
             path.display()
         ))
     })
+}
+
+/// Fails if an output that can only be Dally has the extension of another format.
+pub fn expect_dally(path: &Path) -> Result<()> {
+    match Format::of_path(path) {
+        None | Some(Format::Dally) => Ok(()),
+        Some(_) => Err(wrong_call("the output is a Dally file, so end its name in .dally")),
+    }
 }
 
 /// Writes all of `batches` to `path`, where `-` is standard output, and counts their rows.
@@ -62,7 +71,7 @@ pub fn write(
         catch_panic(|| encoder.write(&batch)).with_context(place)?;
         rows += batch.num_rows() as u64;
     }
-    catch_panic(|| encoder.finish()).and_then(Destination::commit).with_context(place)?;
+    catch_panic(|| encoder.finish()).with_context(place)?.commit()?;
     Ok(rows)
 }
 
@@ -72,9 +81,17 @@ fn encoder(
     schema: SchemaRef,
     options: &ExportOptions,
 ) -> Result<Box<dyn Encoder>> {
-    let Form::File(format) = form else { return Ok(Box::new(table::Table::new(out, schema))) };
-    if !format.is_text() && out.is_terminal() {
-        return Err(wrong_call("this format is not text; redirect it, or name a file"));
+    let format = match form {
+        Form::Table => return Ok(Box::new(table::Table::new(out, schema))),
+        Form::File(format) => format,
+        Form::Partitioned(partitioning) => {
+            out.refuse_terminal()?;
+            let options = options.storage.for_writer();
+            return Ok(Box::new(PartitionedWriter::new(out, schema, partitioning, options)?));
+        }
+    };
+    if !format.is_text() {
+        out.refuse_terminal()?;
     }
     let guards = options.guard_formulas;
     Ok(match format {

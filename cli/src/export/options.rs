@@ -22,7 +22,7 @@ pub struct StorageOptions {
     stripe_rows: Option<u32>,
     /// The memory that the writer may hold, such as 64MiB [default: 640MiB]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
-    memory: Option<usize>,
+    pub memory: Option<usize>,
     /// Which map keys get streams of their own
     #[arg(long, value_name = "LAYOUT", default_value = "auto")]
     maps: Maps,

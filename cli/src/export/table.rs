@@ -34,7 +34,7 @@ pub struct Table {
 }
 
 enum Preview {
-    /// Never cut: a part of a number would read as another number.
+    /// Never cut: a part of a number or a time would read as another.
     Whole(String),
     Text(String),
     /// The first few of `total` items.
@@ -64,8 +64,8 @@ impl Preview {
                 let mut text = String::new();
                 match (scalar.write(&mut text), scalar.kind) {
                     (Err(_), _) => Self::Text("(out of range)".into()),
-                    (_, Kind::Number | Kind::Boolean) => Self::Whole(text),
-                    _ => Self::Text(printable(&text).into()),
+                    (_, Kind::Text | Kind::Bytes) => Self::Text(printable(&text).into()),
+                    _ => Self::Whole(text),
                 }
             }
             Cell::List(items, rows) => {
@@ -149,10 +149,9 @@ impl Table {
 impl Encoder for Table {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let (columns, room) = (Cells::of_batch(batch)?, self.room.unwrap_or(NESTED_WIDTH));
+        let most_shown = self.room.map_or(usize::MAX, |room| room / GAP.len() + 1);
         for row in 0..batch.num_rows() {
-            for (column, (_, values)) in
-                columns.iter().enumerate().take(self.room.unwrap_or(usize::MAX))
-            {
+            for (column, (_, values)) in columns.iter().enumerate().take(most_shown) {
                 let preview = Preview::of(values.get(row), room);
                 let (least, most) = match &preview {
                     Preview::Whole(text) => (text.width(), text.width()),

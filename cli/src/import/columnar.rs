@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use arrow_array::RecordBatchReader;
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::SchemaRef;
-use dally::{Bytes, Source, Table};
+use dally::{Bytes, Scan, Source, Table};
 
 use super::input::Input;
 use super::{Batches, Import};
@@ -18,23 +18,23 @@ use crate::combine::Combined;
 use crate::failure::{catch_panic, from_arrow};
 use crate::format::Format;
 
-pub fn open(inputs: Vec<Input>) -> Result<Import> {
+pub fn open(inputs: Vec<Input>, read_ahead: Option<usize>) -> Result<Import> {
     let mut combined = Combined::default();
     for input in &inputs {
-        let add = read(input).and_then(|(schema, _)| combined.add(&schema));
+        let add = read(input, read_ahead).and_then(|(schema, _)| combined.add(&schema));
         add.with_context(|| input.name.clone())?;
     }
     let schema = combined.schema();
     let files = inputs.into_iter().map(|input| (input, combined.clone())).collect();
-    let batches = super::chain(files, |input, combined| {
-        Ok(Box::new(read(input)?.1.map(move |batch| combined.fit(batch?))))
+    let batches = super::chain(files, move |input, combined| {
+        Ok(Box::new(read(input, read_ahead)?.1.map(move |batch| combined.fit(batch?))))
     });
     Ok(Import { schema, batches, notes: Vec::new() })
 }
 
-fn read(input: &Input) -> Result<(SchemaRef, Batches)> {
+fn read(input: &Input, read_ahead: Option<usize>) -> Result<(SchemaRef, Batches)> {
     catch_panic(|| match input.format {
-        Format::Dally => read_dally(input),
+        Format::Dally => read_dally(input, read_ahead),
         Format::Parquet => read_parquet(input),
         Format::Arrow => {
             let file = BufReader::new(input.progress.wrap_read(input.file()?));
@@ -59,12 +59,13 @@ fn read_parquet(input: &Input) -> Result<(SchemaRef, Batches)> {
     Ok((schema, with_progress(input, rows, guarded(reader).1)))
 }
 
-fn read_dally(input: &Input) -> Result<(SchemaRef, Batches)> {
+fn read_dally(input: &Input, read_ahead: Option<usize>) -> Result<(SchemaRef, Batches)> {
     let table = match input.path() {
         Some(path) => Table::open(path)?,
         None => Table::from_source(UnnamedFile(input.file()?.into()))?,
     };
-    let batches = table.scan().batches()?.map(|batch| Ok(batch?));
+    let batches =
+        read_ahead.into_iter().fold(table.scan(), Scan::memory).batches()?.map(|batch| Ok(batch?));
     Ok((table.schema(), with_progress(input, table.num_rows(), Box::new(batches))))
 }
 

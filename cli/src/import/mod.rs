@@ -54,7 +54,7 @@ pub fn open(paths: &[PathBuf], options: &ImportOptions, progress: &ProgressBar) 
         _ if options.schema.is_some() || !options.map.is_empty() => {
             return Err(wrong_call("--schema and --map apply to CSV and JSON input only"));
         }
-        _ => columnar::open(inputs)?,
+        _ => columnar::open(inputs, options.read_ahead)?,
     };
     progress.reset();
     progress.set_message("Converting");

@@ -54,6 +54,9 @@ pub struct ImportOptions {
     /// JSON: read the objects at this path as a struct ("." is the row); may be repeated
     #[arg(long = "struct", value_name = "PATH")]
     pub structs: Vec<String>,
+    /// The bytes that a scan of Dally input may hold.
+    #[arg(skip)]
+    pub read_ahead: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]

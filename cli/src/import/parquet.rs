@@ -17,7 +17,9 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 
 use crate::terminal::quoted;
 
-const BATCH_BYTES: i64 = 32 << 20;
+/// Encoded, and so several times less than in Arrow. A wide table needs more to be read quickly.
+const BATCH_BYTES: i64 = 2 << 20;
+const LEAST_COLUMN_BYTES: i64 = 4 << 10;
 const MAX_BATCH_ROWS: i64 = 8192;
 const JULIAN_DAY_OF_1970: i128 = 2_440_588;
 const NANOSECONDS_A_DAY: i128 = 86_400_000_000_000;
@@ -39,7 +41,9 @@ pub fn open(file: File) -> Result<(SchemaRef, u64, ParquetRecordBatchReader)> {
 
     let groups = footer.row_groups().iter();
     let row_bytes = groups.map(|group| group.total_byte_size() / group.num_rows().max(1));
-    let batch_rows = (BATCH_BYTES / row_bytes.fold(1, i64::max)).clamp(1, MAX_BATCH_ROWS);
+    let batch_bytes =
+        BATCH_BYTES.max(LEAST_COLUMN_BYTES * metadata.parquet_schema().num_columns() as i64);
+    let batch_rows = (batch_bytes / row_bytes.fold(1, i64::max)).clamp(1, MAX_BATCH_ROWS);
     // The reader's own schema lacks the metadata.
     let (schema, rows) = (metadata.schema().clone(), footer.file_metadata().num_rows() as u64);
     let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);

@@ -1,9 +1,9 @@
 //! The size, coverage and encodings of each column, struct field and map key.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
 use arrow_schema::{DataType, FieldRef};
+use dally_format::blocks::Partitioning;
 use dally_format::error::Result;
 use dally_format::key::MapKey;
 use dally_format::layout::Node;
@@ -14,14 +14,25 @@ use dally_format::stream::StreamReader;
 use super::streams::{Listed, Role, list};
 use crate::{Column, Table};
 
-/// What a file holds.
+/// What some files hold.
+#[derive(Default)]
 pub struct Contents {
-    /// The file's length.
-    pub bytes: u64,
-    /// Its stripes.
-    pub stripes: Vec<StripeEntry>,
-    /// Its columns, in the order of the schema.
+    /// Each file.
+    pub files: Vec<FileContents>,
+    /// Their columns, in the order in which they first appear.
     pub columns: Vec<FieldContents>,
+}
+
+/// How one file is divided.
+pub struct FileContents {
+    /// Its path or URL.
+    pub name: String,
+    /// Its length.
+    pub bytes: u64,
+    /// Its stripes, each with its partition.
+    pub stripes: Vec<(StripeEntry, usize)>,
+    /// How its rows were divided, if they were.
+    pub partitioning: Option<Partitioning>,
 }
 
 /// Some streams.
@@ -43,16 +54,15 @@ pub struct FieldContents {
     pub rows: Option<u64>,
     /// A struct's fields.
     pub fields: Vec<FieldContents>,
-    /// A map's keys, the largest first and then the most common.
-    pub keys: Vec<KeyContents>,
+    /// A map's keys.
+    pub keys: HashMap<MapKey, KeyContents>,
     /// The streams that a map's keys share where they have none of their own.
     pub overflow: Stored,
 }
 
 /// A key of a map.
+#[derive(Default)]
 pub struct KeyContents {
-    /// The key.
-    pub key: MapKey,
     /// The rows that have it.
     pub rows: u64,
     /// Its own streams, if it has one in any stripe.
@@ -75,19 +85,53 @@ impl Stored {
     }
 }
 
-/// Reads the metadata of all stripes, and the entries of keys that have no streams of their own.
-pub fn contents(table: &Table) -> Result<Contents> {
-    let (file, mut tallies) = (&table.view.file, HashMap::new());
-    for &stripe in table.view.stripes.iter() {
-        tally_stripe(table, stripe, &mut tallies).map_err(|error| file.locate(stripe, error))?;
+impl Contents {
+    /// Reads the metadata of all stripes, and the entries of keys that have no streams of their own.
+    pub fn add(&mut self, table: &Table) -> Result<()> {
+        let (file, mut tallies) = (&table.view.file, HashMap::new());
+        for &stripe in table.view.stripes.iter() {
+            tally_stripe(table, stripe, &mut tallies)
+                .map_err(|error| file.locate(stripe, error))?;
+        }
+        let schema = &file.footer.schema;
+        let column = |at| describe(table, &file.layout.column(schema, at), &[at], &mut tallies);
+        join(&mut self.columns, (0..schema.fields().len()).map(column).collect::<Result<_>>()?);
+
+        let (partitions, mut owners) = (table.partitions()?, HashMap::new());
+        for partition in 0..partitions.count() {
+            owners.extend(partitions.segments(partition)?.iter().map(|at| (at.start, partition)));
+        }
+        let entries = table.view.stripes.iter().map(|&stripe| file.footer.stripes[stripe]);
+        self.files.push(FileContents {
+            name: file.source.name(),
+            bytes: file.source.size()?,
+            stripes: entries.map(|entry| (entry, owners[&entry.offset])).collect(),
+            partitioning: partitions.partitioning().cloned(),
+        });
+        Ok(())
     }
-    let schema = &file.footer.schema;
-    let column = |at| describe(table, &file.layout.column(schema, at), &[at], &mut tallies);
-    Ok(Contents {
-        bytes: file.source.size()?,
-        stripes: table.view.stripes.iter().map(|&stripe| file.footer.stripes[stripe]).collect(),
-        columns: (0..schema.fields().len()).map(column).collect::<Result<_>>()?,
-    })
+}
+
+/// Adds another file's fields to those of the same name and type.
+fn join(fields: &mut Vec<FieldContents>, more: Vec<FieldContents>) {
+    let identity = |one: &FieldContents| (one.field.name().clone(), one.field.data_type().clone());
+    let mut places: HashMap<_, _> = fields.iter().map(identity).zip(0..).collect();
+    for other in more {
+        let Some(place) = places.remove(&identity(&other)) else {
+            fields.push(other);
+            continue;
+        };
+        let own: &mut FieldContents = &mut fields[place];
+        own.stored.add(&other.stored);
+        own.overflow.add(&other.overflow);
+        own.rows = own.rows.zip(other.rows).map(|(own, other)| own + other);
+        join(&mut own.fields, other.fields);
+        for (key, other) in other.keys {
+            let own = own.keys.entry(key).or_default();
+            own.rows += other.rows;
+            other.stored.iter().for_each(|stored| own.stored.get_or_insert_default().add(stored));
+        }
+    }
 }
 
 fn tally_stripe(
@@ -133,15 +177,14 @@ fn describe(
         fields.push(describe(table, child, &[path, &[at]].concat(), tallies)?);
         stored.add(&fields[at].stored);
     }
-    let mut keys = Vec::new();
+    let mut keys = HashMap::new();
     if let Some(map) = node.map_fields() {
         let column = path[1..].iter().fold(Column::at(path[0]), |column, &at| column.field_at(at));
         for coverage in table.map_keys(&column.to_string())? {
             let stored =
                 map.key_type.encode(coverage.key())?.and_then(|key| own.get(&key).cloned());
-            keys.push(KeyContents { key: coverage.key().clone(), rows: coverage.rows(), stored });
+            keys.insert(coverage.key().clone(), KeyContents { rows: coverage.rows(), stored });
         }
-        keys.sort_by_key(|key| Reverse(key.stored.as_ref().map(|stored| stored.bytes)));
     }
     let rows = match node.field.data_type() {
         DataType::Null => Some(0),

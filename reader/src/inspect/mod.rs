@@ -4,6 +4,6 @@ mod contents;
 mod explain;
 mod streams;
 
-pub use self::contents::{Contents, FieldContents, KeyContents, Stored, contents};
+pub use self::contents::{Contents, FieldContents, FileContents, KeyContents, Stored};
 pub use self::explain::{Explanation, Reading, explain};
 pub use self::streams::column_ranges;

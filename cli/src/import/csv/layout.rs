@@ -26,6 +26,8 @@ pub struct Layout {
     skipped_lines: u64,
     /// Rows up to this line are not data.
     pub header_line: u64,
+    /// Every cell is in quotes, so `""` is the only way to leave one out. The survey confirms it.
+    pub quotes_all: bool,
 }
 
 #[derive(Clone)]
@@ -79,8 +81,9 @@ impl Layout {
             ));
         }
         let columns = name_columns(header, options, note);
+        let quotes_all = options.null.is_empty() && header.cells().all(|cell| cell.quoted);
         let header_line = header.line - u64::from(options.no_header);
-        Ok((Self { dialect, columns, skipped_lines, header_line }, blocks))
+        Ok((Self { dialect, columns, skipped_lines, header_line, quotes_all }, blocks))
     }
 
     /// The file's rows, once more.

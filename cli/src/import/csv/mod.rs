@@ -95,7 +95,8 @@ impl Table {
             let RowKind::Data = cells::classify(row, layout, &self.options)? else { continue };
             let mut cells = row.cells();
             for (index, builder) in builders.iter_mut().enumerate() {
-                let cell = cells.next().unwrap_or_default();
+                let is_given = |cell: &Cell| !(layout.quotes_all && cell.raw.is_empty());
+                let cell = cells.next().filter(is_given).unwrap_or_default();
                 let Some(builder) = builder else { continue };
                 self.push(builder, cell).with_context(|| {
                     let name = quoted(&layout.columns[index].name);

@@ -33,7 +33,7 @@ pub struct ColumnSurvey {
 impl Survey {
     pub fn read(&mut self, input: &Input, options: &ImportOptions) -> Result<Layout> {
         let mut note = |note: String| self.notes.push(format!("{}: {note}", input.name));
-        let (layout, mut blocks) = Layout::detect(input, options, &mut note)?;
+        let (mut layout, mut blocks) = Layout::detect(input, options, &mut note)?;
         let mut places = Vec::new();
         for column in &layout.columns {
             let entry = self.columns.entry(column.name.clone());
@@ -58,6 +58,7 @@ impl Survey {
                     }
                     RowKind::Other => continue,
                 }
+                layout.quotes_all = layout.quotes_all && row.cells().all(|cell| cell.quoted);
                 for (index, (cell, &place)) in row.cells().zip(&places).enumerate() {
                     let at = || format!("{}, line {}, column {}", input.name, row.line, index + 1);
                     self.columns[place].observe(cell, options, &at);

@@ -1,0 +1,48 @@
+//! `dally merge`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use crate::export::{self, Destination, StorageOptions};
+use crate::{tables, terminal};
+
+const EXAMPLES: &str = "Examples:
+  dally merge monday.dally tuesday.dally --output week.dally
+  dally merge parts/ --output all.dally --rewrite";
+
+/// Join Dally files by copying their stripes, without decoding them
+#[derive(Args)]
+#[command(after_help = EXAMPLES, mut_group("StorageOptions", |flags| flags.requires("rewrite")))]
+pub struct Merge {
+    /// Dally files, folders, globs or URLs, joined in this order
+    #[arg(value_name = "IN", required = true)]
+    inputs: Vec<PathBuf>,
+    /// The file or URL to write or replace, which may be an input
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    /// Decode the rows, to make full stripes of small ones or to unite schemas that differ
+    #[arg(long)]
+    rewrite: bool,
+    #[command(flatten)]
+    storage: StorageOptions,
+}
+
+impl Merge {
+    pub fn run(self) -> Result<()> {
+        export::expect_dally(&self.output)?;
+        let files = self.inputs.clone();
+        let mut merge = dally::Merge::new(files, |path| tables::open_file(path));
+        if self.rewrite {
+            merge = merge.rewrite(self.storage.for_writer());
+        }
+        let (mut out, progress) = (Destination::open(&self.output)?, terminal::byte_counter());
+        out.refuse_terminal()?;
+        merge
+            .write_to(progress.wrap_write(&mut out))
+            .map(drop)
+            .map_err(|error| out.blame(error))?;
+        out.commit()
+    }
+}

@@ -1,0 +1,76 @@
+//! `merge`, `partition` and `scan --partition`.
+
+use std::collections::HashMap;
+
+use crate::reports::masked;
+use crate::support::Folder;
+
+#[test]
+fn merging_copies_stripes_and_rewriting_fills_them() {
+    let folder = Folder::with_samples();
+    let rows = folder.run("scan events.dally --format jsonl");
+    let stripes =
+        |name| folder.json(&format!("inspect {name} --json"))["stripes"].as_array().unwrap().len();
+    folder.run("merge events.dally events.dally --output events.dally");
+    folder.run("merge events.dally --output full.dally --rewrite");
+    assert_eq!((stripes("events.dally"), stripes("full.dally")), (2, 1));
+    for name in ["events", "full"] {
+        assert_eq!(folder.run(&format!("scan {name}.dally --format jsonl")), rows.repeat(2));
+    }
+}
+
+#[test]
+fn schemas_that_differ_need_a_rewrite() {
+    let folder = Folder::new();
+    folder.write("a.csv", "id,x\n1,2\n").run("convert a.csv a.dally");
+    folder.write("b.csv", "id,y\n2,new\n").run("convert b.csv b.dally");
+    let names = folder.names();
+    let message = folder.fail("merge a.dally b.dally --output out.dally");
+    assert!(message.contains("b.dally") && message.contains("\"y\""), "{message}");
+    assert_eq!(folder.names(), names);
+    folder.run("merge a.dally b.dally --output out.dally --rewrite");
+    assert_eq!(folder.run("scan out.dally --format csv"), "id,x,y\n1,2,\n2,,new\n");
+    for wrong in ["--output out.dally --compact", "--output out.parquet"] {
+        assert_eq!(folder.feed(&format!("merge a.dally {wrong}"), b"").status.code(), Some(2));
+    }
+}
+
+#[test]
+fn each_key_is_in_one_partition_and_no_row_is_lost() {
+    let folder = Folder::new();
+    let rows: String = (0..3000).map(|id| format!("{id},user {}\n", id % 40)).collect();
+    folder.write("rows.csv", format!("id,user\n{rows}"));
+    folder.run("partition rows.csv once.dally --by user --partitions 5 --memory 32KiB");
+    folder.run("merge once.dally once.dally --output twice.dally");
+
+    let (report, mut homes, mut ids) =
+        (folder.json("inspect once.dally --json"), HashMap::new(), Vec::new());
+    for partition in 0..5 {
+        let scan =
+            |files| folder.run(&format!("scan {files} --partition {partition} --format csv"));
+        let text = scan("once.dally");
+        let rows = text.strip_prefix("id,user\n").unwrap();
+        assert_eq!(scan("twice.dally"), format!("{text}{rows}"));
+        assert_eq!(report["partitions"][partition]["rows"], rows.lines().count());
+        for (id, user) in rows.lines().map(|row| row.split_once(',').unwrap()) {
+            assert_eq!(*homes.entry(user.to_owned()).or_insert(partition), partition);
+            ids.push(id.parse::<u32>().unwrap());
+        }
+    }
+    ids.sort_unstable();
+    assert_eq!(ids, Vec::from_iter(0..3000));
+}
+
+#[test]
+fn partitions_are_shown_and_mistakes_are_named() {
+    let folder = Folder::new();
+    folder.write("ids.csv", "id\n1\n2\n3\n4\n5\n6\n");
+    let text = folder.transcript(&[
+        "partition ids.csv parts.dally --by id --partitions 3",
+        "inspect parts.dally",
+        "scan parts.dally --partition 3",
+        "partition ids.csv out.dally --by idd --partitions 3",
+        "partition ids.csv out.dally --by id --partitions 0",
+    ]);
+    masked(|| insta::assert_snapshot!(text));
+}

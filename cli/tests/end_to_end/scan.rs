@@ -1,0 +1,77 @@
+//! `scan` on one file.
+
+use crate::support::Folder;
+
+#[test]
+fn rows_in_each_form() {
+    insta::assert_snapshot!(Folder::with_samples().transcript(&[
+        "scan orders.dally",
+        "scan events.dally --limit 2 --format csv",
+        "scan events.dally --columns id,user.name,tags['lang'] --format jsonl",
+        "scan events.dally --columns id,tags['lang','os'] --keys-as struct --format json",
+        "scan events.dally --columns id --where \"tags['lang'] IS NOT NULL\" --where \"id > 1\"",
+        "scan events.dally --columns id,score --where \"id > 9\"",
+        "scan events.dally --columns id --where \"id > 9\" --format json",
+        "scan events.dally --format none",
+    ]));
+}
+
+#[test]
+fn a_table_fits_the_terminal_and_shortens_maps() {
+    let mut folder = Folder::with_samples();
+    for width in [44, 64] {
+        folder.variables = vec![("COLUMNS", width.to_string())];
+        let text = folder.run("scan events.dally --columns id,tags,user,at,score");
+        assert!(text.lines().all(|line| line.chars().count() <= width), "{text}");
+        insta::assert_snapshot!(format!("table_in_{width}_columns"), text);
+    }
+}
+
+#[test]
+fn mistakes_are_named() {
+    insta::assert_snapshot!(Folder::with_samples().transcript(&[
+        "scan events.dally --columns scroe",
+        "scan events.dally --where \"tag['os'] = 'linux'\"",
+        "scan events.dally --where \"id >\"",
+        "scan events.dally --output out.txt",
+        "scan events.dally --output out.csv --format none",
+        "scan absent.dally",
+        "scan orders.csv",
+    ]));
+}
+
+#[test]
+fn settings_change_the_reads_and_never_the_rows() {
+    let folder = Folder::with_log();
+    let stats = |flags: &str| {
+        let filter = "labels['rare'] = 1";
+        let line =
+            format!("scan log.dally --where \"{filter}\" --format csv --stats s.json {flags}");
+        let rows = folder.run(&line);
+        let ids: Vec<_> = rows.lines().map(|row| row.split(',').next().unwrap()).collect();
+        assert_eq!(ids, ["id", "77", "10077"], "{flags}");
+        serde_json::from_str::<serde_json::Value>(&folder.read("s.json")).unwrap()
+    };
+    let bytes = |flags| stats(flags)["columns"]["features"]["bytes_read"].as_u64().unwrap();
+    assert!(bytes("--no-prune") * 3 < bytes("--io eager --no-prune"));
+    assert!(bytes("--io eager") < bytes("--io eager --no-prune"));
+    assert_eq!(bytes("--mmap --threads 1 --prefetch 0"), bytes(""));
+
+    let stats = stats("");
+    let names: Vec<_> = stats.as_object().unwrap().keys().collect();
+    assert_eq!(names, ["rows", "batches", "seconds", "bytes_read", "requests", "loads", "columns"]);
+    assert_eq!((&stats["rows"], &stats["batches"]), (&2.into(), &2.into()));
+    let columns = stats["columns"].as_object().unwrap().values();
+    let in_columns: u64 = columns.map(|column| column["bytes_read"].as_u64().unwrap()).sum();
+    assert!(in_columns < stats["bytes_read"].as_u64().unwrap());
+}
+
+#[test]
+fn the_explained_batch_is_the_real_one() {
+    let folder = Folder::with_log();
+    let stats = folder.json("scan log.dally --batch-bytes 64KiB --format none --stats -");
+    let plan = folder.run("scan log.dally --batch-bytes 64KiB --explain");
+    let rows = plan.split_once("up to ").unwrap().1.split(' ').next().unwrap().replace(',', "");
+    assert_eq!(stats["batches"], 4 * 5000u64.div_ceil(rows.parse().unwrap()));
+    assert!(stats["batches"].as_u64().unwrap() > 4);
+}
