@@ -4,6 +4,8 @@ use std::path::Path;
 
 use clap::ValueEnum;
 
+use crate::place;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Format {
     Dally,
@@ -19,6 +21,7 @@ pub enum Format {
 impl Format {
     /// The format that `path` names, looking past `.gz` and `.zst`.
     pub fn of_path(path: &Path) -> Option<Self> {
+        let path = place::without_query(path);
         let compressed = Compression::of_path(path).is_some();
         let path = if compressed { Path::new(path.file_stem()?) } else { path };
         match extension(path)?.as_str() {
@@ -85,5 +88,5 @@ impl Compression {
 }
 
 fn extension(path: &Path) -> Option<String> {
-    Some(path.extension()?.to_str()?.to_ascii_lowercase())
+    Some(place::without_query(path).extension()?.to_str()?.to_ascii_lowercase())
 }

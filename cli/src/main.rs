@@ -10,6 +10,7 @@ mod failure;
 mod format;
 mod import;
 mod interrupt;
+mod place;
 mod query;
 mod tables;
 mod terminal;

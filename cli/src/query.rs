@@ -1,13 +1,14 @@
 //! The flags that say what to read, shared by `scan` and `compare`.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use dally::{Expr, KeysAs, Scan, Table};
+use dally::internal::inspect::scan_partition;
+use dally::{Dataset, Expr, KeysAs, Scan, Table};
 
 use crate::failure::wrong_call;
-use crate::format::Format;
+use crate::tables::JoinOptions;
 use crate::units::parse_size;
 
 #[derive(Args, Clone, Default)]
@@ -42,6 +43,8 @@ pub struct Query {
     /// Files and stripes under way at once; with 0 they go one after another [default: 20]
     #[arg(long, value_name = "N", help_heading = "Reading")]
     pub prefetch: Option<usize>,
+    #[command(flatten)]
+    pub join: JoinOptions,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -52,13 +55,21 @@ pub enum KeyForm {
 }
 
 impl Query {
-    pub fn open(&self, path: &Path) -> Result<Table> {
-        let table = open_table(path, self.mmap)?;
-        Ok(self.partition.map_or(Ok(table.clone()), |partition| table.partition(partition))?)
+    /// The data set at `paths`, and the query on it.
+    pub fn open(&self, paths: &[PathBuf]) -> Result<(Dataset, Scan)> {
+        let dataset = self.join.open(paths, self.mmap)?;
+        let scan = self.partition.map_or(dataset.scan(), |number| scan_partition(&dataset, number));
+        Ok((dataset, self.narrow(scan)?))
     }
 
-    /// Narrows a scan of everything.
-    pub fn apply(&self, mut scan: Scan) -> Result<Scan> {
+    /// The query on one open file.
+    pub fn scan(&self, table: Table) -> Result<Scan> {
+        self.narrow(
+            self.partition.map_or(Ok(table.clone()), |number| table.partition(number))?.scan(),
+        )
+    }
+
+    fn narrow(&self, mut scan: Scan) -> Result<Scan> {
         if !self.columns.is_empty() {
             scan = scan.columns(&self.columns);
         }
@@ -80,15 +91,4 @@ impl Query {
         };
         Ok(scan.keys_as(form).prune(!self.no_prune).threads(self.threads.unwrap_or(0)))
     }
-}
-
-/// Opens a Dally file, and points a file of another format to `convert`.
-pub fn open_table(path: &Path, mmap: bool) -> Result<Table> {
-    let table = if mmap { Table::open_mmap(path) } else { Table::open(path) };
-    table.map_err(|error| match (error.kind(), Format::of_path(path)) {
-        (dally::ErrorKind::Corrupt, Some(format)) if format != Format::Dally => {
-            anyhow::anyhow!("{error}; `dally convert` makes a Dally file of it")
-        }
-        _ => error.into(),
-    })
 }

@@ -1,10 +1,59 @@
-//! Opening Dally files.
+//! Finding and opening Dally files, wherever they are.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use dally::Table;
+use anyhow::{Error, Result, anyhow};
+use clap::Args;
+use dally::{Dataset, DatasetOptions, ErrorKind, StoreOptions, Table};
 
-/// One file.
+use crate::format::Format;
+use crate::place;
+
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Joining files")]
+pub struct JoinOptions {
+    /// Let the schemas of Dally files differ: match fields by name, add nulls and widen types
+    #[arg(long)]
+    pub union_by_name: bool,
+    /// Make no columns of key=value folders
+    #[arg(long)]
+    pub no_hive: bool,
+}
+
+impl JoinOptions {
+    /// Files, folders, globs and URLs, as one table.
+    pub fn open(&self, paths: &[PathBuf], mmap: bool) -> Result<Dataset> {
+        let options = DatasetOptions::default().union_by_name(self.union_by_name);
+        let options = options.hive_partitioning(!self.no_hive).mmap(mmap);
+        Dataset::open_with(paths, options).map_err(|error| advise(error, paths))
+    }
+}
+
+/// Points a file of another format to `convert`.
+pub fn advise(error: dally::Error, paths: &[PathBuf]) -> Error {
+    let is_foreign = |path: &PathBuf| Format::of_path(path).is_some_and(|own| own != Format::Dally);
+    if error.kind() == ErrorKind::Corrupt && paths.iter().any(is_foreign) {
+        return anyhow!("{error}; `dally convert` makes a Dally file of it");
+    }
+    error.into()
+}
+
+/// The path or URL of each file that `paths` stand for.
+pub fn list(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in paths {
+        if place::is_one_file(path) {
+            files.push(path.clone());
+        } else {
+            files.extend(Dataset::open([path])?.files().map(PathBuf::from));
+        }
+    }
+    Ok(files)
+}
+
 pub fn open_file(path: &Path) -> dally::Result<Table> {
-    Table::open(path)
+    match place::url(path) {
+        Some(url) => Table::open_url(url, &StoreOptions::default()),
+        None => Table::open(path),
+    }
 }

@@ -9,13 +9,14 @@ use std::{io, mem};
 use anyhow::{Result, ensure};
 use clap::Args;
 use dally::internal::inspect;
-use dally::{Bytes, FileSource, IoMode, Source, SourceProfile, Table};
+use dally::{Bytes, IoMode, Source, SourceProfile, Table};
 
 use crate::export::Destination;
+use crate::failure::wrong_call;
 use crate::query::Query;
 use crate::view::comparison::{self, Run};
 use crate::view::plot::{self, Panel};
-use crate::{interrupt, terminal};
+use crate::{interrupt, tables, terminal};
 
 /// Both modes run again, up to this often, until this much time is spent.
 const ROUNDS: u64 = 3;
@@ -29,18 +30,21 @@ const EXAMPLES: &str = "Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES, mut_arg("where", |flag| flag.required(true)))]
 pub struct Compare {
-    /// A Dally file
-    #[arg(value_name = "PATH")]
-    pub path: PathBuf,
-    #[command(flatten)]
-    pub query: Query,
+    /// Dally files, folders, globs or URLs
+    #[arg(value_name = "PATH", required = true)]
+    pub paths: Vec<PathBuf>,
     /// Draw the file by column and stripe, with the bytes that each mode reads
     #[arg(long, value_name = "FILE.svg")]
     pub plot: Option<PathBuf>,
+    #[command(flatten)]
+    pub query: Query,
 }
 
 impl Compare {
     pub fn run(self) -> Result<()> {
+        if let Some(path) = &self.plot {
+            self.draw(path)?;
+        }
         let (start, progress) = (Instant::now(), terminal::progress_bar("Comparing", 2));
         let measure = |mode| self.measure(mode).inspect(|_| progress.inc(1));
         // Deferred goes first, so that a cold cache never counts against the baseline alone.
@@ -56,35 +60,37 @@ impl Compare {
             eager.rows,
             deferred.rows
         );
-        if let Some(path) = &self.plot {
-            self.draw(path)?;
-        }
+
         Ok(terminal::say(comparison::text(&eager, &deferred))?)
     }
 
-    /// Opens the file anew, so that neither mode gains from the other's metadata.
+    /// Opens the files anew, so that neither mode gains from the other's metadata.
     fn measure(&self, mode: IoMode) -> Result<Run> {
         let (start, mut rows) = (Instant::now(), 0);
-        let table = self.query.open(&self.path)?;
-        for batch in self.query.apply(table.scan())?.io(mode).batches()? {
+        let (dataset, scan) = self.query.open(&self.paths)?;
+        for batch in scan.io(mode).batches()? {
             interrupt::check()?;
             rows += batch?.num_rows() as u64;
         }
-        Ok(Run { rows, time: start.elapsed(), io: table.io_stats() })
+        Ok(Run { rows, time: start.elapsed(), io: dataset.io_stats() })
     }
 
     fn draw(&self, path: &Path) -> Result<()> {
-        let source: Arc<dyn Source> = Arc::new(FileSource::open(&self.path)?);
+        let [file] = &tables::list(&self.paths)?[..] else {
+            return Err(wrong_call("--plot draws one file; name just one"));
+        };
+        let table = tables::open_file(file).map_err(|error| tables::advise(error, &self.paths))?;
+        let source = inspect::source(&table);
         let panel = |title, mode| {
             let logged = Arc::new(Logged { source: source.clone(), reads: Mutex::default() });
-            let scan = self.query.apply(Table::from_source(logged.clone())?.scan())?;
+            let scan = self.query.scan(Table::from_source(logged.clone())?)?;
             scan.io(mode).batches()?.try_for_each(|batch| batch.map(drop))?;
             let reads =
                 mem::take(&mut *logged.reads.lock().unwrap_or_else(PoisonError::into_inner));
             anyhow::Ok(Panel { title, reads })
         };
         let panels = [panel("Eager", IoMode::Eager)?, panel("Deferred", IoMode::Deferred)?];
-        let table = Table::from_source(source)?;
+
         let title = format!("WHERE {}", self.query.filters.join(" AND "));
         let svg = plot::svg(&title, &table.schema(), &inspect::column_ranges(&table)?, panels);
         Destination::save(path, &svg)

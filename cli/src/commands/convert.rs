@@ -22,10 +22,10 @@ const EXAMPLES: &str = "Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Convert {
-    /// Files to join in this order, perhaps compressed with gzip or zstd; - is standard input
+    /// Files, folders, globs or URLs to join in this order; - is standard input
     #[arg(value_name = "IN", required = true)]
     inputs: Vec<PathBuf>,
-    /// The file to write or replace; - is standard output
+    /// The file or URL to write or replace; - is standard output
     #[arg(value_name = "OUT")]
     output: PathBuf,
     /// The output's format [default: by extension]

@@ -64,7 +64,7 @@ impl Demo {
         for (rows, filter) in QUERIES {
             terminal::say(format_args!("\n== A few {rows}: {filter}\n"))?;
             let query = Query { filters: vec![filter.into()], ..Query::default() };
-            Compare { path: path.clone(), query, plot: None }.run()?;
+            Compare { paths: vec![path.clone()], query, plot: None }.run()?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use dally::internal::inspect::Contents;
 
-use crate::query::open_table;
+use crate::tables::{self, JoinOptions};
 use crate::terminal;
 use crate::view::contents::Report;
 
@@ -14,27 +14,35 @@ const EXAMPLES: &str = "Examples:
   dally inspect places.dally
   dally inspect places.dally --json | jq '.columns[] | {name, bytes}'";
 
-/// Show a file's schema and stripes, and where its bytes go
+/// Show a file's schema, stripes and partitions, and where its bytes go
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Inspect {
-    /// A Dally file
-    #[arg(value_name = "FILE")]
-    path: PathBuf,
+    /// A Dally file, or files, folders, globs and URLs to sum up
+    #[arg(value_name = "FILE", required = true)]
+    paths: Vec<PathBuf>,
     /// Print everything as JSON
     #[arg(long)]
     json: bool,
-    /// List every key and stripe, and not just the first few
+    /// List every key, stripe and partition, and not just the first few
     #[arg(long)]
     all: bool,
 }
 
 impl Inspect {
     pub fn run(self) -> Result<()> {
-        let table = open_table(&self.path, false)?;
-        let mut contents = Contents::default();
-        contents.add(&table)?;
-        let report = Report { schema: table.schema(), contents };
+        let (files, mut contents) = (tables::list(&self.paths)?, Contents::default());
+        let is_alone = files.len() == 1;
+        let join =
+            JoinOptions { union_by_name: !is_alone, no_hive: is_alone && files == self.paths };
+        let schema = join.open(&files, false)?.schema();
+        let progress = terminal::progress_bar("Reading", files.len() as u64);
+        for file in &files {
+            contents.add(&tables::open_file(file)?)?;
+            progress.inc(1);
+        }
+        progress.finish_and_clear();
+        let report = Report { schema, contents };
         Ok(terminal::say(if self.json { report.json() } else { report.text(self.all) })?)
     }
 }

@@ -7,7 +7,7 @@ use clap::Args;
 use dally::KeyCoverage;
 use serde_json::json;
 
-use crate::query::open_table;
+use crate::tables::JoinOptions;
 use crate::units::{count, share};
 use crate::view::grid::{Grid, bar};
 use crate::{terminal, view};
@@ -20,9 +20,9 @@ const EXAMPLES: &str = "Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Keys {
-    /// A Dally file
-    #[arg(value_name = "PATH")]
-    path: PathBuf,
+    /// Dally files, folders, globs or URLs
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
     /// A column, or a path through structs
     map: String,
     /// Stop after this many keys
@@ -31,12 +31,14 @@ pub struct Keys {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    join: JoinOptions,
 }
 
 impl Keys {
     pub fn run(self) -> Result<()> {
-        let table = open_table(&self.path, false)?;
-        let (mut keys, rows) = (table.map_keys(&self.map)?, table.num_rows());
+        let dataset = self.join.open(&self.paths, false)?;
+        let (mut keys, rows) = (dataset.map_keys(&self.map)?, dataset.scan().count()?);
         keys.truncate(self.limit.unwrap_or(usize::MAX));
         if self.json {
             let entry = |key: &KeyCoverage| {

@@ -1,12 +1,13 @@
 //! `dally merge`.
 
-use std::path::PathBuf;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
 
 use crate::export::{self, Destination, StorageOptions};
-use crate::{tables, terminal};
+use crate::{place, tables, terminal};
 
 const EXAMPLES: &str = "Examples:
   dally merge monday.dally tuesday.dally --output week.dally
@@ -32,7 +33,13 @@ pub struct Merge {
 impl Merge {
     pub fn run(self) -> Result<()> {
         export::expect_dally(&self.output)?;
-        let files = self.inputs.clone();
+        let files = tables::list(&self.inputs)?;
+        if !files.iter().map(|file| keyed_folders(file)).all(|own| own == keyed_folders(&files[0]))
+        {
+            terminal::tell(
+                "note: merging leaves out the values of key=value folders; `dally convert` keeps them",
+            );
+        }
         let mut merge = dally::Merge::new(files, |path| tables::open_file(path));
         if self.rewrite {
             merge = merge.rewrite(self.storage.for_writer());
@@ -45,4 +52,9 @@ impl Merge {
             .map_err(|error| out.blame(error))?;
         out.commit()
     }
+}
+
+fn keyed_folders(file: &Path) -> Vec<&OsStr> {
+    let folders = place::without_query(file).parent().into_iter().flatten();
+    folders.filter(|name| name.as_encoded_bytes().contains(&b'=')).collect()
 }

@@ -23,18 +23,16 @@ const PREVIEW_ROWS: u64 = 40;
 const EXAMPLES: &str = "Examples:
   dally scan places.dally --where \"tags['amenity'] = 'cafe'\" --columns \"id,tags['name']\"
   dally scan log.dally --columns \"features[1,2]\" --keys-as struct --output train.parquet
-  dally scan log.dally --where \"score > 0.9\" --format none --stats stats.json
+  dally scan s3://bucket/logs/ --where \"day = '2026-01-02'\" --format none --stats stats.json
   dally scan log.dally --where \"score > 0.9\" --explain";
 
 /// Print or save the rows that match
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Scan {
-    /// A Dally file
-    #[arg(value_name = "PATH")]
-    path: PathBuf,
-    #[command(flatten)]
-    query: Query,
+    /// Dally files, folders, globs or URLs
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
     /// Write the rows to this file, in the format of its extension
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -50,6 +48,8 @@ pub struct Scan {
     /// Read columns after the filter and only where needed, or whole and at once
     #[arg(long, value_name = "MODE", default_value = "deferred", help_heading = "Reading")]
     io: Io,
+    #[command(flatten)]
+    query: Query,
     #[command(flatten)]
     export: ExportOptions,
 }
@@ -77,9 +77,9 @@ enum RowFormat {
 impl Scan {
     pub fn run(self) -> Result<()> {
         let (form, start) = (self.form()?, Instant::now());
-        let table = self.query.open(&self.path)?;
+        let (dataset, scan) = self.query.open(&self.paths)?;
         let mode = if self.io == Io::Eager { IoMode::Eager } else { IoMode::Deferred };
-        let mut scan = self.query.apply(table.scan())?.io(mode);
+        let mut scan = scan.io(mode);
         if self.explain {
             let explanation = inspect::explain(&scan)?;
             let text = view::explanation::text(&explanation, mode, !self.query.no_prune);
@@ -118,7 +118,7 @@ impl Scan {
             ));
         }
         let Some(path) = &self.stats else { return Ok(()) };
-        let stats = stats(rows, count, start.elapsed().as_secs_f64(), &table.io_stats());
+        let stats = stats(rows, count, start.elapsed().as_secs_f64(), &dataset.io_stats());
         Destination::save(path, &(view::json(&stats) + "\n"))
     }
 

@@ -5,12 +5,14 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
 
 use anyhow::{Context, Error, Result};
-use dally::internal::AtomicFile;
+use dally::StoreOptions;
+use dally::internal::Output;
 use flate2::write::GzEncoder;
 
 use crate::failure::wrong_call;
 use crate::format::{Compression, Format};
 use crate::interrupt::{self, Postponed};
+use crate::place;
 use crate::terminal::Stdout;
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -36,7 +38,7 @@ impl Sink for Stdout {}
 
 impl Sink for File {}
 
-impl Sink for AtomicFile {
+impl Sink for Output {
     fn commit(self: Box<Self>) -> Result<()> {
         Ok((*self).commit()?)
     }
@@ -58,7 +60,7 @@ impl Destination {
     /// `-` is standard output. A pipe or a device is written to directly.
     pub fn open(path: &Path) -> Result<Self> {
         let is_stdout = path == "-" || path == "/dev/stdout";
-        let name = if is_stdout { "standard output".into() } else { path.display().to_string() };
+        let name = if is_stdout { "standard output".into() } else { place::name(path) };
         let is_special = fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir());
         let postponed = (!is_stdout && !is_special).then(interrupt::postpone);
         let (sink, is_terminal): (Box<dyn Sink>, _) = if is_stdout {
@@ -68,7 +70,7 @@ impl Destination {
             let is_terminal = file.is_terminal();
             (Box::new(file), is_terminal)
         } else {
-            (Box::new(AtomicFile::create(path)?), false)
+            (Box::new(Output::create(path, &StoreOptions::default())?), false)
         };
         // These compress within, and a name such as part.parquet.zst only says how.
         let is_packed = matches!(Format::of_path(path), Some(Format::Dally | Format::Parquet));

@@ -39,7 +39,7 @@ pub fn format_of(path: &Path, flag: &str) -> Result<Format> {
         wrong_call(format_args!(
             "cannot tell the format of {}: end it in .dally, .parquet, .arrow, .arrows, .csv, \
              .tsv, .jsonl or .json, or give {flag}",
-            path.display()
+            crate::place::name(path)
         ))
     })
 }

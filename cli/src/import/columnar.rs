@@ -10,7 +10,8 @@ use anyhow::{Context, Result};
 use arrow_array::RecordBatchReader;
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::SchemaRef;
-use dally::{Bytes, Scan, Source, Table};
+use dally::{Bytes, Dataset, Scan, Source, Table};
+use indicatif::ProgressBar;
 
 use super::input::Input;
 use super::{Batches, Import};
@@ -30,6 +31,23 @@ pub fn open(inputs: Vec<Input>, read_ahead: Option<usize>) -> Result<Import> {
         Ok(Box::new(read(input, read_ahead)?.1.map(move |batch| combined.fit(batch?))))
     });
     Ok(Import { schema, batches, notes: Vec::new() })
+}
+
+pub fn open_dataset(
+    dataset: &Dataset,
+    read_ahead: Option<usize>,
+    progress: &ProgressBar,
+) -> Result<Import> {
+    let (scan, progress) =
+        (read_ahead.into_iter().fold(dataset.scan(), Scan::memory), progress.clone());
+    // Counting reads every footer before the first row, which only a visible bar is worth.
+    if !progress.is_hidden() {
+        progress.set_length(scan.count()?);
+    }
+    let batches = scan
+        .batches()?
+        .map(move |batch| Ok(batch.inspect(|batch| progress.inc(batch.num_rows() as u64))?));
+    Ok(Import { schema: dataset.schema(), batches: Box::new(batches), notes: Vec::new() })
 }
 
 fn read(input: &Input, read_ahead: Option<usize>) -> Result<(SchemaRef, Batches)> {

@@ -1,15 +1,21 @@
 //! One input, which can be read more than once.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read, Seek};
+use std::io::{self, BufReader, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
+use arrow_array::RecordBatch;
+use dally_store::{Address, Object, StoreOptions};
 use flate2::read::MultiGzDecoder;
 use indicatif::ProgressBar;
 
 use crate::format::{Compression, Format};
+use crate::place;
+
+const DOWNLOAD_BYTES: u64 = 8 << 20;
+const DOWNLOADS_AT_ONCE: usize = 4;
 
 #[derive(Clone)]
 pub struct Input {
@@ -18,6 +24,8 @@ pub struct Input {
     /// Bytes as stored, which is what `progress` counts.
     pub size: u64,
     pub progress: ProgressBar,
+    /// One row, with the values of its `key=value` folders.
+    pub folders: Option<RecordBatch>,
     location: Location,
     compression: Option<Compression>,
 }
@@ -31,13 +39,14 @@ enum Location {
 
 impl Input {
     pub fn new(path: &Path, format: Option<Format>, progress: ProgressBar) -> Result<Self> {
-        let name = if path == "-" { "standard input".into() } else { path.display().to_string() };
+        let name = if path == "-" { "standard input".into() } else { place::name(path) };
         let open = || {
             let mut input = Self {
                 name: name.clone(),
                 format: Format::Csv,
                 size: 0,
                 progress,
+                folders: None,
                 location: Location::of(path)?,
                 compression: None,
             };
@@ -108,9 +117,27 @@ impl Location {
         if path == "-" {
             return Self::copy(io::stdin().lock());
         }
-        let metadata = fs::metadata(path)?;
-        ensure!(!metadata.is_dir(), "this is a folder; name the files in it");
-        if metadata.is_file() { Ok(Self::Path(path.into())) } else { Self::copy(File::open(path)?) }
+        if let Some(url) = place::url(path) {
+            return Self::download(url);
+        }
+        if fs::metadata(path)?.is_file() {
+            Ok(Self::Path(path.into()))
+        } else {
+            Self::copy(File::open(path)?)
+        }
+    }
+
+    fn download(url: &str) -> Result<Self> {
+        let (object, _) = Object::open(&Address::parse(url, &StoreOptions::default())?, 1)?;
+        let starts = (0..object.size()).step_by(DOWNLOAD_BYTES as usize);
+        let ranges: Vec<_> = starts.map(|at| at..object.size().min(at + DOWNLOAD_BYTES)).collect();
+        let mut copy = tempfile::tempfile().context("cannot make a temporary file")?;
+        for some in ranges.chunks(DOWNLOADS_AT_ONCE) {
+            for bytes in object.read(some)? {
+                copy.write_all(&bytes).context("cannot copy it to a temporary file")?;
+            }
+        }
+        Ok(Self::Copy(copy.into()))
     }
 
     fn copy(mut bytes: impl Read) -> Result<Self> {

@@ -5,6 +5,7 @@
 
 mod columnar;
 mod csv;
+mod folders;
 mod input;
 mod json;
 mod options;
@@ -24,8 +25,9 @@ use indicatif::ProgressBar;
 pub use self::csv::NULL_MARKS;
 use self::input::Input;
 pub use self::options::ImportOptions;
-use crate::background;
-use crate::failure::wrong_call;
+use crate::format::Format;
+use crate::tables::JoinOptions;
+use crate::{background, place};
 
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
@@ -39,9 +41,39 @@ pub struct Import {
 
 /// Opens `paths`, where `-` is standard input. Batches are decoded on another thread.
 pub fn open(paths: &[PathBuf], options: &ImportOptions, progress: &ProgressBar) -> Result<Import> {
+    // A file that is named alone is taken as it is, whatever folder it lies in.
+    let is_alone = matches!(paths, [path] if place::is_one_file(path));
+    let join = JoinOptions { no_hive: options.join.no_hive || is_alone, ..options.join };
+    let is_dally = |path: &PathBuf| Format::of_path(path) == Some(Format::Dally);
+    let import = match folders::list(paths, options.from)? {
+        Some(files) if !(join.union_by_name && files.iter().all(is_dally)) => {
+            open_files(&files, options, !join.no_hive, progress)?
+        }
+        _ => {
+            options.expect_no_types()?;
+            columnar::open_dataset(&join.open(paths, false)?, options.read_ahead, progress)?
+        }
+    };
+    progress.reset();
+    progress.set_message("Converting");
+    Ok(Import { batches: Box::new(background::ahead(import.batches)), ..import })
+}
+
+fn open_files(
+    files: &[PathBuf],
+    options: &ImportOptions,
+    reads_folders: bool,
+    progress: &ProgressBar,
+) -> Result<Import> {
     let open = |path: &PathBuf| Input::new(path, options.from, progress.clone());
-    let inputs = paths.iter().map(open).collect::<Result<Vec<_>>>()?;
+    let mut inputs = files.iter().map(open).collect::<Result<Vec<_>>>()?;
     progress.set_length(inputs.iter().map(|input| input.size).sum());
+    let names: Vec<_> = inputs.iter().map(|input| input.name.as_str()).collect();
+    let has_folders = reads_folders && names.iter().any(|name| name.contains('='));
+    let values = has_folders.then(|| folders::values(&names)).transpose()?;
+    for (number, input) in inputs.iter_mut().enumerate() {
+        input.folders = values.as_ref().map(|values| values.slice(number, 1));
+    }
 
     let family = |input: &Input| (input.format.is_csv(), input.format.is_json());
     let first = inputs.first().context("no input was given")?;
@@ -51,14 +83,10 @@ pub fn open(paths: &[PathBuf], options: &ImportOptions, progress: &ProgressBar) 
     let import = match family(first) {
         (true, _) => csv::open(inputs, options)?,
         (_, true) => json::open(inputs, options)?,
-        _ if options.schema.is_some() || !options.map.is_empty() => {
-            return Err(wrong_call("--schema and --map apply to CSV and JSON input only"));
-        }
-        _ => columnar::open(inputs, options.read_ahead)?,
+        _ => options.expect_no_types().and_then(|()| columnar::open(inputs, options.read_ahead))?,
     };
-    progress.reset();
-    progress.set_message("Converting");
-    Ok(Import { batches: Box::new(background::ahead(import.batches)), ..import })
+    let schema = values.map(|values| folders::extend_schema(&import.schema, &values));
+    Ok(Import { schema: schema.unwrap_or(import.schema), ..import })
 }
 
 /// The batches of each file in turn, with the file's name on any error.
@@ -69,6 +97,9 @@ fn chain<T: Send + 'static>(
     Box::new(files.into_iter().flat_map(move |(input, details)| {
         let batches =
             read(&input, details).unwrap_or_else(|error| Box::new(iter::once(Err(error))));
-        batches.map(move |batch| batch.with_context(|| input.name.clone()))
+        batches.map(move |batch| {
+            let batch = batch.with_context(|| input.name.clone())?;
+            input.folders.iter().try_fold(batch, folders::extend_batch)
+        })
     }))
 }

@@ -4,7 +4,9 @@ use clap::{Args, ValueEnum};
 use encoding_rs::Encoding;
 
 use super::types::DeclaredTypes;
+use crate::failure::wrong_call;
 use crate::format::Format;
+use crate::tables::JoinOptions;
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Reading CSV and JSON")]
@@ -57,6 +59,18 @@ pub struct ImportOptions {
     /// The bytes that a scan of Dally input may hold.
     #[arg(skip)]
     pub read_ahead: Option<usize>,
+    #[command(flatten)]
+    pub join: JoinOptions,
+}
+
+impl ImportOptions {
+    /// For input that brings its own schema.
+    pub(super) fn expect_no_types(&self) -> anyhow::Result<()> {
+        if self.schema.is_some() || !self.map.is_empty() || !self.structs.is_empty() {
+            return Err(wrong_call("--schema, --map and --struct apply to CSV and JSON only"));
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]

@@ -31,10 +31,10 @@ fn a_feature_table_survives_every_format_and_setting() {
 fn keys_of_a_group_are_read_in_fewer_requests() {
     let folder = Folder::with_log();
     folder.run(
-        "convert log.dally grouped.dally --stripe-rows 5000 --maps flat --key-group features[0,3]",
+        "convert log.dally grouped.dally --stripe-rows 5000 --maps flat --key-group features[0,2]",
     );
     let [apart, together] = ["log", "grouped"].map(|name| {
-        let line = format!("scan {name}.dally --columns features[0,3] --format none --stats -");
+        let line = format!("scan {name}.dally --columns features[0,2] --format none --stats -");
         folder.json(&line)["columns"]["features"]["requests"].as_u64().unwrap()
     });
     assert!(together < apart, "{together} requests, against {apart}");

@@ -6,14 +6,17 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use arrow_array::cast::AsArray;
 use arrow_array::types::TimestampMicrosecondType;
-use arrow_array::{Array, BooleanArray, RecordBatch};
+use arrow_array::{AnyDictionaryArray, Array, ArrayRef, BooleanArray, RecordBatch};
+use arrow_row::{RowConverter, SortField};
+use arrow_schema::DataType;
 use arrow_select::concat::concat_batches;
 use arrow_select::filter::filter_record_batch;
+use arrow_select::take::take;
 
 use crate::support::{Folder, read_table};
 
 /// The Parquet files that the `parquet` crate cannot read.
-const UNREADABLE: [&str; 0] = [];
+const UNREADABLE: [&str; 1] = ["dict-page-offset-zero.parquet"];
 /// Those that it reads wrongly without an error. Each has a test of its own below.
 const MISREAD: [&str; 2] = ["int96_from_spark.parquet", "repeated_no_annotation.parquet"];
 
@@ -38,11 +41,29 @@ fn convert(folder: &Folder, input: &Path, rest: &str) -> Result<()> {
     Ok(())
 }
 
+/// Arrow's `==` tells a null key from the key of a null value, though both mean null.
+fn are_equal(found: &ArrayRef, expected: &ArrayRef) -> bool {
+    let has_equal_values = || {
+        let decode = |one: &dyn AnyDictionaryArray| take(one.values(), one.keys(), None).unwrap();
+        let values = [found, expected].map(|one| decode(one.as_any_dictionary()));
+        let field = SortField::new(values[0].data_type().clone());
+        let converter = RowConverter::new(vec![field]).unwrap();
+        let [a, b] = values.map(|one| converter.convert_columns(&[one]).unwrap());
+        a.iter().eq(&b)
+    };
+    found == expected
+        || (matches!(found.data_type(), DataType::Dictionary(..)) && has_equal_values())
+}
+
 fn same(found: &RecordBatch, expected: &RecordBatch, stage: &str) -> Result<()> {
     ensure!(found.schema() == expected.schema(), "{stage}: the schema differs");
     ensure!(found.num_rows() == expected.num_rows(), "{stage}: the number of rows differs");
     for (at, field) in expected.schema().fields().iter().enumerate() {
-        ensure!(found.column(at) == expected.column(at), "{stage}: {} differs", field.name());
+        ensure!(
+            are_equal(found.column(at), expected.column(at)),
+            "{stage}: {} differs",
+            field.name()
+        );
     }
     Ok(())
 }
@@ -50,7 +71,7 @@ fn same(found: &RecordBatch, expected: &RecordBatch, stage: &str) -> Result<()> 
 /// In one stripe and in several, and out again to Arrow and to the format that it came in.
 fn round_trip(path: &Path, expected: &RecordBatch, outputs: &[&str]) -> Result<()> {
     let (folder, third) = (Folder::new(), expected.num_rows() / 3 + 1);
-    for flags in [String::new(), format!("--stripe-rows {third} --maps flat --compact")] {
+    for flags in [String::new(), format!("--stripe-rows {third} --maps flat")] {
         convert(&folder, path, &format!("table.dally {flags}"))?;
         let table = dally::Table::open(folder.path("table.dally"))?;
         let batches = table.scan().batches()?.collect::<Result<Vec<_>, _>>()?;

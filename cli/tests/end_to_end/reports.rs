@@ -14,7 +14,7 @@ pub fn masked(check: impl FnOnce()) {
         (r"[\d,]+ → [\d,]+", "COUNTS"),
         (r"(requests|batched reads) +[\d,]+ +[\d,]+", "$1  COUNTS"),
         (r"[█▏▎▍▌▋▊▉]+", "BAR"),
-        (r"((FSST|booleans|dictionary|integers|plain|scaled floats|zstd)(, )?)+", "ENCODINGS"),
+        (r"(\b(FSST|booleans|dictionary|integers|plain|scaled floats|zstd)(, )?)+", "ENCODINGS"),
         (r"(\S) {2,}", "$1  "),
     ] {
         settings.add_filter(pattern, replacement);
@@ -24,18 +24,15 @@ pub fn masked(check: impl FnOnce()) {
 
 #[test]
 fn inspect_and_keys() {
-    let text = Folder::with_log().transcript(&[
-        "inspect log.dally",
+    let folder = Folder::with_log();
+    folder.run("scan log.dally --columns id,features --stripe-rows 5000 --output two.dally");
+    let text = folder.transcript(&[
+        "inspect two.dally",
         "keys log.dally features",
         "keys log.dally labels --json --limit 1",
         "keys log.dally id",
     ]);
-    let lines = text.lines().filter(|line| !line.starts_with("(metadata)"));
-    let mut lines: Vec<_> = lines.collect();
-    // Columns that are this small come in an order that encodings decide.
-    let small = lines.iter().position(|line| line.starts_with("  [3]")).unwrap() + 1;
-    lines[small..small + 4].sort_unstable();
-    masked(|| insta::assert_snapshot!(lines.join("\n")));
+    masked(|| insta::assert_snapshot!(text));
 }
 
 #[test]
@@ -74,7 +71,7 @@ fn inspect_counts_nulls_in_columns_and_struct_fields() {
 fn explain() {
     let text = Folder::with_log().transcript(&[
         "scan log.dally --where \"labels['rare'] = 1\" --explain",
-        "scan log.dally --where \"labels['rare'] = 1\" --explain --io eager --no-prune",
+        "scan log.dally --where \"id = 1\" --explain --io eager --no-prune",
         "scan log.dally --where \"id >= 10000\" --columns id,features[1] --explain",
         "scan log.dally --where \"id < 0\" --columns features --explain",
         "scan log.dally --columns id --explain",

@@ -44,7 +44,7 @@ fn mistakes_are_named() {
 fn settings_change_the_reads_and_never_the_rows() {
     let folder = Folder::with_log();
     let stats = |flags: &str| {
-        let filter = "labels['rare'] = 1";
+        let filter = "id IN (77, 10077)";
         let line =
             format!("scan log.dally --where \"{filter}\" --format csv --stats s.json {flags}");
         let rows = folder.run(&line);
@@ -54,7 +54,7 @@ fn settings_change_the_reads_and_never_the_rows() {
     };
     let bytes = |flags| stats(flags)["columns"]["features"]["bytes_read"].as_u64().unwrap();
     assert!(bytes("--no-prune") * 3 < bytes("--io eager --no-prune"));
-    assert!(bytes("--io eager") < bytes("--io eager --no-prune"));
+    assert!(bytes("--io eager") < bytes("--io eager --no-prune"), "no stripe may be skipped");
     assert_eq!(bytes("--mmap --threads 1 --prefetch 0"), bytes(""));
 
     let stats = stats("");

@@ -130,6 +130,8 @@ impl Folder {
         let entry = |line: &&str| {
             let Output { status, stdout, stderr } = self.feed(line, b"");
             let printed = String::from_utf8([stderr, stdout].concat()).unwrap();
+            let root = fs::canonicalize(self.root.path()).unwrap();
+            let printed = printed.replace(&format!("{}/", root.display()), "");
             let status = if status.success() { String::new() } else { format!("({status})\n") };
             format!("$ dally {line}\n{printed}{status}")
         };

@@ -1,6 +1,7 @@
 //! Listing every stream of a stripe.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use dally_format::error::Result;
 use dally_format::extents::Extents;
@@ -9,8 +10,8 @@ use dally_format::metadata::{Directory, NodePage};
 use dally_format::stream::Stream;
 use dally_format::values::Shape;
 
-use crate::Table;
 use crate::io::BufferedInput;
+use crate::{Source, Table};
 
 /// A stream, or a map's row index.
 pub(super) struct Listed {
@@ -134,4 +135,9 @@ pub fn column_ranges(table: &Table) -> Result<Vec<Vec<(Range<u64>, usize)>>> {
         Ok(ranges)
     };
     table.view.stripes.iter().map(of_stripe).collect()
+}
+
+/// Where a table's bytes come from.
+pub fn source(table: &Table) -> Arc<dyn Source> {
+    table.view.file.source.clone()
 }

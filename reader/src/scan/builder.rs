@@ -23,7 +23,7 @@ use crate::{Column, Expr, KeysAs};
 #[derive(Clone)]
 #[must_use]
 pub struct Scan {
-    pub(super) catalog: Arc<dyn Catalog>,
+    pub(crate) catalog: Arc<dyn Catalog>,
     pub(super) columns: Columns,
     pub(super) keys_as: KeysAs,
     pub(super) filters: Vec<Expr>,

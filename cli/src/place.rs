@@ -1,0 +1,41 @@
+//! Arguments that may be paths, globs or URLs.
+
+use std::path::Path;
+
+use dally::StoreOptions;
+use dally_store::{Address, is_url};
+
+use crate::format::Format;
+
+pub fn url(path: &Path) -> Option<&str> {
+    path.to_str().filter(|text| is_url(text))
+}
+
+/// Leaves out the query of a web address, which may hold a signature.
+pub fn without_query(path: &Path) -> &Path {
+    let web = url(path).filter(|url| url.starts_with("http"));
+    web.and_then(|url| url.split_once('?')).map_or(path, |(start, _)| Path::new(start))
+}
+
+/// For messages, with no secret in it.
+pub fn name(path: &Path) -> String {
+    let address = url(path).and_then(|url| Address::parse(url, &StoreOptions::default()).ok());
+    address.map_or_else(|| without_query(path).display().to_string(), |found| found.to_string())
+}
+
+pub fn is_glob(path: &Path) -> bool {
+    let text = without_query(path).to_str();
+    text.is_some_and(|text| text.contains(['*', '?', '[']))
+        && (url(path).is_some() || !path.exists())
+}
+
+/// Whether it can be taken as a file without listing anything.
+pub fn is_one_file(path: &Path) -> bool {
+    match url(path) {
+        _ if is_glob(path) => false,
+        Some(url) => {
+            !url.ends_with('/') && (url.starts_with("http") || Format::of_path(path).is_some())
+        }
+        None => !path.is_dir(),
+    }
+}

@@ -1,0 +1,85 @@
+//! Many files at once.
+
+use std::fs;
+
+use crate::reports::masked;
+use crate::support::Folder;
+
+/// `text/` has CSV files and `data/` has Dally files, in `key=value` folders.
+fn with_days() -> Folder {
+    let folder = Folder::new();
+    for (day, ids) in [("2026-01-02", "3"), ("2026-01-01", "1\n2")] {
+        folder.write(&format!("text/day={day}/part.csv"), format!("id\n{ids}\n"));
+        folder.write(&format!("data/day={day}/_SUCCESS"), "");
+        folder.run(&format!("convert text/day={day}/part.csv data/day={day}/part.dally"));
+    }
+    folder.write("text/_temporary/part.csv", "id\n9\n").write("text/.hidden.csv", "id\n9\n");
+    folder
+}
+
+#[test]
+fn folders_and_globs_give_rows_in_path_order_with_their_folders() {
+    let folder = with_days();
+    let expected = "id,day\n1,2026-01-01\n2,2026-01-01\n3,2026-01-02\n";
+    for line in [
+        "scan data --format csv",
+        "scan data/*/*.dally --format csv --mmap --prefetch 0",
+        "scan data/day=2026-01-01 data/day=2026-01-02/part.dally --format csv",
+        "convert data - --to csv",
+        "convert text/ - --to csv",
+        "convert text/*/*.csv - --to csv",
+    ] {
+        assert_eq!(folder.run(line), expected, "{line}");
+    }
+    for line in ["scan data --format csv --no-hive", "convert text - --to csv --no-hive"] {
+        assert_eq!(folder.run(line), "id\n1\n2\n3\n", "{line}");
+    }
+    assert_eq!(folder.run("convert text/day=2026-01-02/part.csv - --to csv"), "id\n3\n");
+}
+
+#[test]
+fn reports_cover_all_files() {
+    let text = with_days().transcript(&[
+        "inspect data",
+        "scan data --where \"day = '2026-01-02'\" --explain",
+        "compare data --where \"id > 1\" --plot reads.svg",
+        "merge data --output all.dally",
+        "scan all.dally",
+        "scan text",
+    ]);
+    masked(|| insta::assert_snapshot!(text));
+    assert!(with_days().run("compare data --where id>1").starts_with("Both give 2 rows."));
+}
+
+#[test]
+fn keys_are_counted_through_all_files() {
+    let folder = Folder::with_samples();
+    fs::copy(folder.path("events.dally"), folder.path("events2.dally")).unwrap();
+    let expected = serde_json::json!({ "key": "lang", "rows": 4, "coverage": 0.5 });
+    assert_eq!(folder.json("keys events*.dally tags --json")[0], expected);
+    assert_eq!(folder.json("inspect events*.dally --json")["columns"][6]["keys"][0]["rows"], 4);
+}
+
+#[test]
+fn schemas_are_united_only_on_request() {
+    let folder = Folder::new();
+    folder.write("a.csv", "id\n1\n").run("convert a.csv a.dally --schema \"id int8\"");
+    folder.write("b.csv", "note,id\nnew,300\n").run("convert b.csv b.dally");
+    assert!(folder.fail("scan a.dally b.dally").contains("b.dally"));
+    for line in ["scan a.dally b.dally --format csv", "convert a.dally b.dally - --to csv"] {
+        assert_eq!(folder.run(&format!("{line} --union-by-name")), "id,note\n1,\n300,new\n");
+    }
+}
+
+#[test]
+fn a_partition_spans_files_that_are_partitioned_alike() {
+    let folder = Folder::with_samples();
+    folder.run("partition orders.dally two.dally --by id --partitions 2");
+    folder.run("partition orders.dally three.dally --by id --partitions 3");
+    let rows = |files: &str| folder.run(&format!("scan {files} --partition 1 --format jsonl"));
+    assert!((1..5).contains(&rows("two.dally").lines().count()));
+    assert_eq!(rows("two.dally two.dally"), rows("two.dally").repeat(2));
+    assert!(
+        folder.fail("scan two.dally three.dally --partition 1").contains("not partitioned alike")
+    );
+}

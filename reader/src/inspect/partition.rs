@@ -1,0 +1,66 @@
+//! One partition of every file of a data set.
+
+use std::sync::{Arc, OnceLock};
+
+use arrow_array::ArrayRef;
+use arrow_schema::SchemaRef;
+use dally_format::blocks::Partitioning;
+use dally_format::error::{Result, invalid};
+
+use crate::catalog::{Catalog, FileView};
+use crate::io::Counters;
+use crate::{Dataset, Scan, Table};
+
+/// A scan of one partition. It fails at a file that is partitioned unlike the others.
+pub fn scan_partition(dataset: &Dataset, partition: usize) -> Scan {
+    Scan::new(Arc::new(OnePartition {
+        all: dataset.scan().catalog,
+        partition,
+        first: OnceLock::new(),
+    }))
+}
+
+struct OnePartition {
+    all: Arc<dyn Catalog>,
+    partition: usize,
+    /// The name and the rule of the file that was opened first.
+    first: OnceLock<(String, Option<Partitioning>)>,
+}
+
+impl Catalog for OnePartition {
+    fn schema(&self) -> &SchemaRef {
+        self.all.schema()
+    }
+
+    fn files(&self) -> usize {
+        self.all.files()
+    }
+
+    fn is_remote(&self) -> bool {
+        self.all.is_remote()
+    }
+
+    fn counters(&self) -> &Arc<Counters> {
+        self.all.counters()
+    }
+
+    fn constant(&self, file: usize, column: usize) -> Option<ArrayRef> {
+        self.all.constant(file, column)
+    }
+
+    fn open(&self, file: usize, counters: &Counters) -> Result<FileView> {
+        let table = Table { view: self.all.open(file, counters)?, counters: Arc::default() };
+        let (name, partitions) = (table.view.file.source.name(), table.partitions()?);
+        let (first, rule) =
+            self.first.get_or_init(|| (name.clone(), partitions.partitioning().cloned()));
+        if rule.as_ref() != partitions.partitioning() {
+            return Err(invalid(format!("{name} and {first} are not partitioned alike")));
+        }
+        Ok(partitions.table(self.partition)?.view)
+    }
+
+    fn rows(&self) -> Result<Vec<u64>> {
+        let rows = |file| Ok(self.open(file, self.counters())?.stripe_rows().sum());
+        (0..self.files()).map(rows).collect()
+    }
+}
