@@ -6,7 +6,7 @@ use dally::arrow::array::cast::AsArray;
 use dally::arrow::array::{ArrayRef, DictionaryArray, Int8Array, RecordBatch, StringArray};
 use dally::arrow::datatypes::DataType::{self, *};
 use dally::arrow::datatypes::{Field, Schema};
-use dally::{ErrorKind, Table, WriteOptions};
+use dally::{ErrorKind, Table, WriteOptions, Writer};
 
 use crate::support::dataset::{batch_of, random_rows};
 use crate::support::rows::{assert_same_schema, assert_scan};
@@ -177,4 +177,23 @@ fn short_run_ends_do_not_overflow_in_a_long_stripe() {
     let backwards = (0..40_000).rev().step_by(2);
     Rows::taken(&scan, backwards.clone()).unwrap().assert_is(&all.take(backwards), "taken");
     assert_eq!(error_of(Rows::taken(&scan, 0..40_000)).kind(), ErrorKind::Limit);
+}
+
+#[test]
+fn types_nest_to_the_limit_and_no_further() {
+    type Level = fn(DataType, Value) -> (DataType, Value);
+    let levels: [Level; 2] = [
+        |inner, value| (list_of(inner), Value::List(vec![value])),
+        |inner, value| (struct_of([("f", inner)]), Value::Struct(vec![value])),
+    ];
+    for level in levels {
+        let nested = |depth| {
+            let (data_type, value) = (1..depth).fold((Int64, 7.into()), |(t, v), _| level(t, v));
+            Dataset::of([("deep", data_type, vec![value, Value::Null])])
+        };
+        let deepest = nested(64);
+        assert_scan(&deepest.table(WriteOptions::default()).scan(), &deepest.all());
+        let error = error_of(Writer::new(Vec::new(), nested(66).schema, WriteOptions::default()));
+        assert_eq!(error.kind(), ErrorKind::Limit, "{error}");
+    }
 }

@@ -1,0 +1,10 @@
+//! Tests on gigabytes: `cargo test --release -p dally --test slow -- --ignored`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod large_values;
+#[cfg(target_os = "linux")]
+mod memory;
+mod queries;
+mod reference;

@@ -1,0 +1,147 @@
+//! Peak memory follows the budgets, not the size of the table.
+
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+use std::{env, fs, thread};
+
+use dally::arrow::array::{ArrayRef, Int64Array, MapArray, RecordBatch, StringArray, StructArray};
+use dally::arrow::buffer::OffsetBuffer;
+use dally::arrow::datatypes::Field;
+use dally::{FileWriter, Table, WriteOptions};
+
+use crate::support::Random;
+
+const MIB: usize = 1 << 20;
+
+/// Runs `test` in a process that does nothing else, so that the peak it sees is its own.
+fn alone(test: impl FnOnce(&Path)) {
+    const FOLDER: &str = "DALLY_TEST_FOLDER";
+    if let Some(folder) = env::var_os(FOLDER) {
+        return test(&Path::new(&folder).join("table.dally"));
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let output = Command::new(env::current_exe().unwrap())
+        .args([thread::current().name().unwrap(), "--exact", "--ignored", "--nocapture"])
+        .env(FOLDER, folder.path())
+        .output()
+        .unwrap();
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+    print!("{stderr}");
+    assert!(output.status.success() && stdout.contains("1 passed"), "{stdout}");
+}
+
+fn status_bytes(field: &str) -> usize {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+    line.trim_matches(|c: char| !c.is_ascii_digit()).parse::<usize>().unwrap() * 1024
+}
+
+/// Checks how far `work`, the first large thing that the process does, raises its peak.
+fn assert_peak_below(bound: usize, work: impl FnOnce()) {
+    let before = status_bytes("VmRSS");
+    work();
+    let peak = status_bytes("VmHWM") - before;
+    eprintln!("a peak of {} MiB, against {} MiB allowed", peak / MIB, bound / MIB);
+    assert!(peak < bound);
+}
+
+/// Writes `count` batches within twice `budget` plus one batch, then reads them back.
+fn assert_written_within(budget: usize, count: usize, batch: impl Fn(usize) -> RecordBatch) {
+    alone(|path| {
+        let (schema, batch_bytes) = (batch(0).schema(), batch(0).get_array_memory_size());
+        assert_peak_below(2 * budget + batch_bytes, || {
+            let options = WriteOptions::default().memory(budget).stripe_rows(1 << 24);
+            let mut writer = FileWriter::create(path, schema, options).unwrap();
+            (0..count).for_each(|index| writer.write(&batch(index)).unwrap());
+            writer.finish().unwrap();
+        });
+
+        let (mut written, mut row) = ((0..count).map(&batch), 0);
+        let mut current = written.next().unwrap();
+        for found in Table::open(path).unwrap().scan().batches().unwrap() {
+            let mut found = found.unwrap();
+            while found.num_rows() > 0 {
+                if row == current.num_rows() {
+                    (current, row) = (written.next().unwrap(), 0);
+                }
+                let rows = found.num_rows().min(current.num_rows() - row);
+                assert!(found.slice(0, rows) == current.slice(row, rows));
+                (found, row) = (found.slice(rows, found.num_rows() - rows), row + rows);
+            }
+        }
+        assert!(row == current.num_rows() && written.next().is_none());
+    });
+}
+
+fn noise(random: &mut Random, count: usize) -> ArrayRef {
+    Arc::new(Int64Array::from_iter_values((0..count).map(|_| random.bits() as i64)))
+}
+
+/// One map column, with `per_row` of `keys` in each row.
+fn maps(random: &mut Random, keys: ArrayRef, per_row: usize) -> RecordBatch {
+    let offsets = OffsetBuffer::from_repeated_length(per_row, keys.len() / per_row);
+    let values = noise(random, keys.len());
+    let entries = StructArray::try_from(vec![("key", keys), ("value", values)]).unwrap();
+    let field = Arc::new(Field::new_struct("entries", entries.fields().clone(), false));
+    let maps: ArrayRef = Arc::new(MapArray::new(field, offsets, entries, None, false));
+    RecordBatch::try_from_iter([("m", maps)]).unwrap()
+}
+
+/// 8 MB in 2,000 columns.
+fn wide_rows(index: usize) -> RecordBatch {
+    let random = &mut Random::new(index as u64);
+    RecordBatch::try_from_iter((0..2000).map(|c| (format!("c{c}"), noise(random, 500)))).unwrap()
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_million_rows_each_with_a_new_key_fit_the_budget() {
+    assert_written_within(16 * MIB, 100, |index| {
+        let keys = (0..10_000).map(|row| format!("key-{index}-{row}"));
+        maps(&mut Random::new(index as u64), Arc::new(StringArray::from_iter_values(keys)), 1)
+    });
+}
+
+#[test]
+#[ignore = "slow"]
+fn two_gigabytes_of_wide_rows_fit_the_budget() {
+    assert_written_within(64 * MIB, 250, wide_rows);
+}
+
+#[test]
+#[ignore = "slow"]
+fn two_gigabytes_under_fifty_thousand_sparse_keys_fit_the_budget() {
+    assert_written_within(64 * MIB, 250, |index| {
+        let random = &mut Random::new(index as u64);
+        let keys = (0..500_000).map(|entry| entry % 100 * 500 + random.range(0..500));
+        let keys = Arc::new(Int64Array::from_iter_values(keys));
+        maps(random, keys, 100)
+    });
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_scan_with_a_slow_consumer_stays_within_its_budget() {
+    const BUDGET: usize = 64 * MIB;
+    const ROWS: usize = 1 << 17;
+    alone(|path| {
+        let batch = RecordBatch::try_from_iter([("x", noise(&mut Random::new(0), ROWS))]).unwrap();
+        let mut writer =
+            FileWriter::create(path, batch.schema(), WriteOptions::default().memory(16 * MIB))
+                .unwrap();
+        (0..1000).for_each(|_| writer.write(&batch).unwrap());
+        writer.finish().unwrap();
+
+        assert_peak_below(2 * BUDGET, || {
+            let scan = Table::open(path).unwrap().scan().memory(BUDGET).prefetch(1000);
+            let mut batches = scan.batches().unwrap().map(Result::unwrap);
+            let first = batches.next().unwrap();
+            // Time for an unbounded read-ahead to show itself.
+            thread::sleep(std::time::Duration::from_secs(2));
+            let rest: usize = batches.map(|batch| batch.num_rows()).sum();
+            assert_eq!(first.num_rows() + rest, 1000 * ROWS);
+        });
+    });
+}
