@@ -52,7 +52,7 @@ pub(crate) fn jobs(
     let sorted = dally_threads::map(options.threads, segments, sort);
     let sorted: Vec<_> =
         sorted.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
-    let Some(plan) = Plan::new(&sorted, &fields, options.maps).map(Arc::new) else {
+    let Some(plan) = Plan::new(&sorted, &fields, options).map(Arc::new) else {
         return Ok(Err(sorted.into_iter().map(|map| Segment::Sorted(Box::new(map))).collect()));
     };
     let split = {

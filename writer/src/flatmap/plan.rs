@@ -8,12 +8,15 @@ use dally_format::values::Interner;
 
 use super::order::slot_order;
 use super::sorted::SortedMap;
-use crate::options::MapLayout;
+use crate::options::{MapLayout, WriteOptions};
 use crate::placement::ROW_INDEX_SHARE;
 
 const MOST_FLAT_KEYS: usize = 1 << 16;
 /// Past this many distinct keys, only those that are common within a segment are counted.
 const MOST_COUNTED_KEYS: usize = 1 << 17;
+/// Counting a key takes about an eighth of this, so a small budget allows fewer.
+const BUDGET_FOR_A_COUNTED_KEY: usize = 1 << 10;
+const LEAST_COUNTED_KEYS: usize = 1 << 12;
 /// A key's stream costs about a fifth of this before it holds anything.
 const LEAST_KEY_WEIGHT: usize = 512;
 const LEAST_KEY_ROWS: usize = 16;
@@ -33,12 +36,13 @@ pub(super) struct Plan {
 }
 
 /// Distinct keys, and how many rows have each.
-fn census(segments: &[SortedMap]) -> (Interner, Vec<usize>) {
+fn census(segments: &[SortedMap], memory: usize) -> (Interner, Vec<usize>) {
+    let most = (memory / BUDGET_FOR_A_COUNTED_KEY).clamp(LEAST_COUNTED_KEYS, MOST_COUNTED_KEYS);
     let (mut keys, mut counts) = (Interner::default(), Vec::new());
     for map in segments {
         for group in 0..map.distinct {
             let (key, rows) = (map.keys.item(group), map.groups.range(group).len());
-            let has_room = keys.len() < MOST_COUNTED_KEYS || rows >= 8;
+            let has_room = keys.len() < most || rows >= 8;
             if let Some(number) = if has_room { Some(keys.intern(key)) } else { keys.find(key) } {
                 counts.resize(keys.len(), 0);
                 counts[number as usize] += rows;
@@ -50,12 +54,12 @@ fn census(segments: &[SortedMap]) -> (Interner, Vec<usize>) {
 
 impl Plan {
     /// `None` if the map is better left plain.
-    pub fn new(segments: &[SortedMap], fields: &MapFields, layout: MapLayout) -> Option<Self> {
+    pub fn new(segments: &[SortedMap], fields: &MapFields, options: &WriteOptions) -> Option<Self> {
         let total = |of: fn(&SortedMap) -> usize| segments.iter().map(of).sum::<usize>();
         let (rows, entries) =
             (total(|map| map.present.rows()), total(|map| map.groups.values.len()));
         let weight = total(|map| map.groups.values.weight());
-        let (all, counts) = census(segments);
+        let ((all, counts), layout) = (census(segments, options.memory), options.maps);
         let is_common = |number: &usize| {
             let key_weight = counts[*number] * (weight / entries.max(1) + all.get(*number).len());
             let pays = counts[*number] >= LEAST_KEY_ROWS && key_weight >= LEAST_KEY_WEIGHT;
