@@ -181,9 +181,11 @@ impl Decoder<'_> {
         let (added, reach, spans) = match pick {
             Pick::Range(start, end) if start < end => {
                 let (skipped, own) = lengths[1..].split_at(start);
-                let (start, added) = (sum(skipped), sum(own));
-                to.copy_from_slice(own);
-                ends_of(to, base);
+                let (start, mut added) = (sum(skipped), 0);
+                for (to, length) in to.iter_mut().zip(own) {
+                    added += *length as usize;
+                    *to = base.wrapping_add(added as u32);
+                }
                 (added, start + added, Spans::Together(start..start + added))
             }
             _ => {

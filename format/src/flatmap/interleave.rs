@@ -1,6 +1,7 @@
 //! From a bitmap for each key to the entries of each row.
 
 use crate::bits::{Bits, low_bits, ones_of};
+use crate::kernels::listing::{Keys, Listed, SPARE, list};
 use crate::kernels::transpose::transpose;
 use crate::kernels::wide;
 use crate::memory::Buf;
@@ -19,68 +20,63 @@ impl Places {
         [&mut self.ends, &mut self.keys, &mut self.values].into_iter().for_each(|b| b.truncate(0));
     }
 
-    /// Lists the entries of the `wanted` rows. `present` holds a bitmap for each key in turn, as
-    /// long as `wanted`, and the values are pooled in that order, each key's from its `first`.
+    /// Lists the entries of the `wanted` rows, each key as its label. `present` holds a bitmap for
+    /// each key in turn, as long as `wanted`, and the `entries` values are pooled in that order,
+    /// each key's from its `first`.
     pub fn interleave(
         &mut self,
-        present: &[u64],
-        firsts: &mut [u32],
-        entries: usize,
+        (present, firsts, entries): (&[u64], &[u32], usize),
+        labels: &[u32],
         wanted: &Bits,
     ) {
         self.clear();
-        if entries * 16 < firsts.len() * wanted.len() {
-            self.by_key(present, firsts, wanted);
+        if entries * 24 < firsts.len() * wanted.len() {
+            self.by_key(present, firsts, labels, wanted);
         } else {
-            self.by_row(present, firsts, entries, wanted);
+            self.by_row((present, firsts, entries), labels, wanted);
         }
     }
 
     /// For full maps: transposes 64 keys of 64 rows at a time, and then writes in order.
-    fn by_row(&mut self, present: &[u64], firsts: &mut [u32], entries: usize, wanted: &Bits) {
-        let (stride, groups) = (wanted.words().len(), firsts.len().div_ceil(64));
-        let (keys, values) = (self.keys.grow::<u32>(entries), self.values.grow::<u32>(entries));
+    fn by_row(
+        &mut self,
+        (present, firsts, entries): (&[u64], &[u32], usize),
+        labels: &[u32],
+        wanted: &Bits,
+    ) {
+        let (stride, count) = (wanted.words().len(), firsts.len());
+        let grouped = |numbers: &[u32]| {
+            let mut groups = vec![[0; 64]; count.div_ceil(64)];
+            groups.as_flattened_mut()[..count].copy_from_slice(numbers);
+            groups
+        };
+        let (labels, mut next) = (grouped(labels), grouped(firsts));
+        let mut keys = Keys { labels: &labels, next: &mut next, count };
+        let room = entries + SPARE;
+        let mut out =
+            Listed { labels: self.keys.grow(room), places: self.values.grow(room), len: 0 };
         let mut ends = self.ends.grow::<u32>(wanted.count()).iter_mut();
-        let (mut rows, mut columns) = (vec![[0; 64]; groups], vec![[0; 64]; groups]);
-        let mut starts = vec![[0; 64]; groups];
-        let mut at = 0;
+        let mut squares = vec![[0; 64]; labels.len()];
         wide!(for (word, &wanted) in wanted.words().iter().enumerate() {
-            for (key, first) in firsts.iter_mut().enumerate() {
-                let column = present[key * stride + word];
-                (columns[key / 64][key % 64], starts[key / 64][key % 64]) = (column, *first);
-                *first += column.count_ones();
-            }
-            rows.copy_from_slice(&columns);
-            for square in &mut rows {
+            let (columns, rest) = squares.as_flattened_mut().split_at_mut(count);
+            columns
+                .iter_mut()
+                .zip(present.chunks_exact(stride))
+                .for_each(|(to, key)| *to = key[word]);
+            rest.fill(0);
+            for square in &mut squares {
                 transpose(square);
             }
-            for row in ones_of(wanted) {
-                let before = low_bits(row);
-                for (group, ((rows, columns), starts)) in
-                    rows.iter().zip(&columns).zip(&starts).enumerate()
-                {
-                    let (mut bits, count) = (rows[row], rows[row].count_ones() as usize);
-                    for (key, value) in
-                        keys[at..at + count].iter_mut().zip(&mut values[at..at + count])
-                    {
-                        let bit = bits.trailing_zeros() as usize % 64;
-                        bits &= bits.wrapping_sub(1);
-                        *key = (64 * group + bit) as u32;
-                        *value = starts[bit] + (columns[bit] & before).count_ones();
-                    }
-                    at += count;
-                }
-                if let Some(end) = ends.next() {
-                    *end = at as u32;
-                }
-            }
+            let end_row = |len| ends.next().into_iter().for_each(|end| *end = len as u32);
+            list(&squares, wanted, &mut keys, &mut out, end_row);
         });
-        self.keys.truncate(4 * at);
-        self.values.truncate(4 * at);
+        let bytes = 4 * out.len;
+        self.keys.truncate(bytes);
+        self.values.truncate(bytes);
     }
 
     /// For maps whose rows have few of the keys: counts, and then scatters.
-    fn by_key(&mut self, present: &[u64], firsts: &[u32], wanted: &Bits) {
+    fn by_key(&mut self, present: &[u64], firsts: &[u32], labels: &[u32], wanted: &Bits) {
         let (stride, mut next) = (wanted.words().len(), vec![0u32; wanted.len()]);
         wide! {
             for column in present.chunks_exact(stride) {
@@ -100,7 +96,7 @@ impl Places {
                 for (word, (bits, wanted)) in column.iter().zip(wanted.words()).enumerate() {
                     for bit in ones_of(bits & wanted) {
                         let at = &mut next[64 * word + bit];
-                        keys[*at as usize] = key as u32;
+                        keys[*at as usize] = labels[key];
                         values[*at as usize] = first + (bits & low_bits(bit)).count_ones();
                         *at += 1;
                     }

@@ -14,7 +14,8 @@ use crate::pick::Pick;
 use crate::stream::StreamReader;
 use crate::values::{Shape, Values, last_offset, mismatch, span};
 
-const TILE_BYTES: f64 = (768 << 10) as f64;
+/// A tile has half of this or more. Smaller ones revisit each chunk too often.
+const TILE_BYTES: f64 = (2 << 20) as f64;
 /// Starting on a stream costs about as much as decoding this many bytes of it.
 const BYTES_PER_VISIT: f64 = 256.0;
 /// Bounds the bitmaps of a tile.
@@ -70,6 +71,8 @@ impl Entries {
 struct Tile {
     pool: Values,
     firsts: Vec<u32>,
+    /// The place of each key.
+    numbers: Vec<u32>,
     wanted: Bits,
     flat: Places,
     merged: Places,
@@ -92,6 +95,7 @@ impl Sources<'_> {
         let mut tile = Tile {
             pool: Values::new(&self.fields.key_stream()),
             firsts: Vec::new(),
+            numbers: (0..self.streams.len() as u32).collect(),
             wanted: Bits::default(),
             flat: Places::default(),
             merged: Places::default(),
@@ -104,6 +108,8 @@ impl Sources<'_> {
         let shift = size.clamp(64, 1 << 15).ilog2() as u8;
         let mut readers = self.streams.iter().chain(self.buckets).chain(self.order);
         let may_widen = !readers.any(StreamReader::lacks_pages);
+        tile.pool
+            .reserve_for(rows.span().len().min(2 * rows.len()).min(1 << shift), self.row_bytes);
         let mut done = 0;
         while done < rows.len() {
             // Where many rows are wanted, decoding all and skipping some beats picking them out.
@@ -145,7 +151,7 @@ impl Sources<'_> {
             parts(&mut tile.pool).0.pad();
         }
         let (present, pool) = parts(&mut tile.pool);
-        tile.flat.interleave(present.words(), &mut tile.firsts, pool.len(), &tile.wanted);
+        let flat = (present.words(), &tile.firsts[..], pool.len());
 
         let (strays, keys) = self.strays(rows, &mut tile.overflow, &tile.wanted, pool, scratch)?;
         tile.orders.clear();
@@ -158,7 +164,14 @@ impl Sources<'_> {
         let Values::Fixed { data, .. } = &**items else { mismatch() };
         let orders =
             (offsets.len() > 4).then(|| Orders { rows: departing, offsets, slots: data.items() });
-        let places = if strays.is_empty() && orders.is_none() {
+        let is_in_order = strays.is_empty() && orders.is_none();
+        // Keys as wide as their numbers can stand in for them, which saves looking each one up.
+        let own_labels = match self.keys {
+            Values::Fixed { width: 4, data } if is_in_order => Some(data.items()),
+            _ => None,
+        };
+        tile.flat.interleave(flat, own_labels.unwrap_or(&tile.numbers), &tile.wanted);
+        let places = if is_in_order {
             &tile.flat
         } else {
             merge(&tile.flat, self.slots, &tile.wanted, &strays, orders, &mut tile.merged)?;
@@ -181,7 +194,10 @@ impl Sources<'_> {
             .iter_mut()
             .zip(ends)
             .for_each(|(to, end)| *to = base + end);
-        out.keys.extend_rows(keys, places.keys.items())?;
+        match (&mut out.keys, own_labels) {
+            (Values::Fixed { data, .. }, Some(_)) => data.extend(places.keys.items::<u8>()),
+            (all, _) => all.extend_rows(keys, places.keys.items())?,
+        }
         out.values.extend_rows(pool, places.values.items())
     }
 

@@ -6,6 +6,7 @@
 pub(crate) mod arrays;
 pub(crate) mod crc;
 pub(crate) mod deposit;
+pub(crate) mod listing;
 pub(crate) mod pack;
 pub(crate) mod spread;
 pub(crate) mod sums;
@@ -27,6 +28,18 @@ fn has_avx2() -> bool {
         has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")
     });
     *FOUND
+}
+
+/// Starts to bring the line at `place` into cache. Any address will do.
+#[inline(always)]
+pub(crate) fn prefetch<T>(place: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing and never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(place.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = place;
 }
 
 /// Runs `work` compiled for AVX2 and its companions, where the processor has them. Only code that

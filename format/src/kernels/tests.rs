@@ -2,7 +2,7 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use super::pack::{Lane, Run, WIDEST, pack, unpack, unpack_portable};
-use super::{deposit, transpose, wide};
+use super::{deposit, listing, transpose, wide};
 use crate::bits::low_bits;
 
 fn check_unpacking<T: Lane + PartialEq + std::fmt::Debug>() {
@@ -66,5 +66,32 @@ fn crc_equals_the_bitwise_definition_at_every_length() {
     for (length, byte) in bytes.iter().enumerate() {
         assert_eq!(super::crc::crc32c(&bytes[..length]), !state, "length {length}");
         state = (0..8).fold(state ^ u32::from(*byte), |s, _| (s >> 1) ^ ((s & 1) * 0x82F6_3B78));
+    }
+}
+
+#[test]
+fn listing_equals_its_portable_twin() {
+    let mut rng = SmallRng::seed_from_u64(5);
+    for count in [1usize, 7, 8, 9, 63, 64, 65, 200] {
+        let groups = count.div_ceil(64);
+        let square =
+            |group| std::array::from_fn(|_| rng.random::<u64>() & low_bits(count - 64 * group));
+        let rows: Vec<[u64; 64]> = (0..groups).map(square).collect();
+        let numbers = |_| std::array::from_fn(|_| rng.random_range(0..1 << 30));
+        let labels: Vec<[u32; 64]> = (0..groups).map(numbers).collect();
+        for wanted in [0, u64::MAX, rng.random()] {
+            let [fast, plain] = [true, false].map(|is_fast| {
+                let (mut next, mut ends) = (labels.clone(), Vec::new());
+                let [mut listed, mut places] =
+                    [(); 2].map(|()| vec![0; 64 * count + listing::SPARE]);
+                let keys = &mut listing::Keys { labels: &labels, next: &mut next, count };
+                let out = &mut listing::Listed { labels: &mut listed, places: &mut places, len: 0 };
+                let list = if is_fast { listing::list } else { listing::portable };
+                list(&rows, wanted, keys, out, |len| ends.push(len));
+                (out.labels[..out.len].to_vec(), out.places[..out.len].to_vec(), ends, next)
+            });
+            assert_eq!(fast, plain, "{count} keys");
+            assert_eq!(fast.2.len(), wanted.count_ones() as usize);
+        }
     }
 }

@@ -197,7 +197,12 @@ impl StreamReader {
         // Codes can be wider than the values that they stand for.
         let (weight, allowance) = (self.weight, self.weight + 4 * rows.len());
         let mut decoder = Decoder { dictionaries, weight, allowance };
+        let mut done = 0;
         for (number, pick) in rows.blocks(self.rows.shift) {
+            done += pick.len();
+            if done < rows.len() {
+                self.rows.prefetch(rows.get(done) >> self.rows.shift);
+            }
             match (&self.wanted, &mut *out) {
                 (Some(wanted), Values::Optional { present, .. }) if !wanted.get(number) => {
                     present.bits_mut().push_many(false, pick.len());

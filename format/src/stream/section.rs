@@ -9,11 +9,14 @@ use crate::cursor::Cursor;
 use crate::encoding::{Decoder, Plan, integers, zstd};
 use crate::error::{Result, corrupt, unsupported};
 use crate::extents::Extents;
+use crate::kernels::prefetch;
 use crate::kernels::sums::{ends_of, sum};
 use crate::limits::{MAX_CHUNK_SHIFT, MAX_INFLATED_BYTES};
 use crate::memory::{Buf, Scratch};
 use crate::pick::Pick;
 use crate::values::{Shape, Values};
+
+const PREFETCH_BYTES: u32 = 1536;
 
 pub(super) struct Section {
     pub plan: Plan,
@@ -84,6 +87,18 @@ impl Section {
 
     pub fn is_attached(&self) -> bool {
         self.whole.is_some()
+    }
+
+    /// Starts to bring the front of a chunk into cache. The processor fetches the rest by itself.
+    #[inline]
+    pub fn prefetch(&self, number: usize) {
+        if let (Some(whole), Some(&[start, end])) =
+            (&self.whole, self.starts.get(number..number + 2))
+        {
+            for at in (start..end.min(start.saturating_add(PREFETCH_BYTES))).step_by(64) {
+                prefetch(whole.as_ptr().wrapping_add(at as usize));
+            }
+        }
     }
 
     /// Appends the picked rows of one chunk.

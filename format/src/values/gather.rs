@@ -196,7 +196,7 @@ fn gather_slices(
     match bytes / rows.len().max(1) {
         ..8 => copy_slices::<16>(offsets, data, width, rows, out),
         8..16 => copy_slices::<32>(offsets, data, width, rows, out),
-        16..32 => copy_slices::<64>(offsets, data, width, rows, out),
+        16..64 => copy_slices::<64>(offsets, data, width, rows, out),
         _ => copy_slices::<128>(offsets, data, width, rows, out),
     }
     Ok(())

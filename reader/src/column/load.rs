@@ -15,6 +15,9 @@ use crate::io::BufferedInput;
 /// A row index is read for at most one row in this many.
 const INDEXED_SHARE: usize = 32;
 
+/// Planning chunks takes time too, so they must cost less than this share of whole streams.
+const CHUNKED_SHARE: f64 = 0.6;
+
 /// Estimates what it would cost to read only the chunks that hold some rows.
 struct Estimator<'a> {
     rows: Pick<'a>,
@@ -66,7 +69,7 @@ impl<'a> Estimator<'a> {
                 cost += self.stream_cost(stream, has_index && self.uses_index(stream));
             }
         }
-        (cost < 0.8 * whole && whole - cost > 2.0 * self.gap).then_some(cost)
+        (cost < CHUNKED_SHARE * whole && whole - cost > 2.0 * self.gap).then_some(cost)
     }
 }
 
