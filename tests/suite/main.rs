@@ -15,6 +15,7 @@ mod missing_values;
 mod oracle;
 mod queries;
 mod round_trips;
+mod scattered_rows;
 mod skipped_io;
 mod width;
 mod writing;

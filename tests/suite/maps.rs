@@ -132,6 +132,18 @@ fn close_rows_are_read_without_the_dictionary_pages_of_the_rows_between() {
 }
 
 #[test]
+fn a_large_map_without_common_keys_comes_back() {
+    let entries = |row: i64| [(format!("key-{row}"), row), (format!("key-{}", row / 2), -row)];
+    let maps = (0..12_000).map(|row| map(entries(row).map(|(key, n)| (Value::Text(key), n))));
+    let data = text_maps(column(maps));
+    for table in data.tables(data.rows) {
+        Rows::read(&table.scan()).unwrap().assert_is(&data.all(), "all rows");
+        let scan = table.scan().filter(sql("m['key-5000'] < 0"));
+        Rows::read(&scan).unwrap().assert_is(&data.all().take([10_000, 10_001]), "one key");
+    }
+}
+
+#[test]
 fn listed_keys_count_rows_not_entries() {
     let maps = [map([("b", 1), ("a", 2), ("b", 3)]), map([("b", NULL)]), NULL, EMPTY];
     let rows = maps.into_iter().map(|map| Value::Struct(vec![map])).chain([NULL]);

@@ -141,8 +141,9 @@ fn an_ordered_dictionary_keeps_its_order_under_any_selection() {
 
 #[test]
 fn batches_with_disjoint_dictionaries_do_not_overflow_their_keys() {
+    type Wrap = fn(Value) -> Value;
     let small = dictionary_of(Int8, Utf8);
-    let places: [(DataType, fn(Value) -> Value); 4] = [
+    let places: [(DataType, Wrap); 4] = [
         (small.clone(), |word| word),
         (list_of(small.clone()), |word| Value::List(vec![word])),
         (struct_of([("word", small.clone())]), |word| Value::Struct(vec![word])),

@@ -17,8 +17,10 @@ use super::{Dataset, Random, Rows, Value};
 pub fn assert_queries(random: &mut Random, data: &Dataset, queries: usize) {
     let file = data.random_file(random);
     let table = open(random, &file);
-    Rows::read(&table.scan()).unwrap().assert_is(&data.all(), "all rows");
+    let all = data.all();
+    Rows::read(&table.scan()).unwrap().assert_is(&all, "all rows");
     assert_map_keys(&table, data);
+    assert_a_few_rows(random, &file, &all);
     for _ in 0..queries {
         let projection = Projection::random(random, data);
         println!("{:?} as {:?}", projection.columns(), projection.keys_as);
@@ -48,6 +50,17 @@ pub fn assert_queries(random: &mut Random, data: &Dataset, queries: usize) {
                 assert_eq!(scan.count().unwrap(), expected.count as u64);
             }
         }
+    }
+}
+
+/// From a source that reads through no gaps, so that little else is loaded.
+fn assert_a_few_rows(random: &mut Random, file: &Bytes, all: &Rows) {
+    let whole = LoggingSource::open(file).0.scan();
+    for span in [4, all.count].into_iter().filter(|_| all.count > 0) {
+        let first = random.range(0..all.count);
+        let rows = BTreeSet::from([(); 3].map(|()| (first + random.range(0..span)) % all.count));
+        let scan = whole.clone().rows(rows.iter().map(|&row| row as u64));
+        Rows::read(&scan).unwrap().assert_is(&all.take(rows), "a few rows");
     }
 }
 

@@ -51,7 +51,7 @@ impl Dataset {
         for map in flat_maps(self) {
             if random.chance(0.2) {
                 let keys = map.some_keys(random, self, 4);
-                options = options.key_group(&map.to_string(), keys.iter().map(map_key));
+                options = options.key_group(map.to_string(), keys.iter().map(map_key));
             }
         }
         println!("{} rows of {}\n{options:?}", self.rows, self.schema);
