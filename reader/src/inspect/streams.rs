@@ -113,8 +113,11 @@ impl<'a> Lister<'a> {
     }
 }
 
+/// Bytes of a file, and the top-level column that they belong to.
+type ColumnRange = (Range<u64>, usize);
+
 /// For each stripe, the ranges of the file that hold streams, in order, each with its column.
-pub fn column_ranges(table: &Table) -> Result<Vec<Vec<(Range<u64>, usize)>>> {
+pub fn column_ranges(table: &Table) -> Result<Vec<Vec<ColumnRange>>> {
     let file = &table.view.file;
     let of_stripe = |&stripe: &usize| {
         let (streams, _) = list(table, stripe).map_err(|error| file.locate(stripe, error))?;
