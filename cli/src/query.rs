@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use dally::internal::inspect::scan_partition;
 use dally::{Dataset, Expr, KeysAs, Scan, Table};
 
 use crate::failure::wrong_call;
@@ -58,7 +57,7 @@ impl Query {
     /// The data set at `paths`, and the query on it.
     pub fn open(&self, paths: &[PathBuf]) -> Result<(Dataset, Scan)> {
         let dataset = self.join.open(paths, self.mmap)?;
-        let scan = self.partition.map_or(dataset.scan(), |number| scan_partition(&dataset, number));
+        let scan = self.partition.map_or(dataset.scan(), |number| dataset.scan_partition(number));
         Ok((dataset, self.narrow(scan)?))
     }
 

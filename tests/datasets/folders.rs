@@ -1,13 +1,15 @@
 //! Columns from `key=value` folders.
 
 use dally::arrow::datatypes::DataType::{self, Date32, Int64, Utf8};
+use dally::arrow::datatypes::{IntervalUnit, TimeUnit};
 use dally::{Dataset, DatasetOptions};
 use tempfile::{TempDir, tempdir};
 
 use crate::files::{assert_fails, ids, put, small, try_ids};
 use crate::support::rows::assert_scan;
 use crate::support::value::column;
-use crate::support::{Rows, sql};
+use crate::support::write::stripes_of;
+use crate::support::{self, Rows, Value, sql};
 
 fn tree(folders: &[&str]) -> TempDir {
     let root = tempdir().unwrap();
@@ -73,4 +75,39 @@ fn a_stored_column_outranks_a_folder() {
     let dataset = Dataset::open([root.path()]).unwrap();
     assert_eq!(added(&dataset), []);
     assert_eq!(ids(&dataset.scan().filter(sql("id = 1"))), [1]);
+}
+
+#[test]
+fn a_folder_that_the_path_leaves_makes_no_column() {
+    let root = tree(&["n=1/d=1/e=2", "n=1/o"]);
+    let dataset = Dataset::open([root.path().join("n=1/d=1/e=2/./../../o")]).unwrap();
+    assert_eq!(added(&dataset), [("n".to_owned(), Int64)]);
+    assert_eq!(ids(&dataset.scan()), [1]);
+}
+
+#[test]
+fn a_value_is_never_rounded_to_fit_a_stored_type() {
+    use DataType::{Date64, Decimal128, Decimal256, Interval, Time32, Timestamp};
+    use TimeUnit::{Nanosecond, Second};
+    for (data_type, exact, rounded) in [
+        (Decimal128(5, 2), "1.230", "1.239"),
+        (Decimal256(40, 0), "12", "12.5"),
+        (Date32, "2024-01-02T00:00:00", "2024-01-02T10:00:00"),
+        (Date64, "2024-01-02", "2024-01-02T00:00:00.0001"),
+        (Timestamp(Second, None), "2024-01-02T10:00:00", "2024-01-02T10:00:00.5"),
+        (Timestamp(Nanosecond, None), "2024-01-02T10:00:00.5", "2024-01-02T10:00:00.0000000001"),
+        (Time32(Second), "10:00:01", "10:00:01.5"),
+        (Interval(IntervalUnit::DayTime), "30 days", "1 month"),
+    ] {
+        let stored = support::Dataset::of([("p", data_type, vec![Value::Null])]);
+        let scan = |text: &str| {
+            let root = tree(&[&format!("p={}", text.replace(':', "%3A"))]);
+            put(root.path(), "stored.dally", &stored.file(stripes_of(1)));
+            let options = DatasetOptions::default().union_by_name(true);
+            let dataset = Dataset::open_with([root.path()], options).unwrap();
+            try_ids(&dataset.scan().filter(sql(&format!("p = '{exact}'"))))
+        };
+        assert_eq!(scan(exact).unwrap(), [0], "{exact}");
+        assert_fails(scan(rounded), &[rounded, "exactly"]);
+    }
 }

@@ -49,6 +49,16 @@ fn globs_and_paths_keep_the_order_given() {
 }
 
 #[test]
+fn a_final_slash_takes_only_folders_and_dots_are_skipped() {
+    let root = tree();
+    for glob in ["*/", "a*/", "*/.", "*/./"] {
+        assert_eq!(read(root.path(), &[glob]), [2, 3], "{glob}");
+    }
+    assert_eq!(read(root.path(), &["*/./b.dally"]), [2]);
+    assert_fails(Dataset::open([root.path().join("b*/")]), &["no file matches"]);
+}
+
+#[test]
 fn a_file_that_is_named_is_read_whatever_its_name() {
     let root = tempdir().unwrap();
     put(root.path(), "_hidden/.x[1]", &small(7..8));

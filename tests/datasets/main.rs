@@ -7,7 +7,9 @@ mod drift;
 mod files;
 mod folders;
 mod gate;
+mod limits;
 mod listing;
+mod partitions;
 mod prefetch;
 #[cfg(feature = "object-store")]
 mod remote;

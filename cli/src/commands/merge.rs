@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::slice;
 
 use anyhow::Result;
 use clap::Args;
@@ -33,7 +34,7 @@ pub struct Merge {
 impl Merge {
     pub fn run(self) -> Result<()> {
         export::expect_dally(&self.output)?;
-        let files = tables::list(&self.inputs)?;
+        let files = self.list()?;
         if !files.iter().map(|file| keyed_folders(file)).all(|own| own == keyed_folders(&files[0]))
         {
             terminal::tell(
@@ -51,6 +52,26 @@ impl Merge {
             .map(drop)
             .map_err(|error| out.blame(error))?;
         out.commit()
+    }
+
+    /// The files to merge, with a note if the output is among them without having been named.
+    fn list(&self) -> Result<Vec<PathBuf>> {
+        let real = self.output.canonicalize().ok();
+        let is_output = |file: &PathBuf| {
+            *file == self.output || real.is_some() && file.canonicalize().ok() == real
+        };
+        let mut files = Vec::new();
+        for input in &self.inputs {
+            let found = tables::list(slice::from_ref(input))?;
+            if found.iter().any(|file| file != input && is_output(file)) {
+                let (input, output) = (place::name(input), place::name(&self.output));
+                terminal::tell(format!(
+                    "note: {input} includes the output {output}, so the rows already in it are merged too"
+                ));
+            }
+            files.extend(found);
+        }
+        Ok(files)
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use bytes::Bytes;
-use dally_format::error::{Error, Result};
+use dally_format::error::{Error, Result, invalid};
 
 use super::BlockScan;
 use super::assembler::Assembler;
@@ -14,19 +14,22 @@ use crate::Batches;
 /// Decodes a block stream from buffers that you hand it. It does no I/O.
 ///
 /// [`push`](Self::push) bytes, take [`next_batch`](Self::next_batch) until there is none, and
-/// repeat; when the bytes end, call [`finish`](Self::finish). After an error, every later call
-/// gives the error again.
+/// repeat; when the bytes end, call [`finish`](Self::finish). After an error in the stream,
+/// every later call gives the error again.
 pub struct BlockDecoder {
     scan: BlockScan,
     pub(super) assembler: Assembler,
     schema: Option<SchemaRef>,
     batches: Option<Batches>,
+    /// A batch that `finish` found untaken.
+    untaken: Option<RecordBatch>,
     failure: Option<Error>,
 }
 
 impl BlockDecoder {
     pub(super) fn new(scan: BlockScan) -> Self {
-        Self { scan, assembler: Assembler::default(), schema: None, batches: None, failure: None }
+        let (assembler, schema, batches, untaken, failure) = Default::default();
+        Self { scan, assembler, schema, batches, untaken, failure }
     }
 
     /// Takes the stream's next bytes, cut anywhere, and checks each block that they complete.
@@ -45,6 +48,9 @@ impl BlockDecoder {
     /// The next batch, or `None` if the blocks so far have no more.
     pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         self.guarded(|decoder| {
+            if let Some(batch) = decoder.untaken.take() {
+                return Ok(Some(batch));
+            }
             loop {
                 if let Some(batch) = decoder.batches.as_mut().and_then(Iterator::next) {
                     return batch.map(Some);
@@ -58,9 +64,19 @@ impl BlockDecoder {
         })
     }
 
-    /// Fails unless the whole stream has been pushed. Only this can tell that it was cut short.
+    /// Fails unless the whole stream has been pushed and all its batches have been taken. Only this
+    /// can tell that it was cut short.
+    ///
+    /// If batches are left, none is lost: take them and call this again.
     pub fn finish(&mut self) -> Result<()> {
-        self.feed(|assembler| assembler.missing().map_or(Ok(()), |_| Err(assembler.cut_short())))
+        self.feed(|assembler| assembler.missing().map_or(Ok(()), |_| Err(assembler.cut_short())))?;
+        self.untaken = self.next_batch()?;
+        if self.untaken.is_some() {
+            return Err(invalid(
+                "the block stream has batches left; call next_batch until it gives None, then finish",
+            ));
+        }
+        Ok(())
     }
 
     pub(super) fn feed<T>(&mut self, feed: impl FnOnce(&mut Assembler) -> Result<T>) -> Result<T> {

@@ -3,10 +3,18 @@
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, StringArray};
+use arrow_cast::parse::{
+    parse_interval_month_day_nano, string_to_datetime, string_to_time_nanoseconds,
+};
 use arrow_cast::{CastOptions, cast, cast_with_options};
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
-use dally_format::error::{Error, Result};
+use arrow_schema::{DataType, Field, IntervalUnit, Schema, SchemaRef};
+use chrono::Utc;
+use dally_format::error::{Error, Result, invalid};
 use percent_encoding::percent_decode_str;
+
+use crate::expr::number::Number;
+use crate::expr::temporal::SECOND;
+use crate::filter::domain::{Domain, Kind};
 
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
@@ -15,14 +23,21 @@ const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 pub(super) struct Folders(pub Vec<(String, Option<String>)>);
 
 impl Folders {
-    /// Of two folders with one key, the inner one counts.
+    /// Of two folders with one key, the inner one counts. One that `..` leaves does not.
     pub fn of(path: &str) -> Self {
         let decode = |text: &str| {
             percent_decode_str(text).decode_utf8().map_or_else(|_| text.to_owned(), String::from)
         };
-        let (mut names, mut pairs) = (path.split(std::path::is_separator), Vec::new());
-        names.next_back();
-        for (key, value) in names.filter_map(|name| name.split_once('=')) {
+        let (mut names, mut pairs) = (Vec::new(), Vec::new());
+        for name in path.split(std::path::is_separator) {
+            match name {
+                "" | "." => {}
+                ".." => drop(names.pop()),
+                _ => names.push(name),
+            }
+        }
+        names.pop();
+        for (key, value) in names.into_iter().filter_map(|name| name.split_once('=')) {
             let key = decode(key);
             pairs.retain(|(earlier, _)| *earlier != key);
             pairs.extend((!key.is_empty()).then(|| (key, (value != NULL).then(|| decode(value)))));
@@ -39,8 +54,41 @@ impl Folders {
         let Some(text) = self.text(field.name()) else { return Ok(None) };
         let exact = CastOptions { safe: false, ..Default::default() };
         let value = cast_with_options(&StringArray::from(vec![text]), field.data_type(), &exact);
-        let locate = |error| Error::from(error).context(format!("folder {}={text}", field.name()));
-        value.map(Some).map_err(locate)
+        let locate = |error: Error| error.context(format!("folder {}={text}", field.name()));
+        let value = value.map_err(|error| locate(error.into()))?;
+        if is_rounded(text, field.data_type()) {
+            let cause = format!("{} cannot hold this value exactly", field.data_type());
+            return Err(locate(invalid(cause)));
+        }
+        Ok(Some(value))
+    }
+}
+
+/// Whether Arrow, which has read `text` as a decimal or temporal type, has dropped part of it.
+fn is_rounded(text: &str, data_type: &DataType) -> bool {
+    let Some(Domain { kind, data_type }) = Domain::of(data_type) else { return false };
+    let text = text.trim();
+    let fraction = text.split_once('.').map_or("", |(_, fraction)| fraction);
+    let is_finer_than_nanos =
+        fraction.bytes().take_while(u8::is_ascii_digit).skip(9).any(|digit| digit != b'0');
+    // What the parsers below refuse is a bare date or a count of ticks, and so is exact.
+    match kind {
+        Kind::Exact { scale } if !data_type.is_integer() => {
+            Number::parse(text).is_none_or(|number| number.position(scale).inexact)
+        }
+        Kind::Instant { .. } | Kind::Time { .. } | Kind::Span { .. } if is_finer_than_nanos => true,
+        Kind::Instant { tick } => string_to_datetime(&Utc, text).is_ok_and(|moment| {
+            let nanos = i128::from(moment.timestamp_subsec_nanos());
+            let is_leap_second = nanos >= SECOND;
+            is_leap_second || (i128::from(moment.timestamp()) * SECOND + nanos) % tick != 0
+        }),
+        Kind::Time { tick } => {
+            string_to_time_nanoseconds(text).is_ok_and(|nanos| i128::from(nanos) % tick != 0)
+        }
+        Kind::Span { .. } if data_type == DataType::Interval(IntervalUnit::DayTime) => {
+            parse_interval_month_day_nano(text).is_ok_and(|interval| interval.months != 0)
+        }
+        _ => false,
     }
 }
 

@@ -11,6 +11,7 @@ mod hive;
 mod listing;
 mod member;
 mod options;
+mod partition;
 mod pattern;
 mod place;
 #[cfg(feature = "object-store")]
@@ -38,7 +39,7 @@ use crate::{IoStats, KeyCoverage, Scan};
 ///
 /// Opening lists the files and reads the first footer. Scans open the others as they near them,
 /// and leave their footers for the next scan; no file stays open. A file that is replaced after it
-/// was first seen is an error, so open the data set again to see changes.
+/// was first read is an error, so open the data set again to see changes.
 ///
 /// A data set is cheap to clone, and any number of threads can scan it at once.
 #[derive(Clone)]
@@ -89,6 +90,14 @@ impl Dataset {
     /// numbered through all files.
     pub fn scan(&self) -> Scan {
         Scan::new(self.0.clone())
+    }
+
+    /// As [`scan`](Self::scan), of one partition of every file. Rows are numbered within it.
+    ///
+    /// The scan fails at a file that is partitioned unlike the others, or whose keys a union by
+    /// name has widened to a type that hashes differently, as from integers to floats.
+    pub fn scan_partition(&self, partition: usize) -> Scan {
+        partition::scan(self.0.clone(), partition)
     }
 
     /// As [`Table::map_keys`](crate::Table::map_keys), over all files.

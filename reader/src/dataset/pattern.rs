@@ -23,7 +23,11 @@ enum Segment {
 
 /// A glob, relative to the folder in which it starts. With no segments, it is that folder.
 #[derive(Default)]
-pub(super) struct Pattern(Vec<Segment>);
+pub(super) struct Pattern {
+    segments: Vec<Segment>,
+    /// The glob ends in a separator, so its last name cannot be a file's.
+    ends_in_folder: bool,
+}
 
 /// The segments that could match the next name of a path. Past the last, it is in a matched folder.
 pub(super) type Progress = Vec<usize>;
@@ -37,10 +41,12 @@ impl Pattern {
             "**" => Ok(Segment::Folders),
             _ => glob::Pattern::new(text).map(Segment::Name),
         };
-        let texts = glob[start..].split(std::path::is_separator).filter(|text| !text.is_empty());
-        let segments = texts.map(segment).collect::<Result<_, _>>();
+        let texts = glob[start..].split(std::path::is_separator);
+        let is_name = |text: &&str| !matches!(*text, "" | ".");
+        let ends_in_folder = !texts.clone().next_back().is_some_and(|last| is_name(&last));
+        let segments = texts.filter(is_name).map(segment).collect::<Result<_, _>>();
         let wrong = |error: glob::PatternError| invalid(format!("{glob}: bad glob: {}", error.msg));
-        Ok((&glob[..start], Self(segments.map_err(wrong)?)))
+        Ok((&glob[..start], Self { segments: segments.map_err(wrong)?, ends_in_folder }))
     }
 
     pub fn start(&self) -> Progress {
@@ -51,7 +57,7 @@ impl Pattern {
     fn with_skips(&self, places: Progress) -> Progress {
         let skips = |place: usize| {
             let is_folders = |segment: &&Segment| matches!(segment, Segment::Folders);
-            place..=place + self.0[place..].iter().take_while(is_folders).count()
+            place..=place + self.segments[place..].iter().take_while(is_folders).count()
         };
         let mut places: Progress = places.into_iter().flat_map(skips).collect();
         places.sort_unstable();
@@ -66,7 +72,7 @@ impl Pattern {
 
     /// Empty if nothing in this folder can match.
     pub fn enter(&self, progress: &Progress, folder: &str) -> Progress {
-        let next = |&place: &usize| match self.0.get(place) {
+        let next = |&place: &usize| match self.segments.get(place) {
             Some(Segment::Name(glob)) => Self::matches(glob, folder, true).then_some(place + 1),
             Some(Segment::Folders) | None => is_visible(folder, true).then_some(place),
         };
@@ -74,9 +80,9 @@ impl Pattern {
     }
 
     pub fn takes(&self, progress: &Progress, file: &str) -> bool {
-        progress.iter().any(|&place| match &self.0[place..] {
+        progress.iter().any(|&place| match &self.segments[place..] {
             [] => is_visible(file, false) && has_extension(file),
-            [Segment::Name(glob)] => Self::matches(glob, file, false),
+            [Segment::Name(glob)] => !self.ends_in_folder && Self::matches(glob, file, false),
             _ => false,
         })
     }

@@ -23,7 +23,8 @@ const VERSION: u8 = 1;
 
 /// Neighbouring stripes of one file, with all that is needed to read them as part of their data set.
 ///
-/// It holds the file's path or URL, but no store settings and so no keys.
+/// It holds no store settings, but it does hold the file's path or whole URL. A password or a signed
+/// query in that URL is in [`to_bytes`](Self::to_bytes) as plain text, so guard those bytes.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Split {
     name: String,

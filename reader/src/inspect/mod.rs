@@ -2,10 +2,8 @@
 
 mod contents;
 mod explain;
-mod partition;
 mod streams;
 
 pub use self::contents::{Contents, FieldContents, FileContents, KeyContents, Stored};
 pub use self::explain::{Explanation, Reading, explain};
-pub use self::partition::scan_partition;
 pub use self::streams::{column_ranges, source};

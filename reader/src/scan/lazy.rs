@@ -19,17 +19,25 @@ use crate::stripe::Stripe;
 pub trait ColumnIndex: sealed::Find {}
 
 mod sealed {
-    use super::{Result, Schema};
+    use super::{Resolver, Result, Schema};
+
+    /// Shared by the names of one call, so that many of them are found through an index.
+    #[derive(Default)]
+    pub struct Names(pub(super) Resolver);
 
     pub trait Find {
-        fn find(&self, schema: &Schema) -> Result<usize>;
+        fn find_among(&self, schema: &Schema, names: &mut Names) -> Result<usize>;
+
+        fn find(&self, schema: &Schema) -> Result<usize> {
+            self.find_among(schema, &mut Names::default())
+        }
     }
 }
 
 impl ColumnIndex for usize {}
 
 impl sealed::Find for usize {
-    fn find(&self, schema: &Schema) -> Result<usize> {
+    fn find_among(&self, schema: &Schema, _: &mut sealed::Names) -> Result<usize> {
         let count = schema.fields().len();
         let missing =
             || invalid(format!("there is no column {self} in a batch of {count} columns"));
@@ -40,8 +48,8 @@ impl sealed::Find for usize {
 impl ColumnIndex for &str {}
 
 impl sealed::Find for &str {
-    fn find(&self, schema: &Schema) -> Result<usize> {
-        Resolver::default().find(schema.fields(), &Name::exact(*self), None)
+    fn find_among(&self, schema: &Schema, names: &mut sealed::Names) -> Result<usize> {
+        names.0.find(schema.fields(), &Name::exact(*self), None)
     }
 }
 
@@ -88,8 +96,7 @@ impl LazyBatch {
         &self,
         columns: impl IntoIterator<Item = impl ColumnIndex>,
     ) -> Result<Vec<ArrayRef>> {
-        let columns = columns.into_iter().map(|column| column.find(&self.stripe.schema));
-        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let columns = self.find_all(columns)?;
         self.stripe.load(&columns)?;
         let (places, mut scratch) =
             (Pick::Range(self.places.start, self.places.end), Scratch::default());
@@ -138,8 +145,7 @@ impl LazyBatch {
         &self,
         columns: I,
     ) -> impl Future<Output = Result<Vec<ArrayRef>>> + Send + use<I> {
-        let find = |column| sealed::Find::find(&column, &self.stripe.schema);
-        let columns = columns.into_iter().map(find).collect::<Result<Vec<_>>>();
+        let columns = self.find_all(columns);
         self.elsewhere(move |batch| batch.columns(columns?))
     }
 
@@ -158,6 +164,11 @@ impl LazyBatch {
         &self,
     ) -> impl Future<Output = Result<RecordBatch>> + Send + use<> {
         self.elsewhere(Self::to_record_batch)
+    }
+
+    fn find_all(&self, columns: impl IntoIterator<Item = impl ColumnIndex>) -> Result<Vec<usize>> {
+        let (schema, mut names) = (&self.stripe.schema, sealed::Names::default());
+        columns.into_iter().map(|column| column.find_among(schema, &mut names)).collect()
     }
 
     fn elsewhere<T: Send + 'static, F: FnOnce(&Self) -> T + Send + 'static>(

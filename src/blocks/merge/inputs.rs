@@ -24,6 +24,8 @@ pub(super) struct Input {
     pub name: String,
     pub schema: SchemaRef,
     partitioning: Option<Partitioning>,
+    /// The partition of each stripe, if there is a partitioning.
+    pub owners: Vec<u32>,
     rows: u64,
     /// Tells whether a later opening found the same stripes.
     digest: u64,
@@ -65,13 +67,16 @@ impl Inputs {
     fn add(&mut self, stripes: RawStripes) -> Result<()> {
         let (schema, last) = (stripes.0.schema(), self.all.last().map(|last| &last.schema));
         let most_kept = if stripes.is_remote() { KEPT_REMOTE } else { KEPT_LOCAL };
+        let index = stripes.partition_index()?;
+        let (partitioning, owners) = index.map(|index| (index.partitioning, index.owners)).unzip();
         let input = Input {
             name: stripes.name(),
             schema: last
                 .filter(|last| **last == schema && same_order(last, &schema))
                 .cloned()
                 .unwrap_or(schema),
-            partitioning: stripes.partition_index()?.map(|index| index.partitioning),
+            partitioning,
+            owners: owners.unwrap_or_default(),
             rows: stripes.0.num_rows(),
             digest: digest(&stripes),
             kept: (self.all.len() < most_kept).then_some(stripes.0),

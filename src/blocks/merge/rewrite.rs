@@ -1,5 +1,6 @@
 //! Merging by decoding the rows and writing them anew, one partition after another.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 
 use arrow_array::RecordBatch;
@@ -13,11 +14,27 @@ use crate::{Batches, Partitioning, Result, WriteOptions};
 /// Encoding is the slower half, so reading far ahead would only take memory.
 const READ_AHEAD_BYTES: usize = 64 << 20;
 
+/// What is left to read: by partition and then by input, that input's stripes, or `None` for all.
+type Pieces = BTreeMap<(u32, usize), Option<Vec<usize>>>;
+
+fn pieces(inputs: &Inputs, keeps_partitions: bool) -> Pieces {
+    if !keeps_partitions {
+        return (0..inputs.all.len()).map(|input| ((0, input), None)).collect();
+    }
+    let mut pieces = Pieces::new();
+    for (number, input) in inputs.all.iter().enumerate() {
+        for (stripe, owner) in input.owners.iter().enumerate() {
+            pieces.entry((*owner, number)).or_default().get_or_insert_default().push(stripe);
+        }
+    }
+    pieces
+}
+
 pub(super) struct Rewriter<W: Write> {
     inputs: Inputs,
-    /// The partition being written, and the next input to read it from.
-    partition: usize,
-    input: usize,
+    pieces: Pieces,
+    /// The one being written.
+    partition: u32,
     batches: Option<Batches>,
     stripe: StripeBuilder,
     framer: Framer<W>,
@@ -38,28 +55,30 @@ impl<W: Write> Rewriter<W> {
         let index = inputs.partitioning().filter(keeps).cloned().map(PartitionIndex::new);
         let stripe = StripeBuilder::new(schema.clone(), options)?;
         let framer = Framer::new(sink()?, schema)?;
-        Ok(Self { inputs, partition: 0, input: 0, batches: None, stripe, framer, index })
+        let pieces = pieces(&inputs, index.is_some());
+        Ok(Self { inputs, pieces, partition: 0, batches: None, stripe, framer, index })
     }
 
     pub fn advance(&mut self) -> Result<Option<u64>> {
-        let partitions = self.index.as_ref().map_or(1, |index| index.partitioning.count());
-        while self.partition < partitions {
+        loop {
             if let Some(batch) = self.batches.as_mut().and_then(Iterator::next).transpose()? {
                 return self.write(&batch).map(|()| Some(batch.num_rows() as u64));
             }
             self.batches = None;
-            if self.input == self.inputs.all.len() {
+            let Some(((partition, input), stripes)) = self.pieces.pop_first() else {
+                return self.end_stripe().map(|()| None);
+            };
+            if partition != self.partition {
                 self.end_stripe()?;
-                (self.partition, self.input) = (self.partition + 1, 0);
-                continue;
+                self.partition = partition;
             }
-            let table = self.inputs.open(self.input)?;
-            let table = if self.index.is_some() { table.partition(self.partition)? } else { table };
-            let scan =
-                scan_as(&table, self.framer.footer().schema.clone())?.memory(READ_AHEAD_BYTES);
-            (self.batches, self.input) = (Some(scan.batches()?), self.input + 1);
+            let mut table = self.inputs.open(input)?;
+            if let Some(stripes) = stripes {
+                table = table.stripes(stripes)?;
+            }
+            let scan = scan_as(&table, self.framer.footer().schema.clone())?;
+            self.batches = Some(scan.memory(READ_AHEAD_BYTES).batches()?);
         }
-        Ok(None)
     }
 
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
@@ -77,7 +96,7 @@ impl<W: Write> Rewriter<W> {
     fn end_stripe(&mut self) -> Result<()> {
         if self.stripe.rows() > 0 {
             self.framer.stripe(|sink| self.stripe.finish(sink))?;
-            self.index.iter_mut().for_each(|index| index.owners.push(self.partition as u32));
+            self.index.iter_mut().for_each(|index| index.owners.push(self.partition));
         }
         Ok(())
     }

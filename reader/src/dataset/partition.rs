@@ -9,15 +9,10 @@ use dally_format::error::{Result, invalid};
 
 use crate::catalog::{Catalog, FileView};
 use crate::io::Counters;
-use crate::{Dataset, Scan, Table};
+use crate::{Scan, Table};
 
-/// A scan of one partition. It fails at a file that is partitioned unlike the others.
-pub fn scan_partition(dataset: &Dataset, partition: usize) -> Scan {
-    Scan::new(Arc::new(OnePartition {
-        all: dataset.scan().catalog,
-        partition,
-        first: OnceLock::new(),
-    }))
+pub(super) fn scan(all: Arc<dyn Catalog>, partition: usize) -> Scan {
+    Scan::new(Arc::new(OnePartition { all, partition, first: OnceLock::new() }))
 }
 
 struct OnePartition {
@@ -34,6 +29,10 @@ impl Catalog for OnePartition {
 
     fn files(&self) -> usize {
         self.all.files()
+    }
+
+    fn stripes_a_file(&self) -> usize {
+        self.all.stripes_a_file()
     }
 
     fn is_remote(&self) -> bool {
@@ -55,6 +54,15 @@ impl Catalog for OnePartition {
             self.first.get_or_init(|| (name.clone(), partitions.partitioning().cloned()));
         if rule.as_ref() != partitions.partitioning() {
             return Err(invalid(format!("{name} and {first} are not partitioned alike")));
+        }
+        let stored = &table.view.file.footer.schema;
+        if let Some(rule) = rule.as_ref().filter(|rule| !rule.survives_cast(stored, self.schema()))
+        {
+            return Err(invalid(format!(
+                "{name} is partitioned by {:?}, whose types in the data set hash differently; \
+                 partition the files again with the same key types",
+                rule.keys()
+            )));
         }
         Ok(partitions.table(self.partition)?.view)
     }

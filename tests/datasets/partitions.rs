@@ -1,0 +1,77 @@
+//! Partitions of many files: scanned, merged and decoded.
+
+use std::io::Read;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use dally::arrow::array::RecordBatch;
+use dally::arrow::datatypes::DataType::{self, Float64, Int32, Int64};
+use dally::{
+    BlockScan, BlockStream, Bytes, DatasetOptions, Merge, PartitionedWriter, Partitioning, Table,
+    WriteOptions,
+};
+
+use crate::files::{assert_fails, batch, ids, ids_of, in_memory, span, striped, try_ids};
+
+fn by_key(key: &DataType) -> Bytes {
+    let id = batch(0..40, 8).column(0).clone();
+    let k = arrow_cast::cast(&id, key).unwrap();
+    let batch = RecordBatch::try_from_iter([("id", id), ("k", k)]).unwrap();
+    let rule = Partitioning::by_hash(["k"], 4).unwrap();
+    let mut writer =
+        PartitionedWriter::new(Vec::new(), batch.schema(), rule, WriteOptions::default()).unwrap();
+    writer.write(&batch).unwrap();
+    writer.finish().unwrap().into()
+}
+
+#[test]
+fn a_partition_is_read_only_if_its_keys_keep_their_hash() {
+    let united = |other| {
+        let options = DatasetOptions::default().union_by_name(true);
+        in_memory(&[by_key(&Int64), by_key(&other)], options).unwrap()
+    };
+    let own = ids(&Table::from_bytes(by_key(&Int64)).unwrap().partition(1).unwrap().scan());
+    assert!((1..40).contains(&own.len()));
+    assert_eq!(ids(&united(Int32).scan_partition(1)), own.repeat(2));
+    assert_fails(try_ids(&united(Float64).scan_partition(1)), &["0.dally", "hash differently"]);
+}
+
+#[test]
+fn a_rewrite_opens_no_input_for_a_partition_that_it_lacks() {
+    let file = |id: i64| {
+        let (batch, rule) = (batch(id..id + 1, 8), Partitioning::by_id(1000).unwrap());
+        let options = WriteOptions::default();
+        let mut writer = PartitionedWriter::new(Vec::new(), batch.schema(), rule, options).unwrap();
+        writer.write_with_ids(&batch, &[if id % 2 == 0 { 900 } else { 7 }]).unwrap();
+        writer.finish().unwrap()
+    };
+    let opens = Arc::new(AtomicUsize::new(0));
+    let counted = opens.clone();
+    let merge = Merge::new((0..70).map(file), move |bytes| {
+        counted.fetch_add(1, Ordering::Relaxed);
+        Table::from_bytes(bytes.clone())
+    });
+    let merged = merge.rewrite(WriteOptions::default()).write_to(Vec::new()).unwrap();
+    let table = Table::from_bytes(merged).unwrap();
+    // The first 64 stay open.
+    assert_eq!((opens.load(Ordering::Relaxed), table.num_stripes()), (70 + 6, 2));
+    for (partition, first) in [(900, 0), (7, 1)] {
+        let expected = Vec::from_iter((first..70).step_by(2));
+        assert_eq!(ids(&table.partition(partition).unwrap().scan()), expected);
+    }
+}
+
+#[test]
+fn a_decoder_does_not_finish_with_batches_left() {
+    let (table, mut bytes) = (Table::from_bytes(striped(0..6, 2, 8)).unwrap(), Vec::new());
+    BlockStream::new(&table).unwrap().read_to_end(&mut bytes).unwrap();
+    let mut decoder = BlockScan::new().decoder();
+    decoder.push(bytes.clone()).unwrap();
+    for first in [0, 2, 4] {
+        assert_fails(decoder.finish(), &["batches left", "next_batch"]);
+        assert_eq!(ids_of(&decoder.next_batch().unwrap().unwrap()), [first, first + 1]);
+    }
+    decoder.finish().unwrap();
+    let read = BlockScan::new().read(&bytes[..]).unwrap();
+    assert_eq!(Vec::from_iter(read.flat_map(|batch| ids_of(&batch.unwrap()))), span(0..6));
+}
