@@ -106,7 +106,9 @@ fn a_partition_with_most_of_the_rows_is_cut_to_fit_the_budget() {
 
 #[test]
 fn heavy_rows_among_light_ones_are_cut_to_fit_the_budget_too() {
-    let blob = |row: usize| Value::Bytes(vec![row as u8; if row % 100 == 0 { 20_000 } else { 0 }]);
+    let blob = |row: usize| {
+        Value::Bytes(vec![row as u8; if row.is_multiple_of(100) { 20_000 } else { 0 }])
+    };
     let data = Dataset::of([("blob", Binary, (0..3000).map(blob).collect())]);
     let ids = Vec::from_iter((0..3000).map(|row| u32::from(row % 100 == 0)));
     let table = open(write_with_ids(&data, &ids, 2, budget(1 << 20)));

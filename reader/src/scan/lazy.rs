@@ -10,6 +10,7 @@ use arrow_select::take::take;
 use dally_format::error::{Result, invalid};
 use dally_format::memory::Scratch;
 use dally_format::pick::Pick;
+use dally_format::values::{RowPool, has_runs_or_unions};
 
 use crate::background::Task;
 use crate::expr::name::{Name, Resolver};
@@ -122,7 +123,12 @@ impl LazyBatch {
             return Ok(array);
         }
         let ranks = asked.iter().map(|place| places.partition_point(|at| at < place) as u32);
-        Ok(take(&array, &UInt32Array::from_iter_values(ranks), None)?)
+        let (ranks, field) =
+            (UInt32Array::from_iter_values(ranks), self.stripe.schema.field(column));
+        if has_runs_or_unions(field.data_type()) {
+            return RowPool::new(field, &[array.as_ref()])?.take(field, &ranks);
+        }
+        Ok(take(&array, &ranks, None)?)
     }
 
     /// All columns, which are loaded together.
