@@ -5,6 +5,7 @@
 //! ordinary stripes, which go straight to the file.
 
 mod buffer;
+mod direct;
 mod segments;
 #[cfg(unix)]
 mod send;

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use dally_format::error::Result;
 use dally_format::metadata::StripeEntry;
 
-use super::sorted::{SortedRows, Span};
+use super::direct::Direct;
+use super::sorted::{Gathered, SortedRows, Span};
 use crate::{MapLayout, StripeBuilder, WriteOptions};
 
 /// In fewer rows, a stream for each key costs more in metadata and time than it saves.
@@ -58,14 +59,18 @@ fn plan(rows: &SortedRows, options: &WriteOptions) -> Vec<Vec<Range<usize>>> {
 /// Encodes all `rows`, and gives the segments to `write` in the order of their partitions.
 pub(super) fn encode(
     rows: SortedRows,
+    direct: &Option<Arc<Direct>>,
     options: &WriteOptions,
     mut write: impl FnMut(Segments) -> Result<()>,
 ) -> Result<()> {
     let rows = Arc::new(rows);
     for jobs in plan(&rows, options) {
         let threads = (options.threads / jobs.len().max(1)).max(1);
-        let (rows, own) = (rows.clone(), options.clone().threads(threads));
-        let work = move |spans: Range<usize>| Encoder::new(&rows, &own).run(&rows.spans[spans]);
+        let (rows, direct, own) = (rows.clone(), direct.clone(), options.clone().threads(threads));
+        let work = move |spans: Range<usize>| {
+            let (direct, (builders, out)) = (direct.as_deref(), Default::default());
+            Encoder { rows: &rows, direct, options: &own, builders, out }.run(&rows.spans[spans])
+        };
         dally_threads::for_each_in_order(options.threads, jobs, work, |done| write(done?))?;
     }
     Ok(())
@@ -73,47 +78,77 @@ pub(super) fn encode(
 
 struct Encoder<'a> {
     rows: &'a SortedRows,
+    direct: Option<&'a Direct>,
     options: &'a WriteOptions,
-    /// For large segments and for small ones.
+    /// For maps as the options have them, and for plain ones.
     builders: [Option<StripeBuilder>; 2],
     out: Segments,
 }
 
-impl<'a> Encoder<'a> {
-    fn new(rows: &'a SortedRows, options: &'a WriteOptions) -> Self {
-        Self { rows, options, builders: [None, None], out: Segments::default() }
-    }
-
+impl Encoder<'_> {
     fn run(mut self, spans: &[Span]) -> Result<Segments> {
         for spans in spans.chunk_by(|a, b| a.partition == b.partition) {
-            self.partition(spans)?;
+            let rows: usize = spans.iter().map(|span| span.rows as usize).sum();
+            let options = self.options;
+            let is_plain = match options.maps {
+                MapLayout::Auto => rows < LEAST_FLAT_ROWS,
+                other => other == MapLayout::Plain,
+            };
+            match self.direct.filter(|direct| is_plain || !direct.has_maps) {
+                Some(direct) if rows <= options.stripe_rows => {
+                    self.directly(direct, spans, options)?
+                }
+                _ => self.through_arrow(spans, is_plain, options)?,
+            }
         }
         Ok(self.out)
     }
 
-    fn partition(&mut self, mut spans: &[Span]) -> Result<()> {
-        let rows: usize = spans.iter().map(|span| span.rows as usize).sum();
-        let is_small = rows < LEAST_FLAT_ROWS && self.options.maps == MapLayout::Auto;
-        let builder = match &mut self.builders[usize::from(is_small)] {
+    /// The plan went by averages, which a partition of unusually heavy rows can pass by far.
+    fn most_weight(&self) -> usize {
+        2 * segment_weight(self.options)
+    }
+
+    fn directly(
+        &mut self,
+        direct: &Direct,
+        mut spans: &[Span],
+        options: &WriteOptions,
+    ) -> Result<()> {
+        while let Some(&Span { partition, .. }) = spans.first() {
+            let Gathered { columns, rows, .. } = self.rows.gather(&mut spans, self.most_weight());
+            let entry = direct.encode(columns, rows, options, &mut self.out.bytes)?;
+            self.out.entries.push((partition, entry));
+        }
+        Ok(())
+    }
+
+    fn through_arrow(
+        &mut self,
+        mut spans: &[Span],
+        is_plain: bool,
+        options: &WriteOptions,
+    ) -> Result<()> {
+        let (partition, most, mut held) = (spans[0].partition, self.most_weight(), 0);
+        let builder = match &mut self.builders[usize::from(is_plain)] {
             Some(builder) => builder,
             none => {
-                let maps = if is_small { MapLayout::Plain } else { self.options.maps };
+                let maps = if is_plain { MapLayout::Plain } else { options.maps };
                 // Segments are cut here, so the builder can take each batch in one step.
-                let options = self.options.clone().maps(maps).memory(usize::MAX);
+                let options = options.clone().maps(maps).memory(usize::MAX);
                 none.insert(StripeBuilder::new(self.rows.schema.clone(), options)?)
             }
         };
-        let (partition, Segments { bytes, entries }) = (spans[0].partition, &mut self.out);
         let mut finish = |builder: &mut StripeBuilder| -> Result<()> {
             if builder.rows() > 0 {
-                entries.push((partition, builder.finish(bytes)?));
+                self.out.entries.push((partition, builder.finish(&mut self.out.bytes)?));
             }
             Ok(())
         };
-        // The plan went by averages, which a partition of unusually heavy rows can pass by far.
-        let (most, mut held) = (2 * segment_weight(self.options), 0);
         while !spans.is_empty() {
-            let ((batch, weight), mut done) = (self.rows.gather(&mut spans, most - held)?, 0);
+            let gathered = self.rows.gather(&mut spans, most - held);
+            held += gathered.weight;
+            let (batch, mut done) = (self.rows.raise(gathered)?, 0);
             while done < batch.num_rows() {
                 match builder.push(&batch, done)? {
                     0 => finish(builder)?,
@@ -121,7 +156,6 @@ impl<'a> Encoder<'a> {
                 }
             }
             drop(batch);
-            held += weight;
             if held >= most || spans.is_empty() {
                 finish(builder)?;
                 held = 0;

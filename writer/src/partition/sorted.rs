@@ -16,6 +16,14 @@ pub(super) struct Span {
     pub rows: u32,
 }
 
+/// Consecutive rows of one partition.
+pub(super) struct Gathered {
+    pub columns: Vec<Values>,
+    pub rows: usize,
+    pub weight: usize,
+    run: usize,
+}
+
 pub(super) struct SortedRows {
     pub schema: SchemaRef,
     /// By partition, and within each in the order of arrival.
@@ -86,8 +94,8 @@ impl SortedRows {
     }
 
     /// Joins the first of `spans`, as far as they share dictionaries and until they have weight
-    /// `most`, and removes those from `spans`. Also returns their weight.
-    pub fn gather(&self, spans: &mut &[Span], most: usize) -> Result<(RecordBatch, usize)> {
+    /// `most`, and removes those from `spans`.
+    pub fn gather(&self, spans: &mut &[Span], most: usize) -> Gathered {
         let piece = |span: &Span| &self.pieces[span.piece as usize];
         let first = piece(&spans[0]);
         let same_run = spans.iter().take_while(|span| piece(span).run == first.run);
@@ -113,13 +121,17 @@ impl SortedRows {
                 }
             }
         }
-        let (weight, mut arrays) = (weight_of(&columns), Vec::with_capacity(columns.len()));
-        let fields = self.schema.fields().iter().zip(&self.dictionaries[first.run]);
-        for (values, (field, dictionaries)) in columns.into_iter().zip(fields) {
+        Gathered { weight: weight_of(&columns), columns, rows, run: first.run }
+    }
+
+    pub fn raise(&self, gathered: Gathered) -> Result<RecordBatch> {
+        let fields = self.schema.fields().iter().zip(&self.dictionaries[gathered.run]);
+        let mut arrays = Vec::with_capacity(fields.len());
+        for (values, (field, dictionaries)) in gathered.columns.into_iter().zip(fields) {
             let (present, values) = values.into_parts();
             arrays.push(raise(values, field, present, dictionaries)?);
         }
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        Ok((RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)?, weight))
+        let options = RecordBatchOptions::new().with_row_count(Some(gathered.rows));
+        Ok(RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)?)
     }
 }

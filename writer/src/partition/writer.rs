@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
@@ -10,13 +11,14 @@ use dally_format::blocks::{PartitionIndex, Partitioning};
 use dally_format::error::{Error, Result, invalid};
 
 use super::buffer::RowBuffer;
+use super::direct::Direct;
 use super::segments::{Segments, encode};
 use super::sorted::SortedRows;
 use crate::{AtomicFile, Framer, StripeBuilder, WriteOptions};
 
 /// Writes rows to the partitions of one file, on any [`Write`].
 ///
-/// When the buffered rows take three quarters of [`WriteOptions::memory`], each partition's rows
+/// When the buffered rows take seven eighths of [`WriteOptions::memory`], each partition's rows
 /// go straight to the sink as a segment, so nothing is spilled or written twice. A partition's rows
 /// keep their order. To write to a path, use a [`PartitionedFileWriter`].
 pub struct PartitionedWriter<W: Write> {
@@ -24,6 +26,7 @@ pub struct PartitionedWriter<W: Write> {
     /// Checks batches, and holds no rows.
     checker: StripeBuilder,
     buffer: RowBuffer,
+    direct: Option<Arc<Direct>>,
     index: PartitionIndex,
     framer: Framer<W>,
     /// Rows may have been lost, so the file must never get its footer.
@@ -44,8 +47,10 @@ impl<W: Write> PartitionedWriter<W> {
             partitioning.assign(&RecordBatch::new_empty(schema.clone()))?;
         }
         let buffer = RowBuffer::new(schema.clone(), options.memory);
-        let (index, framer) = (PartitionIndex::new(partitioning), Framer::new(sink, schema)?);
-        Ok(Self { options, checker, buffer, index, framer, failure: None })
+        let (index, mut framer) =
+            (PartitionIndex::new(partitioning), Framer::new(sink, schema.clone())?);
+        let direct = Direct::new(&schema, framer.footer().fingerprint).map(Arc::new);
+        Ok(Self { options, checker, buffer, direct, index, framer, failure: None })
     }
 
     /// Adds rows to a file that is partitioned [by hash](Partitioning::by_hash).
@@ -93,7 +98,7 @@ impl<W: Write> PartitionedWriter<W> {
             let mut done = 0;
             while done < batch.num_rows() {
                 done += writer.buffer.push(batch, done, ids)?;
-                if writer.buffer.capacity() >= writer.options.memory / 4 * 3 {
+                if writer.buffer.capacity() >= writer.options.memory / 8 * 7 {
                     writer.write_segments()?;
                 }
             }
@@ -104,7 +109,7 @@ impl<W: Write> PartitionedWriter<W> {
     fn write_segments(&mut self) -> Result<()> {
         let schema = self.framer.footer().schema.clone();
         let rows = SortedRows::new(&mut self.buffer, schema, self.options.threads)?;
-        encode(rows, &self.options, |Segments { bytes, entries }| {
+        encode(rows, &self.direct, &self.options, |Segments { bytes, entries }| {
             let mut rest = &bytes[..];
             for (partition, entry) in entries {
                 let stripe;
