@@ -1,0 +1,99 @@
+//! Turns a query's conditions into a Parquet row filter.
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, BooleanArray, MapArray, RecordBatch, Scalar, StringArray};
+use arrow_array::{UInt32Array, builder::BooleanBufferBuilder};
+use arrow_ord::cmp;
+use arrow_schema::ArrowError;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ArrowPredicate, ArrowPredicateFn, RowFilter};
+use parquet::schema::types::SchemaDescriptor;
+use serde::Deserialize;
+
+type Result<T> = std::result::Result<T, ArrowError>;
+
+/// `column op value`, or `column[key] op value`. Keys and values come as text.
+#[derive(Clone, Deserialize)]
+pub struct Condition {
+    column: String,
+    key: Option<String>,
+    op: Operator,
+    value: String,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+enum Operator {
+    #[serde(rename = "IS NOT NULL")]
+    NotNull,
+    #[serde(rename = "=")]
+    Equal,
+    #[serde(rename = "<")]
+    Less,
+    #[serde(rename = "<=")]
+    LessOrEqual,
+    #[serde(rename = ">")]
+    Greater,
+    #[serde(rename = ">=")]
+    GreaterOrEqual,
+}
+
+/// One predicate for each column, each on the rows the last one left, or one for all if `fused`.
+pub fn row_filter(conditions: &[Condition], schema: &SchemaDescriptor, fused: bool) -> RowFilter {
+    let predicates = conditions.chunk_by(|a, b| fused || a.column == b.column).map(|group| {
+        let columns = ProjectionMask::columns(schema, group.iter().map(|c| c.column.as_str()));
+        let group = group.to_vec();
+        let all_hold = move |batch: RecordBatch| {
+            group[1..].iter().try_fold(group[0].evaluate(&batch)?, |all, condition| {
+                arrow_arith::boolean::and(&all, &condition.evaluate(&batch)?)
+            })
+        };
+        Box::new(ArrowPredicateFn::new(columns, all_hold)) as Box<dyn ArrowPredicate>
+    });
+    RowFilter::new(predicates.collect())
+}
+
+impl Condition {
+    fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanArray> {
+        let column = batch.column(batch.schema_ref().index_of(&self.column)?);
+        match &self.key {
+            Some(key) => self.test_key(column.as_map(), key),
+            None => self.test(column),
+        }
+    }
+
+    fn test(&self, values: &ArrayRef) -> Result<BooleanArray> {
+        let compare = match self.op {
+            Operator::NotNull => return arrow_arith::boolean::is_not_null(values),
+            Operator::Equal => cmp::eq,
+            Operator::Less => cmp::lt,
+            Operator::LessOrEqual => cmp::lt_eq,
+            Operator::Greater => cmp::gt,
+            Operator::GreaterOrEqual => cmp::gt_eq,
+        };
+        compare(values, &literal(&self.value, values)?)
+    }
+
+    /// Compares all keys in one kernel, then only the values of the entries that matched.
+    fn test_key(&self, map: &MapArray, key: &str) -> Result<BooleanArray> {
+        let has_key = cmp::eq(map.keys(), &literal(key, map.keys())?)?;
+        let entries = UInt32Array::from_iter_values(has_key.values().set_indices_u32());
+        let passed = self.test(&arrow_select::take::take(map.values(), &entries, None)?)?;
+
+        let mut rows = BooleanBufferBuilder::new(map.len());
+        rows.append_n(map.len(), false);
+        let (ends, mut row) = (&map.value_offsets()[1..], 0);
+        for (&entry, passed) in entries.values().iter().zip(&passed) {
+            if passed == Some(true) {
+                while ends[row] as u32 <= entry {
+                    row += 1;
+                }
+                rows.set_bit(row, true);
+            }
+        }
+        Ok(BooleanArray::new(rows.finish(), None))
+    }
+}
+
+fn literal(text: &str, like: &ArrayRef) -> Result<Scalar<ArrayRef>> {
+    arrow_cast::cast(&StringArray::from(vec![text]), like.data_type()).map(Scalar::new)
+}

@@ -1,0 +1,98 @@
+//! What the blocking and the async reader share: a query, and the settings it is read with.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use arrow_schema::{DataType, FieldRef, Fields, Schema};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderBuilder, ArrowReaderMetadata, ArrowReaderOptions, RowSelectionPolicy,
+};
+use parquet::file::metadata::PageIndexPolicy;
+use serde::Deserialize;
+
+use crate::filter::{Condition, row_filter};
+
+#[derive(Deserialize)]
+pub struct Query {
+    /// All columns if empty.
+    columns: Vec<String>,
+    conditions: Vec<Condition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Options {
+    batch_rows: Option<usize>,
+    pub mapped: bool,
+    /// Read with the async reader, over a modelled network.
+    pub round_trip_ms: Option<u64>,
+    /// Strings as `Utf8View`.
+    views: bool,
+    /// All conditions in one predicate.
+    fused: bool,
+    /// Skip rows with selectors, however short the runs.
+    selectors: bool,
+    /// Decode the filter's columns again for the output.
+    no_predicate_cache: bool,
+}
+
+impl Query {
+    /// The offset index is what skips pages. No query here can use the column index.
+    pub fn metadata_options(&self) -> ArrowReaderOptions {
+        let skips = !self.conditions.is_empty();
+        let policy = if skips { PageIndexPolicy::Optional } else { PageIndexPolicy::Skip };
+        ArrowReaderOptions::new().with_offset_index_policy(policy)
+    }
+
+    /// Sets up the reader of one row group.
+    pub fn apply<T>(
+        &self,
+        reader: ArrowReaderBuilder<T>,
+        group: usize,
+        options: &Options,
+    ) -> Result<ArrowReaderBuilder<T>> {
+        let mut reader =
+            reader.with_row_groups(vec![group]).with_batch_size(options.batch_rows.unwrap_or(8192));
+        if !self.columns.is_empty() {
+            let roots = self.columns.iter().map(|name| reader.schema().index_of(name));
+            let roots = roots.collect::<Result<Vec<_>, _>>()?;
+            let projection = ProjectionMask::roots(reader.parquet_schema(), roots);
+            reader = reader.with_projection(projection);
+        }
+        if !self.conditions.is_empty() {
+            let filter = row_filter(&self.conditions, reader.parquet_schema(), options.fused);
+            reader = reader.with_row_filter(filter);
+        }
+        if options.selectors {
+            reader = reader.with_row_selection_policy(RowSelectionPolicy::Selectors);
+        }
+        if options.no_predicate_cache {
+            reader = reader.with_max_predicate_cache_size(0);
+        }
+        Ok(reader)
+    }
+}
+
+impl Options {
+    /// The metadata, with the types that strings are to be read as.
+    pub fn retype(&self, metadata: ArrowReaderMetadata) -> Result<ArrowReaderMetadata> {
+        if !self.views {
+            return Ok(metadata);
+        }
+        let fields: Fields = metadata.schema().fields().iter().map(with_views).collect();
+        let settings = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
+        Ok(ArrowReaderMetadata::try_new(metadata.metadata().clone(), settings)?)
+    }
+}
+
+fn with_views(field: &FieldRef) -> FieldRef {
+    let data_type = match field.data_type() {
+        DataType::Utf8 => DataType::Utf8View,
+        DataType::List(item) => DataType::List(with_views(item)),
+        DataType::Map(entries, sorted) => DataType::Map(with_views(entries), *sorted),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(with_views).collect()),
+        other => other.clone(),
+    };
+    Arc::new(field.as_ref().clone().with_data_type(data_type))
+}

@@ -1,0 +1,1 @@
+"""Measures Dally against other columnar formats. `benches/README.md` gives the method."""

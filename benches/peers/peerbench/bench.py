@@ -1,0 +1,172 @@
+"""Runs the contenders of a task in turn, each in a process of its own."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from . import check, store
+from .model import COLD, KEPT, WRITE, Cell, File, Reader, Repeats, Results, Table
+from .programs import data_folder
+from .query import Query
+from .worker import Sample, Worker
+
+# A peer this many times slower than the best cannot decide a target, so it may stop early.
+# A process's first run is its noisiest.
+FAR_BEHIND_AT_FIRST, FAR_BEHIND = 1.6, 1.25
+# Past its fair number of runs, a cell goes on while it has taken less than this in all.
+CHEAP_SECONDS = 1.0
+# A warm run that fetched more than this from storage found pages evicted, and is repeated.
+STRAY_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Settings:
+    threads: int
+    runs: int
+    all_runs: bool
+    scale: float
+    check: bool
+    prepare_only: bool
+    engines: Sequence[str]
+    modes: Sequence[str]
+    queries: Sequence[str]
+    variants: bool
+    corpus: Path | None
+    output: Path
+
+
+@dataclass
+class _Entrant:
+    cell: Cell
+    start: Callable[[], Worker]
+    run: Callable[[Worker], Sample]
+    repeats: Repeats = Repeats.WHILE_CLOSE
+    worker: Worker | None = None
+
+
+@dataclass
+class Bench:
+    settings: Settings
+    results: Results = field(default_factory=Results)
+    _warmed: set[Path] = field(default_factory=set)
+
+    def scaled(self, rows: int) -> int:
+        return max(1, round(rows * self.settings.scale))
+
+    def sizes(self, name: str, files: Sequence[File]) -> None:
+        self.results.file_bytes[name] = {
+            file.label: store.size(store.path(file, self.settings.threads))
+            for file in files
+            if file.engine in self.settings.engines
+        }
+
+    def read(self, table: Table, query: Query, mode: str, readers: Sequence[Reader]) -> None:
+        settings = self.settings
+        if mode not in settings.modes or query.name not in settings.queries:
+            return
+        wanted = check.expected(table, query)
+        entrants = []
+        for reader in filter(lambda r: self._chosen(r.engine, r.label), readers):
+            path = store.path(reader.file, settings.threads)
+            threads = reader.threads or settings.threads
+            if settings.check:
+                check.verify(reader, path, query, threads, wanted)
+            if mode != COLD and path not in self._warmed and not settings.prepare_only:
+                store.warm(path)
+                self._warmed.add(path)
+            mapped = reader.options_for(query).get("mapped", False)
+            cell = Cell(query.name, mode, reader.label, reader.engine, mapped)
+            run = partial(_read, reader, path, query, mode, wanted.rows)
+            entrants.append(
+                _Entrant(cell, partial(Worker, reader.engine, threads), run, reader.repeats)
+            )
+        self._race(entrants)
+        if mode == COLD:
+            self._warmed.clear()
+
+    def write(self, writers: Sequence[tuple[File, int | None]]) -> None:
+        """Times writing each file, on the given number of threads or else the run's."""
+        if WRITE not in self.settings.modes:
+            return
+        self._race(
+            [
+                _Entrant(
+                    Cell("Writing", WRITE, file.label, file.engine),
+                    partial(_loaded, file, threads or self.settings.threads),
+                    partial(_write, file),
+                )
+                for file, threads in writers
+                if self._chosen(file.engine, file.label)
+            ]
+        )
+
+    def _chosen(self, engine: str, label: str) -> bool:
+        variant = engine == "dally" and label != "Dally"
+        return engine in self.settings.engines and (self.settings.variants or not variant)
+
+    def _race(self, entrants: list[_Entrant]) -> None:
+        if self.settings.prepare_only:
+            return
+        cells = [entrant.cell for entrant in entrants]
+        with ExitStack() as workers:
+            while entrants:
+                for entrant in entrants:
+                    entrant.worker = entrant.worker or workers.enter_context(entrant.start())
+                    entrant.cell.samples.append(entrant.run(entrant.worker))
+                    if not self._goes_on(entrant, cells):
+                        entrant.worker.close()  # its memory is better spent on the page cache
+                        entrant.worker = None
+                entrants = [entrant for entrant in entrants if self._goes_on(entrant, cells)]
+        for cell in cells:
+            runs = " ".join(f"{sample.seconds:.3f}" for sample in cell.samples)
+            store.log(f"{cell.task} {cell.mode:8} {cell.label:32} {cell.median():7.3f} s  ({runs})")
+        self.results.cells += cells
+
+    def _goes_on(self, entrant: _Entrant, cells: list[Cell]) -> bool:
+        times = [sample.seconds for sample in entrant.cell.samples]
+        if len(times) < 3 * self.settings.runs and sum(times) < CHEAP_SECONDS:
+            return True
+        if len(times) >= self.settings.runs:
+            return False
+        if self.settings.all_runs or entrant.cell.engine == "dally":
+            return True
+        if entrant.repeats != Repeats.WHILE_CLOSE:
+            return entrant.repeats == Repeats.ALL
+        peers = [c.median() for c in cells if c.engine != "dally" and c.samples]
+        margin = FAR_BEHIND if len(times) > 1 else FAR_BEHIND_AT_FIRST
+        return min(times) <= margin * min(peers)
+
+
+def _read(reader: Reader, path: Path, query: Query, mode: str, rows: int, worker: Worker) -> Sample:
+    asked, options = check.as_asked(reader, query), reader.options_for(query)
+
+    def once() -> Sample:
+        sample = worker.read(path, asked, options, keep=mode == KEPT)
+        worker.release()
+        return sample
+
+    if mode == COLD:
+        store.evict(path)
+    sample = once()
+    if mode != COLD and sample.device_bytes > STRAY_BYTES:
+        store.warm(path)
+        sample = once()
+    if sample.rows != rows:
+        raise SystemExit(f"{query.name}: {reader.label} gave {sample.rows} rows, not {rows}")
+    return sample
+
+
+def _loaded(file: File, threads: int) -> Worker:
+    worker = Worker(file.engine, threads)
+    worker.load(store.source(file.table), store.rows(file.table))
+    return worker
+
+
+def _write(file: File, worker: Worker) -> Sample:
+    path = data_folder() / "files" / f"scratch.{file.engine}"
+    store.remove(path)
+    sample = worker.write(path, file.options)
+    store.remove(path)
+    return sample

@@ -1,0 +1,71 @@
+"""A worker process for one engine. `benches/src/bin/worker/protocol.rs` defines the requests."""
+
+import json
+import os
+import sys
+import time
+from importlib import import_module
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+import pyarrow as pa
+
+from ..arrays import read_batches, repeated
+from ..query import Query
+from . import Engine
+
+
+def serve(engine: Engine, replies: BinaryIO) -> None:
+    held: list[Any] = []
+    for line in sys.stdin:
+        request = json.loads(line)
+        query = Query.from_json(request["query"]) if "query" in request else None
+        rows = 0
+        start = time.perf_counter()
+        match request["op"]:
+            case "load":
+                source = read_batches(Path(request["path"]), mapped=False)
+                batches = repeated(source, request["rows"])
+                held = [engine.adopt(pa.Table.from_batches(batches))]
+            case "write":
+                engine.write(request["path"], held[0], request["options"])
+            case "read" if query:
+                rows = read(engine, request, query, held)
+            case "send":
+                send(held, replies)
+            case "release":
+                held = []
+            case other:
+                raise ValueError(f"unknown request {other!r}")
+        seconds = time.perf_counter() - start
+        replies.write(json.dumps({"seconds": seconds, "rows": rows}).encode() + b"\n")
+        replies.flush()
+
+
+def read(engine: Engine, request: dict[str, Any], query: Query, held: list[Any]) -> int:
+    rows = 0
+    for piece in engine.read(request["path"], query, request["options"], request["keep"]):
+        rows += len(piece)
+        if request["keep"]:
+            held.append(piece)
+    return rows
+
+
+def send(pieces: list[Any], sink: BinaryIO) -> None:
+    with pa.ipc.new_stream(sink, pa.table(pieces[0]).schema) as stream:
+        for piece in pieces:
+            stream.write_table(pa.table(piece))
+
+
+def main() -> None:
+    name, threads = sys.argv[1], int(sys.argv[2])
+    # What a library prints must not reach the replies.
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    pa.set_cpu_count(threads)
+    engine = cast(Engine, import_module(f".{name}", __package__))
+    engine.start(threads)
+    serve(engine, replies)
+
+
+main()

@@ -1,0 +1,54 @@
+"""Vortex, which has no expression for a map key: those filters run here and give row indices."""
+
+from collections.abc import Iterable
+from functools import reduce
+from operator import and_, eq, ge, gt, le, lt
+
+import pyarrow as pa
+import vortex
+import vortex.expr as ve
+
+from ..arrays import literal, matching_rows
+from ..query import Condition, Options, Query
+
+OPERATORS = {"=": eq, "<": lt, "<=": le, ">": gt, ">=": ge}
+
+
+def start(threads: int) -> None:
+    vortex.set_worker_threads(threads)
+
+
+def read(path: str, query: Query, options: Options, keep: bool) -> Iterable[pa.RecordBatch]:
+    mapped = options.get("mapped", False)
+    file = vortex.open(path, without_segment_cache=True, memory_map=mapped)
+    expr = indices = None
+    if condition := query.key_condition():
+        maps = file.to_arrow([condition.column], batch_size=options.get("filter_rows"))
+        indices = vortex.array(pa.array(matching_rows(condition, maps), pa.uint64()))
+    elif query.conditions:
+        schema = file.dtype.to_arrow_schema()
+        expr = reduce(and_, (expression(condition, schema) for condition in query.conditions))
+    reader: Iterable[pa.RecordBatch] = file.to_arrow(
+        list(query.columns) or None,
+        expr=expr,
+        indices=indices,
+        batch_size=options.get("batch_rows"),
+        concurrency=options.get("concurrency"),
+    )
+    return reader
+
+
+def expression(condition: Condition, schema: pa.Schema) -> ve.Expr:
+    value = literal(condition.value, schema.field(condition.column).type)
+    scalar = vortex.array(pa.array([value])).scalar_at(0)
+    return OPERATORS[condition.op](ve.column(condition.column), ve.literal(scalar.dtype, scalar))
+
+
+def adopt(table: pa.Table) -> pa.Table:
+    """Vortex has no durations, so they go as integers."""
+    fields = [f.with_type(pa.int64()) if pa.types.is_duration(f.type) else f for f in table.schema]
+    return table.cast(pa.schema(fields))
+
+
+def write(path: str, table: pa.Table, options: Options) -> None:
+    vortex.io.write(table.to_reader(), path)

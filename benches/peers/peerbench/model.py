@@ -1,0 +1,95 @@
+"""What a suite is made of: tables, the files written from them, and ways to read those."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from pathlib import Path
+from statistics import median
+
+from .query import Options, Query
+from .worker import Sample
+
+STREAMED, KEPT, COLD, WRITE = "streamed", "kept", "cold", "write"
+MODES = (STREAMED, KEPT, COLD, WRITE)
+
+
+@dataclass(frozen=True)
+class Table:
+    """The Arrow file that `generate` writes, repeated to `rows` rows if that is given."""
+
+    name: str
+    generate: Callable[[Path], object]
+    rows: int | None = None
+    per_key: bool = False  # has a column for each key in place of the wide maps
+
+
+@dataclass(frozen=True)
+class File:
+    """A table as one engine writes it."""
+
+    label: str
+    table: Table
+    engine: str
+    options: Options = field(default_factory=dict)
+
+
+class Repeats(Enum):
+    """How often a contender runs when its runs are not cheap."""
+
+    ALL = auto()  # a target names it
+    WHILE_CLOSE = auto()  # a target takes the best peer, which this may be
+    FEW = auto()  # no target depends on it
+
+
+@dataclass(frozen=True)
+class Reader:
+    """One way to read a file. `tuned` adds to `options` for the queries that it names."""
+
+    label: str
+    file: File
+    options: Options = field(default_factory=dict)
+    tuned: dict[str, Options] = field(default_factory=dict)
+    other_engine: str | None = None  # if not the one that wrote the file
+    threads: int | None = None  # if not the run's
+    repeats: Repeats = Repeats.WHILE_CLOSE
+
+    @property
+    def engine(self) -> str:
+        return self.other_engine or self.file.engine
+
+    def options_for(self, query: Query) -> Options:
+        return self.options | self.tuned.get(query.name, {})
+
+
+@dataclass
+class Cell:
+    """The runs of one task by one contender."""
+
+    task: str
+    mode: str
+    label: str
+    engine: str
+    mapped: bool = False
+    samples: list[Sample] = field(default_factory=list)
+
+    def median(self, figure: str = "seconds") -> float:
+        return float(median(getattr(sample, figure) for sample in self.samples))
+
+
+@dataclass
+class Results:
+    """All that a suite measured. Lookups give `None` for what the options left out."""
+
+    cells: list[Cell] = field(default_factory=list)
+    file_bytes: dict[str, dict[str, int]] = field(default_factory=dict)  # by table, then label
+
+    def find(self, task: str, mode: str, label: str) -> Cell | None:
+        wanted = (task, mode, label)
+        return next((c for c in self.cells if (c.task, c.mode, c.label) == wanted), None)
+
+    def peers(self, task: str, mode: str, engine: str | None = None) -> list[Cell]:
+        cells = (c for c in self.cells if (c.task, c.mode) == (task, mode) and c.engine != "dally")
+        return [cell for cell in cells if engine in (None, cell.engine)]
+
+    def best_peer(self, task: str, mode: str, engine: str | None = None) -> Cell | None:
+        return min(self.peers(task, mode, engine), key=Cell.median, default=None)

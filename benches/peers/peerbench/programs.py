@@ -1,0 +1,44 @@
+"""The command that starts each engine's worker, built when first needed."""
+
+import json
+import os
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+PEERS = Path(__file__).resolve().parent.parent
+WORKSPACE = PEERS.parent.parent
+
+
+def data_folder() -> Path:
+    return Path(os.environ["DALLY_PEERS_DATA"])
+
+
+def worker_command(engine: str) -> list[str]:
+    if engine == "dally":
+        return [str(dally_program()), "serve"]
+    if engine == "parquet":
+        return [str(native_program())]
+    return [sys.executable, "-m", "peerbench.engines", engine]
+
+
+@cache
+def dally_program() -> Path:
+    """A default release build."""
+    return _build(WORKSPACE, ["--package", "dally-benches", "--bin", "worker"], {})
+
+
+@cache
+def native_program() -> Path:
+    """Built for this machine's CPU, which the `parquet` crate needs for its fast paths."""
+    builds = Path(os.environ.get("CARGO_TARGET_DIR", WORKSPACE / "target"))
+    arguments = ["--target-dir", str(builds / "native")]
+    return _build(PEERS / "native", arguments, {"RUSTFLAGS": "-Ctarget-cpu=native"})
+
+
+def _build(folder: Path, arguments: list[str], variables: dict[str, str]) -> Path:
+    command = ["cargo", "build", "--release", "--message-format=json-render-diagnostics"]
+    output = subprocess.check_output(command + arguments, cwd=folder, env=os.environ | variables)
+    programs = (json.loads(line).get("executable") for line in output.splitlines())
+    return Path(next(filter(None, programs)))

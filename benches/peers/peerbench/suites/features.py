@@ -1,0 +1,130 @@
+"""The six queries on the generated feature table."""
+
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+from .. import per_key, store
+from ..arrays import write_batches
+from ..bench import Bench
+from ..model import COLD, KEPT, STREAMED, WRITE, File, Reader, Results, Table
+from ..programs import dally_program
+from ..query import NOT_NULL, Condition, Query
+from ..targets import Target, faster, fewer_bytes, size_within
+
+TITLE = "Feature table"
+ROWS = 524_288
+KEYS = {"dense_features": list(range(200)), "sparse_features": list(range(300))}
+LARGE_LEAVES = [
+    "id",
+    "ts",
+    "user_id",
+    "score",
+    "dense_features.entries.value",
+    "sparse_features.entries.value.list.item",
+]
+SMALL_PAGES = "`parquet`, 16 KiB pages"
+
+
+def labelled(name: str, label: str) -> Query:
+    return Query(name, conditions=(Condition("pipeline_labels", NOT_NULL, key=label),))
+
+
+QUERIES = [
+    labelled("Q1", "burst"),
+    labelled("Q2", "scattered"),
+    labelled("Q3", "percent"),
+    Query("Q4", ("id", *KEYS), keys={name: keys[::10] for name, keys in KEYS.items()}),
+    Query("Q5"),
+    labelled("Q6", "half"),
+]
+QUERY_NAMES = [query.name for query in QUERIES]
+
+
+class Files:
+    def __init__(self, rows: int) -> None:
+        def generate(path: Path) -> None:
+            subprocess.check_call([dally_program(), "features", str(rows), path])
+
+        def spread(path: Path) -> None:
+            write_batches(path, (per_key.spread(batch, KEYS) for batch in store.batches(table)))
+
+        self.table = table = Table(f"features-{rows}", generate)
+        columns = Table(f"features-per-key-{rows}", spread, per_key=True)
+        pages = {"group_rows": 65_536, "page_bytes": 1 << 20}
+        large = pages | {"plain_leaves": LARGE_LEAVES}
+        self.dally = File("Dally", table, "dally")
+        self.parquet = File("`parquet`, 1 MiB pages", table, "parquet", large)
+        self.small_pages = File(SMALL_PAGES, table, "parquet", large | {"page_bytes": 16 << 10})
+        self.vortex = File("Vortex", table, "vortex")
+        self.lance = File("Lance", table, "lance")
+        self.polars = File("Polars", table, "polars", {"compression_level": 1})
+        self.parquet_per_key = File("`parquet`, a column per key", columns, "parquet", pages)
+        self.vortex_per_key = File("Vortex, a column per key", columns, "vortex")
+
+    def all(self) -> list[File]:
+        return [file for file in vars(self).values() if isinstance(file, File)]
+
+
+def readers(files: Files, query: Query, mode: str) -> list[Reader]:
+    found = [Reader("Dally", files.dally)]
+    if mode == STREAMED:
+        found.append(Reader("Dally, eager", files.dally, {"eager": True}))
+        found.append(Reader("Dally, mapped", files.dally, {"mapped": True}))
+        if query.name == "Q5":
+            found.append(Reader("Dally, one thread", files.dally, threads=1))
+    # The likely winners go first, so that the others can be seen to be far behind.
+    if query.keys:
+        vortex, parquet = files.vortex_per_key, files.parquet_per_key
+        found += [
+            Reader(f"{vortex.label}, mapped", vortex, {"mapped": True}),
+            Reader(vortex.label, vortex),
+            Reader(parquet.label, parquet),
+        ]
+    return [
+        *found,
+        Reader("Vortex, mapped", files.vortex, {"mapped": True}),
+        Reader("Vortex", files.vortex),
+        Reader("Lance", files.lance),
+        Reader(files.parquet.label, files.parquet),
+        Reader(SMALL_PAGES, files.small_pages),
+    ]
+
+
+def run(bench: Bench) -> list[Target]:
+    files = Files(bench.scaled(ROWS))
+    bench.sizes("Feature table", files.all())
+    for query in QUERIES:
+        for mode in (STREAMED, KEPT):
+            bench.read(files.table, query, mode, readers(files, query, mode))
+    for query in QUERIES:
+        if query.name in ("Q2", "Q5"):
+            bench.read(files.table, query, COLD, readers(files, query, COLD))
+    one_thread = replace(files.dally, label="Dally, one thread")
+    peers = (files.polars, files.lance, files.parquet, files.vortex)
+    bench.write([(files.dally, None), (one_thread, 1), *((file, None) for file in peers)])
+    return targets(bench.results)
+
+
+def targets(results: Results) -> list[Target]:
+    find, best = results.find, results.best_peer
+    dally = {name: find(name, STREAMED, "Dally") for name in QUERY_NAMES}
+    counted = (cell for cell in results.peers("Q4", STREAMED) if not cell.mapped)
+    thriftiest = min(counted, key=lambda cell: cell.median("bytes_read"), default=None)
+    writing = find("Writing", WRITE, "Dally")
+
+    found = []
+    for name, times in zip(QUERY_NAMES, (4, 2, 1.5, 2, 2, 2), strict=True):
+        found += faster(name, dally[name], best(name, STREAMED), times)
+    for name in QUERY_NAMES:
+        found += faster(f"{name}, output kept", find(name, KEPT, "Dally"), best(name, KEPT), 1)
+    return [
+        *found,
+        *fewer_bytes("Q1 bytes", dally["Q1"], find("Q1", STREAMED, SMALL_PAGES), 1),
+        *fewer_bytes("Q2 bytes", dally["Q2"], find("Q2", STREAMED, "Dally, eager"), 10),
+        *fewer_bytes("Q4 bytes", dally["Q4"], thriftiest, 1),
+        *faster("Writing", writing, best("Writing", WRITE), 2),
+        *size_within("File size", results.file_bytes["Feature table"], "Dally", 1),
+        *faster("Q5 threads", dally["Q5"], find("Q5", STREAMED, "Dally, one thread"), 1.8),
+        *faster("Writing threads", writing, find("Writing", WRITE, "Dally, one thread"), 1.8),
+    ]

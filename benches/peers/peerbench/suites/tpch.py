@@ -1,0 +1,61 @@
+"""TPC-H lineitem: a table with no maps."""
+
+import subprocess
+from pathlib import Path
+
+from ..bench import Bench
+from ..model import KEPT, STREAMED, File, Reader, Repeats, Table
+from ..programs import dally_program
+from ..query import Condition, Query
+from ..targets import Target, faster, size_within
+
+TITLE = "TPC-H lineitem"
+QUERIES = [
+    Query("full-scan"),
+    Query(
+        "query-6",
+        ("l_extendedprice", "l_discount"),
+        (
+            Condition("l_shipdate", ">=", "1994-01-01", value_type="date"),
+            Condition("l_shipdate", "<", "1995-01-01", value_type="date"),
+            Condition("l_discount", ">=", "0.05"),
+            Condition("l_discount", "<=", "0.07"),
+            Condition("l_quantity", "<", "24"),
+        ),
+    ),
+]
+QUERY_NAMES = [query.name for query in QUERIES]
+
+
+def run(bench: Bench) -> list[Target]:
+    scale = f"{bench.settings.scale:g}"
+
+    def generate(path: Path) -> None:
+        subprocess.check_call([dally_program(), "lineitem", scale, path])
+
+    table = Table(f"lineitem-{scale}", generate)
+    dally = File("Dally", table, "dally")
+    parquet = File("`parquet`", table, "parquet", {"group_rows": 131_072, "page_bytes": 1 << 20})
+    vortex = File("Vortex", table, "vortex")
+    readers = [
+        Reader("Dally", dally),
+        Reader("Vortex, mapped", vortex, {"mapped": True}, repeats=Repeats.ALL),
+        Reader("Vortex", vortex, repeats=Repeats.ALL),
+        Reader("`parquet`", parquet, repeats=Repeats.ALL),
+        Reader("Polars", parquet, other_engine="polars"),
+        Reader("DuckDB", parquet, other_engine="duckdb"),
+    ]
+    bench.sizes("lineitem", [dally, parquet, vortex])
+    results, found = bench.results, []
+    for query in QUERIES:
+        for mode in (STREAMED, KEPT):
+            bench.read(table, query, mode, readers)
+        ours = results.find(query.name, STREAMED, "Dally")
+        for engine, times in (("vortex", 1), ("parquet", 2)):
+            found += faster(
+                query.name, ours, results.best_peer(query.name, STREAMED, engine), times
+            )
+    sizes = {
+        label: size for label, size in results.file_bytes["lineitem"].items() if label != "Vortex"
+    }
+    return found + size_within("File size", sizes, "Dally", 1.15)

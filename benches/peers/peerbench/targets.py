@@ -1,0 +1,77 @@
+"""Ratios between figures of one run, beside what each is meant to reach.
+
+Each function gives no target if the options left out a figure that it needs.
+"""
+
+from dataclasses import dataclass
+
+from . import markdown
+from .markdown import megabytes, time_and_runs
+from .model import Cell
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    ours: str
+    against: str
+    theirs: str
+    ratio: float
+    goal: str
+    met: bool
+
+
+def faster(name: str, ours: Cell | None, theirs: Cell | None, times: float) -> list[Target]:
+    if not (ours and theirs):
+        return []
+    ratio = theirs.median() / ours.median()
+    figures = (f"{time_and_runs(ours)} ms", theirs.label, f"{time_and_runs(theirs)} ms")
+    return [Target(name, *figures, ratio, f"{times:g}x faster", ratio >= times)]
+
+
+def keeps_up(name: str, ours: Cell | None, theirs: Cell | None, extra_ms: int) -> list[Target]:
+    if not (ours and theirs):
+        return []
+    met = ours.median() <= 1.1 * theirs.median() + extra_ms / 1e3
+    figures = (f"{time_and_runs(ours)} ms", theirs.label, f"{time_and_runs(theirs)} ms")
+    goal = f"within 10% + {extra_ms} ms"
+    return [Target(name, *figures, theirs.median() / ours.median(), goal, met)]
+
+
+def fewer_bytes(name: str, ours: Cell | None, theirs: Cell | None, times: float) -> list[Target]:
+    if not (ours and theirs):
+        return []
+    our_bytes, their_bytes = ours.median("bytes_read"), theirs.median("bytes_read")
+    ratio = their_bytes / our_bytes
+    figures = (f"{megabytes(our_bytes)} MB", theirs.label, f"{megabytes(their_bytes)} MB")
+    goal = "no more" if times == 1 else f"{times:g}x fewer"
+    return [Target(name, *figures, ratio, goal, ratio >= times)]
+
+
+def size_within(name: str, sizes: dict[str, int], label: str, times: float) -> list[Target]:
+    """Against the smallest file that is not Dally's."""
+    peers = [peer for peer in sizes if not peer.startswith("Dally")]
+    if label not in sizes or not peers:
+        return []
+    smallest = min(peers, key=sizes.__getitem__)
+    ours, theirs = sizes[label], sizes[smallest]
+    figures = (f"{megabytes(ours)} MB", smallest, f"{megabytes(theirs)} MB")
+    goal = "no larger" if times == 1 else f"at most {times:g}x as large ({1 / times:.2f}x)"
+    return [Target(name, *figures, theirs / ours, goal, ours <= times * theirs)]
+
+
+def table(targets: list[Target]) -> str:
+    header = ["", "Dally", "Against", "Theirs", "Theirs / Dally", "Target", "Met"]
+    rows = (
+        [
+            t.name,
+            t.ours,
+            t.against,
+            t.theirs,
+            f"{t.ratio:.2f}x",
+            t.goal,
+            "yes" if t.met else "**no**",
+        ]
+        for t in targets
+    )
+    return markdown.table("Targets", header, rows)
