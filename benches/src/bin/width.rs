@@ -65,16 +65,19 @@ fn columns(paths: [&Path; 2], rows: usize, runs: usize) -> Result<()> {
         Ok(())
     };
     let schema_alone = |path| timed(|| Ok(open_with_schema(path)?.io_stats().total().bytes()));
+    // Finding a name searches the schema, so this one goes by place.
     let after_schema = |path| {
         let table = open_with_schema(path)?;
         let before = table.io_stats().total().bytes();
-        let (seconds, ()) = timed(|| read(&table))?;
+        let column = dally::Column::at(table.schema().index_of(&name)?);
+        let (seconds, found) = timed(|| dally_benches::drain(&table.scan().select([column])))?;
+        ensure!(found == rows, "rows are missing");
         Ok((seconds, table.io_stats().total().bytes() - before))
     };
     markdown::table(&format!("One column of {COLUMNS}, {rows} rows"), HEADER);
     report("Opening, with the schema", 0, medians(runs, paths, schema_alone)?);
-    report("The column, once open", rows, medians(runs, paths, after_schema)?);
-    report("Both", rows, medians(runs, paths, |path| open_and(path, read))?);
+    report("The column, by its place, once open", rows, medians(runs, paths, after_schema)?);
+    report("Both, by its name", rows, medians(runs, paths, |path| open_and(path, read))?);
     Ok(())
 }
 
