@@ -21,6 +21,8 @@ const FSST_SAMPLE_BYTES: usize = 16 << 10;
 pub enum Effort {
     /// Reading speed.
     Fast,
+    /// Writing speed, for streams so short that trying encodings costs more than using them.
+    Brief,
     /// File size.
     Compact,
 }
@@ -35,11 +37,12 @@ pub(crate) struct Chooser {
 }
 
 /// Evenly spread runs of rows.
-fn windows(count: usize) -> impl Iterator<Item = Range<usize>> {
-    let windows = count.div_ceil(2 * WINDOW).min(WINDOWS);
+fn windows(count: usize, effort: Effort) -> impl Iterator<Item = Range<usize>> {
+    let (most, window) = if effort == Effort::Brief { (2, 48) } else { (WINDOWS, WINDOW) };
+    let windows = count.div_ceil(2 * window).min(most);
     (0..windows).map(move |index| {
         let start = index * (count / windows);
-        start..count.min(start + WINDOW)
+        start..count.min(start + window)
     })
 }
 
@@ -50,7 +53,7 @@ impl Chooser {
 
     /// The share of its rival's size below which a slower encoding is taken.
     fn demand(&self) -> f64 {
-        if self.effort == Effort::Fast { 0.8 } else { 0.95 }
+        if self.effort == Effort::Compact { 0.95 } else { 0.8 }
     }
 
     /// A recipe for the numbers that `fill` gives, and the bits that each then takes.
@@ -60,8 +63,8 @@ impl Chooser {
             fill(rows, &mut numbers);
             numbers
         };
-        let sample: Vec<_> = windows(count).map(sample).collect();
-        let (recipe, bytes) = Recipe::choose(&sample, self.demand());
+        let sample: Vec<_> = windows(count, self.effort).map(sample).collect();
+        let (recipe, bytes) = Recipe::choose(&sample, self.demand(), self.effort != Effort::Brief);
         (recipe, 8.0 * bytes as f64 / sample.iter().map(Vec::len).sum::<usize>().max(1) as f64)
     }
 
@@ -79,7 +82,7 @@ impl Chooser {
             (Values::Fixed { width, data }, Shape::Fixed(_, kind)) => {
                 let plain = self.fixed(Numbers { data: data.items(), width: *width, kind: *kind });
                 let rival = Rival { bits: plain.1 * self.demand(), entry_bits: plain.1 };
-                let is_small = plain.1 <= if self.effort == Effort::Fast { 9.0 } else { 3.0 };
+                let is_small = plain.1 <= if self.effort == Effort::Compact { 3.0 } else { 9.0 };
                 if is_small {
                     plain
                 } else {
@@ -157,7 +160,9 @@ impl Chooser {
         shape: &Shape,
         rival: Rival,
     ) -> Option<(Encoder<'a>, f64)> {
-        let found = self.may_use_dictionaries.then(|| dictionary::find(values, rival))??;
+        let find =
+            if self.effort == Effort::Brief { dictionary::find_briefly } else { dictionary::find };
+        let found = self.may_use_dictionaries.then(|| find(values, rival))??;
         let mut entries = Values::new(shape);
         entries.extend_rows(values, &found.firsts).ok()?;
         let codes = found.codes;
@@ -192,6 +197,18 @@ impl Chooser {
             | Encoder::Required(inner) => Self::add_fsst(inner),
             Encoder::Struct(fields) => fields.iter_mut().map(Self::add_fsst).sum(),
             _ => 0.0,
+        }
+    }
+
+    /// Whether any text is left as it is.
+    pub fn has_text(encoder: &Encoder) -> bool {
+        match encoder {
+            Encoder::Bytes { .. } => true,
+            Encoder::List { items: inner, .. }
+            | Encoder::Optional { values: inner, .. }
+            | Encoder::Required(inner) => Self::has_text(inner),
+            Encoder::Struct(fields) => fields.iter().any(Self::has_text),
+            _ => false,
         }
     }
 

@@ -85,11 +85,16 @@ fn common_frame(values: &[i64], full_width: usize) -> (i64, usize) {
 impl Recipe {
     /// The recipe for a stream that has these runs of values, and their encoded size. A form that
     /// is slower to decode must shrink them to `demand` of their packed size.
-    pub fn choose(windows: &[Vec<i64>], demand: f64) -> (Self, usize) {
-        Self::choose_within(windows, demand, 0)
+    pub fn choose(windows: &[Vec<i64>], demand: f64, may_patch: bool) -> (Self, usize) {
+        Self::choose_within(windows, demand, may_patch, 0)
     }
 
-    fn choose_within(windows: &[Vec<i64>], demand: f64, depth: usize) -> (Self, usize) {
+    fn choose_within(
+        windows: &[Vec<i64>],
+        demand: f64,
+        may_patch: bool,
+        depth: usize,
+    ) -> (Self, usize) {
         let size = |recipe: &Self| {
             let mut out = Vec::new();
             windows.iter().for_each(|window| recipe.encode(window, &mut out));
@@ -102,10 +107,10 @@ impl Recipe {
         }
         let inner = |make: &dyn Fn(&[i64]) -> Vec<i64>| {
             let windows: Vec<_> = windows.iter().map(|window| make(window)).collect();
-            Box::new(Self::choose_within(&windows, demand, depth + 1).0)
+            Box::new(Self::choose_within(&windows, demand, may_patch, depth + 1).0)
         };
         let pairs = || windows.iter().flat_map(|window| window.windows(2));
-        let mut candidates = vec![Self::Patched];
+        let mut candidates = Vec::from_iter(may_patch.then_some(Self::Patched));
         if depth < 2 {
             let range = |window: &Vec<i64>| if window.is_empty() { 0 } else { frame(window).1 };
             let small = windows.iter().map(range).max().unwrap_or(0).saturating_sub(3);

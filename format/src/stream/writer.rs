@@ -95,6 +95,8 @@ fn section(
     let (level, bytes) = choose_compression(&mut encoder, rows, chooser.bytes, settings.effort);
     let target = match (settings.effort, level) {
         (Effort::Compact, _) => COMPACT_CHUNK_BYTES,
+        (Effort::Brief, Some(_)) => 4 * ZSTD_CHUNK_BYTES,
+        (Effort::Brief, None) => 2 * settings.chunk_bytes,
         (Effort::Fast, Some(_)) => ZSTD_CHUNK_BYTES,
         (Effort::Fast, None) => settings.chunk_bytes,
     };
@@ -105,7 +107,7 @@ fn section(
     let squares: f64 = sizes(&sealed).map(|size| (size as f64).powi(2)).sum();
     let excess = squares / sealed.bytes.len().max(1) as f64 / target as f64;
     let finest = shift_for(rows, bytes, target / 16);
-    if excess > 4.0 && shift > finest {
+    if excess > 4.0 && shift > finest && settings.effort != Effort::Brief {
         shift = shift.saturating_sub(excess.log2() as u8).max(finest);
         sealed = chunks(&mut encoder, rows, shift, level, bytes);
     }
@@ -130,6 +132,9 @@ fn choose_compression(
 ) -> (Option<i32>, f64) {
     if bytes < LEAST_ZSTD_BYTES {
         return (None, bytes);
+    }
+    if effort == Effort::Brief {
+        return (Chooser::has_text(encoder).then_some(1), bytes);
     }
     let (level, demand) = if effort == Effort::Fast { (1, 0.65) } else { (9, 0.97) };
     let count = rows.min(1 << shift_for(rows, bytes, ZSTD_CHUNK_BYTES));

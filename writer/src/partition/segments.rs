@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use dally_format::error::Result;
 use dally_format::metadata::StripeEntry;
+use dally_format::stream::Effort;
 
 use super::direct::Direct;
 use super::sorted::{Gathered, SortedRows, Span};
@@ -12,6 +13,8 @@ use crate::{MapLayout, StripeBuilder, WriteOptions};
 
 /// In fewer rows, a stream for each key costs more in metadata and time than it saves.
 const LEAST_FLAT_ROWS: usize = 1024;
+/// Below this for each column, trying encodings costs more than using them.
+const BRIEF_COLUMN_WEIGHT: usize = 128 << 10;
 /// Small segments are encoded together up to this weight, so that they share their set-up.
 const JOB_WEIGHT: usize = 512 << 10;
 
@@ -80,16 +83,20 @@ struct Encoder<'a> {
     rows: &'a SortedRows,
     direct: Option<&'a Direct>,
     options: &'a WriteOptions,
-    /// For maps as the options have them, and for plain ones.
-    builders: [Option<StripeBuilder>; 2],
+    /// By whether maps are plain, and whether the effort is brief.
+    builders: [[Option<StripeBuilder>; 2]; 2],
     out: Segments,
 }
 
 impl Encoder<'_> {
     fn run(mut self, spans: &[Span]) -> Result<Segments> {
+        let brief = WriteOptions { effort: Effort::Brief, ..self.options.clone() };
         for spans in spans.chunk_by(|a, b| a.partition == b.partition) {
             let rows: usize = spans.iter().map(|span| span.rows as usize).sum();
-            let options = self.options;
+            let weight: usize = spans.iter().map(|span| self.rows.expected_weight(span)).sum();
+            let is_brief = weight < BRIEF_COLUMN_WEIGHT * self.rows.schema.fields().len();
+            let options =
+                if is_brief && self.options.effort == Effort::Fast { &brief } else { self.options };
             let is_plain = match options.maps {
                 MapLayout::Auto => rows < LEAST_FLAT_ROWS,
                 other => other == MapLayout::Plain,
@@ -130,7 +137,9 @@ impl Encoder<'_> {
         options: &WriteOptions,
     ) -> Result<()> {
         let (partition, most, mut held) = (spans[0].partition, self.most_weight(), 0);
-        let builder = match &mut self.builders[usize::from(is_plain)] {
+        let builder = match &mut self.builders[usize::from(is_plain)]
+            [usize::from(options.effort == Effort::Brief)]
+        {
             Some(builder) => builder,
             none => {
                 let maps = if is_plain { MapLayout::Plain } else { options.maps };
