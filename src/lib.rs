@@ -89,3 +89,10 @@ pub mod internal {
     #[cfg(feature = "writer")]
     pub use dally_writer::AtomicFile;
 }
+
+/// Compiles the examples in the manual.
+#[cfg(all(doctest, feature = "sql", feature = "writer"))]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/reading.md")]
+#[doc = include_str!("../docs/writing.md")]
+struct Manual;
