@@ -15,8 +15,8 @@ def start(threads: int) -> None:
 
 
 def read(path: str, query: Query, options: Options, keep: bool) -> Iterable[pa.RecordBatch]:
-    where = f" WHERE {query.where()}" if query.conditions else ""
-    select = f"SELECT {', '.join(query.columns) or '*'} FROM read_parquet(?){where}"
-    batches: Iterable[pa.RecordBatch] | None = duckdb.execute(select, [path]).to_arrow_reader()
-    assert batches is not None
+    relation = duckdb.read_parquet(path)
+    if query.conditions:
+        relation = relation.filter(query.where())
+    batches: Iterable[pa.RecordBatch] = relation.select(*query.columns or "*").to_arrow_reader()
     return batches

@@ -19,7 +19,7 @@ def start(threads: int) -> None:
 def read(path: str, query: Query, options: Options, keep: bool) -> Iterable[Any]:
     dataset, columns = lance.dataset(path), list(query.columns) or None
     condition = query.key_condition()
-    if condition and (condition.op != NOT_NULL or options.get("by_index")):
+    if condition and condition.op != NOT_NULL:
         # Many times faster than a filter with `map_extract`.
         maps = dataset.to_batches([condition.column], batch_size=options.get("filter_rows"))
         return [dataset.take(matching_rows(condition, maps), columns)]

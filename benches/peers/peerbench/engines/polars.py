@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from datetime import date
 from operator import eq, ge, gt, le, lt
 from typing import Any
 
@@ -23,15 +24,17 @@ def read(path: str, query: Query, options: Options, keep: bool) -> Iterable[pl.D
         frame = frame.filter(expression(condition, frame.collect_schema()[condition.column]))
     if query.columns:
         frame = frame.select(query.columns)
-    if options.get("batches"):
+    if options.get("batches") and not keep:
         return frame.collect_batches(engine="streaming")
-    return [frame.collect(engine=options.get("engine", "streaming"))]
+    return [frame.collect(engine="streaming")]
 
 
 def expression(condition: Condition, data_type: pl.DataType) -> pl.Expr:
     operand = pl.col(condition.column)
     value: Any = condition.value
-    if condition.key is None:
+    if condition.value_type == "date":
+        value = date.fromisoformat(value)
+    elif condition.key is None:
         value = pl.Series([value]).cast(data_type).item()
     else:
         key = condition.key if condition.key_type == "string" else int(condition.key)

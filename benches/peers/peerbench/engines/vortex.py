@@ -23,7 +23,7 @@ def read(path: str, query: Query, options: Options, keep: bool) -> Iterable[pa.R
     file = vortex.open(path, without_segment_cache=True, memory_map=mapped)
     expr = indices = None
     if condition := query.key_condition():
-        maps = file.to_arrow([condition.column], batch_size=options.get("filter_rows"))
+        maps = file.to_arrow([condition.column])
         indices = vortex.array(pa.array(matching_rows(condition, maps), pa.uint64()))
     elif query.conditions:
         schema = file.dtype.to_arrow_schema()
@@ -33,7 +33,6 @@ def read(path: str, query: Query, options: Options, keep: bool) -> Iterable[pa.R
         expr=expr,
         indices=indices,
         batch_size=options.get("batch_rows"),
-        concurrency=options.get("concurrency"),
     )
     return reader
 

@@ -1,6 +1,7 @@
 """The six queries on the generated feature table."""
 
 import subprocess
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from ..arrays import write_batches
 from ..bench import Bench
 from ..model import COLD, KEPT, STREAMED, WRITE, File, Reader, Results, Table
 from ..programs import dally_program
-from ..query import NOT_NULL, Condition, Query
+from ..query import NOT_NULL, Condition, Options, Query
 from ..targets import Target, faster, fewer_bytes, size_within
 
 TITLE = "Feature table"
@@ -24,6 +25,12 @@ LARGE_LEAVES = [
     "sparse_features.entries.value.list.item",
 ]
 SMALL_PAGES = "`parquet`, 16 KiB pages"
+# Rows are wide, so small batches stay in the cache. Few rows are better fetched in large ones.
+PARQUET: Options = {"batch_rows": 256, "views": True}
+PARQUET_FEW_ROWS = {"batch_rows": 1024, "selectors": True}
+VORTEX_FEW_ROWS = {"batch_rows": 65_536}
+LANCE_MANY_ROWS = {"batch_rows": 1024}
+SELECTIVE, BROAD = ("Q1", "Q2", "Q3"), ("Q4", "Q5", "Q6")
 
 
 def labelled(name: str, label: str) -> Query:
@@ -81,14 +88,21 @@ def readers(files: Files, query: Query, mode: str) -> list[Reader]:
             Reader(vortex.label, vortex),
             Reader(parquet.label, parquet),
         ]
-    return [
-        *found,
-        Reader("Vortex, mapped", files.vortex, {"mapped": True}),
-        Reader("Vortex", files.vortex),
-        Reader("Lance", files.lance),
-        Reader(files.parquet.label, files.parquet),
-        Reader(SMALL_PAGES, files.small_pages),
+    return found + list(peers(files, SELECTIVE, BROAD).values())
+
+
+def peers(files: Files, selective: Sequence[str], broad: Sequence[str]) -> dict[str, Reader]:
+    """By label, tuned for the queries that keep few rows and for those that keep many."""
+    vortex = dict.fromkeys(selective, VORTEX_FEW_ROWS)
+    parquet = dict.fromkeys(selective, PARQUET_FEW_ROWS)
+    found = [
+        Reader("Vortex, mapped", files.vortex, {"mapped": True}, vortex),
+        Reader("Vortex", files.vortex, {}, vortex),
+        Reader("Lance", files.lance, {}, dict.fromkeys(broad, LANCE_MANY_ROWS)),
+        Reader(SMALL_PAGES, files.small_pages, PARQUET, parquet),
+        Reader(files.parquet.label, files.parquet, PARQUET, parquet),
     ]
+    return {reader.label: reader for reader in found}
 
 
 def run(bench: Bench) -> list[Target]:
@@ -101,8 +115,8 @@ def run(bench: Bench) -> list[Target]:
         if query.name in ("Q2", "Q5"):
             bench.read(files.table, query, COLD, readers(files, query, COLD))
     one_thread = replace(files.dally, label="Dally, one thread")
-    peers = (files.polars, files.lance, files.parquet, files.vortex)
-    bench.write([(files.dally, None), (one_thread, 1), *((file, None) for file in peers)])
+    writers = (files.polars, files.lance, files.parquet, files.vortex)
+    bench.write([(files.dally, None), (one_thread, 1), *((file, None) for file in writers)])
     return targets(bench.results)
 
 

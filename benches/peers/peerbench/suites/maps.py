@@ -66,12 +66,14 @@ def time_filter(bench: Bench, table: Table, query: Query) -> list[Target]:
     pages = {"group_rows": 131_072, "page_bytes": 1 << 20}
     parquet = File("`parquet`, 1 MiB pages", table, "parquet", pages)
     small = File("`parquet`, 16 KiB pages", table, "parquet", pages | {"page_bytes": 16 << 10})
+    skipping = {"selectors": True, "views": True, "batch_rows": 1024}
+    lance = File("Lance", table, "lance")
     readers = [
         Reader("Dally", File("Dally", table, "dally")),
         Reader("Vortex, mapped", File("Vortex", table, "vortex"), {"mapped": True}),
-        Reader(small.label, small),
-        Reader(parquet.label, parquet),
-        Reader("Lance", File("Lance", table, "lance")),
+        Reader(small.label, small, skipping),
+        Reader(parquet.label, parquet, skipping),
+        Reader("Lance", lance, {"filter_rows": 65_536}, {"lightgbm": {"filter_rows": 4096}}),
         Reader("DuckDB", parquet, other_engine="duckdb"),
         Reader("Polars", parquet, other_engine="polars"),
     ]

@@ -1,5 +1,7 @@
 """The six queries over a modelled network, with pruning off."""
 
+from dataclasses import replace
+
 from ..bench import Bench
 from ..model import STREAMED, File, Reader, Repeats
 from ..targets import Target, fewer_bytes, keeps_up
@@ -25,8 +27,10 @@ def run(bench: Bench) -> list[Target]:
     for file in (files.dally, small):
         readers.append(Reader(file.label, file, deferred))
         readers.append(Reader(f"{file.label}, eager", file, deferred | {"eager": True}))
-    for file in (files.parquet, files.small_pages):
-        readers.append(Reader(f"{file.label}, async", file, remote, repeats=Repeats.FEW))
+    for peer in features.peers(files, features.SELECTIVE, features.BROAD).values():
+        if peer.engine == "parquet":
+            label, options = f"{peer.label}, async", peer.options | remote
+            readers.append(replace(peer, label=label, options=options, repeats=Repeats.FEW))
 
     found = []
     for query in features.QUERIES:

@@ -5,7 +5,7 @@ from ..bench import Bench
 from ..model import STREAMED, Reader
 from ..query import Condition, Query
 from ..targets import Target
-from .features import ROWS, SMALL_PAGES, Files
+from . import features
 
 TITLE = "Selectivity: all columns where `score < x`, with the rows scattered"
 # `score` is uniform from 0 to 1.
@@ -16,13 +16,10 @@ SLOW_SECONDS = 1.0
 
 
 def run(bench: Bench) -> list[Target]:
-    files, results = Files(bench.scaled(ROWS)), bench.results
+    files, results = features.Files(bench.scaled(features.ROWS)), bench.results
     dally = [Reader("Dally", files.dally), Reader("Dally, eager", files.dally, {"eager": True})]
-    peers = [
-        Reader("Vortex, mapped", files.vortex, {"mapped": True}),
-        Reader("Lance", files.lance),
-        Reader(SMALL_PAGES, files.small_pages),
-    ]
+    tuned = features.peers(files, QUERY_NAMES[:4], QUERY_NAMES[4:])
+    peers = [tuned[label] for label in ("Vortex, mapped", "Lance", features.SMALL_PAGES)]
     lines: dict[str, dict[float, float]] = {"Eager": {}, "Best peer": {}, "Deferred": {}}
     for name, share in SHARES.items():
         query = Query(name, conditions=(Condition("score", "<", f"{share:f}"),))
