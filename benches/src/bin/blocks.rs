@@ -108,7 +108,7 @@ fn encode(batches: &[RecordBatch]) -> Result<(Vec<Bytes>, Vec<u8>)> {
 fn compare(title: &str, batches: Vec<RecordBatch>, runs: NonZero<usize>) -> Result<()> {
     let (blocks, ipc) = encode(&batches)?;
     let (rows, block_rows) =
-        (batches.iter().map(RecordBatch::num_rows).sum(), batches[0].num_rows());
+        (batches.iter().map(RecordBatch::num_rows).sum::<usize>(), batches[0].num_rows());
     let stream = Bytes::from(blocks.concat());
     drop(batches);
     let run = |(route, name)| {
