@@ -2,9 +2,11 @@
 
 use std::io::Write;
 
+use arrow_array::StringArray;
+use arrow_schema::{DataType, TimeUnit};
 use flate2::write::GzEncoder;
 
-use crate::support::{Folder, ORDERS};
+use crate::support::{Folder, ORDERS, read_table};
 
 const CLEAN: &str = "\
 name,price,sold,count
@@ -68,6 +70,23 @@ fn files_as_people_save_them_give_the_same_table() {
 }
 
 #[test]
+fn titles_are_told_from_headers() {
+    let folder = Folder::new();
+    for (titles, table) in [
+        ("Staff\n", "name,city,team\nAnn,Rome,red\n"),
+        ("Staff,,\n", "name,city,team\nAnn,Rome,red\n"),
+        ("Staff in 2026,\n", "name,age\nAnn,31\n"),
+        ("Output\n\n", "country,2024,2025\nDE,1,2\nFR,3,4\n"),
+        ("# made on Monday\n# by Ann, in Rome\n", "a,b\n1,2\n"),
+        ("", "# name,age\nAnn,31\nBob,32\n"),
+        ("", "name\nAnn\nBob\n"),
+    ] {
+        folder.write("titled.csv", [titles, table].concat());
+        assert_eq!(folder.run("convert titled.csv - --to csv"), table, "{titles}");
+    }
+}
+
+#[test]
 fn numbers_keep_all_their_digits() {
     let folder = Folder::new();
     let rows = "\
@@ -80,6 +99,34 @@ zip,unsigned,signed,vast,money,phone
     let report = folder.json("inspect numbers.dally --json");
     let types: Vec<_> = report["columns"].as_array().unwrap().iter().map(|c| &c["type"]).collect();
     assert_eq!(types, ["string", "uint64", "decimal(38, 0)", "string", "decimal(38, 2)", "string"]);
+}
+
+#[test]
+fn floats_and_times_agree_with_the_standard_parsers() {
+    let mut state = 1u64;
+    let mut below = |bound: u64| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (state >> 20) % bound
+    };
+    let mut row = |number: u32| {
+        let sign = ["", "", "-"][below(3) as usize];
+        let float =
+            format!("{sign}{}.{}", below(10u64.pow(number % 8)), below(10u64.pow(number % 9)));
+        let day = format!("{:04}-{:02}-{:02}", 1 + below(9999), 1 + below(12), 1 + below(28));
+        let fraction = ["", ".25"][below(2) as usize];
+        (float, format!("{day}T{:02}:{:02}:{:02}{fraction}", below(24), below(60), below(60)))
+    };
+    let (floats, times): (Vec<_>, Vec<_>) = (0..3000).map(&mut row).unzip();
+    let rows = floats.iter().zip(&times).map(|(float, time)| format!("{float},{time}\n"));
+    let folder = Folder::new();
+    folder
+        .write("in.csv", format!("x,at\n{}", rows.collect::<String>()))
+        .run("convert in.csv out.arrow");
+    let table = read_table(&folder.path("out.arrow")).unwrap();
+    let types = [DataType::Float64, DataType::Timestamp(TimeUnit::Microsecond, None)];
+    for ((texts, data_type), found) in [floats, times].into_iter().zip(types).zip(table.columns()) {
+        assert!(found == &arrow_cast::cast(&StringArray::from(texts), &data_type).unwrap());
+    }
 }
 
 /// The file is several blocks long, and quoted line ends cross their borders.

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use super::layout::Layout;
 use super::rows::{Cell, Row};
 use crate::import::options::ImportOptions;
+use crate::units::counted;
 
 /// Null among numbers, dates or booleans. In text, `NA` may be Namibia.
 const NULL_WORDS: [&str; 8] = ["NA", "N/A", "#N/A", "<NA>", "NULL", "None", "NaT", "\\N"];
@@ -43,15 +44,16 @@ pub fn classify(row: Row, layout: &Layout, options: &ImportOptions) -> Result<Ro
         _ => return Ok(RowKind::Data),
     };
     let (line, column) = (row.line, found.min(expected) + 1);
-    bail!("line {line}, column {column}: expected {expected} cells, found {found}; {advice}")
+    let expected = counted(expected as u64, "cell");
+    bail!("line {line}, column {column}: expected {expected}, found {found}; {advice}")
 }
 
 /// The cell in a column of numbers, dates or booleans, or `None` for null.
-#[inline]
+#[inline(always)]
 pub fn value<'a>(cell: Cell<'a>, options: &ImportOptions) -> Option<&'a str> {
     let text = cell.trimmed();
     let is_null = if options.null.is_empty() {
-        !text.as_bytes().first()?.is_ascii_digit()
+        matches!(text.as_bytes().first()?, b'N' | b'n' | b'#' | b'<' | b'\\')
             && NULL_WORDS.iter().any(|word| text.eq_ignore_ascii_case(word))
     } else {
         text.is_empty() || options.null.iter().any(|word| word == text)

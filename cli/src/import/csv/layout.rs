@@ -163,18 +163,27 @@ fn title_rows(rows: &[Row], options: &ImportOptions) -> usize {
     let width = rows_by_width.into_iter().max_by_key(|&(_, count)| count).map_or(0, |(w, _)| w);
     let fullest = rows.iter().map(filled).max().unwrap_or(0);
 
+    let first = |row: &Row<'_>| row.cells().next().unwrap_or_default().trimmed().to_owned();
+    let is_caption = |row: &Row| fullest > 1 && filled(row) == 1 && !first(row).is_empty();
+
     // A spreadsheet pads a title to the table's width.
     let is_title = |row: &Row| {
         let is_sparse = filled(row) * 2 <= fullest && filled(row) + 1 < fullest;
-        is_sparse || (row.len() < width && filled(row) + 1 < fullest.max(3))
+        let is_short = row.len() < width && filled(row) + 1 < fullest.max(3);
+        is_sparse || is_short || is_caption(row) || first(row).starts_with("# ")
     };
-    let titles = rows.iter().take_while(|row| is_title(row)).count();
-    let Some((header, data)) = rows[titles..].split_first().filter(|_| titles > 0) else {
-        return 0;
+    let (titles, table) = rows.split_at(rows.iter().take_while(|row| is_title(row)).count());
+    let (Some(last), [header, data @ ..]) = (titles.last(), table) else { return 0 };
+    let stands_apart = header.line > last.line + 1;
+    let is_plausible = if has_values(header) {
+        // As in `country,2024,2025`.
+        stands_apart && !is_number_or_date(&first(header))
+    } else {
+        // Two cells under one may as well be a single column of names with commas.
+        let is_under_captions = filled(header) > 2 && titles.iter().all(is_caption);
+        stands_apart || is_under_captions || data.iter().any(has_values)
     };
-    let stands_apart = header.line > rows[titles - 1].line + 1;
-    let is_plausible = !has_values(header) && (stands_apart || data.iter().any(has_values));
-    if is_plausible { titles } else { 0 }
+    if is_plausible { titles.len() } else { 0 }
 }
 
 fn name_columns(

@@ -20,6 +20,7 @@ use self::survey::Survey;
 use super::input::Input;
 use super::values::{Conventions, Notation, ScalarBuilder};
 use super::{Import, ImportOptions};
+use crate::background;
 use crate::terminal::quoted;
 
 pub fn open(inputs: Vec<Input>, options: &ImportOptions) -> Result<Import> {
@@ -63,7 +64,7 @@ pub fn open(inputs: Vec<Input>, options: &ImportOptions) -> Result<Import> {
         let places: Vec<_> = layout.columns.iter().map(place).collect();
         let (mut blocks, table) = (layout.reopen(input, &table.options)?, table.clone());
         let blocks = iter::from_fn(move || blocks.next_block().transpose());
-        Ok(Box::new(blocks.map(move |block| table.build(&block?, &layout, &places))))
+        Ok(Box::new(background::map(blocks, move |block| table.build(&block, &layout, &places))))
     });
     Ok(Import { schema, batches, notes })
 }

@@ -47,6 +47,7 @@ pub struct Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
+    #[inline(always)]
     pub fn trimmed(self) -> &'a str {
         self.raw.trim_ascii()
     }
@@ -115,17 +116,13 @@ struct Splitter<'a> {
     bytes: &'a [u8],
     dialect: Dialect,
     ended: bool,
-    ends_cell: [bool; 256],
+
     spans: Vec<Span>,
 }
 
 impl<'a> Splitter<'a> {
     fn new(bytes: &'a [u8], dialect: Dialect, ended: bool) -> Self {
-        let mut ends_cell = [false; 256];
-        for byte in [dialect.delimiter, b'\r', b'\n'] {
-            ends_cell[usize::from(byte)] = true;
-        }
-        Self { bytes, dialect, ended, ends_cell, spans: Vec::with_capacity(bytes.len() / 8) }
+        Self { bytes, dialect, ended, spans: Vec::with_capacity(bytes.len() / 8) }
     }
 
     /// Where the row at `start` ends and how many lines it has, or `None` if it is incomplete.
@@ -136,21 +133,44 @@ impl<'a> Splitter<'a> {
                 Some(b'"' | b' ') if self.dialect.quotes => self.quoted_cell(start, &mut lines)?,
                 _ => self.bare_cell(start),
             };
-            match self.bytes[end..] {
-                [] | [b'\r'] if !self.ended => return None,
-                [] => return Some((end, lines)),
-                [b'\r', b'\n', ..] => return Some((end + 2, lines)),
-                [b'\r' | b'\n', ..] => return Some((end + 1, lines)),
-                _ => start = end + 1,
+            if self.bytes.get(end) == Some(&self.dialect.delimiter) {
+                start = end + 1;
+                continue;
             }
+            return match self.bytes[end..] {
+                [] | [b'\r'] if !self.ended => None,
+                [] => Some((end, lines)),
+                [b'\r', b'\n', ..] => Some((end + 2, lines)),
+                _ => Some((end + 1, lines)),
+            };
         }
     }
 
-    #[inline]
+    /// Looks at eight bytes at a time. Most cells are too short to repay a call of `memchr`.
+    #[inline(always)]
+    fn cell_end(&self, mut at: usize) -> usize {
+        const ONES: u64 = u64::from_le_bytes([1; 8]);
+        while let Some(&word) = self.bytes[at..].first_chunk() {
+            // The top bit of each matching byte is set, and none is set before the first.
+            let matches = |byte: u8| {
+                let differences = u64::from_le_bytes(word) ^ (ONES * u64::from(byte));
+                differences.wrapping_sub(ONES) & !differences & (ONES << 7)
+            };
+            match matches(self.dialect.delimiter) | matches(b'\n') | matches(b'\r') {
+                0 => at += 8,
+                found => return at + found.trailing_zeros() as usize / 8,
+            }
+        }
+        at + self.bytes[at..].iter().take_while(|&&byte| !self.ends_cell(byte)).count()
+    }
+
+    fn ends_cell(&self, byte: u8) -> bool {
+        matches!(byte, b'\r' | b'\n') || byte == self.dialect.delimiter
+    }
+
+    #[inline(always)]
     fn bare_cell(&mut self, start: usize) -> usize {
-        let rest = &self.bytes[start..];
-        let length = rest.iter().position(|&byte| self.ends_cell[usize::from(byte)]);
-        let end = start + length.unwrap_or(rest.len());
+        let end = self.cell_end(start);
         self.spans.push(Span { start: start as u32, end: end as u32, quoted: false });
         end
     }
@@ -170,7 +190,7 @@ impl<'a> Splitter<'a> {
             close += 2;
         }
         let end = self.skip_spaces(close + 1);
-        if self.bytes.get(end).is_some_and(|&byte| !self.ends_cell[usize::from(byte)]) {
+        if self.bytes.get(end).is_some_and(|&byte| !self.ends_cell(byte)) {
             return Some(self.bare_cell(start));
         }
         *lines += memchr::memchr_iter(b'\n', &self.bytes[open..close]).count() as u64;

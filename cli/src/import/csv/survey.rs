@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::cells::{self, NULL_MARKS, RowKind};
 use super::layout::Layout;
-use super::rows::Cell;
+use super::rows::{Block, Cell};
 use crate::background;
 use crate::import::input::Input;
 use crate::import::options::ImportOptions;
@@ -45,24 +45,18 @@ impl Survey {
             let block = blocks.next_block().transpose()?;
             Some(block.map(|block| (block, blocks.reader.note())))
         });
+        let (name, own_layout, own_options) = (input.name.clone(), layout.clone(), options.clone());
+        let surveys = background::map(blocks, move |(block, note)| {
+            Ok((BlockSurvey::of(&block, &name, &own_layout, &own_options)?, note))
+        });
         let (mut empty_rows, mut encoding_note) = (0, None);
-        for block in background::ahead(blocks) {
-            let (block, note) = block?;
-            encoding_note = note;
-            for row in block.rows() {
-                match cells::classify(row, &layout, options)? {
-                    RowKind::Data => {}
-                    RowKind::Empty => {
-                        empty_rows += 1;
-                        continue;
-                    }
-                    RowKind::Other => continue,
-                }
-                layout.quotes_all = layout.quotes_all && row.cells().all(|cell| cell.quoted);
-                for (index, (cell, &place)) in row.cells().zip(&places).enumerate() {
-                    let at = || format!("{}, line {}, column {}", input.name, row.line, index + 1);
-                    self.columns[place].observe(cell, options, &at);
-                }
+        for survey in surveys {
+            let block;
+            (block, encoding_note) = survey?;
+            empty_rows += block.empty_rows;
+            layout.quotes_all &= block.quotes_all;
+            for (column, &place) in block.columns.into_iter().zip(&places) {
+                self.columns[place].merge(column);
             }
         }
         encoding_note.into_iter().map(String::from).for_each(&mut note);
@@ -74,7 +68,42 @@ impl Survey {
     }
 }
 
+/// What one block shows, by the columns of its file.
+struct BlockSurvey {
+    columns: Vec<ColumnSurvey>,
+    empty_rows: u64,
+    quotes_all: bool,
+}
+
+impl BlockSurvey {
+    fn of(block: &Block, file: &str, layout: &Layout, options: &ImportOptions) -> Result<Self> {
+        let mut columns: Vec<_> = layout.columns.iter().map(|_| ColumnSurvey::default()).collect();
+        let (mut empty_rows, mut quotes_all) = (0, true);
+        for row in block.rows() {
+            match cells::classify(row, layout, options)? {
+                RowKind::Data => {
+                    quotes_all = quotes_all && row.cells().all(|cell| cell.quoted);
+                    for (index, (cell, column)) in row.cells().zip(&mut columns).enumerate() {
+                        let place = || format!("{file}, line {}, column {}", row.line, index + 1);
+                        column.observe(cell, options, &place);
+                    }
+                }
+                RowKind::Empty => empty_rows += 1,
+                RowKind::Other => {}
+            }
+        }
+        Ok(Self { columns, empty_rows, quotes_all })
+    }
+}
+
 impl ColumnSurvey {
+    fn merge(&mut self, later: Self) {
+        self.evidence.merge(later.evidence);
+        self.is_used |= later.is_used;
+        self.has_padding |= later.has_padding;
+        self.has_null_marks |= later.has_null_marks;
+    }
+
     #[inline]
     fn observe(&mut self, cell: Cell, options: &ImportOptions, place: &dyn Fn() -> String) {
         let text = cell.trimmed();

@@ -32,8 +32,7 @@ enum Values {
     Float64(Float64Builder),
     Decimal(Decimal128Builder, u8, i8),
     Date(Date32Builder),
-    /// With the nanoseconds in one unit.
-    Timestamp(Int64Builder, i128),
+    Timestamp(Int64Builder, TimeUnit),
 }
 
 impl ScalarBuilder {
@@ -53,8 +52,7 @@ impl ScalarBuilder {
             }
             DataType::Date32 => Values::Date(Date32Builder::with_capacity(capacity)),
             DataType::Timestamp(unit, _) => {
-                let step = if unit == TimeUnit::Nanosecond { 1 } else { 1000 };
-                Values::Timestamp(Int64Builder::with_capacity(capacity), step)
+                Values::Timestamp(Int64Builder::with_capacity(capacity), unit)
             }
             _ if data_type.is_integer() => {
                 let span = 1i128 << (8 * data_type.primitive_width().unwrap_or(8));
@@ -71,7 +69,7 @@ impl ScalarBuilder {
     }
 
     /// Fails, and adds nothing, rather than change the value.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, text: &str) -> Result<()> {
         match self.try_push(text) {
             Some(()) => Ok(()),
@@ -79,8 +77,8 @@ impl ScalarBuilder {
         }
     }
 
-    #[inline]
-    pub fn try_push(&mut self, text: &str) -> Option<()> {
+    #[inline(always)]
+    fn try_push(&mut self, text: &str) -> Option<()> {
         let Notation { decimal: mark, dates: order } = self.notation;
         let keeps_range = |finite: bool| finite || number::is_non_finite(text);
         match &mut self.values {
@@ -95,8 +93,11 @@ impl ScalarBuilder {
                     .append_value(parse(text, mark).filter(|x: &f32| keeps_range(x.is_finite()))?);
             }
             Values::Float64(values) => {
-                values
-                    .append_value(parse(text, mark).filter(|x: &f64| keeps_range(x.is_finite()))?);
+                values.append_value(
+                    number::short_float(text, mark)
+                        .or_else(|| parse(text, mark))
+                        .filter(|x: &f64| keeps_range(x.is_finite()))?,
+                );
             }
             Values::Decimal(values, precision, scale) => {
                 let text =
@@ -110,11 +111,11 @@ impl ScalarBuilder {
                 let moment = date::parse(text).filter(|moment| moment.time.unwrap_or(0) == 0)?;
                 values.append_value(moment.days(order)?);
             }
-            Values::Timestamp(values, step) => {
-                let nanoseconds = date::parse(text)?.nanoseconds(order)?;
-                let units = nanoseconds / *step;
-                (units * *step == nanoseconds).then_some(())?;
-                values.append_value(units.try_into().ok()?);
+            Values::Timestamp(values, TimeUnit::Nanosecond) => {
+                values.append_value(date::parse(text)?.nanoseconds(order)?)
+            }
+            Values::Timestamp(values, _) => {
+                values.append_value(date::parse(text)?.microseconds(order)?)
             }
         }
         Some(())

@@ -11,8 +11,9 @@ const DAY: i64 = 86_400 * SECOND;
 /// A date, perhaps with a time. It is valid in at least one order of day and month.
 #[derive(Clone, Copy, Debug)]
 pub struct Moment {
-    pub day_first: Option<NaiveDate>,
-    pub month_first: Option<NaiveDate>,
+    /// Days since 1970.
+    pub day_first: Option<i32>,
+    pub month_first: Option<i32>,
     /// Nanoseconds after the date's midnight, in UTC if `zoned`.
     pub time: Option<i64>,
     pub zoned: bool,
@@ -21,17 +22,58 @@ pub struct Moment {
 impl Moment {
     /// Days since 1970.
     pub fn days(&self, order: DateOrder) -> Option<i32> {
-        let date = if order == DateOrder::MonthFirst { self.month_first } else { self.day_first };
-        Some(date?.to_epoch_days())
+        if order == DateOrder::MonthFirst { self.month_first } else { self.day_first }
     }
 
-    /// Nanoseconds since 1970.
-    pub fn nanoseconds(&self, order: DateOrder) -> Option<i128> {
-        Some(i128::from(self.days(order)?) * i128::from(DAY) + i128::from(self.time.unwrap_or(0)))
+    /// Nanoseconds since 1970, if they fit.
+    pub fn nanoseconds(&self, order: DateOrder) -> Option<i64> {
+        let midnight = i128::from(self.days(order)?) * i128::from(DAY);
+        (midnight + i128::from(self.time.unwrap_or(0))).try_into().ok()
+    }
+
+    /// Microseconds since 1970, if they are exact.
+    pub fn microseconds(&self, order: DateOrder) -> Option<i64> {
+        let time = self.time.unwrap_or(0);
+        (time % 1000 == 0).then_some(i64::from(self.days(order)?) * (DAY / 1000) + time / 1000)
     }
 }
 
+#[inline]
 pub fn parse(text: &str) -> Option<Moment> {
+    parse_iso(text.as_bytes()).or_else(|| parse_any(text))
+}
+
+/// The commonest forms, which need no search: `2026-03-25` and `2026-03-25T14:30:00`.
+#[inline]
+fn parse_iso(text: &[u8]) -> Option<Moment> {
+    let pair = |tens: u8, ones: u8| {
+        let [tens, ones] = [tens, ones].map(|digit| u32::from(digit.wrapping_sub(b'0')));
+        (tens < 10 && ones < 10).then_some(10 * tens + ones)
+    };
+    let [c1, c2, y1, y2, b'-', m1, m2, b'-', d1, d2, ref rest @ ..] = *text else { return None };
+    let time = match *rest {
+        [] => None,
+        [b'T' | b' ', h1, h2, b':', m1, m2, b':', s1, s2] => {
+            Some(clock(pair(h1, h2)?, pair(m1, m2)?, pair(s1, s2)?)?)
+        }
+        _ => return None,
+    };
+    let days = Some(date(100 * pair(c1, c2)? + pair(y1, y2)?, pair(m1, m2)?, pair(d1, d2)?)?);
+    Some(Moment { day_first: days, month_first: days, time, zoned: false })
+}
+
+/// Days since 1970.
+fn date(year: u32, month: u32, day: u32) -> Option<i32> {
+    Some(NaiveDate::from_ymd_opt(year as i32, month, day)?.to_epoch_days())
+}
+
+/// Nanoseconds since midnight.
+fn clock(hour: u32, minute: u32, second: u32) -> Option<i64> {
+    let seconds = i64::from((hour * 60 + minute) * 60 + second);
+    (hour < 24 && minute < 60 && second < 60).then_some(seconds * SECOND)
+}
+
+fn parse_any(text: &str) -> Option<Moment> {
     let mut cursor = Cursor(text);
     let (day_first, month_first) = cursor.date()?;
     day_first.or(month_first)?;
@@ -49,8 +91,7 @@ struct Cursor<'a>(&'a str);
 
 impl Cursor<'_> {
     /// The date if the day comes first, and if the month does.
-    fn date(&mut self) -> Option<(Option<NaiveDate>, Option<NaiveDate>)> {
-        let date = |year: u32, month, day| NaiveDate::from_ymd_opt(year as i32, month, day);
+    fn date(&mut self) -> Option<(Option<i32>, Option<i32>)> {
         let certain = if let Some(year) = self.number(4, 4) {
             let separator = self.one_of(&["-", "/", "."])?;
             let month = self.number(1, 2)?;
@@ -93,8 +134,7 @@ impl Cursor<'_> {
             (1..=12).contains(&hour).then_some(())?;
             hour = hour % 12 + if half.contains(['P', 'p']) { 12 } else { 0 };
         }
-        let seconds = i64::from((hour * 60 + minute) * 60 + second);
-        (hour < 24 && minute < 60 && second < 60).then(|| seconds * SECOND + i64::from(nanosecond))
+        Some(clock(hour, minute, second)? + i64::from(nanosecond))
     }
 
     fn offset(&mut self) -> Option<i64> {

@@ -83,9 +83,15 @@ impl Evidence {
     }
 
     /// Takes in a CSV cell, which may be of any kind.
+    #[inline]
     pub fn observe_cell(&mut self, text: &str, place: Place) {
         match Extent::of(text) {
             Some(extent) if !extent.point => self.add_plain_number(extent, text, place),
+            // Once the comma is ruled out, a point says nothing new.
+            Some(extent) if self.marks.against[1].is_some() => {
+                self.extents[0].add(extent);
+                self.count(Kind::Number, text, place);
+            }
             Some(extent) => self.add_number(Some(extent), text, place),
             None if parse_boolean(text).is_some() => self.count(Kind::Boolean, text, place),
             None if number::is_non_finite(text) => self.non_finite = true,
@@ -115,11 +121,13 @@ impl Evidence {
         }
     }
 
+    #[inline(always)]
     fn count(&mut self, kind: Kind, text: &str, place: Place) {
         self.counts[kind as usize] += 1;
         self.firsts[kind as usize].get_or_insert_with(|| Example::new(text, place));
     }
 
+    #[inline(always)]
     fn add_plain_number(&mut self, extent: Extent, text: &str, place: Place) {
         self.extents.iter_mut().for_each(|own| own.add(extent));
         self.count(Kind::Number, text, place);
@@ -153,7 +161,7 @@ impl Evidence {
         self.nanoseconds |= moment.time.is_some_and(|time| time % 1000 != 0);
         self.beyond_nanosecond_range |= [DateOrder::DayFirst, DateOrder::MonthFirst]
             .iter()
-            .any(|&order| moment.nanoseconds(order).is_some_and(|n| i64::try_from(n).is_err()));
+            .any(|&order| moment.days(order).is_some() && moment.nanoseconds(order).is_none());
         self.count(if moment.zoned { Kind::ZonedTime } else { Kind::Date }, text, place);
     }
 

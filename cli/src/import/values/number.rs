@@ -32,7 +32,22 @@ impl Extent {
     }
 
     /// Of a number such as `-1234.5e6`. Leading zeros make it a code, not a number.
+    #[inline(always)]
     pub fn of(text: &str) -> Option<Self> {
+        let (whole, rest) = split_digits(text);
+        let (fraction, rest) = rest.strip_prefix('.').map_or(("", rest), split_digits);
+        let (digits, scale) = (whole.len(), fraction.len());
+        match (whole.as_bytes(), rest.as_bytes()) {
+            // Short and without a sign, as most are.
+            ([_] | [b'1'..=b'9', ..], []) if digits + scale <= FLOAT_DIGITS => {
+                Some(Self { digits, scale, point: text.len() > digits, ..Self::default() })
+            }
+            ([], [b'-' | b'+', ..]) | (_, [b'e' | b'E', ..] | []) => Self::of_any(text),
+            _ => None,
+        }
+    }
+
+    fn of_any(text: &str) -> Option<Self> {
         let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
         let (whole, rest) = split_digits(unsigned);
         let (fraction, exponent) = rest.strip_prefix('.').map_or(("", rest), split_digits);
@@ -74,6 +89,7 @@ impl Extent {
         Self::of(&standardize(text, mark)?)
     }
 
+    #[inline(always)]
     pub fn add(&mut self, other: Self) {
         self.digits = self.digits.max(other.digits);
         self.scale = self.scale.max(other.scale);
@@ -104,6 +120,27 @@ impl Extent {
             Err("no type of number keeps all its digits")
         }
     }
+}
+
+/// A number such as `19.99`. Its digits and its power of ten are exact, so the quotient is
+/// rounded correctly.
+#[inline(always)]
+pub fn short_float(text: &str, mark: DecimalMark) -> Option<f64> {
+    const POWERS: [f64; FLOAT_DIGITS] =
+        [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
+    let mark = if mark == DecimalMark::Point { b'.' } else { b',' };
+    if !(1..=FLOAT_DIGITS).contains(&text.len()) {
+        return None;
+    }
+    let (mut digits, mut scale) = (0, None);
+    for (at, byte) in text.bytes().enumerate() {
+        match byte {
+            b'0'..=b'9' => digits = 10 * digits + i64::from(byte - b'0'),
+            _ if byte == mark && scale.is_none() && at > 0 => scale = Some(text.len() - at - 1),
+            _ => return None,
+        }
+    }
+    Some(digits as f64 / POWERS[scale.unwrap_or(0)])
 }
 
 pub fn is_non_finite(text: &str) -> bool {
@@ -143,6 +180,7 @@ pub fn standardize(text: &str, mark: DecimalMark) -> Option<String> {
     (!rest.contains('.')).then(|| standard + rest)
 }
 
+#[inline(always)]
 pub fn split_digits(text: &str) -> (&str, &str) {
     text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
 }
