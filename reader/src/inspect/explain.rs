@@ -88,13 +88,12 @@ impl Explanation {
             known_outcome(test, &parts, plan.options.prunes)
         })?;
         self.stripes += 1;
-        if outcome == Outcome::Never {
+        if outcome == Outcome::Never && (plan.options.prunes || operands.is_empty()) {
             self.pruned_stripes += 1;
             return Ok(());
         }
         let columns = directory.resolve(&plan.output.requests)?;
-        let tested =
-            self.operands.iter_mut().zip(&operands).filter(|_| outcome == Outcome::Unknown);
+        let tested = self.operands.iter_mut().zip(&operands).filter(|_| outcome != Outcome::Always);
         for (reading, part) in tested.chain(self.columns.iter_mut().zip(&columns)) {
             reading.bytes += part.stored_bytes();
         }
