@@ -27,8 +27,8 @@ const HEADER: &str = "Read | Values | Among 100: ms | kB | Wide: ms | kB | Time 
 /// Reads one column of 10,000 and one key of 20,000, and the same among 100.
 #[derive(Parser)]
 struct Arguments {
-    /// Rows in the tables of many columns.
-    #[arg(long, default_value = "8192")]
+    /// Rows in the tables of many columns. With many more, the wide one has more stripes.
+    #[arg(long, default_value = "4096")]
     column_rows: NonZero<usize>,
     /// Rows in the tables of many keys.
     #[arg(long, default_value = "524288")]
@@ -66,8 +66,7 @@ fn columns(paths: [&Path; 2], rows: usize, runs: usize) -> Result<()> {
     };
     let schema_alone = |path| timed(|| Ok(open_with_schema(path)?.io_stats().total().bytes()));
     // Finding a name searches the schema, so this one goes by place.
-    let after_schema = |path| {
-        let table = open_with_schema(path)?;
+    let by_place = |table: &Table| {
         let before = table.io_stats().total().bytes();
         let column = dally::Column::at(table.schema().index_of(&name)?);
         let (seconds, found) = timed(|| dally_benches::drain(&table.scan().select([column])))?;
@@ -76,7 +75,14 @@ fn columns(paths: [&Path; 2], rows: usize, runs: usize) -> Result<()> {
     };
     markdown::table(&format!("One column of {COLUMNS}, {rows} rows"), HEADER);
     report("Opening, with the schema", 0, medians(runs, paths, schema_alone)?);
-    report("The column, by its place, once open", rows, medians(runs, paths, after_schema)?);
+    let just_opened = medians(runs, paths, |path| by_place(&open_with_schema(path)?))?;
+    report("The column, by its place, just after opening", rows, just_opened);
+    let [narrow, wide] = paths.map(open_with_schema);
+    report(
+        "The same, in a table that stays open",
+        rows,
+        medians(runs, [&narrow?, &wide?], by_place)?,
+    );
     report("Both, by its name", rows, medians(runs, paths, |path| open_and(path, read))?);
     Ok(())
 }
