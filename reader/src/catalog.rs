@@ -71,3 +71,36 @@ impl FileView {
         self.stripes.iter().map(|stripe| self.file.footer.stripes[*stripe].rows.into())
     }
 }
+
+/// A catalog of one open file.
+pub(crate) struct OneFile {
+    pub view: FileView,
+    pub schema: SchemaRef,
+    pub counters: Arc<Counters>,
+}
+
+impl Catalog for OneFile {
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    fn files(&self) -> usize {
+        1
+    }
+
+    fn is_remote(&self) -> bool {
+        self.view.file.profile.is_remote
+    }
+
+    fn counters(&self) -> &Arc<Counters> {
+        &self.counters
+    }
+
+    fn open(&self, _: usize, _: &Counters) -> Result<FileView> {
+        Ok(self.view.clone())
+    }
+
+    fn rows(&self) -> Result<Vec<u64>> {
+        Ok(vec![self.view.stripe_rows().sum()])
+    }
+}

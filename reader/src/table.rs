@@ -8,7 +8,7 @@ use arrow_schema::SchemaRef;
 use bytes::Bytes;
 use dally_format::error::{Result, invalid};
 
-use crate::catalog::{Catalog, FileView};
+use crate::catalog::{FileView, OneFile};
 use crate::file::OpenFile;
 use crate::io::Counters;
 use crate::{FileSource, IoStats, KeyCoverage, MmapSource, Scan, Source};
@@ -88,7 +88,7 @@ impl Table {
 
     /// Starts to describe a scan, of all columns and rows unless it is told otherwise.
     pub fn scan(&self) -> Scan {
-        Scan::new(Arc::new(self.clone()))
+        Scan::new(Arc::new(self.catalog()))
     }
 
     /// The keys of a map, the most common first, each with how many rows have it.
@@ -96,38 +96,16 @@ impl Table {
     /// `map` is a column's name or a path through structs, as in [`Scan::columns`]. Keys that have
     /// streams of their own are counted from metadata; the others are read.
     pub fn map_keys(&self, map: &str) -> Result<Vec<KeyCoverage>> {
-        crate::coverage::map_keys(self, map)
+        crate::coverage::map_keys(&self.catalog(), map)
     }
 
     /// What has been read since the file was opened, by all scans and clones.
     pub fn io_stats(&self) -> IoStats {
-        self.counters.stats(Catalog::schema(self))
-    }
-}
-
-impl Catalog for Table {
-    fn schema(&self) -> &SchemaRef {
-        &self.view.file.footer.schema
+        self.counters.stats(&self.view.file.footer.schema)
     }
 
-    fn files(&self) -> usize {
-        1
-    }
-
-    fn is_remote(&self) -> bool {
-        self.view.file.profile.is_remote
-    }
-
-    fn counters(&self) -> &Arc<Counters> {
-        &self.counters
-    }
-
-    fn open(&self, _: usize, _: &Counters) -> Result<FileView> {
-        Ok(self.view.clone())
-    }
-
-    fn rows(&self) -> Result<Vec<u64>> {
-        Ok(vec![self.num_rows()])
+    pub(crate) fn catalog(&self) -> OneFile {
+        OneFile { view: self.view.clone(), schema: self.schema(), counters: self.counters.clone() }
     }
 }
 

@@ -187,8 +187,9 @@ impl Resolver<'_, '_> {
             self.needs.add(stream, &shape);
         }
         let buckets = streams.end..self.needs.streams.len();
-        let is_ordered = map.order.exists() && streams.len() + buckets.len() > 1
-            || map.order.exists() && chosen.as_ref().is_none_or(|chosen| chosen.len() > 1);
+        let may_have_several =
+            streams.len() + buckets.len() > 1 || chosen.as_ref().is_none_or(|keys| keys.len() > 1);
+        let is_ordered = map.order.exists() && may_have_several;
         let order = is_ordered.then(|| self.needs.add(map.order.clone(), &Arc::new(order_shape())));
         self.index(map, streams.clone());
         self.bytes += bytes;

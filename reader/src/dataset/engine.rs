@@ -7,8 +7,7 @@ use arrow_schema::SchemaRef;
 use dally_format::error::Result;
 
 use super::fit::{Rule, origins};
-use crate::catalog::{Catalog, FileView};
-use crate::io::Counters;
+use crate::catalog::{FileView, OneFile};
 use crate::{Scan, Table};
 
 /// A scan of `table` as if it had been written with `schema`, to which its filters and columns
@@ -22,44 +21,12 @@ pub fn scan_as(table: &Table, schema: SchemaRef) -> Result<Scan> {
     Rule::ByName.check(stored, wanted).map_err(|error| error.context(file.source.name()))?;
     let origins = Some(origins(stored, wanted, |_| Ok(None))?);
     let view = FileView { origins, ..table.view.clone() };
-    Ok(Scan::new(Arc::new(Conformed { view, schema, counters: Arc::default() })))
+    // The table's own counters number its columns otherwise.
+    Ok(Scan::new(Arc::new(OneFile { view, schema, counters: Arc::default() })))
 }
 
 /// Where in its file each of a table's stripes lies, for engines that divide files by bytes.
 pub fn stripe_ranges(table: &Table) -> Vec<Range<u64>> {
     let entries = table.view.stripes.iter().map(|stripe| table.view.file.footer.stripes[*stripe]);
     entries.map(|entry| entry.offset..entry.offset + entry.length).collect()
-}
-
-struct Conformed {
-    view: FileView,
-    schema: SchemaRef,
-    /// Not the table's, whose columns are numbered otherwise.
-    counters: Arc<Counters>,
-}
-
-impl Catalog for Conformed {
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    fn files(&self) -> usize {
-        1
-    }
-
-    fn is_remote(&self) -> bool {
-        self.view.file.profile.is_remote
-    }
-
-    fn counters(&self) -> &Arc<Counters> {
-        &self.counters
-    }
-
-    fn open(&self, _: usize, _: &Counters) -> Result<FileView> {
-        Ok(self.view.clone())
-    }
-
-    fn rows(&self) -> Result<Vec<u64>> {
-        Ok(vec![self.view.stripe_rows().sum()])
-    }
 }
