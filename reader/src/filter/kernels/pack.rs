@@ -56,3 +56,19 @@ fn gather_bits(flags: &[u8; 64]) -> u64 {
     }
     word
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn packing_equals_its_portable_twin_at_every_length() {
+        let values: Vec<u32> = (0..201_u32).map(|n| n.wrapping_mul(0x9E37_79B9)).collect();
+        for rows in 0..values.len() {
+            let (left, right) = (&values[..rows], &values[1..=rows]);
+            let expected: BooleanBuffer = left.iter().zip(right).map(|(a, b)| a < b).collect();
+            assert_eq!(pack_pairs(left, right, |a, b| a < b), expected);
+            assert_eq!(pack_words(left, right, |a, b| a < b), expected);
+        }
+    }
+}
