@@ -59,9 +59,9 @@ pub use dally_format::error::{Error, ErrorKind, Result};
 pub use dally_format::key::MapKey;
 #[cfg(feature = "reader")]
 pub use dally_reader::{
-    BatchStream, Batches, Column, ColumnIndex, Dataset, DatasetOptions, Expr, FileSource, IoCounts,
-    IoMode, IoStats, KeyCoverage, KeysAs, LazyBatch, LazyBatchStream, LazyBatches, MmapSource,
-    Scan, Source, SourceProfile, Split, Table,
+    BatchStream, Batches, Column, ColumnIndex, Damage, Dataset, DatasetOptions, Expr, FileSource,
+    IoCounts, IoMode, IoStats, KeyCoverage, KeysAs, LazyBatch, LazyBatchStream, LazyBatches,
+    MmapSource, Scan, Source, SourceProfile, Split, Table,
 };
 #[cfg(feature = "object-store")]
 pub use dally_store::StoreOptions;
@@ -83,7 +83,7 @@ pub mod internal {
     #[cfg(feature = "reader")]
     pub use dally_reader::inspect;
     #[cfg(feature = "reader")]
-    pub use dally_reader::{scan_as, stripe_ranges, unify_schemas};
+    pub use dally_reader::{list_files, scan_as, stripe_ranges, unify_schemas};
     #[cfg(feature = "object-store")]
     pub use dally_store::is_url;
     #[cfg(feature = "writer")]
@@ -93,6 +93,7 @@ pub mod internal {
 /// Compiles the examples in the manual.
 #[cfg(all(doctest, feature = "sql", feature = "writer"))]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/guarantees.md")]
 #[doc = include_str!("../docs/reading.md")]
 #[doc = include_str!("../docs/writing.md")]
 struct Manual;

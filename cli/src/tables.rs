@@ -1,9 +1,11 @@
 //! Finding and opening Dally files, wherever they are.
 
 use std::path::{Path, PathBuf};
+use std::slice;
 
 use anyhow::{Error, Result, anyhow};
 use clap::Args;
+use dally::internal::list_files;
 use dally::{Dataset, DatasetOptions, ErrorKind, StoreOptions, Table};
 
 use crate::format::Format;
@@ -45,7 +47,7 @@ pub fn list(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         if place::is_one_file(path) {
             files.push(path.clone());
         } else {
-            files.extend(Dataset::open([path])?.files().map(PathBuf::from));
+            files.extend(list_files(slice::from_ref(path))?.into_iter().map(PathBuf::from));
         }
     }
     Ok(files)

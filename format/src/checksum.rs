@@ -44,9 +44,25 @@ fn place(salt: u32, number: usize) -> u32 {
     mix(salt.wrapping_add(number as u32))
 }
 
+#[cfg(feature = "fuzzing")]
+thread_local! {
+    /// While it is set, every checksum passes on this thread.
+    pub static IS_IGNORED: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
+/// Whether `bytes` have this checksum.
+#[inline]
+pub fn is_sound(bytes: &[u8], checksum: u32) -> bool {
+    #[cfg(feature = "fuzzing")]
+    if IS_IGNORED.get() {
+        return true;
+    }
+    crc32c(bytes) == checksum
+}
+
 /// Fails unless `bytes` have this checksum.
 pub fn verify(bytes: &[u8], checksum: u32, what: &str) -> Result<()> {
-    if crc32c(bytes) == checksum { Ok(()) } else { Err(corrupt(format!("bad checksum in {what}"))) }
+    if is_sound(bytes, checksum) { Ok(()) } else { Err(corrupt(format!("bad checksum in {what}"))) }
 }
 
 /// The payload of block `number` of the series that has this salt.
@@ -54,7 +70,7 @@ pub fn verify(bytes: &[u8], checksum: u32, what: &str) -> Result<()> {
 pub fn unseal<'a>(block: &'a [u8], salt: u32, number: usize, what: &str) -> Result<&'a [u8]> {
     match block.split_last_chunk() {
         Some((payload, seal))
-            if crc32c(payload) ^ place(salt, number) == u32::from_le_bytes(*seal) =>
+            if is_sound(payload, u32::from_le_bytes(*seal) ^ place(salt, number)) =>
         {
             Ok(payload)
         }

@@ -23,3 +23,5 @@ pub mod pick;
 pub mod statistics;
 pub mod stream;
 pub mod values;
+
+pub use kernels::accelerated;

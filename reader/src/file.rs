@@ -113,6 +113,11 @@ impl OpenFile {
         Self { source, ..self.clone() }
     }
 
+    /// The same file, of which the `bytes` at `offset` need no read.
+    pub fn holding(&self, offset: u64, bytes: Bytes) -> Self {
+        Self { tail: (offset, bytes), directories: Arc::default(), ..self.clone() }
+    }
+
     /// Without the bytes that came with the footer, unless they are dear and there is room.
     pub fn for_keeping(self) -> Self {
         let keeps_tail = self.profile.is_remote && self.allowance.take(self.tail.1.len());

@@ -6,11 +6,14 @@
 //! which ranges it needs and decodes them (`column`), a stripe runs the filters and holds the
 //! columns (`stripe`), and a [`Scan`] keeps several stripes under way (`scan`).
 
+#![forbid(unsafe_code)]
+
 mod background;
 pub mod blocks;
 mod catalog;
 mod column;
 mod coverage;
+mod damage;
 mod dataset;
 pub mod expr;
 mod file;
@@ -24,7 +27,10 @@ mod stripe;
 mod table;
 
 pub use coverage::KeyCoverage;
-pub use dataset::{Dataset, DatasetOptions, Split, scan_as, stripe_ranges, unify_schemas};
+pub use damage::Damage;
+pub use dataset::{
+    Dataset, DatasetOptions, Split, list_files, scan_as, stripe_ranges, unify_schemas,
+};
 pub use expr::Expr;
 pub use io::{IoCounts, IoStats};
 pub use projection::{Column, KeysAs};

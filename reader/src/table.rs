@@ -11,7 +11,7 @@ use dally_format::error::{Result, invalid};
 use crate::catalog::{FileView, OneFile};
 use crate::file::OpenFile;
 use crate::io::Counters;
-use crate::{FileSource, IoStats, KeyCoverage, MmapSource, Scan, Source};
+use crate::{Damage, FileSource, IoStats, KeyCoverage, MmapSource, Scan, Source};
 
 /// An open Dally file.
 ///
@@ -97,6 +97,14 @@ impl Table {
     /// streams of their own are counted from metadata; the others are read.
     pub fn map_keys(&self, map: &str) -> Result<Vec<KeyCoverage>> {
         crate::coverage::map_keys(&self.catalog(), map)
+    }
+
+    /// Reads every byte, checks every checksum and decodes every value. A sound table gives an
+    /// empty list; an error means that the check could not be finished.
+    ///
+    /// It holds one stripe in memory for each core.
+    pub fn verify(&self) -> Result<Vec<Damage>> {
+        crate::inspect::verify(self, |_| {})
     }
 
     /// What has been read since the file was opened, by all scans and clones.

@@ -75,8 +75,7 @@ impl BlockStream {
             None => Ok(head.clone()),
             Some(stripe) => {
                 let entry = stripes.entry(stripe);
-                let place = entry.offset..entry.offset + entry.length;
-                Ok(stripes.read_ranges(&[place])?.remove(0))
+                stripes.read_range(entry.range())
             }
         })
     }

@@ -1,9 +1,6 @@
 //! Peak memory follows the budgets, not the size of the table.
 
-use std::path::Path;
-use std::process::Command;
 use std::sync::Arc;
-use std::{env, fs, thread};
 
 use dally::arrow::array::{ArrayRef, Int64Array, MapArray, RecordBatch, StringArray, StructArray};
 use dally::arrow::buffer::OffsetBuffer;
@@ -11,38 +8,13 @@ use dally::arrow::datatypes::Field;
 use dally::{FileWriter, Table, WriteOptions};
 
 use crate::support::Random;
-
-const MIB: usize = 1 << 20;
-
-/// Runs `test` in a process that does nothing else, so that the peak it sees is its own.
-fn alone(test: impl FnOnce(&Path)) {
-    const FOLDER: &str = "DALLY_TEST_FOLDER";
-    if let Some(folder) = env::var_os(FOLDER) {
-        return test(&Path::new(&folder).join("table.dally"));
-    }
-    let folder = tempfile::tempdir().unwrap();
-    let output = Command::new(env::current_exe().unwrap())
-        .args([thread::current().name().unwrap(), "--exact", "--ignored", "--nocapture"])
-        .env(FOLDER, folder.path())
-        .output()
-        .unwrap();
-    let [stdout, stderr] =
-        [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
-    print!("{stderr}");
-    assert!(output.status.success() && stdout.contains("1 passed"), "{stdout}");
-}
-
-fn status_bytes(field: &str) -> usize {
-    let status = fs::read_to_string("/proc/self/status").unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
-    line.trim_matches(|c: char| !c.is_ascii_digit()).parse::<usize>().unwrap() * 1024
-}
+use crate::support::process::{MIB, alone, status_number};
 
 /// Checks how far `work`, the first large thing that the process does, raises its peak.
 fn assert_peak_below(bound: usize, work: impl FnOnce()) {
-    let before = status_bytes("VmRSS");
+    let before = status_number("VmRSS");
     work();
-    let peak = status_bytes("VmHWM") - before;
+    let peak = (status_number("VmHWM") - before) * 1024;
     eprintln!("a peak of {} MiB, against {} MiB allowed", peak / MIB, bound / MIB);
     assert!(peak < bound);
 }
@@ -139,7 +111,7 @@ fn a_scan_with_a_slow_consumer_stays_within_its_budget() {
             let mut batches = scan.batches().unwrap().map(Result::unwrap);
             let first = batches.next().unwrap();
             // Time for an unbounded read-ahead to show itself.
-            thread::sleep(std::time::Duration::from_secs(2));
+            std::thread::sleep(std::time::Duration::from_secs(2));
             let rest: usize = batches.map(|batch| batch.num_rows()).sum();
             assert_eq!(first.num_rows() + rest, 1000 * ROWS);
         });

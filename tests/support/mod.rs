@@ -7,8 +7,10 @@ pub mod arrays;
 pub mod dataset;
 pub mod draw;
 pub mod filter;
+pub mod golden;
 pub mod large;
 pub mod paths;
+pub mod process;
 pub mod projection;
 pub mod query;
 pub mod random;
@@ -16,6 +18,7 @@ pub mod rows;
 pub mod scalars;
 pub mod source;
 pub mod types;
+pub mod untrusted;
 pub mod value;
 pub mod write;
 

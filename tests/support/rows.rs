@@ -115,5 +115,9 @@ pub fn drain(scan: &Scan) -> usize {
 #[track_caller]
 pub fn assert_same_schema(found: &SchemaRef, expected: &SchemaRef) {
     assert_eq!(found, expected);
-    assert_eq!(format!("{:?}", found.fields()), format!("{:?}", expected.fields()));
+    let orders = |schema: &SchemaRef| {
+        let text = format!("{:?}", schema.fields());
+        Vec::from_iter(text.split("Dictionary(").map(|rest| rest.contains("dict_is_ordered")))
+    };
+    assert_eq!(orders(found), orders(expected), "{found:?}");
 }

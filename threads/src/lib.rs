@@ -3,6 +3,8 @@
 //! Because the caller works too, and never waits for a job that has not started, every loop
 //! finishes even if the pool is busy, has one thread, or could not be made.
 
+#![forbid(unsafe_code)]
+
 use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};

@@ -17,6 +17,8 @@
 //! assert_eq!(batches[0].schema(), dally_workload::schema());
 //! ```
 
+#![forbid(unsafe_code)]
+
 mod dense;
 mod labels;
 mod maps;

@@ -8,6 +8,7 @@ mod keys;
 mod merge;
 mod partition;
 mod scan;
+mod verify;
 
 use std::io::Write;
 
@@ -31,6 +32,7 @@ pub enum Call {
     Compare(compare::Compare),
     Inspect(inspect::Inspect),
     Keys(keys::Keys),
+    Verify(verify::Verify),
     Merge(merge::Merge),
     Partition(partition::Partition),
     Demo(demo::Demo),
@@ -50,6 +52,7 @@ impl Call {
             Self::Compare(command) => command.run(),
             Self::Inspect(command) => command.run(),
             Self::Keys(command) => command.run(),
+            Self::Verify(command) => command.run(),
             Self::Merge(command) => command.run(),
             Self::Partition(command) => command.run(),
             Self::Demo(command) => command.run(),

@@ -15,6 +15,7 @@ use crate::export::{self, Destination, ExportOptions, Form};
 use crate::failure::wrong_call;
 use crate::format::Format;
 use crate::query::Query;
+use crate::units::counted;
 use crate::{background, terminal, view};
 
 /// The rows that a terminal gets unless more are asked for.
@@ -48,6 +49,9 @@ pub struct Scan {
     /// Read columns after the filter and only where needed, or whole and at once
     #[arg(long, value_name = "MODE", default_value = "deferred", help_heading = "Reading")]
     io: Io,
+    /// Leave out damaged stripes and name each on standard error, instead of failing
+    #[arg(long, help_heading = "Reading")]
+    skip_damaged: bool,
     #[command(flatten)]
     query: Query,
     #[command(flatten)]
@@ -80,6 +84,11 @@ impl Scan {
         let (dataset, scan) = self.query.open(&self.paths)?;
         let mode = if self.io == Io::Eager { IoMode::Eager } else { IoMode::Deferred };
         let mut scan = scan.io(mode);
+        if self.skip_damaged {
+            scan = scan.skip_damaged(|damage| {
+                terminal::tell(format_args!("skipped {}: {damage}", counted(damage.rows(), "row")));
+            });
+        }
         if self.explain {
             let explanation = inspect::explain(&scan)?;
             let text = view::explanation::text(&explanation, mode, !self.query.no_prune);

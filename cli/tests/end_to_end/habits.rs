@@ -4,8 +4,8 @@ use std::io::Read;
 
 use crate::support::Folder;
 
-const COMMANDS: [&str; 8] =
-    ["convert", "scan", "compare", "inspect", "keys", "merge", "partition", "demo"];
+const COMMANDS: [&str; 9] =
+    ["convert", "scan", "compare", "inspect", "keys", "verify", "merge", "partition", "demo"];
 
 #[test]
 fn every_command_has_examples_and_completions() {

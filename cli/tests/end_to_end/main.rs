@@ -6,6 +6,7 @@ mod blocks;
 mod columnar;
 mod corpus;
 mod csv;
+mod damage;
 mod datasets;
 mod export;
 mod habits;

@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use crate::checksum::crc32c;
+use crate::checksum::{crc32c, is_sound};
 use crate::cursor::Cursor;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::MAX_METADATA_BYTES;
@@ -50,7 +50,7 @@ pub fn read_prefix(prefix: &[u8]) -> Result<usize> {
         return Err(Error::new(ErrorKind::Corrupt, cause));
     }
     let (length, checksum) = (from.u32()? as usize, from.u32()?);
-    if crc32c(&prefix[..PREFIX_BYTES - 4]) != checksum {
+    if !is_sound(&prefix[..PREFIX_BYTES - 4], checksum) {
         return Err(damaged("bad checksum in its first bytes"));
     }
     if !(TRAILER_BYTES..=MAX_METADATA_BYTES + TRAILER_BYTES).contains(&length) {

@@ -45,7 +45,7 @@ pub(crate) fn prefetch<T>(place: *const T) {
 /// Runs `work` compiled for AVX2 and its companions, where the processor has them. Only code that
 /// is inlined into it gains, so mark the closure `#[inline(always)]`.
 #[inline(always)]
-pub(crate) fn accelerated<R>(work: impl FnOnce() -> R) -> R {
+pub fn accelerated<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     if has_avx2() {
         #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]

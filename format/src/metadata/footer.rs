@@ -45,6 +45,11 @@ impl StripeEntry {
         if is_sound { Ok(()) } else { Err(corrupt("a stripe's entry is impossible")) }
     }
 
+    /// Where it is in the file.
+    pub fn range(&self) -> Range<u64> {
+        self.offset..self.offset + self.length
+    }
+
     /// The last `bytes` of the stripe, counted from its start.
     pub fn tail(&self, bytes: u32) -> Range<u64> {
         self.length - u64::from(bytes)..self.length

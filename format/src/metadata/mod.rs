@@ -7,6 +7,8 @@ mod footer;
 #[rustfmt::skip]
 mod generated;
 pub mod schema;
+#[cfg(test)]
+mod tests;
 
 pub use directory::{Directory, FlatMap, KeyPage, NodePage};
 pub use directory_writer::{FlatEntry, NodeEntry, write_directory};

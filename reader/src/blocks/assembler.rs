@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use dally_format::blocks::head::{self, PREFIX_BYTES, damaged};
-use dally_format::checksum::crc32c;
+use dally_format::checksum::is_sound;
 use dally_format::error::{Error, Result};
 use dally_format::memory::Buf;
 use dally_format::metadata::{Footer, StripeEntry};
@@ -93,7 +93,7 @@ impl Assembler {
             Stage::Blocks(footer, done) => {
                 let (entry, all) = (footer.stripes[*done], footer.stripes.len());
                 *done += 1;
-                if crc32c(&part) != entry.checksum {
+                if !is_sound(&part, entry.checksum) {
                     let causes = "it is damaged, or a block was dropped, repeated or moved";
                     return Err(damaged(format!(
                         "bad checksum in block {done} of {all}: {causes}"

@@ -65,7 +65,7 @@ impl Partitions {
     /// Where in the file one partition's segments are.
     pub fn segments(&self, partition: usize) -> Result<Vec<Range<u64>>> {
         let entries = self.stripes(partition)?.map(|at| &self.table.view.file.footer.stripes[at]);
-        Ok(entries.map(|entry| entry.offset..entry.offset + entry.length).collect())
+        Ok(entries.map(|entry| entry.range()).collect())
     }
 
     fn stripes(&self, partition: usize) -> Result<impl Iterator<Item = usize>> {

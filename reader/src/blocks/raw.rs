@@ -52,9 +52,7 @@ impl RawStripes {
 
     /// The bytes of some of the table's stripes, from one batched read, with checksums verified.
     pub fn read(&self, stripes: Range<usize>) -> Result<Vec<Bytes>> {
-        let place = |stripe| {
-            self.entry(stripe).offset..self.entry(stripe).offset + self.entry(stripe).length
-        };
+        let place = |stripe| self.entry(stripe).range();
         let parts = self.read_ranges(&stripes.clone().map(place).collect::<Vec<_>>())?;
         for (stripe, bytes) in stripes.zip(&parts) {
             let verified = verify(bytes, self.entry(stripe).checksum, "the stripe");
@@ -62,6 +60,11 @@ impl RawStripes {
                 .map_err(|error| self.0.view.file.locate(self.0.view.stripes[stripe], error))?;
         }
         Ok(parts)
+    }
+
+    /// One range of the file, unchecked.
+    pub fn read_range(&self, range: Range<u64>) -> Result<Bytes> {
+        Ok(self.read_ranges(&[range])?.remove(0))
     }
 
     /// These ranges of the file, from one batched read, unchecked.

@@ -16,4 +16,4 @@ pub(crate) use decode::ColumnReader;
 pub(crate) use directory::StripeDirectory;
 pub(crate) use load::{expected_bytes, load};
 pub(crate) use part::Part;
-pub(crate) use request::Request;
+pub(crate) use request::{Request, in_column};

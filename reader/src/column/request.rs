@@ -39,7 +39,7 @@ impl Request {
 }
 
 /// Says in which column an error arose.
-pub(super) fn in_column(field: &Field, error: Error) -> Error {
+pub(crate) fn in_column(field: &Field, error: Error) -> Error {
     error.context(format!("column {:?}", field.name()))
 }
 

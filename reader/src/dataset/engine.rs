@@ -28,5 +28,5 @@ pub fn scan_as(table: &Table, schema: SchemaRef) -> Result<Scan> {
 /// Where in its file each of a table's stripes lies, for engines that divide files by bytes.
 pub fn stripe_ranges(table: &Table) -> Vec<Range<u64>> {
     let entries = table.view.stripes.iter().map(|stripe| table.view.file.footer.stripes[*stripe]);
-    entries.map(|entry| entry.offset..entry.offset + entry.length).collect()
+    entries.map(|entry| entry.range()).collect()
 }

@@ -29,11 +29,17 @@ use dally_format::error::Result;
 pub use self::engine::{scan_as, stripe_ranges};
 use self::files::Files;
 pub use self::options::DatasetOptions;
+use self::place::Place;
 pub use self::split::Split;
 pub use self::unify::unify_schemas;
 use crate::background::Task;
 use crate::catalog::Catalog;
 use crate::{IoStats, KeyCoverage, Scan};
+
+/// The path or URL of each file that `paths` stand for. None is opened, so any may be damaged.
+pub fn list_files(paths: &[PathBuf]) -> Result<Vec<String>> {
+    Ok(listing::list(paths, &DatasetOptions::default())?.iter().map(Place::name).collect())
+}
 
 /// Dally files that are read as one table.
 ///

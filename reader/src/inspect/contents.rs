@@ -74,7 +74,7 @@ pub struct KeyContents {
 struct Tally {
     all: Stored,
     nulls: u64,
-    keys: HashMap<Vec<u8>, Stored>,
+    keys: HashMap<MapKey, Stored>,
     overflow: Stored,
 }
 
@@ -146,7 +146,7 @@ fn tally_stripe(
     input.load()?;
     for Listed { path, role, stream, shape } in streams {
         let mut stored = Stored { bytes: stream.stored_bytes(), ..Stored::default() };
-        if stream.exists() && role != Role::Support {
+        if stream.exists() && !matches!(role, Role::Support) {
             let reader = StreamReader::open(&stream, &shape, input.extents(), &mut scratch)?;
             stored.encodings = reader.encodings();
         }
@@ -158,7 +158,7 @@ fn tally_stripe(
         match role {
             Role::Key(key) => tally.keys.entry(key).or_default().add(&stored),
             Role::PlainMap | Role::Overflow => tally.overflow.add(&stored),
-            Role::Rows | Role::Support => {}
+            Role::Rows | Role::Support | Role::RowIndex(..) => {}
         }
     }
     Ok(())
@@ -178,11 +178,10 @@ fn describe(
         stored.add(&fields[at].stored);
     }
     let mut keys = HashMap::new();
-    if let Some(map) = node.map_fields() {
+    if node.map_fields().is_some() {
         let column = path[1..].iter().fold(Column::at(path[0]), |column, &at| column.field_at(at));
         for coverage in table.map_keys(&column.to_string())? {
-            let stored =
-                map.key_type.encode(coverage.key())?.and_then(|key| own.get(&key).cloned());
+            let stored = own.get(coverage.key()).cloned();
             keys.insert(coverage.key().clone(), KeyContents { rows: coverage.rows(), stored });
         }
     }

@@ -5,11 +5,14 @@ use std::sync::Arc;
 
 use dally_format::error::Result;
 use dally_format::extents::Extents;
+use dally_format::flatmap::RowIndex;
+use dally_format::key::MapKey;
 use dally_format::layout::{Node, order_shape, presence_shape};
 use dally_format::metadata::{Directory, NodePage};
 use dally_format::stream::Stream;
 use dally_format::values::Shape;
 
+use crate::file::OpenFile;
 use crate::io::BufferedInput;
 use crate::{Source, Table};
 
@@ -22,23 +25,26 @@ pub(super) struct Listed {
     pub shape: Shape,
 }
 
-#[derive(PartialEq)]
 pub(super) enum Role {
     /// A field's values, or which rows a struct or a flat map has.
     Rows,
-    /// The values of a key, in its stored form.
-    Key(Vec<u8>),
+    /// The values of a key.
+    Key(MapKey),
     /// Entries of a map that is plain in this stripe.
     PlainMap,
     Overflow,
-    /// A dictionary, a map's order or its row index.
+    /// A dictionary, or a map's order.
     Support,
+    /// With the stripe's rows.
+    RowIndex(RowIndex, usize),
 }
 
-struct Lister<'a> {
+/// Walks a directory that is loaded.
+pub(super) struct Lister<'a> {
+    file: &'a OpenFile,
     directory: Directory,
+    rows: usize,
     extents: &'a Extents,
-    found: Vec<Listed>,
 }
 
 /// A stripe's streams, and the input that holds its directory.
@@ -48,65 +54,65 @@ pub(super) fn list(table: &Table, stripe: usize) -> Result<(Vec<Listed>, Buffere
     let mut input = BufferedInput::new(file.clone(), stripe, table.counters.clone());
     input.enqueue(entry.tail(entry.directory_length), None);
     input.load()?;
-    let extents = input.extents();
-    let directory = Directory::read(entry, extents, file.footer.fingerprint, file.layout.nodes())?;
-    let mut lister = Lister { directory, extents, found: Vec::new() };
-    for column in 0..schema.fields().len() {
-        lister.visit(&file.layout.column(schema, column), &[column])?;
-    }
-    Ok((lister.found, input))
+    let (lister, mut found) = (Lister::new(file, stripe, input.extents())?, Vec::new());
+    (0..schema.fields().len()).try_for_each(|column| lister.column(column, &mut found))?;
+    Ok((found, input))
 }
 
 impl<'a> Lister<'a> {
+    pub fn new(file: &'a OpenFile, stripe: usize, extents: &'a Extents) -> Result<Self> {
+        let (entry, nodes) = (&file.footer.stripes[stripe], file.layout.nodes());
+        let directory = Directory::read(entry, extents, file.footer.fingerprint, nodes)?;
+        Ok(Self { file, directory, rows: entry.rows as usize, extents })
+    }
+
+    /// Appends a column's streams, or as many as come before a fault.
+    pub fn column(&self, column: usize, found: &mut Vec<Listed>) -> Result<()> {
+        self.visit(&self.file.layout.column(&self.file.footer.schema, column), &[column], found)
+    }
+
     fn page(&self, node: usize) -> Result<NodePage<'a>> {
         self.directory.page(self.extents, Directory::page_of(node))
     }
 
-    fn add(&mut self, path: &[usize], role: Role, stream: Stream, shape: Shape) {
-        self.found.push(Listed { path: path.into(), role, stream, shape });
-    }
-
-    fn visit(&mut self, node: &Node, path: &[usize]) -> Result<()> {
+    fn visit(&self, node: &Node, path: &[usize], found: &mut Vec<Listed>) -> Result<()> {
+        let mut add =
+            |role, stream, shape| found.push(Listed { path: path.into(), role, stream, shape });
         let page = self.page(node.number)?;
         let stream = page.stream(node.number)?;
         if let Some(children) = node.children() {
-            self.add(path, Role::Rows, stream, presence_shape());
+            add(Role::Rows, stream, presence_shape());
             let mut children = children.iter().enumerate();
-            return children.try_for_each(|(at, child)| self.visit(child, &[path, &[at]].concat()));
+            return children
+                .try_for_each(|(at, child)| self.visit(child, &[path, &[at]].concat(), found));
         }
         for (number, field) in node.dictionaries() {
-            self.add(
-                path,
-                Role::Support,
-                self.page(number)?.dictionary(number)?,
-                Shape::of(&field),
-            );
+            add(Role::Support, self.page(number)?.dictionary(number)?, Shape::of(&field));
         }
         let (fields, map) = match (node.map_fields(), page.flat_map(node.number)?) {
             (Some(fields), Some(map)) => (fields, map),
             (fields, _) => {
-                self.add(path, fields.map_or(Role::Rows, |_| Role::PlainMap), stream, node.shape());
+                add(fields.map_or(Role::Rows, |_| Role::PlainMap), stream, node.shape());
                 return Ok(());
             }
         };
-        self.add(path, Role::Rows, stream, presence_shape());
-        self.add(path, Role::Support, map.order.clone(), order_shape());
+        add(Role::Rows, stream, presence_shape());
+        add(Role::Support, map.order.clone(), order_shape());
         if let Some(index) = &map.row_index {
             let headless = Stream { body: index.range(), ..Stream::default() };
-            self.add(path, Role::Support, headless, Shape::Unit);
+            add(Role::RowIndex(index.clone(), self.rows), headless, Shape::Unit);
         }
         for number in 0..map.pages() {
             let page = map.page(self.extents, number)?;
             for at in 0..page.keys() {
-                self.add(
-                    path,
-                    Role::Key(page.key(at)?.into()),
+                add(
+                    Role::Key(fields.key_type.decode(page.key(at)?)),
                     page.stream(at)?,
                     fields.key_stream(),
                 );
             }
             for bucket in (number..map.buckets).step_by(map.pages()) {
-                self.add(path, Role::Overflow, page.bucket(bucket)?, fields.bucket_stream());
+                add(Role::Overflow, page.bucket(bucket)?, fields.bucket_stream());
             }
         }
         Ok(())

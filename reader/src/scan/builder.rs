@@ -9,11 +9,11 @@ use arrow_schema::SchemaRef;
 use dally_format::error::Result;
 
 use super::options::Options;
-use super::plan::{Delivery, Predicate};
+use super::plan::{DamageReport, Delivery, Predicate};
 use super::rows::ChosenRows;
 use super::{BatchStream, Batches, IoMode, LazyBatch, LazyBatchStream, LazyBatches, Plan};
 use crate::catalog::Catalog;
-use crate::{Column, Expr, KeysAs};
+use crate::{Column, Damage, Expr, KeysAs};
 
 /// What to read, and how.
 ///
@@ -30,6 +30,7 @@ pub struct Scan {
     pub(super) predicates: Vec<(Columns, Predicate)>,
     pub(super) rows: ChosenRows,
     pub(super) limit: Option<u64>,
+    pub(super) on_damage: Option<DamageReport>,
     pub(super) options: Options,
 }
 
@@ -48,8 +49,9 @@ impl Columns {
 
 impl Scan {
     pub(crate) fn new(catalog: Arc<dyn Catalog>) -> Self {
-        let (keys_as, filters, predicates, rows, limit, options) = Default::default();
-        Self { catalog, columns: Columns::All, keys_as, filters, predicates, rows, limit, options }
+        let (keys_as, filters, predicates, rows, limit, on_damage, options) = Default::default();
+        let columns = Columns::All;
+        Self { catalog, columns, keys_as, filters, predicates, rows, limit, on_damage, options }
     }
 
     /// Reads only these columns, struct fields and map keys: `id`, `user.country`,
@@ -108,6 +110,15 @@ impl Scan {
     /// Stops reading after this many rows have passed the filters.
     pub fn limit(self, rows: u64) -> Self {
         Self { limit: Some(rows), ..self }
+    }
+
+    /// Leaves out each stripe in which the scan meets damage, and calls `report` for it, on any
+    /// thread. Without this, damage ends the scan with an error. A damaged footer still does.
+    ///
+    /// So that a stripe gives all its rows or none, it is decoded once before its first batch,
+    /// lazy columns too. That about doubles the time.
+    pub fn skip_damaged(self, report: impl Fn(Damage) + Send + Sync + 'static) -> Self {
+        Self { on_damage: Some(Arc::new(report)), ..self }
     }
 
     /// When columns are read. The default is [`IoMode::Deferred`].
@@ -183,7 +194,12 @@ impl Scan {
     /// How many rows the scan would give. Without filters, this reads only footers.
     pub fn count(&self) -> Result<u64> {
         self.schema()?;
-        let mut batches = self.clone().select([]).batch_rows(usize::MAX).lazy_batches()?;
+        // Which stripes are skipped depends on the columns.
+        let scan = match self.on_damage {
+            Some(_) => self.clone(),
+            None => self.clone().select([]).batch_rows(usize::MAX),
+        };
+        let mut batches = scan.lazy_batches()?;
         batches.try_fold(0, |rows, batch| Ok(rows + batch?.num_rows() as u64))
     }
 

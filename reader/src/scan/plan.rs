@@ -11,6 +11,7 @@ use super::builder::Columns;
 use super::options::Options;
 use super::rows::ChosenRows;
 use super::{IoMode, LazyBatch, Scan};
+use crate::Damage;
 use crate::catalog::Catalog;
 use crate::column::{Part, Request};
 use crate::filter::{Filter, Operand, Outcome};
@@ -24,6 +25,8 @@ const SMALL_COLUMN_ROW_BYTES: u64 = 16;
 const ALL_SMALL_COLUMNS_ROW_BYTES: u64 = 64;
 
 pub(super) type Predicate = Arc<dyn Fn(&LazyBatch) -> Result<BooleanArray> + Send + Sync>;
+
+pub(super) type DamageReport = Arc<dyn Fn(Damage) + Send + Sync>;
 
 /// The form in which a scan's batches are wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,6 +56,8 @@ pub(crate) struct Plan {
     /// For each operand of the pushed filter, whether it is a column of the output as it stands.
     pub is_output: Vec<bool>,
     pub remaining: Vec<Remaining>,
+    /// Set if damaged stripes are skipped.
+    pub on_damage: Option<DamageReport>,
     pub options: Options,
     pub counters: Arc<Counters>,
     /// The first failure of a batch that was already handed out.
@@ -141,6 +146,7 @@ impl Plan {
             failure: Arc::default(),
             catalog: scan.catalog.clone(),
             limit: scan.limit,
+            on_damage: scan.on_damage.clone(),
             files: scan.files(&pushed)?,
             rows: scan.rows.clone(),
             output,
@@ -151,7 +157,7 @@ impl Plan {
 
     /// Opens one of [`Self::files`], and lists its stripes that have chosen rows.
     #[expect(clippy::vec_box, reason = "each goes on in its box")]
-    pub(super) fn stripes(&self, place: usize) -> Result<Vec<Box<Opening>>> {
+    pub fn stripes(&self, place: usize) -> Result<Vec<Box<Opening>>> {
         let (file, mut start) = self.files[place];
         let (view, mut stripes) = (self.catalog.open(file, &self.counters)?, Vec::new());
         for (&number, rows) in view.stripes.iter().zip(view.stripe_rows()) {

@@ -12,6 +12,9 @@ pub(super) fn take(scan: &Scan, rows: &[u64]) -> Result<RecordBatch> {
     if is_filtered || scan.limit.is_some() || !scan.rows.is_all() {
         return Err(invalid("take cannot be used with a filter, a limit or other chosen rows"));
     }
+    if scan.on_damage.is_some() {
+        return Err(invalid("take cannot skip damaged stripes, as it gives every row asked for"));
+    }
     let scan = scan.clone().rows(rows.iter().copied());
     let mut batches = scan.batches()?.collect::<Result<Vec<_>>>()?;
     let (schema, distinct) = (scan.schema()?, scan.rows.list.as_deref().unwrap_or_default());

@@ -193,3 +193,43 @@ impl Stripe {
             .map_err(|error| self.fail(corrupt(error)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::{Int64Array, cast::AsArray, types::Int64Type};
+    use dally_writer::{WriteOptions, Writer};
+
+    use super::*;
+    use crate::scan::Delivery;
+    use crate::stripe::Progress;
+    use crate::{Expr, Table};
+
+    #[test]
+    fn a_filtered_and_projected_column_is_decoded_once() {
+        let shuffled = || (0..10_000).map(|row| row * 7919 % 10_000);
+        let x: ArrayRef = Arc::new(Int64Array::from_iter_values(shuffled()));
+        let batch = RecordBatch::try_from_iter([("x", x)]).unwrap();
+        let mut writer = Writer::new(Vec::new(), batch.schema(), WriteOptions::default()).unwrap();
+        writer.write(&batch).unwrap();
+        let table = Table::from_bytes(writer.finish().unwrap()).unwrap();
+        for bound in [10, 5000, 9900] {
+            let scan = table.scan().filter(Expr::column("x").lt(bound));
+            let plan = Plan::new(&scan, Delivery::Decoded).unwrap();
+            let mut progress = Progress::More(plan.stripes(0).unwrap().remove(0));
+            while let Progress::More(opening) = progress {
+                progress = opening.advance(&plan).unwrap();
+            }
+            let Progress::Ready(stripe) = progress else { panic!("no rows passed") };
+
+            // Output that was decoded anew would not show this change to the filter's values.
+            let mut stripe = Arc::into_inner(stripe).unwrap();
+            let Some(Values::Fixed { data, .. }) = &mut stripe.columns[0].decoded else {
+                panic!("the filter kept nothing");
+            };
+            data.items_mut::<i64>().iter_mut().for_each(|value| *value = -*value);
+            let output = stripe.record_batch(0..bound as usize, &mut Scratch::default()).unwrap();
+            let expected = Vec::from_iter(shuffled().filter(|x| *x < bound).map(|x| -x));
+            assert_eq!(output.column(0).as_primitive::<Int64Type>().values()[..], expected);
+        }
+    }
+}

@@ -7,9 +7,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use dally_format::error::{Result, invalid};
+use dally_format::memory::Scratch;
 
 use super::sieve::{Kept, Sieve, known_outcome};
 use super::{Selection, Stripe};
+use crate::Damage;
 use crate::catalog::FileView;
 use crate::column::{Part, Request, StripeDirectory, expected_bytes};
 use crate::filter::Outcome;
@@ -75,7 +77,16 @@ impl Opening {
     }
 
     /// Runs the next stage.
-    pub fn advance(mut self: Box<Self>, plan: &Plan) -> Result<Progress> {
+    pub fn advance(self: Box<Self>, plan: &Plan) -> Result<Progress> {
+        let (file, number) = (self.view.file.clone(), self.number);
+        self.run_stage(plan).or_else(|error| {
+            let Some(report) = &plan.on_damage else { return Err(error) };
+            report(Damage::new(&file, Some(number), error)?);
+            Ok(Progress::NoRows)
+        })
+    }
+
+    fn run_stage(mut self: Box<Self>, plan: &Plan) -> Result<Progress> {
         let (file, number) = (self.view.file.clone(), self.number);
         let locate = |error| file.locate(number, error);
         self.stage = match self.stage {
@@ -126,7 +137,7 @@ impl Opening {
             let parts = self.resolve(plan, &remaining.columns.requests)?;
             self.asked.push(parts);
         }
-        if plan.options.io == IoMode::Eager {
+        if plan.options.io == IoMode::Eager || plan.on_damage.is_some() {
             self.columns = Some(self.resolve(plan, &plan.output.requests)?);
         }
         let parts = self.operands.iter().chain(self.asked.iter().chain(&self.columns).flatten());
@@ -141,6 +152,9 @@ impl Opening {
         self.preload(plan).and_then(|()| self.sieve(plan)).map_err(locate)?;
         for (remaining, parts) in plan.remaining.iter().zip(std::mem::take(&mut self.asked)) {
             self.ask(plan, remaining, parts)?;
+        }
+        if plan.on_damage.is_some() {
+            self.rehearse(plan)?;
         }
         self.bytes = self.held_bytes();
         Ok(())
@@ -192,6 +206,17 @@ impl Opening {
             passed.extend_where(self.rows.pick().slice(places), &passes);
         }
         self.rows = passed;
+        self.directory.iter_mut().for_each(|directory| stripe.share_loaded(&mut directory.input));
+        Ok(())
+    }
+
+    /// Decodes every batch and drops it, so that damage shows before any row counts or leaves.
+    fn rehearse(&mut self, plan: &Plan) -> Result<()> {
+        let stripe = self.stripe(plan, &plan.output, self.columns.clone().unwrap_or_default());
+        let mut scratch = Scratch::default();
+        for batch in 0..stripe.batches() {
+            stripe.record_batch(stripe.batch(batch), &mut scratch)?;
+        }
         self.directory.iter_mut().for_each(|directory| stripe.share_loaded(&mut directory.input));
         Ok(())
     }

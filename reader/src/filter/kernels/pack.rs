@@ -7,24 +7,15 @@ pub(super) fn pack<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> BooleanBu
 }
 
 /// `left` and `right` have one length.
-#[allow(unsafe_code)]
 pub(super) fn pack_pairs<T: Copy>(
     left: &[T],
     right: &[T],
     test: impl Fn(T, T) -> bool,
 ) -> BooleanBuffer {
-    #[cfg(target_arch = "x86_64")]
-    if std::is_x86_feature_detected!("avx2") {
-        // SAFETY: the processor has AVX2, which is all that the function asks.
-        return unsafe { pack_with_avx2(left, right, test) };
-    }
-    pack_words(left, right, test)
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2")]
-fn pack_with_avx2<T: Copy>(left: &[T], right: &[T], test: impl Fn(T, T) -> bool) -> BooleanBuffer {
-    pack_words(left, right, test)
+    dally_format::accelerated(
+        #[inline(always)]
+        || pack_words(left, right, test),
+    )
 }
 
 #[inline(always)]

@@ -1,0 +1,99 @@
+//! `dally verify`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use dally::internal::inspect;
+use dally::{Damage, Table};
+use serde_json::{Value, json};
+
+use crate::units::counted;
+use crate::{tables, terminal, view};
+
+const EXAMPLES: &str = "Examples:
+  dally verify places.dally
+  dally verify s3://bucket/logs/ --json | jq '.[] | select(.ok | not)'";
+
+/// Check every checksum and decode every value, and say where any damage is
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Verify {
+    /// Dally files, folders, globs or URLs
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// A file that could be read to its end and what is wrong with it, or why it could not.
+type Outcome = dally::Result<(Table, Vec<Damage>)>;
+
+impl Verify {
+    pub fn run(self) -> Result<()> {
+        let (files, mut entries, mut failed) = (tables::list(&self.paths)?, Vec::new(), 0);
+        for file in &files {
+            let outcome = check(file);
+            failed += u64::from(!is_sound(&outcome));
+            if self.json {
+                entries.push(entry(file, &outcome));
+            } else {
+                lines(file, &outcome)
+                    .iter()
+                    .try_for_each(|line| terminal::say(terminal::printable(line)))?;
+            }
+        }
+        if self.json {
+            terminal::say(view::json(&entries.into()))?;
+        }
+        ensure!(
+            failed == 0,
+            "{failed} of {} failed the check",
+            counted(files.len() as u64, "file")
+        );
+        Ok(())
+    }
+}
+
+fn check(file: &Path) -> Outcome {
+    let table = tables::open_file(file)?;
+    let progress = terminal::progress_bar("Checking", inspect::source(&table).size()?);
+    let damage = inspect::verify(&table, |bytes| progress.inc(bytes))?;
+    Ok((table, damage))
+}
+
+fn is_sound(outcome: &Outcome) -> bool {
+    outcome.as_ref().is_ok_and(|(_, damage)| damage.is_empty())
+}
+
+fn lines(file: &Path, outcome: &Outcome) -> Vec<String> {
+    match outcome {
+        Ok((table, damage)) if damage.is_empty() => {
+            let stripes = counted(table.num_stripes() as u64, "stripe");
+            vec![format!(
+                "{}: ok, {} in {stripes}",
+                file.display(),
+                counted(table.num_rows(), "row")
+            )]
+        }
+        Ok((_, damage)) => damage.iter().map(Damage::to_string).collect(),
+        Err(error) => vec![error.to_string()],
+    }
+}
+
+fn entry(file: &Path, outcome: &Outcome) -> Value {
+    let fault = |damage: Option<&Damage>, message: String| {
+        json!({
+            "stripe": damage.and_then(Damage::stripe),
+            "column": damage.and_then(Damage::column),
+            "key": damage.and_then(Damage::key).map(view::key),
+            "message": message,
+        })
+    };
+    let faults = match outcome {
+        Ok((_, damage)) => damage.iter().map(|one| fault(Some(one), one.to_string())).collect(),
+        Err(error) => vec![fault(None, error.to_string())],
+    };
+    json!({ "path": file.display().to_string(), "ok": is_sound(outcome), "faults": faults })
+}

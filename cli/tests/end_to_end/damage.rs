@@ -1,0 +1,72 @@
+//! Finding damage, reading around it, and leaving none behind.
+
+use std::fs;
+
+use crate::support::Folder;
+
+/// With a folder `logs` of a file that is cut short, one with two bad bytes, and a sound one.
+fn with_damage() -> Folder {
+    let folder = Folder::with_log();
+    let sound = fs::read(folder.path("log.dally")).unwrap();
+    let mut flipped = sound.clone();
+    [3, 7].into_iter().for_each(|eighths| flipped[sound.len() / 8 * eighths] ^= 1);
+    folder.write("logs/a.dally", &sound[..1000]).write("logs/b.dally", flipped);
+    folder.write("logs/c.dally", sound);
+    folder
+}
+
+#[test]
+fn verify_names_each_fault_and_goes_on() {
+    let lines = ["verify log.dally", "verify logs", "verify logs/b.dally none.dally --json"];
+    insta::assert_snapshot!(with_damage().transcript(&lines));
+}
+
+#[test]
+fn damaged_stripes_are_skipped_on_request_only() {
+    let folder = with_damage();
+    assert!(folder.fail("scan logs/b.dally --output saved.dally").contains("stripe 1"));
+    assert!(!folder.path("saved.dally").exists());
+    let lines =
+        ["scan logs/b.dally --skip-damaged --threads 1 --output saved.dally", "verify saved.dally"];
+    insta::assert_snapshot!(folder.transcript(&lines));
+}
+
+#[test]
+fn a_kill_leaves_the_old_file() {
+    let folder = Folder::new();
+    folder.write("out.dally", "old");
+    let mut child = folder.command("demo --rows 100000000 --output out.dally").spawn().unwrap();
+    while folder.names().len() == 1 {
+        assert!(child.try_wait().unwrap().is_none());
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_eq!(folder.read("out.dally"), "old");
+    assert_eq!(folder.fail("verify .").matches("ok").count(), 0);
+    assert!(folder.names().iter().all(|name| name == "out.dally" || name.starts_with('.')));
+}
+
+/// A limit on a file's size fails a write as a full disk does.
+#[test]
+#[cfg(unix)]
+fn a_write_that_fails_leaves_the_old_file_and_nothing_else() {
+    let folder = Folder::with_log();
+    folder.write("out.dally", "old");
+    let names = folder.names();
+    for line in [
+        "convert log.jsonl out.dally",
+        "scan log.dally --output out.dally",
+        "merge log.dally log.dally --output out.dally",
+        "partition log.dally out.dally --by id --partitions 4",
+    ] {
+        let script = format!("trap '' XFSZ; ulimit -f 100; exec \"$0\" {line}");
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_dally")]).current_dir(folder.path(""));
+        let output = shell.output().unwrap();
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(1), "{line}: {message}");
+        assert!(message.contains("out.dally") && message.contains("too large"), "{message}");
+        assert_eq!((folder.names(), &*folder.read("out.dally")), (names.clone(), "old"));
+    }
+}

@@ -1,0 +1,63 @@
+//! A fault in a file, and where it is.
+
+use std::fmt;
+
+use dally_format::error::{Error, ErrorKind};
+use dally_format::key::MapKey;
+
+/// A fault that [`Table::verify`](crate::Table::verify) found, or that made a scan
+/// [skip a stripe](crate::Scan::skip_damaged). It prints as its place and its cause.
+#[derive(Clone, Debug)]
+pub struct Damage {
+    pub(crate) stripe: Option<(usize, u32)>,
+    pub(crate) column: Option<String>,
+    pub(crate) key: Option<MapKey>,
+    pub(crate) file: String,
+    pub(crate) error: Error,
+}
+
+impl Damage {
+    /// `error` already says where it arose. It is given back unless the file's bytes caused it.
+    pub(crate) fn new(
+        file: &crate::file::OpenFile,
+        stripe: Option<usize>,
+        error: Error,
+    ) -> Result<Self, Error> {
+        if error.kind() != ErrorKind::Corrupt {
+            return Err(error);
+        }
+        let stripe = stripe.map(|number| (number, file.footer.stripes[number].rows));
+        Ok(Self { stripe, column: None, key: None, file: file.source.name(), error })
+    }
+
+    /// The file's path or URL.
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
+    /// The stripe's number in its file, from 0, unless the fault lies outside the stripes.
+    pub fn stripe(&self) -> Option<usize> {
+        self.stripe.map(|(number, _)| number)
+    }
+
+    /// How many rows that stripe has, before any filter.
+    pub fn rows(&self) -> u64 {
+        self.stripe.map_or(0, |(_, rows)| rows.into())
+    }
+
+    /// The top-level column, where `verify` could tell.
+    pub fn column(&self) -> Option<&str> {
+        self.column.as_deref()
+    }
+
+    /// The map key, where `verify` found the fault in that key's own stream.
+    pub fn key(&self) -> Option<&MapKey> {
+        self.key.as_ref()
+    }
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.error.fmt(f)
+    }
+}

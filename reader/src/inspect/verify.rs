@@ -1,0 +1,150 @@
+//! Checking every byte of a file.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use dally_format::checksum::verify as verify_checksum;
+use dally_format::error::{Error, Result, corrupt};
+use dally_format::extents::Extents;
+use dally_format::key::MapKey;
+use dally_format::memory::Scratch;
+use dally_format::metadata::MAGIC;
+use dally_format::pick::Pick;
+use dally_format::stream::{StreamReader, Zones};
+use dally_format::values::Values;
+
+use super::streams::{Listed, Lister, Role};
+use crate::blocks::RawStripes;
+use crate::catalog::FileView;
+use crate::column::in_column;
+use crate::file::OpenFile;
+use crate::{Column, Damage, Table};
+
+/// As [`Table::verify`]. `on_stripe` is told the bytes of each stripe that has been checked.
+pub fn verify(table: &Table, mut on_stripe: impl FnMut(u64)) -> Result<Vec<Damage>> {
+    let (file, mut found) = (&table.view.file, Vec::new());
+    if RawStripes(table.clone()).read_range(0..MAGIC.len() as u64)? != MAGIC[..] {
+        let error = corrupt("it does not start as a Dally file does").context(file.source.name());
+        found.push(Damage::new(file, None, error)?);
+    }
+    if let Err(error) = table.partitions() {
+        found.push(Damage::new(file, None, error)?);
+    }
+    let own = table.clone();
+    let check = move |stripe| (stripe, Check::run(&own, stripe));
+    let stripes = table.view.stripes.to_vec();
+    dally_threads::for_each_in_order(dally_threads::count(0), stripes, check, |(stripe, own)| {
+        on_stripe(file.footer.stripes[stripe].length);
+        own.map(|own| found.extend(own))
+    })?;
+    Ok(found)
+}
+
+/// One stripe, held in memory.
+struct Check {
+    table: Table,
+    stripe: usize,
+    found: Vec<Damage>,
+    /// The columns that have a fault.
+    faulty: BTreeSet<usize>,
+}
+
+impl Check {
+    fn run(table: &Table, stripe: usize) -> Result<Vec<Damage>> {
+        let entry = table.view.file.footer.stripes[stripe];
+        let bytes = RawStripes(table.clone()).read_range(entry.range())?;
+        let file = Arc::new(table.view.file.holding(entry.offset, bytes.clone()));
+        let view = FileView { file, stripes: [stripe].into(), origins: None };
+        let table = Table { view, counters: table.counters.clone() };
+        let mut check = Self { table, stripe, found: Vec::new(), faulty: BTreeSet::new() };
+        if check.streams()? {
+            check.columns()?;
+        }
+        // Only this covers padding, and it is what merging relies on.
+        if let Err(error) = verify_checksum(&bytes, entry.checksum, "the stripe")
+            && check.found.is_empty()
+        {
+            check.note(check.file().locate(stripe, error), None, None)?;
+        }
+        Ok(check.found)
+    }
+
+    fn file(&self) -> &OpenFile {
+        &self.table.view.file
+    }
+
+    fn note(&mut self, error: Error, column: Option<usize>, key: Option<MapKey>) -> Result<()> {
+        let damage = Damage::new(self.file(), Some(self.stripe), error)?;
+        self.faulty.extend(column);
+        let column = column.map(|column| self.table.schema().field(column).name().clone());
+        self.found.push(Damage { column, key, ..damage });
+        Ok(())
+    }
+
+    /// Checks each stream by itself. False if the stripe's header is lost, and so all of them are.
+    fn streams(&mut self) -> Result<bool> {
+        let (file, stripe) = (self.table.view.file.clone(), self.stripe);
+        let (extents, mut scratch) = (file.known(stripe), Scratch::default());
+        let lister = match Lister::new(&file, stripe, &extents) {
+            Ok(lister) => lister,
+            Err(error) => return self.note(file.locate(stripe, error), None, None).map(|()| false),
+        };
+        for (column, field) in file.footer.schema.fields().iter().enumerate() {
+            let locate = |error| file.locate(stripe, in_column(field, error));
+            let mut streams = Vec::new();
+            if let Err(error) = lister.column(column, &mut streams) {
+                self.note(locate(error), Some(column), None)?;
+            }
+            for listed in streams {
+                let Err(error) = check_stream(&listed, &extents, &mut scratch) else { continue };
+                let (error, key) = match listed.role {
+                    Role::Key(key) => (error.context(format!("key {key}")), Some(key)),
+                    Role::Overflow => (error.context("its rare keys"), None),
+                    _ => (error, None),
+                };
+                self.note(locate(error), Some(column), key)?;
+            }
+        }
+        Ok(true)
+    }
+
+    /// Streams that are sound may still not make valid arrays.
+    fn columns(&mut self) -> Result<()> {
+        let table = self.table.clone();
+        let decode = |columns: &[usize]| {
+            let scan = table.scan().select(columns.iter().map(|at| Column::at(*at))).threads(1);
+            scan.batches()?.try_for_each(|batch| batch.map(drop))
+        };
+        let all = 0..table.schema().fields().len();
+        let sound: Vec<_> = all.filter(|column| !self.faulty.contains(column)).collect();
+        if decode(&sound).is_ok() {
+            return Ok(());
+        }
+        sound.into_iter().try_for_each(|column| {
+            decode(&[column]).or_else(|error| self.note(error, Some(column), None))
+        })
+    }
+}
+
+fn check_stream(listed: &Listed, extents: &Extents, scratch: &mut Scratch) -> Result<()> {
+    let Listed { stream, shape, role, .. } = listed;
+    if let Role::RowIndex(index, rows) = role {
+        return index.look_up(extents, Pick::all(*rows), &[]).map(drop);
+    }
+    if !stream.exists() {
+        return Ok(());
+    }
+    if stream.zones_length > 0 {
+        Zones::read(stream, extents.get(&stream.zones())?)?;
+    }
+    let mut reader = StreamReader::open(stream, shape, extents, scratch)?;
+    // Told that every row is wanted, it decodes whole dictionaries.
+    reader.prepare(extents, usize::MAX >> 8, scratch)?;
+    let (rows, mut values) = (stream.rows as usize, Values::new(shape));
+    for start in (0..rows).step_by(1 << stream.chunk_shift) {
+        values.clear();
+        let chunk = Pick::Range(start, rows.min(start + (1 << stream.chunk_shift)));
+        reader.decode(extents, chunk, &mut values, scratch)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! Finding damage, and reading around it.
+
+use std::io;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use dally::arrow::datatypes::DataType::{Int64, Utf8};
+use dally::{Bytes, Damage, ErrorKind, IoMode, MapLayout, Scan, Source, Table};
+
+use crate::support::golden::Golden;
+use crate::support::types::map_of;
+use crate::support::value::{column, map};
+use crate::support::write::stripes_of;
+use crate::support::{Dataset, Random, Rows, Value, error_of, sql};
+
+const STRIPE_ROWS: usize = 1000;
+
+/// Three stripes of numbers that are stored as they are, so that each can be found in the file.
+fn data() -> Dataset {
+    let (random, rows) = (&mut Random::new(3), 0..3 * STRIPE_ROWS as i64);
+    let mut noise = || random.bits() as i64;
+    let x = column(rows.clone().map(|_| noise()));
+    let m = column(rows.clone().map(|_| map([("a", noise()), ("b", noise())])));
+    Dataset::of([("id", Int64, column(rows)), ("x", Int64, x), ("m", map_of(Utf8, Int64), m)])
+}
+
+fn with_damaged(data: &Dataset, values: &[&Value]) -> Table {
+    let mut file = data.file(stripes_of(STRIPE_ROWS).maps(MapLayout::Flat)).to_vec();
+    for value in values {
+        let Value::Int(number) = value else { unreachable!() };
+        let place = file.windows(8).position(|bytes| bytes == (*number as i64).to_le_bytes());
+        file[place.unwrap()] ^= 1;
+    }
+    Table::from_bytes(file).unwrap()
+}
+
+fn skipping(scan: Scan) -> (Scan, Arc<Mutex<Vec<Damage>>>) {
+    let reports = Arc::<Mutex<Vec<_>>>::default();
+    let own = reports.clone();
+    (scan.skip_damaged(move |damage| own.lock().unwrap().push(damage)), reports)
+}
+
+#[test]
+fn each_fault_is_named_by_stripe_column_and_key() {
+    let data = data();
+    let of_key = |row: usize, key: &str| data.columns[2][row].get(&key.into()).unwrap();
+    let faults = [of_key(10, "b"), &data.columns[1][2500], of_key(2500, "a"), of_key(2999, "b")];
+    let found = with_damaged(&data, &faults).verify().unwrap();
+    let place = |one: &Damage| {
+        let key = one.key().map_or(String::new(), |key| format!("[{key}]"));
+        format!("{} {}{key}", one.stripe().unwrap(), one.column().unwrap())
+    };
+    let mut places = Vec::from_iter(found.iter().map(place));
+    places.sort();
+    assert_eq!(places, ["0 m['b']", "2 m['a']", "2 m['b']", "2 x"]);
+    assert_eq!(
+        found[0].to_string(),
+        "bytes in memory: stripe 0: column \"m\": key 'b': damaged file: bad checksum in chunk 0"
+    );
+}
+
+#[test]
+fn verifying_notices_a_flip_of_any_byte() {
+    for name in ["flat_maps.dally", "partitioned.dally"] {
+        let file = Golden::named(name).bytes;
+        for place in 0..file.len() {
+            let mut damaged = file.to_vec();
+            damaged[place] ^= 1 << (place % 8);
+            if let Ok(table) = Table::from_bytes(damaged) {
+                assert!(!table.verify().unwrap().is_empty(), "{name}: byte {place}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_stripe_that_is_damaged_near_its_end_gives_no_rows_and_one_report() {
+    let data = data();
+    let table = with_damaged(&data, &[&data.columns[1][1999]]);
+    let sound = data.all().take((0..1000).chain(2000..3000));
+    for io in [IoMode::Deferred, IoMode::Eager] {
+        for read in [Rows::read, Rows::read_lazily] {
+            let (scan, reports) = skipping(table.scan().io(io).batch_rows(100));
+            read(&scan).unwrap().assert_is(&sound, "all but one stripe");
+            let [report] = &reports.lock().unwrap()[..] else { panic!("not one report") };
+            assert_eq!((report.stripe(), report.rows()), (Some(1), 1000));
+            assert!(report.to_string().contains("stripe 1: column \"x\""), "{report}");
+        }
+    }
+    let (scan, _) = skipping(table.scan());
+    assert_eq!(scan.count().unwrap(), 2000);
+    assert_eq!(Rows::read(&scan.clone().limit(1500)).unwrap(), sound.take(0..1500));
+    assert_eq!(error_of(scan.take(&[0])).kind(), ErrorKind::InvalidInput);
+    assert_eq!(error_of(Rows::read(&table.scan())).kind(), ErrorKind::Corrupt);
+}
+
+#[test]
+fn only_damage_that_a_scan_meets_skips_a_stripe() {
+    let data = data();
+    let table = with_damaged(&data, &[&data.columns[1][1999]]);
+    let (scan, reports) = skipping(table.scan().columns(["id", "m"]));
+    assert_eq!((Rows::read(&scan).unwrap().count, reports.lock().unwrap().len()), (3000, 0));
+    let filtered = scan.filter(sql("x <> 0"));
+    assert_eq!((Rows::read(&filtered).unwrap().count, reports.lock().unwrap().len()), (2000, 1));
+}
+
+/// Gives only the end of its file.
+struct Failing(Bytes);
+
+impl Source for Failing {
+    fn size(&self) -> io::Result<u64> {
+        self.0.size()
+    }
+
+    fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
+        let is_end = ranges[0].end == self.size()?;
+        if is_end { self.0.read(ranges) } else { Err(io::ErrorKind::TimedOut.into()) }
+    }
+}
+
+#[test]
+fn a_failed_read_is_not_damage() {
+    let table = Table::from_source(Failing(data().file(stripes_of(STRIPE_ROWS)))).unwrap();
+    assert_eq!(error_of(table.verify()).kind(), ErrorKind::Io);
+    assert_eq!(error_of(Rows::read(&skipping(table.scan()).0)).kind(), ErrorKind::Io);
+}
