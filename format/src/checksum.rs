@@ -1,6 +1,6 @@
 //! CRC32C checksums, and blocks sealed so that one in the wrong place fails its check.
 
-use crate::error::{Result, corrupt};
+use crate::error::{Error, Result, corrupt};
 pub use crate::kernels::crc::crc32c;
 use crate::memory::Buf;
 
@@ -66,7 +66,7 @@ pub fn verify(bytes: &[u8], checksum: u32, what: &str) -> Result<()> {
 }
 
 /// The payload of block `number` of the series that has this salt.
-#[inline]
+#[inline(always)]
 pub fn unseal<'a>(block: &'a [u8], salt: u32, number: usize, what: &str) -> Result<&'a [u8]> {
     match block.split_last_chunk() {
         Some((payload, seal))
@@ -74,8 +74,13 @@ pub fn unseal<'a>(block: &'a [u8], salt: u32, number: usize, what: &str) -> Resu
         {
             Ok(payload)
         }
-        _ => Err(corrupt(format!("bad checksum in {what} {number}"))),
+        _ => Err(bad_seal(what, number)),
     }
+}
+
+#[cold]
+fn bad_seal(what: &str, number: usize) -> Error {
+    corrupt(format!("bad checksum in {what} {number}"))
 }
 
 /// Builds a series of sealed blocks. The salt comes from their content, so output is repeatable.

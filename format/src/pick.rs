@@ -83,28 +83,36 @@ impl<'a> Pick<'a> {
     /// Splits into blocks of `1 << shift` rows: each block's number, and its own rows.
     #[inline(always)]
     pub fn blocks(mut self, shift: u8) -> impl Iterator<Item = (usize, Pick<'a>)> {
-        std::iter::from_fn(move || {
-            if self.is_empty() {
-                return None;
-            }
-            let block = self.get(0) >> shift;
-            let (first, next) = (block << shift, (block + 1) << shift);
-            let inside;
-            (inside, self) = match self {
-                Self::Range(start, end) => {
-                    let cut = end.min(next);
-                    (Self::Range(start - first, cut - first), Self::Range(cut, end))
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                if self.is_empty() {
+                    return None;
                 }
-                Self::Rows(rows, base) => {
-                    let before = |row: &u32| ((row - base) as usize) < next;
-                    // Sparse picks have few rows in a block, so look nearby first.
-                    let reach = if rows.get(4).is_some_and(before) { next - first } else { 4 };
-                    let cut = rows[..rows.len().min(reach)].partition_point(before);
-                    let (now, later) = rows.split_at(cut);
-                    (Self::rebased(now, base + first as u32), Self::Rows(later, base))
-                }
-            };
-            Some((block, inside))
-        })
+                let block = self.get(0) >> shift;
+                let (first, next) = (block << shift, (block + 1) << shift);
+                let inside;
+                (inside, self) = match self {
+                    Self::Range(start, end) => {
+                        let cut = end.min(next);
+                        (Self::Range(start - first, cut - first), Self::Range(cut, end))
+                    }
+                    Self::Rows(rows, base) => {
+                        // Sparse picks have few rows in a block, so look nearby first.
+                        let end = base + next as u32;
+                        let cut = match rows.first_chunk::<16>() {
+                            Some(near) if near[15] >= end => {
+                                near.iter().map(|row| u32::from(*row < end)).sum::<u32>() as usize
+                            }
+                            _ => rows[..rows.len().min(next - first)]
+                                .partition_point(|row| *row < end),
+                        };
+                        let (now, later) = rows.split_at(cut);
+                        (Self::rebased(now, base + first as u32), Self::Rows(later, base))
+                    }
+                };
+                Some((block, inside))
+            },
+        )
     }
 }

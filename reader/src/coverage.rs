@@ -14,7 +14,7 @@ use dally_format::pick::Pick;
 use dally_format::values::{Lowerer, Refusal, Values, mismatch, span};
 
 use crate::catalog::Catalog;
-use crate::column::{Request, StripeDirectory, load};
+use crate::column::{Request, Reuse, StripeDirectory, load};
 use crate::filter::keys::entry_fields;
 use crate::filter::{Step, follow};
 use crate::projection::{KeysAs, Narrow, Projection, parse_columns};
@@ -107,7 +107,9 @@ pub(crate) fn map_keys(catalog: &dyn Catalog, path: &str) -> Result<Vec<KeyCover
                 let mut part = directory.resolve(slice::from_ref(&request))?.remove(0);
                 let counted = part.set_aside_flat_keys();
                 let (rows, part) = (Pick::all(directory.rows()), part.into());
-                let reader = load(&mut directory.input, slice::from_ref(&part), rows)?.remove(0);
+                let reader =
+                    load(&mut directory.input, slice::from_ref(&part), rows, Reuse::Likely)?
+                        .remove(0);
                 let mut own = Census::default();
                 for start in (0..rows.len()).step_by(ROWS_AT_ONCE) {
                     let some = rows.slice(start..rows.len().min(start + ROWS_AT_ONCE));

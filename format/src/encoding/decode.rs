@@ -43,74 +43,113 @@ enum Spans<'a> {
     Apart(&'a [u32]),
 }
 
+impl Spans<'_> {
+    /// The items of the lists that `pick` chose.
+    #[inline(always)]
+    fn items<'a>(self, pick: Pick, places: &'a mut Buf) -> Pick<'a> {
+        let offsets = match self {
+            Self::Together(span) => return Pick::Range(span.start, span.end),
+            Self::Apart(offsets) => offsets,
+        };
+        for row in pick.iter() {
+            let (start, length) = (offsets[row], (offsets[row + 1] - offsets[row]) as usize);
+            // Whole steps spare most lists a branch on their length.
+            let steps = places.grow_padded::<u32>(length).as_chunks_mut::<16>().0;
+            for (step, first) in steps[..length / 16 + 1].iter_mut().zip((0..).step_by(16)) {
+                *step = std::array::from_fn(|index| start.wrapping_add(first + index as u32));
+            }
+        }
+        Pick::rows(places.items())
+    }
+}
+
 #[cold]
 fn too_heavy() -> Error {
     corrupt("a stream holds more than its recorded size")
 }
 
 impl Decoder<'_> {
-    /// Appends the picked rows of the `count` at the cursor. An `out` that is `Unit` where the plan
-    /// is not leaves the values unread.
-    pub fn decode(
+    /// Appends the picked rows of a chunk of `count`. An `out` that is `Unit` where the plan is not
+    /// leaves the values unread. To be called within [`wide`].
+    #[inline(always)]
+    pub fn chunk(
         &mut self,
         plan: &Plan,
         from: &mut Cursor,
-        count: usize,
-        pick: Pick,
+        rows: (usize, Pick),
         out: &mut Values,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        wide!(self.node(plan, from, count, pick, out, scratch))
+        self.node::<true>(plan, from, rows, out, scratch)
     }
 
-    /// Handles the usual outer layers without a call.
+    #[inline(never)]
+    fn field(
+        &mut self,
+        plan: &Plan,
+        from: &mut Cursor,
+        rows: (usize, Pick),
+        out: &mut Values,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        wide!(self.node::<false>(plan, from, rows, out, scratch))
+    }
+
+    /// Goes down through the outer layers without a call. Unless it `IS_LAST` in its chunk, it must
+    /// move the cursor past values that are not picked.
     #[inline(always)]
-    fn node(
+    fn node<'a, const IS_LAST: bool>(
         &mut self,
         mut plan: &Plan,
         from: &mut Cursor,
-        count: usize,
-        pick: Pick,
+        (mut count, mut pick): (usize, Pick<'a>),
         mut out: &mut Values,
+        mut scratch: &'a mut Scratch,
+    ) -> Result<()> {
+        loop {
+            if count == 0 || IS_LAST && pick.is_empty() {
+                return Ok(());
+            }
+            (plan, out) = match (plan, out) {
+                (Plan::Required(inner), Values::Optional { present, values }) => {
+                    present.push_present(pick.len());
+                    (inner, values)
+                }
+                (Plan::Optional(inner), Values::Optional { present, values }) => {
+                    let places;
+                    (places, scratch) = scratch.split();
+                    let (words, spare) = scratch.split();
+                    let block = booleans::decode(from, count, pick.span(), words, spare)?;
+                    (count, pick) = mark_present(block, count, pick, present, places);
+                    (inner, values)
+                }
+                (Plan::List(inner), Values::List { offsets, items }) => {
+                    let (places, spans);
+                    (places, scratch) = scratch.split();
+                    let (lengths, spare) = scratch.split();
+                    (count, spans) = self.lengths(from, count, pick, offsets, lengths, spare)?;
+                    pick = spans.items(pick, places);
+                    (inner, items)
+                }
+                (plan, out) => return self.leaf(plan, from, (count, pick), out, scratch),
+            };
+        }
+    }
+
+    #[inline(always)]
+    fn leaf(
+        &mut self,
+        plan: &Plan,
+        from: &mut Cursor,
+        (count, pick): (usize, Pick),
+        out: &mut Values,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        if count == 0 {
-            return Ok(());
-        }
-        while let (Plan::Required(inner), Values::Optional { .. }) = (plan, &*out) {
-            let Values::Optional { present, values } = out else { mismatch() };
-            present.push_present(pick.len());
-            (plan, out) = (inner, values);
-        }
         match (plan, out) {
             (_, Values::Unit(len)) => *len += pick.len(),
-            (Plan::Optional(inner), Values::Optional { present, values }) => {
-                let (words, scratch) = scratch.split();
-                let (places, scratch) = scratch.split();
-                let block = booleans::decode(from, count, pick.span(), words, scratch)?;
-                let (count, pick) = mark_present(block, count, pick, present, places);
-                return self.decode(inner, from, count, pick, values, scratch);
-            }
-            (Plan::List(inner), Values::List { offsets, items }) => {
-                let (lengths, scratch) = scratch.split();
-                let (places, scratch) = scratch.split();
-                let (total, spans) = self.lengths(from, count, pick, offsets, lengths, scratch)?;
-                let pick = match spans {
-                    Spans::Together(span) => Pick::Range(span.start, span.end),
-                    Spans::Apart(offsets) => {
-                        for row in pick.iter() {
-                            let (start, end) = (offsets[row], offsets[row + 1]);
-                            let to = places.grow::<u32>((end - start) as usize);
-                            to.iter_mut().zip(start..).for_each(|(to, place)| *to = place);
-                        }
-                        Pick::rows(places.items())
-                    }
-                };
-                return self.decode(inner, from, total, pick, items, scratch);
-            }
             (Plan::Struct(plans), Values::Struct(fields)) => {
                 for (plan, field) in plans.iter().zip(fields) {
-                    self.decode(plan, from, count, pick, field, scratch)?;
+                    self.field(plan, from, (count, pick), field, scratch)?;
                 }
             }
             (Plan::Dictionary(number), out) => {
@@ -252,18 +291,18 @@ fn mark_present<'a>(
         let start = before + count_ones(words, 0..span.start);
         return (set, Pick::Range(start, start + count_ones(words, span)));
     };
-    let (to, mut found) = (places.grow_padded::<u32>(rows.len()), 0);
-    let (mut word, mut rank) = (0, before as u32);
+    let (ranks, to) = places.grow_padded::<u32>(words.len() + rows.len()).split_at_mut(words.len());
+    let (mut rank, mut found) = (before as u32, 0);
+    for (before, word) in ranks.iter_mut().zip(words) {
+        *before = rank;
+        rank += word.count_ones();
+    }
     for rows in rows.chunks(64) {
         let mut marked = 0;
         for (index, row) in rows.iter().enumerate() {
             let row = (row - base) as usize - first;
-            while word < row / 64 {
-                rank += words[word].count_ones();
-                word += 1;
-            }
-            let bit = words[word] >> (row % 64) & 1;
-            to[found] = rank + (words[word] & low_bits(row % 64)).count_ones();
+            let (word, bit) = (words[row / 64], words[row / 64] >> (row % 64) & 1);
+            to[found] = ranks[row / 64] + (word & low_bits(row % 64)).count_ones();
             found += bit as usize;
             marked |= bit << index;
         }

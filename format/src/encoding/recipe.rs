@@ -5,6 +5,9 @@ use crate::cursor::Put;
 use crate::kernels::pack::{WIDEST, pack};
 use crate::kernels::wide;
 
+/// Patches are cheap to decode, and a whole chunk has wider outliers than a sample does.
+const PATCHED_DEMAND: f64 = 0.93;
+
 /// The form to try on each block. Where bit-packing alone is smaller, a block gets that.
 #[derive(Clone, Debug, Default)]
 pub(crate) enum Recipe {
@@ -127,10 +130,12 @@ impl Recipe {
             }
         }
         let sized = candidates.into_iter().map(|recipe| (size(&recipe), recipe));
-        match sized.min_by_key(|(size, _)| *size) {
-            Some((size, recipe)) if (size as f64) < plain as f64 * demand => (recipe, size),
-            _ => (Self::Packed, plain),
-        }
+        let pays = |(size, recipe): &(usize, Self)| {
+            let least = if matches!(recipe, Self::Patched) { PATCHED_DEMAND } else { 0.0 };
+            (*size as f64) < plain as f64 * demand.max(least)
+        };
+        let best = sized.filter(pays).min_by_key(|(size, _)| *size);
+        best.map_or((Self::Packed, plain), |(size, recipe)| (recipe, size))
     }
 
     /// Appends a block.

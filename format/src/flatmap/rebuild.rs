@@ -107,7 +107,7 @@ impl Sources<'_> {
         let size = ((bytes / (self.row_bytes + 8.0)) as usize).min(MOST_TILE_BITS / streams.max(1));
         let shift = size.clamp(64, 1 << 15).ilog2() as u8;
         let mut readers = self.streams.iter().chain(self.buckets).chain(self.order);
-        let may_widen = !readers.any(StreamReader::lacks_pages);
+        let may_widen = readers.all(StreamReader::can_widen);
         tile.pool
             .reserve_for(rows.span().len().min(2 * rows.len()).min(1 << shift), self.row_bytes);
         let mut done = 0;

@@ -6,6 +6,7 @@
 mod bounds;
 mod reader;
 mod section;
+mod settled;
 #[cfg(test)]
 mod tests;
 mod writer;

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::Stream;
 use super::section::Section;
+use super::settled::Settled;
 use crate::bits::Bits;
 use crate::checksum::verify;
 use crate::cursor::Cursor;
@@ -23,6 +25,7 @@ pub struct StreamReader {
     weight: usize,
     /// The chunks that were asked for, unless all were. The rest read as missing.
     wanted: Option<Bits>,
+    settled: Option<Settled>,
 }
 
 struct Dictionary {
@@ -62,7 +65,7 @@ impl StreamReader {
         if rows.all().end != stream.body.end {
             return Err(corrupt("a stream's chunks do not fill it"));
         }
-        Ok(Self { rows, dictionaries, weight, wanted: None })
+        Ok(Self { rows, dictionaries, weight, wanted: None, settled: None })
     }
 
     /// The names of the encodings in use.
@@ -134,24 +137,46 @@ impl StreamReader {
                     data.reserve(pages.rows * *width);
                 }
                 let mut decoder = Decoder { dictionaries: &mut Codes, weight, allowance: weight };
-                for page in Pick::all(pages.rows).blocks(pages.shift) {
-                    pages.decode(extents, page, &mut decoder, &mut all, scratch)?;
-                }
+                let rows = (Pick::all(pages.rows), None);
+                pages.decode(extents, rows, &mut decoder, &mut all, scratch)?;
                 *entries = Some(all);
             }
         }
         Ok(())
     }
 
-    /// Whether a dictionary is loaded only in part, so that rows beside those that were asked for
-    /// cannot be decoded.
-    pub fn lacks_pages(&self) -> bool {
-        self.dictionaries.iter().any(|one| !one.pages.is_attached())
+    /// In place of [`Self::prepare`], decodes `rows` now and keeps nothing of `extents`. A row
+    /// index may have told which of them are `present`.
+    pub fn settle(
+        &mut self,
+        extents: &Extents,
+        (rows, present): (&Arc<[u32]>, Option<&[u32]>),
+        shape: &Shape,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let mut values = Values::new(shape);
+        values.reserve_for(rows.len(), self.weight as f64 / self.rows.rows as f64);
+        self.rows.is_cached = true;
+        self.prepare(extents, rows.len(), scratch)?;
+        self.decode(extents, Pick::rows(present.unwrap_or(rows)), &mut values, scratch)?;
+        self.rows.detach();
+        self.dictionaries.clear();
+        self.settled = Some(match present {
+            Some(present) => Settled::spread(rows.clone(), present, values)?,
+            None => Settled { rows: rows.clone(), values },
+        });
+        Ok(())
+    }
+
+    /// Whether the rows beside those that were asked for can be decoded too, if only as missing.
+    pub fn can_widen(&self) -> bool {
+        self.settled.is_none() && self.dictionaries.iter().all(|one| one.pages.is_attached())
     }
 
     /// Bytes held beside the loaded ones.
     pub fn held_bytes(&self) -> usize {
-        self.dictionaries.iter().flat_map(|one| &one.entries).map(Values::capacity).sum()
+        let entries = self.dictionaries.iter().flat_map(|one| &one.entries);
+        entries.chain(self.settled.iter().map(|rows| &rows.values)).map(Values::capacity).sum()
     }
 
     /// Appends `rows`. Where `out` ends in `Unit`, only presence is decoded.
@@ -162,13 +187,16 @@ impl StreamReader {
         out: &mut Values,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        self.decode_with(&mut Lookup(self, extents), extents, rows, out, scratch)
+        match &self.settled {
+            Some(settled) => settled.copy(rows, out),
+            None => self.decode_with(&mut Lookup(self, extents), extents, rows, out, scratch),
+        }
     }
 
     /// The entries of the dictionary that holds all the stream's values, if they are decoded.
     pub fn entries(&self) -> Option<&Values> {
         let Plan::Dictionary(number) = self.rows.plan.required() else { return None };
-        self.dictionaries[*number].entries.as_ref()
+        self.dictionaries.get(*number)?.entries.as_ref()
     }
 
     /// As [`Self::decode`] for a stream that has [`Self::entries`], but gives unchecked codes
@@ -191,26 +219,10 @@ impl StreamReader {
         out: &mut Values,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        if rows.span().end > self.rows.rows {
-            return Err(corrupt("a stream has too few rows"));
-        }
         // Codes can be wider than the values that they stand for.
         let (weight, allowance) = (self.weight, self.weight + 4 * rows.len());
         let mut decoder = Decoder { dictionaries, weight, allowance };
-        let mut done = 0;
-        for (number, pick) in rows.blocks(self.rows.shift) {
-            done += pick.len();
-            if done < rows.len() {
-                self.rows.prefetch(rows.get(done) >> self.rows.shift);
-            }
-            match (&self.wanted, &mut *out) {
-                (Some(wanted), Values::Optional { present, .. }) if !wanted.get(number) => {
-                    present.bits_mut().push_many(false, pick.len());
-                }
-                _ => self.rows.decode(extents, (number, pick), &mut decoder, out, scratch)?,
-            }
-        }
-        Ok(())
+        self.rows.decode(extents, (rows, self.wanted.as_ref()), &mut decoder, out, scratch)
     }
 }
 
@@ -242,8 +254,13 @@ impl Dictionaries for Lookup<'_> {
         }
         let mut decoder = Decoder { dictionaries: &mut Codes, weight, allowance: weight };
         for code in codes.iter().map(|code| *code as usize) {
-            let (page, row) = (code >> pages.shift, code % (1 << pages.shift));
-            pages.decode(self.1, (page, Pick::Range(row, row + 1)), &mut decoder, out, scratch)?;
+            pages.decode(
+                self.1,
+                (Pick::Range(code, code + 1), None),
+                &mut decoder,
+                out,
+                scratch,
+            )?;
         }
         Ok(())
     }

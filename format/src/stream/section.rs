@@ -4,13 +4,14 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use crate::bits::Bits;
 use crate::checksum::{SEAL_BYTES, unseal};
 use crate::cursor::Cursor;
 use crate::encoding::{Decoder, Plan, integers, zstd};
 use crate::error::{Result, corrupt, unsupported};
 use crate::extents::Extents;
-use crate::kernels::prefetch;
 use crate::kernels::sums::{ends_of, sum};
+use crate::kernels::{prefetch, wide};
 use crate::limits::{MAX_CHUNK_SHIFT, MAX_INFLATED_BYTES};
 use crate::memory::{Buf, Scratch};
 use crate::pick::Pick;
@@ -33,6 +34,8 @@ pub(super) struct Section {
     inflated: Option<Vec<OnceLock<Buf>>>,
     /// Where the whole section is, if it was loaded in one piece.
     whole: Option<bytes::Bytes>,
+    /// Its bytes have just been read, and each chunk will be decoded only once.
+    pub is_cached: bool,
 }
 
 impl Section {
@@ -59,7 +62,8 @@ impl Section {
         ends_of(&mut starts, 0);
         let verified = (0..count).map(|_| AtomicBool::new(false)).collect();
         let inflated = (codec == 1).then(|| (0..count).map(|_| OnceLock::new()).collect());
-        Ok(Self { plan, rows, shift, offset: 0, salt, starts, verified, inflated, whole: None })
+        let (offset, whole, is_cached) = Default::default();
+        Ok(Self { plan, rows, shift, offset, salt, starts, verified, inflated, whole, is_cached })
     }
 
     pub fn chunks(&self) -> usize {
@@ -89,9 +93,14 @@ impl Section {
         self.whole.is_some()
     }
 
+    /// Lets go of the loaded bytes.
+    pub fn detach(&mut self) {
+        self.whole = None;
+    }
+
     /// Starts to bring the front of a chunk into cache. The processor fetches the rest by itself.
-    #[inline]
-    pub fn prefetch(&self, number: usize) {
+    #[inline(always)]
+    fn prefetch(&self, number: usize) {
         if let (Some(whole), Some(&[start, end])) =
             (&self.whole, self.starts.get(number..number + 2))
         {
@@ -101,24 +110,53 @@ impl Section {
         }
     }
 
-    /// Appends the picked rows of one chunk.
-    #[inline]
+    /// Appends `rows`. Those in a chunk that is not `wanted` read as missing.
     pub fn decode(
         &self,
         extents: &Extents,
-        (number, pick): (usize, Pick),
+        (rows, wanted): (Pick, Option<&Bits>),
         decoder: &mut Decoder,
         out: &mut Values,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let (start, end) = (self.starts[number] as usize, self.starts[number + 1] as usize);
-        let count = (self.rows - (number << self.shift)).min(1 << self.shift);
-        if start == end {
-            if let (Plan::Optional(_), Values::Optional { present, .. }) = (&self.plan, &mut *out) {
-                present.bits_mut().push_many(false, pick.len());
-                return Ok(());
+        if rows.span().end > self.rows {
+            return Err(corrupt("a stream has too few rows"));
+        }
+        let is_optional = matches!(self.plan, Plan::Optional(_));
+        wide! {
+            let mut done = 0;
+            for (number, pick) in rows.blocks(self.shift) {
+                done += pick.len();
+                if done < rows.len() && !self.is_cached {
+                    self.prefetch(rows.get(done) >> self.shift);
+                }
+                let is_missing = is_optional && self.starts[number] == self.starts[number + 1]
+                    || wanted.is_some_and(|wanted| !wanted.get(number));
+                if is_missing && let Values::Optional { present, .. } = &mut *out {
+                    present.bits_mut().push_many(false, pick.len());
+                    continue;
+                }
+                let count = (self.rows - (number << self.shift)).min(1 << self.shift);
+                let (passing, scratch) = scratch.split();
+                let passing = (pick.len() == count || self.is_cached).then_some(passing);
+                let mut from = self.open(extents, number, passing)?;
+                decoder.chunk(&self.plan, &mut from, (count, pick), out, scratch)?;
             }
-            return decoder.decode(&self.plan, &mut Cursor::new(&[]), count, pick, out, scratch);
+            Ok(())
+        }
+    }
+
+    /// A chunk's checked content. If it is compressed, it goes to `passing` or else is kept.
+    #[inline(always)]
+    fn open<'a>(
+        &'a self,
+        extents: &'a Extents,
+        number: usize,
+        passing: Option<&'a mut Buf>,
+    ) -> Result<Cursor<'a>> {
+        let (start, end) = (self.starts[number] as usize, self.starts[number + 1] as usize);
+        if start == end {
+            return Ok(Cursor::new(&[]));
         }
         let bytes = match &self.whole {
             Some(whole) => &whole[start..],
@@ -128,26 +166,35 @@ impl Section {
             unseal(&bytes[..end - start], self.salt, number, "chunk")?;
             self.verified[number].store(true, Relaxed);
         }
-        let mut from = Cursor::padded(bytes, end - start - SEAL_BYTES);
-        let length = if self.is_compressed() { from.count(MAX_INFLATED_BYTES)? } else { 0 };
-        let Some(kept) = self.inflated.as_ref().filter(|_| length > 0).map(|all| &all[number])
-        else {
-            return decoder.decode(&self.plan, &mut from, count, pick, out, scratch);
-        };
-        let (frame, (passing, scratch)) = (from.take(from.left())?, scratch.split());
-        let chunk = match kept.get() {
-            Some(chunk) => chunk,
-            None if pick.len() == count => {
-                zstd::inflate(frame, length, passing)?;
-                passing
-            }
-            None => {
-                let mut chunk = Buf::new();
-                zstd::inflate(frame, length, &mut chunk)?;
-                kept.get_or_init(|| chunk)
-            }
-        };
-        let mut from = Cursor::padded(chunk.padded(), length);
-        decoder.decode(&self.plan, &mut from, count, pick, out, scratch)
+        let from = Cursor::padded(bytes, end - start - SEAL_BYTES);
+        match &self.inflated {
+            Some(kept) => inflate(from, &kept[number], passing),
+            None => Ok(from),
+        }
     }
+}
+
+fn inflate<'a>(
+    mut from: Cursor<'a>,
+    kept: &'a OnceLock<Buf>,
+    passing: Option<&'a mut Buf>,
+) -> Result<Cursor<'a>> {
+    let length = from.count(MAX_INFLATED_BYTES)?;
+    if length == 0 {
+        return Ok(from);
+    }
+    let frame = from.take(from.left())?;
+    let chunk = match (kept.get(), passing) {
+        (Some(chunk), _) => chunk,
+        (None, Some(passing)) => {
+            zstd::inflate(frame, length, passing)?;
+            passing
+        }
+        (None, None) => {
+            let mut chunk = Buf::new();
+            zstd::inflate(frame, length, &mut chunk)?;
+            kept.get_or_init(|| chunk)
+        }
+    };
+    Ok(Cursor::padded(chunk.padded(), length))
 }

@@ -17,6 +17,8 @@ const COMPACT_CHUNK_BYTES: usize = 128 << 10;
 const LEAST_ZSTD_BYTES: f64 = 256.0;
 /// Bounds what decoding one row can cost when values encode to almost nothing.
 const MOST_CHUNK_WEIGHT: usize = 1 << 20;
+/// Differences and runs are decoded from a chunk's start by each batch that ends within it.
+const MOST_FAST_CHUNK_WEIGHT: usize = 64 << 10;
 
 /// How to encode a stream.
 #[derive(Clone, Copy, Debug)]
@@ -100,7 +102,9 @@ fn section(
         (Effort::Fast, Some(_)) => ZSTD_CHUNK_BYTES,
         (Effort::Fast, None) => settings.chunk_bytes,
     };
-    let by_weight = shift_for(rows, values.weight() as f64, MOST_CHUNK_WEIGHT);
+    let is_light = settings.effort == Effort::Fast && level.is_none();
+    let most = if is_light { MOST_FAST_CHUNK_WEIGHT } else { MOST_CHUNK_WEIGHT };
+    let by_weight = shift_for(rows, values.weight() as f64, most);
     let mut shift = shift_for(rows, bytes, target).min(by_weight);
     let mut sealed = chunks(&mut encoder, rows, shift, level, bytes);
     // Values that crowd into a few rows leave most bytes in chunks that are far too large.

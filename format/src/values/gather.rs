@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use super::{Values, mismatch, span};
 use crate::bits::{Presence, low_bits};
 use crate::error::{Result, over_limit};
-use crate::kernels::wide;
+use crate::kernels::{prefetch, wide};
 use crate::limits::MAX_WEIGHT;
 use crate::memory::Buf;
 
@@ -196,7 +196,7 @@ fn gather_slices(
     match bytes / rows.len().max(1) {
         ..8 => copy_slices::<16>(offsets, data, width, rows, out),
         8..16 => copy_slices::<32>(offsets, data, width, rows, out),
-        16..64 => copy_slices::<64>(offsets, data, width, rows, out),
+        16..32 => copy_slices::<64>(offsets, data, width, rows, out),
         _ => copy_slices::<128>(offsets, data, width, rows, out),
     }
     Ok(())
@@ -215,6 +215,7 @@ fn copy_slices<const STEP: usize>(
         for &row in rows {
             let from = offsets[row as usize] as usize * width;
             let length = offsets[row as usize + 1] as usize * width - from;
+            prefetch(out.as_ptr().wrapping_add(at + 16 * STEP));
             let mut done = 0;
             loop {
                 let step: &[u8; STEP] = data[from + done..].first_chunk().expect("padded");

@@ -9,7 +9,7 @@ use dally_format::pick::Pick;
 use dally_format::stream::{Stream, StreamReader};
 
 use super::request::in_column;
-use super::{ColumnReader, Part};
+use super::{ColumnReader, Part, sweep};
 use crate::io::BufferedInput;
 
 /// A row index is read for at most one row in this many.
@@ -94,20 +94,34 @@ impl Part {
     }
 }
 
+/// Whether the bytes of a load may be wanted again, for other rows or another reader.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reuse {
+    Likely,
+    Never,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Method {
+    Whole,
+    Chunks,
+    Sweep,
+}
+
 /// A part on its way through the rounds.
-struct Loading<'a> {
-    part: &'a Arc<Part>,
-    is_whole: bool,
+pub(super) struct Loading<'a> {
+    pub part: &'a Arc<Part>,
+    method: Method,
     uses_index: bool,
-    readers: Vec<StreamReader>,
+    pub readers: Vec<StreamReader>,
     /// For each stream, the rows that it has a value for, where a row index says so.
-    own_rows: Vec<Option<Vec<u32>>>,
+    pub own_rows: Vec<Option<Vec<u32>>>,
 }
 
 impl Loading<'_> {
     fn want_heads(&self, input: &mut BufferedInput, rows: Pick) {
         let (needs, column) = (&self.part.needs, Some(self.part.column));
-        if self.is_whole {
+        if self.method == Method::Whole {
             return self.part.enqueue_whole(input);
         }
         for (stream, _) in &needs.streams {
@@ -130,7 +144,7 @@ impl Loading<'_> {
             self.readers.push(StreamReader::open(stream, shape, &extents, scratch)?);
         }
         self.own_rows = vec![None; self.readers.len()];
-        if self.is_whole {
+        if self.method == Method::Whole {
             return Ok(());
         }
         for (index, keys) in needs.indexes.iter().filter(|_| self.uses_index) {
@@ -141,6 +155,9 @@ impl Loading<'_> {
                 .iter_mut()
                 .zip(found)
                 .for_each(|(own, rows)| *own = Some(rows));
+        }
+        if self.method == Method::Sweep {
+            return Ok(());
         }
         for (place, _) in &needs.dictionaries {
             input.enqueue(needs.streams[*place].0.body.clone(), Some(self.part.column));
@@ -165,7 +182,7 @@ impl Loading<'_> {
     ) -> Result<()> {
         let extents = input.extents().clone();
         let streams = self.readers.iter().zip(&self.own_rows).zip(&self.part.needs.streams);
-        for ((reader, own), (_, shape)) in streams.filter(|_| !self.is_whole) {
+        for ((reader, own), (_, shape)) in streams.filter(|_| self.method == Method::Chunks) {
             let rows = own.as_deref().map_or(rows, Pick::rows);
             let mut want = |range| input.enqueue(range, Some(self.part.column));
             reader.want_pages(&extents, (rows, shape), scratch, &mut want)?;
@@ -175,19 +192,28 @@ impl Loading<'_> {
 }
 
 /// Readers for `rows` of each part. Whole streams take one batched read. Chosen chunks take one
-/// for the heads, one for the chunks, and one for any pages of dictionaries.
+/// for the heads, one for the chunks, and one for any pages of dictionaries. A [`sweep`] takes two.
 pub(crate) fn load(
     input: &mut BufferedInput,
     parts: &[Arc<Part>],
     rows: Pick,
+    reuse: Reuse,
 ) -> Result<Vec<ColumnReader>> {
     let (mut estimator, mut scratch) = (Estimator::new(input, rows), Scratch::default());
     let mut all = Vec::with_capacity(parts.len());
     for part in parts {
-        let is_whole = part.is_loaded(input) || estimator.chunk_cost(part).is_none();
+        let method = if part.is_loaded(input) {
+            Method::Whole
+        } else if estimator.chunk_cost(part).is_some() {
+            Method::Chunks
+        } else if reuse == Reuse::Never && sweep::suits(input, part, rows) {
+            Method::Sweep
+        } else {
+            Method::Whole
+        };
         let key = part.needs.indexes.first().map(|(_, keys)| &part.needs.streams[keys.start].0);
         let uses_index = key.is_some_and(|key| estimator.uses_index(key));
-        all.push(Loading { part, is_whole, uses_index, readers: Vec::new(), own_rows: Vec::new() });
+        all.push(Loading { part, method, uses_index, readers: Vec::new(), own_rows: Vec::new() });
     }
     all.iter().for_each(|one| one.want_heads(input, rows));
     input.load()?;
@@ -201,7 +227,10 @@ pub(crate) fn load(
             .map_err(|error| in_column(&one.part.field, error))?;
     }
     input.load()?;
-    let finish = |Loading { part, is_whole, readers, .. }| {
+    let swept = all.iter_mut().filter(|one| one.method == Method::Sweep);
+    sweep::sweep(input, swept, rows, &mut scratch)?;
+    let finish = |Loading { part, method, readers, .. }| {
+        let is_whole = method == Method::Whole;
         ColumnReader::new(part, readers, input.extents(), (rows.len(), is_whole), &mut scratch)
             .map_err(|error| in_column(&part.field, error))
     };

@@ -11,9 +11,10 @@ mod load;
 mod part;
 mod request;
 mod resolve;
+mod sweep;
 
 pub(crate) use decode::ColumnReader;
 pub(crate) use directory::StripeDirectory;
-pub(crate) use load::{expected_bytes, load};
+pub(crate) use load::{Reuse, expected_bytes, load};
 pub(crate) use part::Part;
 pub(crate) use request::{Request, in_column};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use dally_format::error::Result;
 use dally_format::extents::Extents;
 
-use super::requests::Wanted;
+use super::requests::{Wanted, fetch_each};
 use super::{Counters, fetch};
 use crate::SourceProfile;
 use crate::file::OpenFile;
@@ -52,6 +52,30 @@ impl BufferedInput {
             Arc::make_mut(&mut self.extents).extend(parts);
         }
         Ok(())
+    }
+
+    /// Reads ranges of these columns in one call to the source, and keeps nothing. `visit` is given
+    /// each one's place in the list, and its bytes.
+    pub fn visit(
+        &self,
+        ranges: Vec<(Range<u64>, usize)>,
+        mut visit: impl FnMut(usize, &Extents) -> Result<()>,
+    ) -> Result<()> {
+        let (mut places, empty): (Vec<_>, Vec<_>) =
+            (0..ranges.len()).partition(|place| !ranges[*place].0.is_empty());
+        empty.into_iter().try_for_each(|place| visit(place, &Extents::default()))?;
+        places.sort_by_key(|place| ranges[*place].0.start);
+        let wanted = places.iter().map(|place| (ranges[*place].0.clone(), Some(ranges[*place].1)));
+        let (wanted, mut places) = (Vec::from_iter(wanted), places.into_iter().peekable());
+        let (source, profile) = (&*self.file.source, &self.file.profile);
+        fetch_each(source, profile, self.offset, &wanted, &self.counters, &mut |span| {
+            let mut extents = Extents::default();
+            extents.extend([span]);
+            while let Some(place) = places.next_if(|place| extents.contains(&ranges[*place].0)) {
+                visit(place, &extents)?;
+            }
+            Ok(())
+        })
     }
 
     /// Takes in what a clone has loaded.

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::path::Path;
 
 use bytes::Bytes;
@@ -62,13 +62,16 @@ fn fill(file: &File, mut bytes: &mut [u8], mut offset: u64) -> io::Result<()> {
     Ok(())
 }
 
+fn length(range: &Range<u64>) -> usize {
+    range.end.saturating_sub(range.start) as usize
+}
+
 impl Source for FileSource {
     fn size(&self) -> io::Result<u64> {
         Ok(self.file.metadata()?.len())
     }
 
     fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
-        let length = |range: &Range<u64>| range.end.saturating_sub(range.start) as usize;
         let mut buffer = Buf::new();
         buffer.reserve(ranges.iter().map(length).sum());
         for range in ranges {
@@ -76,6 +79,24 @@ impl Source for FileSource {
         }
         let mut all = buffer.into_bytes();
         Ok(ranges.iter().map(|range| all.split_to(length(range))).collect())
+    }
+
+    fn read_each(
+        &self,
+        ranges: &[Range<u64>],
+        take: &mut dyn FnMut(Bytes) -> ControlFlow<()>,
+    ) -> io::Result<()> {
+        // Asked for the same size, the pool lends the same memory each time.
+        let most = ranges.iter().map(length).max().unwrap_or(0);
+        for range in ranges {
+            let mut buffer = Buf::new();
+            buffer.reserve(most);
+            fill(&self.file, buffer.grow(length(range)), range.start)?;
+            if take(buffer.into_bytes()).is_break() {
+                break;
+            }
+        }
+        Ok(())
     }
 
     fn name(&self) -> String {

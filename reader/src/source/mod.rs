@@ -4,7 +4,7 @@ mod file;
 mod mmap;
 
 use std::io;
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -24,6 +24,17 @@ pub trait Source: Send + Sync + 'static {
     /// The ranges ascend, lie within the file and are already merged by the
     /// [profile](Self::profile). A source with latency should fetch them at the same time.
     fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>>;
+
+    /// As [`read`](Self::read), but hands over each range as it arrives, until `take` breaks.
+    #[doc(hidden)]
+    fn read_each(
+        &self,
+        ranges: &[Range<u64>],
+        take: &mut dyn FnMut(Bytes) -> ControlFlow<()>,
+    ) -> io::Result<()> {
+        _ = self.read(ranges)?.into_iter().try_for_each(take);
+        Ok(())
+    }
 
     /// What a request costs.
     fn profile(&self) -> SourceProfile {
@@ -95,6 +106,14 @@ impl<S: Source + ?Sized> Source for Arc<S> {
 
     fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
         S::read(self, ranges)
+    }
+
+    fn read_each(
+        &self,
+        ranges: &[Range<u64>],
+        take: &mut dyn FnMut(Bytes) -> ControlFlow<()>,
+    ) -> io::Result<()> {
+        S::read_each(self, ranges, take)
     }
 
     fn profile(&self) -> SourceProfile {

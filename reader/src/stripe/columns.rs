@@ -14,7 +14,7 @@ use dally_threads::lock;
 
 use super::Selection;
 use super::sieve::Kept;
-use crate::column::{ColumnReader, Part, load};
+use crate::column::{ColumnReader, Part, Reuse, load};
 use crate::file::OpenFile;
 use crate::io::BufferedInput;
 use crate::scan::{Plan, Shape};
@@ -28,6 +28,8 @@ pub(crate) struct Stripe {
     columns: Vec<LazyColumn>,
     row_bytes: f64,
     batch_rows: usize,
+    /// What a predicate's stripe loads may be wanted again for the output.
+    pub(super) reuse: Reuse,
     /// The first failure. Lazy batches share their scan's, so that it cannot then end cleanly.
     pub(super) failure: Arc<OnceLock<Error>>,
 }
@@ -61,7 +63,8 @@ impl Stripe {
         let columns = parts.into_iter().zip(shared.into_iter().cycle()).map(column).collect();
         let (schema, failure) = (shape.schema.clone(), Arc::default());
         let batch_rows = plan.options.batch_rows_for(row_bytes);
-        Self { schema, file, number, rows, columns, row_bytes, batch_rows, failure }
+        let reuse = Reuse::Likely;
+        Self { schema, file, number, rows, columns, row_bytes, batch_rows, reuse, failure }
     }
 
     /// Takes over the values that a filter decoded of a column of the scan's schema.
@@ -132,8 +135,8 @@ impl Stripe {
             input.absorb(&pair[1].1);
         }
         let parts: Vec<_> = locked.iter().map(|(column, _)| column.part.clone()).collect();
-        let readers =
-            load(&mut input, &parts, self.rows.pick()).map_err(|error| self.fail(error))?;
+        let readers = load(&mut input, &parts, self.rows.pick(), self.reuse)
+            .map_err(|error| self.fail(error))?;
         for ((column, own), reader) in locked.iter_mut().zip(readers) {
             column.reader.get_or_init(|| Arc::new(reader));
             **own = input.clone();
@@ -173,7 +176,8 @@ impl Stripe {
         if let Some(reader) = column.reader.get() {
             return reader.decode(rows, scratch);
         }
-        let reader = load(&mut lock(&column.input), slice::from_ref(&column.part), rows)?.remove(0);
+        let part = slice::from_ref(&column.part);
+        let reader = load(&mut lock(&column.input), part, rows, Reuse::Likely)?.remove(0);
         let reader = Arc::new(reader);
         if reader.is_whole {
             column.reader.get_or_init(|| reader.clone());

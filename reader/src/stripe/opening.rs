@@ -13,7 +13,7 @@ use super::sieve::{Kept, Sieve, known_outcome};
 use super::{Selection, Stripe};
 use crate::Damage;
 use crate::catalog::FileView;
-use crate::column::{Part, Request, StripeDirectory, expected_bytes};
+use crate::column::{Part, Request, Reuse, StripeDirectory, expected_bytes};
 use crate::filter::Outcome;
 use crate::scan::{IoMode, LazyBatch, Plan, Remaining, Shape};
 
@@ -255,6 +255,7 @@ impl Opening {
         let stripe_rows = self.view.file.footer.stripes[self.number].rows as usize;
         let early = plan.early_columns(&columns, stripe_rows);
         let mut stripe = self.stripe(plan, &plan.output, columns);
+        stripe.reuse = Reuse::Never;
         for (column, kept) in self.kept {
             stripe.adopt(column, kept)?;
         }

@@ -13,7 +13,7 @@ use dally_format::values::Values;
 use super::Selection;
 use super::condition::{Condition, Kind, outcome_of_row};
 use super::evaluate::evaluate;
-use crate::column::{ColumnReader, Part, load};
+use crate::column::{ColumnReader, Part, Reuse, load};
 use crate::filter::{Outcome, Test, follow};
 use crate::io::BufferedInput;
 
@@ -176,7 +176,7 @@ impl<'a> Sieve<'a> {
             return Ok(reader.clone());
         }
         let part = slice::from_ref(&self.operands[operand]);
-        let reader = Arc::new(load(self.input, part, rows.pick())?.remove(0));
+        let reader = Arc::new(load(self.input, part, rows.pick(), Reuse::Likely)?.remove(0));
         if reader.is_whole {
             self.readers.insert(operand, reader.clone());
         }
