@@ -1,13 +1,13 @@
 //! A few rows of wide maps, which are found by the row index and read by chunk and by page.
 
 use arrow_select::take::take_record_batch;
-use dally::WriteOptions;
 use dally::arrow::array::UInt64Array;
+use dally::{ErrorKind, SourceProfile, Table, WriteOptions};
 use dally_workload::{FeatureTable, SPARSE_KEYS, schema};
 
 use crate::support::source::LoggingSource;
 use crate::support::write::write_batches;
-use crate::support::{Rows, Value, for_seeds};
+use crate::support::{Rows, Value, error_of, for_seeds};
 
 const ROWS: usize = 8192;
 
@@ -37,4 +37,36 @@ fn a_few_rows_of_the_feature_table_take_a_small_part_of_its_bytes() {
         let found = Rows::taken(&scan, rows).unwrap();
         found.assert_is(&Rows::of([maps.iter().map(narrow).collect()]), "some keys");
     });
+}
+
+#[test]
+fn rows_that_touch_most_chunks_are_decoded_as_their_streams_arrive() {
+    let written = FeatureTable::new(ROWS, 2).next().unwrap();
+    let file = write_batches(&schema(), [written.clone()], WriteOptions::default());
+    let on_disk = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&on_disk, &file).unwrap();
+    let small_requests = SourceProfile::local().max_request(5000);
+    let rows = || (0..ROWS as u64).filter(|row| row % 43 == 7 || (4000..4040).contains(row));
+    let expected = take_record_batch(&written, &UInt64Array::from_iter_values(rows())).unwrap();
+    let expected = Rows::collect(&schema(), [Ok(expected)]).unwrap();
+    for table in [Table::open(&on_disk).unwrap(), LoggingSource::open_with(&file, small_requests).0]
+    {
+        let scan = table.scan().rows(rows()).batch_rows(50);
+        Rows::read(&scan).unwrap().assert_is(&expected, "decoded");
+        assert_eq!(table.io_stats().column("sparse_features").loads(), 2);
+        Rows::read_lazily(&scan).unwrap().assert_is(&expected, "lazy");
+
+        let batch = scan.lazy_batches().unwrap().next().unwrap().unwrap();
+        let all = batch.column("sparse_features").unwrap();
+        let some = batch.column_rows("sparse_features", &[1, 5, 6, 49]).unwrap();
+        let places = UInt64Array::from(vec![1, 5, 6, 49]);
+        assert_eq!(&some, &arrow_select::take::take(&all, &places, None).unwrap());
+    }
+
+    let mut damaged = file.to_vec();
+    damaged[file.len() / 2..][..100_000].fill(0);
+    std::fs::write(&on_disk, damaged).unwrap();
+    let error = error_of(Rows::read(&Table::open(&on_disk).unwrap().scan().rows(rows())));
+    assert_eq!(error.kind(), ErrorKind::Corrupt);
+    assert!(error.to_string().contains("sparse_features"), "{error}");
 }

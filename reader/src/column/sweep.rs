@@ -13,8 +13,8 @@ use super::load::Loading;
 use super::request::in_column;
 use crate::io::BufferedInput;
 
-/// Less than this stays in cache anyway.
-const LEAST_BYTES: u64 = 1 << 20;
+/// A part must be worth this many requests. From a disk that is 1 MiB, which stays in cache anyway.
+const LEAST_REQUESTS: u64 = 512;
 /// The rows must decode to at most this share of the bytes that they replace.
 const DECODED_SHARE: f64 = 0.25;
 
@@ -23,7 +23,7 @@ pub(super) fn suits(input: &BufferedInput, part: &Part, rows: Pick) -> bool {
     let stored = part.stored_bytes();
     !input.profile().is_remote
         && part.needs.dictionaries.is_empty()
-        && stored >= LEAST_BYTES
+        && stored / LEAST_REQUESTS >= input.profile().max_gap
         && part.row_bytes * rows.len() as f64 <= DECODED_SHARE * stored as f64
 }
 

@@ -61,9 +61,9 @@ impl BufferedInput {
         ranges: Vec<(Range<u64>, usize)>,
         mut visit: impl FnMut(usize, &Extents) -> Result<()>,
     ) -> Result<()> {
-        let (mut places, empty): (Vec<_>, Vec<_>) =
-            (0..ranges.len()).partition(|place| !ranges[*place].0.is_empty());
-        empty.into_iter().try_for_each(|place| visit(place, &Extents::default()))?;
+        let (loaded, mut places): (Vec<_>, Vec<_>) =
+            (0..ranges.len()).partition(|place| self.extents.contains(&ranges[*place].0));
+        loaded.into_iter().try_for_each(|place| visit(place, &self.extents))?;
         places.sort_by_key(|place| ranges[*place].0.start);
         let wanted = places.iter().map(|place| (ranges[*place].0.clone(), Some(ranges[*place].1)));
         let (wanted, mut places) = (Vec::from_iter(wanted), places.into_iter().peekable());
