@@ -1,0 +1,96 @@
+"""Reads a whole file or block stream, checking all that the specification says."""
+
+from dataclasses import dataclass
+from types import SimpleNamespace as Record
+
+from checksums import crc
+from cursor import Cursor, Region, require, same
+from nodes import read_columns
+from partitions import read_index
+from schema import Schema, read_schema
+from streams import Stripe
+from tables import root
+
+MAGIC, BLOCKS_MAGIC, TRAILER = b"DALLY\0\r\n", b"DALLYB\r\n", 20
+
+
+@dataclass
+class Table:
+    schema: Schema
+    # The footer's entries, each with its decoded `columns`. Numbers are their bytes,
+    # structs and map entries are tuples, and unions are {type id: value}.
+    stripes: list[Record]
+    # The stripes of each partition, if the file has an index.
+    partitions: list[list[Record]]
+    # The tags and the parts of the layout that were met.
+    seen: set[str]
+
+
+def read_footer(region: Region) -> Record:
+    end = len(region.data) - TRAILER
+    trailer = Cursor(region.claim(end, TRAILER))
+    length, version, checksum = trailer.u32(), trailer.u32(), trailer.u32()
+    same(trailer.rest(), MAGIC, "the closing magic")
+    same(version, 1, "the version")
+    data = region.claim(end - length, length)
+    same(checksum, crc(data + trailer.data[:8]), "the footer's checksum")
+    footer = root(data, "Footer")
+    same(footer.required_features, [], "the footer's required features")
+    return footer
+
+
+def read_header(stripe: Stripe, entry: Record, fingerprint: int) -> Record:
+    require(entry.rows, "a stripe has no rows")
+    same(entry.checksum, crc(stripe.data), "a stripe's checksum")
+    data = stripe.claim(entry.length - entry.header_length, entry.header_length)
+    same(entry.header_checksum, crc(data), "a header's checksum")
+    header = root(data, "StripeHeader")
+    same(header.version, 1, "a header's version")
+    same(header.required_features, [], "a header's required features")
+    same(header.fingerprint, fingerprint, "the fingerprint")
+    same(header.rows, entry.rows, "a header's rows")
+    return header
+
+
+def read_stripes(region: Region, footer: Record) -> Table:
+    schema, fingerprint = read_schema(footer.schema)
+    seen: set[str] = set()
+    for entry in footer.stripes:
+        data = region.claim(entry.offset, entry.length)
+        stripe = Stripe(data, entry.rows, seen)
+        header = read_header(stripe, entry, fingerprint)
+        entry.columns = read_columns(stripe, header, schema.fields)
+        directory = entry.length - stripe.directory_start
+        same(entry.directory_length, directory, "the directory's length")
+        stripe.finish()
+    region.finish()
+    offsets = [entry.offset for entry in footer.stripes]
+    if len(offsets) > 1:
+        seen.add("several stripes")
+    if offsets != sorted(offsets):
+        seen.add("stripes out of order")
+    partitions = []
+    for section in footer.sections:
+        if section.name == "partitions":
+            partitions = read_index(section.data, schema.fields, footer.stripes, seen)
+    return Table(schema, footer.stripes, partitions, seen)
+
+
+def read_file(data: bytes) -> Table:
+    region = Region(data)
+    same(region.claim(0, 8), MAGIC, "the opening magic")
+    return read_stripes(region, read_footer(region))
+
+
+def read_block_stream(data: bytes) -> Table:
+    cursor = Cursor(data)
+    same(cursor.take(8), BLOCKS_MAGIC, "the magic")
+    length = cursor.u32()
+    same(cursor.u32(), crc(data[:12]), "the first block's checksum")
+    first = Region(cursor.take(length))
+    footer = read_footer(first)
+    first.finish()
+    same(footer.sections, [], "a block stream's sections")
+    offsets = [entry.offset for entry in footer.stripes]
+    same(offsets, sorted(offsets), "the order of the stripes")
+    return read_stripes(Region(cursor.rest()), footer)

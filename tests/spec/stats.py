@@ -1,0 +1,120 @@
+"""Checks a stream's counts, weight, bounds and zones against its values."""
+
+import math
+import struct
+from types import SimpleNamespace as Record
+from typing import Any
+
+from checksums import crc
+from cursor import Cursor, Region, same
+from schema import FLOATS, TEXTS, Type
+from shapes import Shape, Some, type_shape
+
+UNORDERED = [
+    "day_time_interval",
+    "month_day_nano_interval",
+    "dictionary",
+    "run_end_encoded",
+]
+
+
+def weight(shape: Shape, values: list) -> int:
+    count = len(values)
+    match shape.kind:
+        case "Bool":
+            return (count + 7) // 8
+        case "Fixed":
+            return count * shape.width
+        case "Bytes":
+            return 4 * count + sum(map(len, values))
+        case "List":
+            items = [item for value in values for item in value]
+            return 4 * count + max(weight(shape.parts[0], items), len(items))
+        case "Struct":
+            return sum(map(weight, shape.parts, map(list, zip(*values))))
+        case "Optional":
+            present = [value.value for value in values if value]
+            bitmap = (count + 7) // 8 if len(present) < count else 0
+            return weight(shape.parts[0], present) + bitmap
+    return 0
+
+
+def not_null(values: list) -> list:
+    while any(value is None or isinstance(value, Some) for value in values):
+        values = [value.value for value in values if value]
+    return values
+
+
+def to_float(value: bytes) -> float:
+    return struct.unpack({2: "<e", 4: "<f", 8: "<d"}[len(value)], value)[0]
+
+
+def has_order(type_: Type) -> bool:
+    leaf = type_shape(type_).kind in ("Bool", "Fixed", "Bytes")
+    return leaf and type_.name not in UNORDERED
+
+
+def rank(type_: Type, value: bytes) -> Any:
+    if type_.name in FLOATS:
+        number = to_float(value)
+        return (1, 0) if math.isnan(number) else (0, number)
+    if type_.name in [*TEXTS, "fixed_size_binary"]:
+        return value
+    return int.from_bytes(value, "little", signed=not type_.name.startswith("uint"))
+
+
+def float_bound(value: bytes) -> bytes:
+    number = to_float(value)
+    if math.isnan(number):
+        return b"\xff" * (len(value) - 1) + b"\x7f"
+    return value if number else bytes(len(value))
+
+
+def bounds(type_: Type, values: list, seen: set[str]) -> list[bytes]:
+    """The least and the greatest of values that are not null, if there are such."""
+    if not values or not has_order(type_):
+        return []
+    if type_.name == "bool":
+        values = [bytes([value]) for value in values]
+    ends = [pick(values, key=lambda value: rank(type_, value)) for pick in (min, max)]
+    if type_.name in FLOATS:
+        return [float_bound(end) for end in ends]
+    if len(ends[1]) > 48:
+        seen.add("cut bounds")
+    return [end[:48] for end in ends]
+
+
+def check_entry(
+    entry: Record, page: Region, shape: Shape, type_: Type, values: list, seen: set[str]
+) -> None:
+    """Checks a `Stream`, whose bounds are in `page`."""
+    valid = not_null(values)
+    nans = sum(math.isnan(to_float(v)) for v in valid) if type_.name in FLOATS else 0
+    same(entry.weight, weight(shape, values), "the weight")
+    same(entry.present, len(values) - values.count(None), "the count of present rows")
+    same(entry.nulls, len(values) - len(valid), "the count of nulls")
+    same(entry.nans, nans, "the count of NaNs")
+    stored = []
+    if entry.has_bounds:
+        both = page.claim(entry.bounds_offset, entry.min_length + entry.max_length)
+        stored = [both[: entry.min_length], both[entry.min_length :]]
+    same(stored, bounds(type_, valid, seen), f"the bounds of {type_.name}")
+
+
+def check_zones(
+    data: bytes, head_checksum: int, type_: Type, values: list, seen: set[str]
+) -> None:
+    seen.add("zones")
+    same(Cursor(data[-4:]).u32(), crc(data[:-4]) ^ head_checksum, "the zones' checksum")
+    cursor = Cursor(data[:-4])
+    size = 2 ** cursor.u8()
+    for start in range(0, len(values), size):
+        rows = values[start : start + size]
+        valid = not_null(rows)
+        same(cursor.varint(), len(rows) - len(valid), "a zone's nulls")
+        if valid:
+            ends = [cursor.sized(), cursor.sized()]
+            same(ends, bounds(type_, valid, seen), "a zone's bounds")
+        else:
+            seen.add("null zone")
+    cursor.finish()

@@ -1,0 +1,136 @@
+"""Shows that the specification is enough to read the golden files.
+
+The modules beside this one follow docs/format.md, "The bytes" in docs/blocks.md and
+dally.fbs, and nothing else. Change them from those documents, never from the Rust code.
+"""
+
+import math
+import struct
+from functools import cache
+from pathlib import Path
+
+import pytest
+from container import read_block_stream, read_file
+from cursor import FormatError
+from from_arrow import read_arrow
+from packing import INTEGER_TAGS
+from partitions import fold, key_word
+from plans import PLANS
+from schema import NAMES, Type
+
+GOLDEN = Path(__file__).parents[1] / "golden/v1"
+READERS = {".dally": read_file, ".blocks": read_block_stream}
+FILES = sorted(path.name for path in GOLDEN.iterdir() if path.suffix in READERS)
+
+FEATURES = {
+    *(f"type {name}" for name in NAMES),
+    *(f"values of {name}" for name in NAMES if name != "null"),
+    *(f"plan {name}" for name in PLANS),
+    *(f"integers {name}" for name in INTEGER_TAGS.values()),
+    *("integers constant", "integers Packed", "integers 64 bits"),
+    *(f"booleans {tag}" for tag in range(6)),
+    *("codec 0", "codec 1, zstd", "codec 1, as is"),
+    *("float exceptions", "FSST escape"),
+    *("several chunks", "empty chunk, all missing", "empty chunk, no bytes needed"),
+    *("several dictionary pages", "several dictionaries in a stream"),
+    *("zones", "null zone", "cut bounds"),
+    *("presence stream", "several NodePages", "several KeyPages"),
+    *("flat keys", "flat map without flat keys", "order stream", "repeats"),
+    *("buckets", "several buckets", "empty bucket", "a bucket in several pages"),
+    *("several buckets in each of several pages", "row index"),
+    *("several stripes", "stripes out of order"),
+    *("partition rule 0", "partition rule 1", "several segments", "empty partition"),
+}
+# What no golden file has yet, so the reader's code for it is unproven.
+NOT_COVERED = {
+    "FSST escape",
+    "a bucket in several pages",
+    "codec 1, as is",
+    "empty bucket",
+    "empty partition",
+    "flat map without flat keys",
+    "partition rule 0",
+    "several buckets in each of several pages",
+    "several chunks",
+    "several dictionary pages",
+    "stripes out of order",
+    "values of day_time_interval",
+    "values of duration[us]",
+    "values of fixed_size_binary",
+    "values of month_day_nano_interval",
+    "values of run_end_encoded",
+}
+
+
+@cache
+def read(name):
+    path = GOLDEN / name
+    return READERS[path.suffix](path.read_bytes())
+
+
+def columns(table):
+    # The Arrow stream of a partitioned file holds one partition after another.
+    stripes = [stripe for part in table.partitions for stripe in part] or table.stripes
+    return [
+        [value for stripe in stripes for value in stripe.columns[number]]
+        for number in range(len(table.schema.fields))
+    ]
+
+
+def test_every_arrow_stream_has_a_golden_file():
+    streams = sorted(path.stem for path in GOLDEN.glob("*.arrows"))
+    assert streams == sorted(Path(name).stem for name in FILES)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_golden_file_equals_its_arrow_stream(name):
+    schema, expected = read_arrow((GOLDEN / name).with_suffix(".arrows"))
+    table = read(name)
+    assert table.schema == schema
+    assert columns(table) == expected
+
+
+def test_the_golden_files_use_every_feature():
+    seen = set()
+    for table in map(read, FILES):
+        seen |= table.seen
+        for field, values in zip(table.schema.fields, columns(table)):
+            seen.update(f"type {type_.name}" for type_ in field.type.walk())
+            if any(value not in (None, b"") for value in values):
+                seen.add(f"values of {field.type.name}")
+    assert FEATURES - seen == NOT_COVERED
+
+
+@pytest.mark.parametrize("name", ["zstd.dally", "no_rows.dally"])
+def test_the_reader_refuses_a_change_to_any_byte(name):
+    data = (GOLDEN / name).read_bytes()
+    for place, byte in enumerate(data):
+        with pytest.raises(FormatError):
+            read_file(data[:place] + bytes([byte ^ 1]) + data[place + 1 :])
+
+
+def test_the_reader_refuses_a_byte_that_nothing_explains():
+    data = (GOLDEN / "no_rows.dally").read_bytes()
+    with pytest.raises(FormatError, match="the next range's offset"):
+        read_file(data[:8] + b"\0" + data[8:])
+
+
+@pytest.mark.parametrize(
+    ("keys", "partition"),
+    [
+        ([(Type("int8"), None)], 548_907),
+        ([(Type("int8"), b"\0")], 4_995),
+        ([(Type("int8"), b"\5")], 89_463),
+        ([(Type("decimal", (4, 9, 2)), struct.pack("<i", 500))], 89_463),
+        ([(Type("int8"), b"\xff")], 55_612),
+        ([(Type("float"), struct.pack("<f", 1.5))], 991_858),
+        ([(Type("double"), struct.pack("<d", -math.nan))], 423_995),
+        ([(Type("string"), b"")], 518_421),
+        ([(Type("string"), b"partitioned")], 416_544),
+        ([(Type("date32[day]"), struct.pack("<i", 1))], 812_854),
+        ([(Type("timestamp", ("s", None)), struct.pack("<q", 86_400))], 812_854),
+        ([(Type("int8"), b"\5"), (Type("string"), b"partitioned")], 779_981),
+    ],
+)
+def test_the_partition_hash_gives_the_documented_examples(keys, partition):
+    assert fold(*(key_word(*key) for key in keys)) % 1_000_003 == partition
