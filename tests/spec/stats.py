@@ -10,12 +10,7 @@ from cursor import Cursor, Region, same
 from schema import FLOATS, TEXTS, Type
 from shapes import Shape, Some, type_shape
 
-UNORDERED = [
-    "day_time_interval",
-    "month_day_nano_interval",
-    "dictionary",
-    "run_end_encoded",
-]
+UNORDERED = ["day_time_interval", "month_day_nano_interval", "dictionary"]
 
 
 def weight(shape: Shape, values: list) -> int:
@@ -47,6 +42,11 @@ def not_null(values: list) -> list:
 
 def to_float(value: bytes) -> float:
     return struct.unpack({2: "<e", 4: "<f", 8: "<d"}[len(value)], value)[0]
+
+
+def value_type(type_: Type) -> Type:
+    is_runs = type_.name == "run_end_encoded"
+    return value_type(type_.fields[1].type) if is_runs else type_
 
 
 def has_order(type_: Type) -> bool:
@@ -88,7 +88,7 @@ def check_entry(
     entry: Record, page: Region, shape: Shape, type_: Type, values: list, seen: set[str]
 ) -> None:
     """Checks a `Stream`, whose bounds are in `page`."""
-    valid = not_null(values)
+    valid, type_ = not_null(values), value_type(type_)
     nans = sum(math.isnan(to_float(v)) for v in valid) if type_.name in FLOATS else 0
     same(entry.weight, weight(shape, values), "the weight")
     same(entry.present, len(values) - values.count(None), "the count of present rows")
@@ -105,6 +105,7 @@ def check_zones(
     data: bytes, head_checksum: int, type_: Type, values: list, seen: set[str]
 ) -> None:
     seen.add("zones")
+    type_ = value_type(type_)
     same(Cursor(data[-4:]).u32(), crc(data[:-4]) ^ head_checksum, "the zones' checksum")
     cursor = Cursor(data[:-4])
     size = 2 ** cursor.u8()

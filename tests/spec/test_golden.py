@@ -41,25 +41,6 @@ FEATURES = {
     *("several stripes", "stripes out of order"),
     *("partition rule 0", "partition rule 1", "several segments", "empty partition"),
 }
-# What no golden file has yet, so the reader's code for it is unproven.
-NOT_COVERED = {
-    "FSST escape",
-    "a bucket in several pages",
-    "codec 1, as is",
-    "empty bucket",
-    "empty partition",
-    "flat map without flat keys",
-    "partition rule 0",
-    "several buckets in each of several pages",
-    "several chunks",
-    "several dictionary pages",
-    "stripes out of order",
-    "values of day_time_interval",
-    "values of duration[us]",
-    "values of fixed_size_binary",
-    "values of month_day_nano_interval",
-    "values of run_end_encoded",
-}
 
 
 @cache
@@ -69,10 +50,8 @@ def read(name):
 
 
 def columns(table):
-    # The Arrow stream of a partitioned file holds one partition after another.
-    stripes = [stripe for part in table.partitions for stripe in part] or table.stripes
     return [
-        [value for stripe in stripes for value in stripe.columns[number]]
+        [value for stripe in table.stripes for value in stripe.columns[number]]
         for number in range(len(table.schema.fields))
     ]
 
@@ -98,7 +77,7 @@ def test_the_golden_files_use_every_feature():
             seen.update(f"type {type_.name}" for type_ in field.type.walk())
             if any(value not in (None, b"") for value in values):
                 seen.add(f"values of {field.type.name}")
-    assert FEATURES - seen == NOT_COVERED
+    assert FEATURES - seen == set()
 
 
 @pytest.mark.parametrize("name", ["zstd.dally", "no_rows.dally"])

@@ -11,6 +11,7 @@ use dally::arrow::datatypes::IntervalUnit::*;
 use dally::arrow::datatypes::TimeUnit::*;
 use dally::arrow::datatypes::{Field, Schema, UnionFields, UnionMode};
 use dally::{BlockStream, MapLayout, PartitionedWriter, Partitioning, WriteOptions};
+use dally_format::metadata::Footer;
 
 use crate::support::golden::path;
 use crate::support::types::{dictionary_of, list_of, map_of, struct_of};
@@ -298,6 +299,67 @@ fn types() -> Dataset {
     data
 }
 
+fn chunks() -> Dataset {
+    let entries = |row| map([(1, noise(row, 1) % (1 << 20)), (2, noise(noise(row, 2) % 150, 3))]);
+    let line = |row| {
+        if row == 256 { "x".into() } else { format!("{} {row}", "all work and no play ".repeat(3)) }
+    };
+    let n = 900;
+    Dataset::of([
+        ("m", map_of(Int32, Int64), each(n, entries)),
+        ("text", Utf8, each(n, |row| (row <= 256).then(|| Value::Text(line(row))))),
+    ])
+}
+
+fn escapes() -> Dataset {
+    let odd = |row: i64| if row % 2 == 0 { vec![(row / 2) as u8] } else { Vec::new() };
+    Dataset::of([(
+        "bytes",
+        Binary,
+        each(500, |row| Value::Bytes([words(row, 2).into_bytes(), odd(row)].concat())),
+    )])
+}
+
+fn buckets() -> Dataset {
+    let with =
+        |repeats: usize| move |_| map((0..70).chain(vec![3; repeats]).map(|key: i64| (key, 1)));
+    Dataset::of([
+        ("once", map_of(Int8, Int8), each(40, with(1))),
+        ("often", map_of(Int8, Int8), each(40, with(120))),
+    ])
+}
+
+fn only_rare_keys() -> Dataset {
+    Dataset::of([(
+        "m",
+        map_of(Int32, Int8),
+        each(4096, |row| (row % 500 < 9).then(|| map([(row, 1)]))),
+    )])
+}
+
+fn required() -> Dataset {
+    let runs = |of| {
+        RunEndEncoded(
+            Field::new("run_ends", Int16, false).into(),
+            Field::new("values", of, true).into(),
+        )
+    };
+    let types = [
+        Interval(DayTime),
+        Interval(MonthDayNano),
+        Duration(Microsecond),
+        FixedSizeBinary(3),
+        runs(Float64),
+        runs(Utf8),
+        dictionary_of(Int8, Int32),
+    ];
+    let fields =
+        types.into_iter().enumerate().map(|(at, of)| Field::new(format!("c{at}"), of, false));
+    let mut data = Dataset::random(&mut Random::new(1), Schema::new(Vec::from_iter(fields)), 12);
+    data.batches = vec![data.single_batch(&mut Random::new(0), 0.0)];
+    data
+}
+
 fn save(name: &str, data: &Dataset, extension: &str, bytes: &[u8]) {
     let create = |extension| File::create_new(path(&format!("{name}.{extension}"))).unwrap();
     create(extension).write_all(bytes).unwrap();
@@ -330,6 +392,11 @@ fn make() {
         ("rare_keys", rare_keys(), default()),
         ("row_index", row_index(), flat()),
         ("types", types(), default()),
+        ("chunks", chunks(), default().maps(MapLayout::Flat)),
+        ("escapes", escapes(), default()),
+        ("buckets", buckets(), flat()),
+        ("only_rare_keys", only_rare_keys(), default().maps(MapLayout::Flat)),
+        ("required", required(), default()),
         ("no_rows", no_rows, default()),
     ];
     for (name, data, options) in tables {
@@ -354,4 +421,17 @@ fn make() {
     let owners = by_hash.assign(&all.batches[0]).unwrap();
     ids.sort_by_key(|id| (id / 30, owners[*id as usize]));
     save("partitioned", &rows(&ids), "dally", &writer.finish().unwrap());
+
+    let (all, by_id) = (rows(&[1, 2, 3]), Partitioning::by_id(4).unwrap());
+    let mut writer =
+        PartitionedWriter::new(Vec::new(), all.schema.clone(), by_id, default()).unwrap();
+    writer.write_with_ids(&all.batches[0], &[3, 0, 3]).unwrap();
+    save("partitioned_by_id", &rows(&[2, 1, 3]), "dally", &writer.finish().unwrap());
+
+    let file = all.file(stripes_of(2));
+    let size = file.len() as u64;
+    let (stripes, end) = file.split_at(file.len() - Footer::length(&file, size).unwrap());
+    let mut footer = Footer::read(end, size).unwrap();
+    footer.stripes.reverse();
+    save("reordered", &rows(&[3, 1, 2]), "dally", &[stripes, &footer.write().unwrap()].concat());
 }
