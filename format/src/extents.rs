@@ -4,7 +4,15 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use crate::error::{Result, corrupt};
+use crate::error::{Error, Result, corrupt};
+use crate::kernels::prefetch;
+
+const PREFETCHED_LINES: usize = 16;
+
+#[cold]
+fn outside(range: &Range<u64>) -> Error {
+    corrupt(format!("bytes {range:?} of a stripe lie outside their stream"))
+}
 
 /// Loaded byte ranges, found by offset.
 #[derive(Clone, Default)]
@@ -41,7 +49,13 @@ impl Extents {
     #[inline]
     fn find(&self, range: &Range<u64>) -> Option<&[u8]> {
         let index = self.starts.partition_point(|start| *start <= range.start).checked_sub(1)?;
-        let rest = self.parts[index].get((range.start - self.starts[index]) as usize..)?;
+        self.within(index, range)
+    }
+
+    #[inline]
+    fn within(&self, index: usize, range: &Range<u64>) -> Option<&[u8]> {
+        let skipped = range.start.checked_sub(*self.starts.get(index)?)?;
+        let rest = self.parts[index].get(skipped as usize..)?;
         (rest.len() as u64 >= range.end.checked_sub(range.start)?).then_some(rest)
     }
 
@@ -53,9 +67,27 @@ impl Extents {
     /// The bytes of `range`, and whatever is loaded after them.
     #[inline]
     pub fn padded(&self, range: &Range<u64>) -> Result<&[u8]> {
-        self.find(range)
-            .or(range.is_empty().then_some(&[]))
-            .ok_or_else(|| corrupt(format!("bytes {range:?} of a stripe lie outside their stream")))
+        self.find(range).or(range.is_empty().then_some(&[])).ok_or_else(|| outside(range))
+    }
+
+    /// As [`Self::padded`], for ranges that ascend. `near` remembers the part that held the last
+    /// one, and the part after that starts to come into cache.
+    #[inline]
+    pub(crate) fn padded_after(
+        &self,
+        near: &mut Option<usize>,
+        range: &Range<u64>,
+    ) -> Result<&[u8]> {
+        let is_before = |index: usize| self.starts.get(index).is_some_and(|at| *at <= range.start);
+        let index = match *near {
+            Some(last) if !is_before(last + 2) => last + usize::from(is_before(last + 1)),
+            _ => self.starts.partition_point(|start| *start <= range.start).saturating_sub(1),
+        };
+        *near = Some(index);
+        if let Some(next) = self.parts.get(index + 1) {
+            next.chunks(64).take(PREFETCHED_LINES).for_each(|line| prefetch(line.as_ptr()));
+        }
+        self.within(index, range).ok_or_else(|| outside(range))
     }
 
     /// As [`Self::padded`], but shared, and `None` if `range` is not loaded in one piece.

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::memory::Buf;
+
 /// Ascending rows, without repeats.
 #[derive(Clone, Copy, Debug)]
 pub enum Pick<'a> {
@@ -78,6 +80,14 @@ impl<'a> Pick<'a> {
             Self::Range(start, _) => Self::Range(start + indices.start, start + indices.end),
             Self::Rows(rows, base) => Self::rebased(&rows[indices], base),
         }
+    }
+
+    /// The rows at these ascending indices, listed in `buffer`.
+    pub fn at<'b>(self, indices: &[u32], buffer: &'b mut Buf) -> Pick<'b> {
+        buffer.truncate(0);
+        let rows = buffer.grow::<u32>(indices.len());
+        rows.iter_mut().zip(indices).for_each(|(row, at)| *row = self.get(*at as usize) as u32);
+        Pick::rows(rows)
     }
 
     /// Splits into blocks of `1 << shift` rows: each block's number, and its own rows.

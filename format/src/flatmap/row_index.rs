@@ -55,10 +55,11 @@ impl RowIndex {
         rows.blocks(PAGE_SHIFT).map(|(number, _)| self.page(number))
     }
 
-    /// For each of `slots`, those of `rows` that have its key.
+    /// For each of `slots`, the places among `rows` of those that have its key.
     pub fn look_up(&self, extents: &Extents, rows: Pick, slots: &[u32]) -> Result<Vec<Vec<u32>>> {
         let (mut found, mut places) =
             (vec![Vec::new(); slots.len()], vec![usize::MAX; 8 * self.row_bytes]);
+        let (most, mut place) = (rows.len().min(256), 0);
         slots.iter().enumerate().for_each(|(place, slot)| places[*slot as usize] = place);
         for (number, rows) in rows.blocks(PAGE_SHIFT) {
             let page =
@@ -70,10 +71,14 @@ impl RowIndex {
                         bytes.iter().rev().fold(0, |word, byte| word << 8 | u64::from(*byte));
                     for bit in ones_of(word) {
                         if let Some(rows) = found.get_mut(places[bit]) {
-                            rows.push(((number << PAGE_SHIFT) + row) as u32);
+                            if rows.is_empty() {
+                                rows.reserve(most);
+                            }
+                            rows.push(place);
                         }
                     }
                 }
+                place += 1;
             }
         }
         Ok(found)

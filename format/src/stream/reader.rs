@@ -23,8 +23,6 @@ pub struct StreamReader {
     rows: Section,
     dictionaries: Vec<Dictionary>,
     weight: usize,
-    /// The chunks that were asked for, unless all were. The rest read as missing.
-    wanted: Option<Bits>,
     settled: Option<Settled>,
 }
 
@@ -65,7 +63,7 @@ impl StreamReader {
         if rows.all().end != stream.body.end {
             return Err(corrupt("a stream's chunks do not fill it"));
         }
-        Ok(Self { rows, dictionaries, weight, wanted: None, settled: None })
+        Ok(Self { rows, dictionaries, weight, settled: None })
     }
 
     /// The names of the encodings in use.
@@ -81,12 +79,7 @@ impl StreamReader {
     /// Asks for the chunks that hold `rows`, and for each dictionary that they would use much of.
     /// A dictionary is also taken whole if that costs at most `spare` bytes more.
     pub fn want_chunks(&mut self, rows: Pick, spare: u64, want: &mut dyn FnMut(Range<u64>)) {
-        let mut wanted = Bits::filled(false, self.rows.chunks());
-        for (number, _) in rows.blocks(self.rows.shift) {
-            wanted.set(number);
-            want(self.rows.chunk(number));
-        }
-        self.wanted = Some(wanted);
+        self.rows.want(rows, want);
         let uses = self.uses(rows.len());
         for Dictionary { pages, .. } in self.dictionaries.iter().filter(|_| !rows.is_empty()) {
             if uses > 4 * pages.chunks() || pages.all().end - pages.offset <= spare {
@@ -137,8 +130,7 @@ impl StreamReader {
                     data.reserve(pages.rows * *width);
                 }
                 let mut decoder = Decoder { dictionaries: &mut Codes, weight, allowance: weight };
-                let rows = (Pick::all(pages.rows), None);
-                pages.decode(extents, rows, &mut decoder, &mut all, scratch)?;
+                pages.decode(extents, Pick::all(pages.rows), &mut decoder, &mut all, scratch)?;
                 *entries = Some(all);
             }
         }
@@ -146,7 +138,7 @@ impl StreamReader {
     }
 
     /// In place of [`Self::prepare`], decodes `rows` now and keeps nothing of `extents`. A row
-    /// index may have told which of them are `present`.
+    /// index may have told the places among them that are `present`.
     pub fn settle(
         &mut self,
         extents: &Extents,
@@ -158,7 +150,9 @@ impl StreamReader {
         values.reserve_for(rows.len(), self.weight as f64 / self.rows.rows as f64);
         self.rows.is_cached = true;
         self.prepare(extents, rows.len(), scratch)?;
-        self.decode(extents, Pick::rows(present.unwrap_or(rows)), &mut values, scratch)?;
+        let (own, scratch) = scratch.split();
+        let chosen = present.map_or(Pick::rows(rows), |places| Pick::rows(rows).at(places, own));
+        self.decode(extents, chosen, &mut values, scratch)?;
         self.rows.detach();
         self.dictionaries.clear();
         self.settled = Some(match present {
@@ -222,7 +216,7 @@ impl StreamReader {
         // Codes can be wider than the values that they stand for.
         let (weight, allowance) = (self.weight, self.weight + 4 * rows.len());
         let mut decoder = Decoder { dictionaries, weight, allowance };
-        self.rows.decode(extents, (rows, self.wanted.as_ref()), &mut decoder, out, scratch)
+        self.rows.decode(extents, rows, &mut decoder, out, scratch)
     }
 }
 
@@ -254,13 +248,7 @@ impl Dictionaries for Lookup<'_> {
         }
         let mut decoder = Decoder { dictionaries: &mut Codes, weight, allowance: weight };
         for code in codes.iter().map(|code| *code as usize) {
-            pages.decode(
-                self.1,
-                (Pick::Range(code, code + 1), None),
-                &mut decoder,
-                out,
-                scratch,
-            )?;
+            pages.decode(self.1, Pick::Range(code, code + 1), &mut decoder, out, scratch)?;
         }
         Ok(())
     }

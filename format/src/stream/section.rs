@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use crate::bits::Bits;
 use crate::checksum::{SEAL_BYTES, unseal};
 use crate::cursor::Cursor;
 use crate::encoding::{Decoder, Plan, integers, zstd};
@@ -19,6 +18,12 @@ use crate::values::{Shape, Values};
 
 const PREFETCH_BYTES: u32 = 1536;
 
+/// A chunk that was not asked for. Its rows read as missing.
+const UNWANTED: u8 = 0;
+const UNCHECKED: u8 = 1;
+/// Chunks outlast batches, and need checking only once.
+const CHECKED: u8 = 2;
+
 pub(super) struct Section {
     pub plan: Plan,
     pub rows: usize,
@@ -28,8 +33,7 @@ pub(super) struct Section {
     salt: u32,
     /// Each chunk's start from `offset`, and the end.
     starts: Vec<u32>,
-    /// Chunks outlast batches, and need checking only once.
-    verified: Vec<AtomicBool>,
+    states: Vec<AtomicU8>,
     /// If chunks are compressed: those that were needed in part, kept for the next batch.
     inflated: Option<Vec<OnceLock<Buf>>>,
     /// Where the whole section is, if it was loaded in one piece.
@@ -60,10 +64,10 @@ impl Section {
             return Err(corrupt("chunks are longer than their stream"));
         }
         ends_of(&mut starts, 0);
-        let verified = (0..count).map(|_| AtomicBool::new(false)).collect();
+        let states = (0..count).map(|_| AtomicU8::new(UNCHECKED)).collect();
         let inflated = (codec == 1).then(|| (0..count).map(|_| OnceLock::new()).collect());
         let (offset, whole, is_cached) = Default::default();
-        Ok(Self { plan, rows, shift, offset, salt, starts, verified, inflated, whole, is_cached })
+        Ok(Self { plan, rows, shift, offset, salt, starts, states, inflated, whole, is_cached })
     }
 
     pub fn chunks(&self) -> usize {
@@ -82,6 +86,15 @@ impl Section {
     pub fn chunk(&self, number: usize) -> Range<u64> {
         let place = |number: usize| self.offset + u64::from(self.starts[number]);
         place(number)..place(number + 1)
+    }
+
+    /// Asks for only the chunks that hold `rows`.
+    pub fn want(&mut self, rows: Pick, want: &mut dyn FnMut(Range<u64>)) {
+        self.states.iter_mut().for_each(|state| *state.get_mut() = UNWANTED);
+        for (number, _) in rows.blocks(self.shift) {
+            *self.states[number].get_mut() = UNCHECKED;
+            want(self.chunk(number));
+        }
     }
 
     /// Spares each chunk a search, if all were loaded together.
@@ -110,11 +123,11 @@ impl Section {
         }
     }
 
-    /// Appends `rows`. Those in a chunk that is not `wanted` read as missing.
+    /// Appends `rows`.
     pub fn decode(
         &self,
         extents: &Extents,
-        (rows, wanted): (Pick, Option<&Bits>),
+        rows: Pick,
         decoder: &mut Decoder,
         out: &mut Values,
         scratch: &mut Scratch,
@@ -124,14 +137,14 @@ impl Section {
         }
         let is_optional = matches!(self.plan, Plan::Optional(_));
         wide! {
-            let mut done = 0;
+            let (mut done, mut near) = (0, None);
             for (number, pick) in rows.blocks(self.shift) {
                 done += pick.len();
                 if done < rows.len() && !self.is_cached {
                     self.prefetch(rows.get(done) >> self.shift);
                 }
-                let is_missing = is_optional && self.starts[number] == self.starts[number + 1]
-                    || wanted.is_some_and(|wanted| !wanted.get(number));
+                let is_missing = self.states[number].load(Relaxed) == UNWANTED
+                    || is_optional && self.starts[number] == self.starts[number + 1];
                 if is_missing && let Values::Optional { present, .. } = &mut *out {
                     present.bits_mut().push_many(false, pick.len());
                     continue;
@@ -139,7 +152,7 @@ impl Section {
                 let count = (self.rows - (number << self.shift)).min(1 << self.shift);
                 let (passing, scratch) = scratch.split();
                 let passing = (pick.len() == count || self.is_cached).then_some(passing);
-                let mut from = self.open(extents, number, passing)?;
+                let mut from = self.open((extents, &mut near), number, passing)?;
                 decoder.chunk(&self.plan, &mut from, (count, pick), out, scratch)?;
             }
             Ok(())
@@ -150,7 +163,7 @@ impl Section {
     #[inline(always)]
     fn open<'a>(
         &'a self,
-        extents: &'a Extents,
+        (extents, near): (&'a Extents, &mut Option<usize>),
         number: usize,
         passing: Option<&'a mut Buf>,
     ) -> Result<Cursor<'a>> {
@@ -160,11 +173,11 @@ impl Section {
         }
         let bytes = match &self.whole {
             Some(whole) => &whole[start..],
-            None => extents.padded(&self.chunk(number))?,
+            None => extents.padded_after(near, &self.chunk(number))?,
         };
-        if !self.verified[number].load(Relaxed) {
+        if self.states[number].load(Relaxed) != CHECKED {
             unseal(&bytes[..end - start], self.salt, number, "chunk")?;
-            self.verified[number].store(true, Relaxed);
+            self.states[number].store(CHECKED, Relaxed);
         }
         let from = Cursor::padded(bytes, end - start - SEAL_BYTES);
         match &self.inflated {

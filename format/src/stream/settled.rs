@@ -14,22 +14,14 @@ pub(super) struct Settled {
 }
 
 impl Settled {
-    /// From the `values` of only those of `rows` that are `present`.
-    pub fn spread(rows: Arc<[u32]>, present: &[u32], values: Values) -> Result<Self> {
+    /// From the `values` at only some `places` among `rows`. The others are missing.
+    pub fn spread(rows: Arc<[u32]>, places: &[u32], values: Values) -> Result<Self> {
         let values = values.into_parts().1;
-        if values.len() != present.len() {
+        if values.len() != places.len() {
             return Err(corrupt("a row index lists a key that the row does not have"));
         }
-        let (mut bits, mut next) = (Bits::default(), 0);
-        for rows in rows.chunks(64) {
-            let mut word = 0;
-            for (bit, row) in rows.iter().enumerate() {
-                let is_present = present.get(next) == Some(row);
-                word |= u64::from(is_present) << bit;
-                next += usize::from(is_present);
-            }
-            bits.push_word(word, rows.len());
-        }
+        let mut bits = Bits::filled(false, rows.len());
+        places.iter().for_each(|place| bits.set(*place as usize));
         Ok(Self { rows, values: values.optional(Presence::Some(bits)) })
     }
 

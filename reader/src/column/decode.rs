@@ -8,7 +8,7 @@ use arrow_array::{Array, ArrayRef, BooleanArray, StructArray, UInt32Array, new_n
 use arrow_buffer::NullBuffer;
 use arrow_schema::{DataType, Field, FieldRef};
 use arrow_select::take::take;
-use dally_format::bits::Presence;
+use dally_format::bits::{Bits, Presence};
 use dally_format::error::{Error, Result, corrupt};
 use dally_format::extents::Extents;
 use dally_format::flatmap::Sources;
@@ -23,6 +23,7 @@ use super::conform::conform;
 use super::flat::{Flat, KeyStruct};
 use super::part::{Leaf, Tree};
 use super::request::in_column;
+use crate::filter::Step;
 use crate::projection::apply;
 
 /// A part whose bytes are loaded, for some of the stripe's rows or for all.
@@ -107,6 +108,22 @@ impl ColumnReader {
     /// For a part that has [entries](Self::entries): the unchecked codes of `rows`.
     pub fn codes(&self, rows: Pick, scratch: &mut Scratch) -> Result<(Presence, Values)> {
         self.codes_of(self.sole_leaf().stream, rows, scratch).map_err(|error| self.locate(error))
+    }
+
+    /// For an operand that is a key in a bucket: which of `rows` have anything in that bucket. To
+    /// its steps, all the others look alike.
+    pub fn occupied(&self, rows: Pick, scratch: &mut Scratch) -> Result<Option<Bits>> {
+        let Tree::Flat(flat) = &self.part.tree else { return Ok(None) };
+        let are_alike = match self.part.steps.first() {
+            Some(Step::Key(_)) => true,
+            Some(Step::HasKey(_)) => flat.presence.is_none(),
+            _ => false,
+        };
+        if !(are_alike && flat.streams.is_empty() && flat.buckets.len() == 1) {
+            return Ok(None);
+        }
+        let present = self.presence(Some(flat.buckets.start), rows, scratch);
+        Ok(Some(present.map_err(|error| self.locate(error))?.into_bits()))
     }
 
     fn codes_of(

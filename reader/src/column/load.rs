@@ -114,8 +114,8 @@ pub(super) struct Loading<'a> {
     method: Method,
     uses_index: bool,
     pub readers: Vec<StreamReader>,
-    /// For each stream, the rows that it has a value for, where a row index says so.
-    pub own_rows: Vec<Option<Vec<u32>>>,
+    /// For each stream, the places among the rows that it has a value for, if a row index says.
+    pub own_places: Vec<Option<Vec<u32>>>,
 }
 
 impl Loading<'_> {
@@ -143,7 +143,7 @@ impl Loading<'_> {
         for (stream, shape) in &needs.streams {
             self.readers.push(StreamReader::open(stream, shape, &extents, scratch)?);
         }
-        self.own_rows = vec![None; self.readers.len()];
+        self.own_places = vec![None; self.readers.len()];
         if self.method == Method::Whole {
             return Ok(());
         }
@@ -151,7 +151,7 @@ impl Loading<'_> {
             let slots: Vec<u32> =
                 needs.streams[keys.clone()].iter().map(|(key, _)| key.slot).collect();
             let found = index.look_up(&extents, rows, &slots)?;
-            self.own_rows[keys.clone()]
+            self.own_places[keys.clone()]
                 .iter_mut()
                 .zip(found)
                 .for_each(|(own, rows)| *own = Some(rows));
@@ -163,9 +163,9 @@ impl Loading<'_> {
             input.enqueue(needs.streams[*place].0.body.clone(), Some(self.part.column));
         }
         let spare = input.profile().max_gap;
-        for (place, (reader, own)) in self.readers.iter_mut().zip(&self.own_rows).enumerate() {
+        for (place, (reader, own)) in self.readers.iter_mut().zip(&self.own_places).enumerate() {
             if !needs.dictionaries.iter().any(|(dictionary, _)| *dictionary == place) {
-                let rows = own.as_deref().map_or(rows, Pick::rows);
+                let rows = own.as_ref().map_or(rows, |own| rows.at(own, scratch.split().0));
                 reader.want_chunks(rows, spare, &mut |range| {
                     input.enqueue(range, Some(self.part.column))
                 });
@@ -181,9 +181,10 @@ impl Loading<'_> {
         scratch: &mut Scratch,
     ) -> Result<()> {
         let extents = input.extents().clone();
-        let streams = self.readers.iter().zip(&self.own_rows).zip(&self.part.needs.streams);
+        let streams = self.readers.iter().zip(&self.own_places).zip(&self.part.needs.streams);
         for ((reader, own), (_, shape)) in streams.filter(|_| self.method == Method::Chunks) {
-            let rows = own.as_deref().map_or(rows, Pick::rows);
+            let (listed, scratch) = scratch.split();
+            let rows = own.as_ref().map_or(rows, |own| rows.at(own, listed));
             let mut want = |range| input.enqueue(range, Some(self.part.column));
             reader.want_pages(&extents, (rows, shape), scratch, &mut want)?;
         }
@@ -213,7 +214,7 @@ pub(crate) fn load(
         };
         let key = part.needs.indexes.first().map(|(_, keys)| &part.needs.streams[keys.start].0);
         let uses_index = key.is_some_and(|key| estimator.uses_index(key));
-        all.push(Loading { part, method, uses_index, readers: Vec::new(), own_rows: Vec::new() });
+        all.push(Loading { part, method, uses_index, readers: Vec::new(), own_places: Vec::new() });
     }
     all.iter().for_each(|one| one.want_heads(input, rows));
     input.load()?;

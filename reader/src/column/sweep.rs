@@ -35,8 +35,8 @@ pub(super) fn sweep<'a, 'b: 'a>(
     scratch: &mut Scratch,
 ) -> Result<()> {
     let mut streams = Vec::new();
-    for Loading { part, readers, own_rows, .. } in parts {
-        let each = part.needs.streams.iter().zip(readers).zip(&*own_rows);
+    for Loading { part, readers, own_places, .. } in parts {
+        let each = part.needs.streams.iter().zip(readers).zip(&*own_places);
         streams.extend(each.map(|((stream, reader), own)| (&**part, stream, reader, own)));
     }
     if streams.is_empty() {

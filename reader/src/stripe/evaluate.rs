@@ -51,6 +51,8 @@ pub(super) fn evaluate(
     mut kept: Option<&mut Option<Values>>,
     scratch: &mut Scratch,
 ) -> Result<Selection> {
+    let fewer = narrow(test, readers, rows, scratch)?;
+    let rows = fewer.as_ref().map_or(rows, Selection::pick);
     let form = choose(test, readers, rows.len())?;
     let row_bytes: f64 = readers.iter().map(|reader| reader.part.row_bytes).sum();
     let size = 1 << ((TILE_BYTES / row_bytes.max(4.0)) as usize).max(1).ilog2();
@@ -58,12 +60,7 @@ pub(super) fn evaluate(
     for start in (0..rows.len()).step_by(size) {
         let tile = rows.slice(start..rows.len().min(start + size));
         let passes = match &form {
-            Form::Arrays => {
-                let array = |reader: &Arc<ColumnReader>| {
-                    follow(&reader.decode(tile, scratch)?, &reader.part.steps)
-                };
-                test.evaluate(&readers.iter().map(array).collect::<Result<Vec<ArrayRef>>>()?)?
-            }
+            Form::Arrays => on_arrays(test, readers, tile, scratch)?,
             Form::Presence { reader, on_null } => {
                 let present = reader.stored_presence(tile, scratch)?.into_bits();
                 if *on_null { present.inverted() } else { present }.into_arrow()
@@ -87,6 +84,35 @@ pub(super) fn evaluate(
         passed.extend_where(tile, &passes);
     }
     Ok(passed)
+}
+
+/// For a test of a rare key that fails where the key is absent: those of `rows` that may have it.
+fn narrow(
+    test: &Test,
+    readers: &[Arc<ColumnReader>],
+    rows: Pick,
+    scratch: &mut Scratch,
+) -> Result<Option<Selection>> {
+    let [reader] = readers else { return Ok(None) };
+    let Some(occupied) = reader.occupied(rows, scratch)? else { return Ok(None) };
+    let Some(vacant) = (0..rows.len()).find(|place| !occupied.get(*place)) else { return Ok(None) };
+    if on_arrays(test, readers, rows.slice(vacant..vacant + 1), scratch)?.value(0) {
+        return Ok(None);
+    }
+    let mut fewer = Selection::default();
+    fewer.extend_where(rows, &occupied.into_arrow());
+    Ok(Some(fewer))
+}
+
+fn on_arrays(
+    test: &Test,
+    readers: &[Arc<ColumnReader>],
+    rows: Pick,
+    scratch: &mut Scratch,
+) -> Result<BooleanBuffer> {
+    let array =
+        |reader: &Arc<ColumnReader>| follow(&reader.decode(rows, scratch)?, &reader.part.steps);
+    test.evaluate(&readers.iter().map(array).collect::<Result<Vec<ArrayRef>>>()?)
 }
 
 fn look_up(passes: &[u8], codes: &Values) -> Result<BooleanBuffer> {

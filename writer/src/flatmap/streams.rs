@@ -19,7 +19,7 @@ use crate::flush::{Job, checked_encode, presence_output};
 use crate::placement::Output;
 
 /// A row's entries lie in many streams, so fetching a row pays for this many times over.
-const CHUNK_BYTES: usize = 1 << 10;
+const CHUNK_BYTES: usize = 768;
 
 pub(super) struct Streams {
     segments: Vec<(SortedMap, Remainder)>,
