@@ -11,7 +11,6 @@ mod features;
 mod filters;
 mod golden;
 mod lazy_batches;
-mod make_golden;
 mod maps;
 mod missing_values;
 mod oracle;
