@@ -6,7 +6,7 @@ use dally::arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use dally::arrow::datatypes::DataType::{self, *};
 use dally::arrow::datatypes::TimeUnit::*;
 use dally::arrow::datatypes::{Field, Schema};
-use dally::internal::scan_as;
+use dally::internal::{inspect, scan_as};
 use dally::{Bytes, Dataset, DatasetOptions, KeysAs, MapKey, Result, Table};
 
 use crate::files::{assert_fails, in_memory};
@@ -294,4 +294,18 @@ fn an_engine_reads_a_file_through_its_own_schema() {
     assert_fails(Rows::read(&through(&wide, Int8, true).unwrap()), &["\"s\"", "1099511627776"]);
     assert_fails(through(&wide, Utf8, true), &["\"s.x\" is Int64"]);
     assert_fails(through(&wide, Int64, false), &["\"new\" is missing"]);
+}
+
+#[test]
+fn text_that_is_read_as_another_kind_is_still_pruned() {
+    let words = support::Dataset::of([("word", Utf8, column([Some("a"), None, Some("b")]))]);
+    let table = words.table(stripes_of(2));
+    for kind in [Utf8View, LargeUtf8] {
+        let schema = Arc::new(Schema::new(vec![Field::new("word", kind, true)]));
+        let scan = scan_as(&table, schema).unwrap();
+        assert_scan(&scan, &words.all());
+        let scan = scan.filter(sql("word = 'b'"));
+        assert_scan(&scan, &Rows::of([column(["b"])]));
+        assert_eq!(inspect::explain(&scan).unwrap().pruned_stripes, 1);
+    }
 }

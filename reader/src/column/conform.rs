@@ -21,6 +21,21 @@ pub(super) fn namesake<'a>(stored: &'a [Node], fields: &Fields, place: usize) ->
     stored.get(place).filter(is_named).or_else(|| stored.iter().find(is_named))
 }
 
+/// Text is stored alike whatever its offsets, as is binary, so `node` can be read straight as the
+/// type of `field`. Unlike a conversion, that keeps its statistics and its dictionary in use.
+pub(super) fn restyled(node: &Node, field: &FieldRef) -> Node {
+    use DataType::*;
+    match (node.field.data_type(), field.data_type()) {
+        (stored, wanted) if stored == wanted => node.clone(),
+        (Utf8 | LargeUtf8 | Utf8View, wanted @ (Utf8 | LargeUtf8 | Utf8View))
+        | (Binary | LargeBinary | BinaryView, wanted @ (Binary | LargeBinary | BinaryView)) => {
+            let field = node.field.as_ref().clone().with_data_type(wanted.clone());
+            Node { field: Arc::new(field), ..node.clone() }
+        }
+        _ => node.clone(),
+    }
+}
+
 /// `array` as the type `to`, with the fields of structs matched by name and null where they are
 /// missing. Fails if a value would change.
 pub(super) fn conform(array: ArrayRef, to: &DataType) -> Result<ArrayRef> {

@@ -11,7 +11,7 @@ use dally_format::metadata::FlatMap;
 use dally_format::stream::Stream;
 use dally_format::values::{Shape, slot_bits, with_nulls};
 
-use super::conform::namesake;
+use super::conform::{namesake, restyled};
 use super::directory::Pages;
 use super::part::{Leaf, Needs, Part, Tree};
 use super::request::{Goal, Request, narrow_along, nullable};
@@ -120,6 +120,7 @@ impl<'a, 'b> Resolver<'a, 'b> {
 
     /// What `narrow` keeps of `node`, which the scan knows as `field`.
     fn narrowed(&mut self, node: &Node, field: &FieldRef, narrow: &Narrow) -> Result<Tree> {
+        let node = &restyled(node, field);
         let stored = self.stored(node)?;
         if let (Some(children), DataType::Struct(fields)) = (node.children(), field.data_type()) {
             let presence = match stored {
@@ -163,6 +164,7 @@ impl<'a, 'b> Resolver<'a, 'b> {
         field: &FieldRef,
         steps: &[Step],
     ) -> Result<(Tree, Vec<Step>)> {
+        let node = &restyled(node, field);
         if let (Some(children), DataType::Struct(fields), [Step::Field(place), rest @ ..]) =
             (node.children(), field.data_type(), steps)
         {
