@@ -36,6 +36,7 @@ pub use io::{IoCounts, IoStats};
 pub use projection::{Column, KeysAs};
 pub use scan::{
     BatchStream, Batches, ColumnIndex, IoMode, LazyBatch, LazyBatchStream, LazyBatches, Scan,
+    StripeEvent, observed, with_predicate,
 };
-pub use source::{FileSource, MmapSource, Source, SourceProfile};
+pub use source::{FileSource, MmapSource, Source, SourceProfile, file_source};
 pub use table::Table;

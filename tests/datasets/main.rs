@@ -4,6 +4,7 @@
 mod support;
 
 mod drift;
+mod engines;
 mod files;
 mod folders;
 mod gate;

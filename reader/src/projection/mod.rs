@@ -16,7 +16,7 @@ use dally_format::values::with_nulls;
 
 pub use self::apply::apply;
 pub use self::column::{Column, KeysAs};
-pub use self::parse::parse_columns;
+pub use self::parse::{parse_columns, parse_key_groups};
 use crate::filter::keys::entry_fields;
 
 /// The part of a value that is kept.

@@ -39,6 +39,26 @@ pub fn parse_columns(text: &str, schema: &Schema) -> Result<Vec<Column>> {
     }
 }
 
+/// Reads a list such as `features[3,17],request.tags['a']` as the dotted path of each map and its
+/// keys, which is what a writer's key groups take.
+pub fn parse_key_groups(text: &str) -> Result<Vec<(String, Vec<MapKey>)>> {
+    let group = |column: &Column| {
+        let (Selector::Name(root), [fields @ .., Part::Keys(keys)]) =
+            (&column.root, &column.parts[..])
+        else {
+            return None;
+        };
+        let path = fields.iter().try_fold(root.text.clone(), |path, field| match field {
+            Part::Field(Selector::Name(name)) => Some(format!("{path}.{}", name.text)),
+            _ => None,
+        })?;
+        Some((path, keys.clone()))
+    };
+    let refuse = |column: &Column| invalid(format!("{column} is not a map's name and its keys"));
+    let columns = parse_columns(text, &Schema::empty())?;
+    columns.iter().map(|column| group(column).ok_or_else(|| refuse(column))).collect()
+}
+
 struct Cursor<'a> {
     text: &'a str,
     rest: &'a str,

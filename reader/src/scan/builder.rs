@@ -8,6 +8,7 @@ use arrow_array::{BooleanArray, RecordBatch};
 use arrow_schema::SchemaRef;
 use dally_format::error::Result;
 
+use super::engine::Observer;
 use super::options::Options;
 use super::plan::{DamageReport, Delivery, Predicate};
 use super::rows::ChosenRows;
@@ -32,6 +33,7 @@ pub struct Scan {
     pub(super) limit: Option<u64>,
     pub(super) on_damage: Option<DamageReport>,
     pub(super) options: Options,
+    pub(super) observer: Option<Observer>,
 }
 
 #[derive(Clone, Debug)]
@@ -50,8 +52,19 @@ impl Columns {
 impl Scan {
     pub(crate) fn new(catalog: Arc<dyn Catalog>) -> Self {
         let (keys_as, filters, predicates, rows, limit, on_damage, options) = Default::default();
-        let columns = Columns::All;
-        Self { catalog, columns, keys_as, filters, predicates, rows, limit, on_damage, options }
+        let (columns, observer) = (Columns::All, None);
+        Self {
+            catalog,
+            columns,
+            keys_as,
+            filters,
+            predicates,
+            rows,
+            limit,
+            on_damage,
+            options,
+            observer,
+        }
     }
 
     /// Reads only these columns, struct fields and map keys: `id`, `user.country`,

@@ -2,6 +2,7 @@
 
 mod batches;
 mod builder;
+mod engine;
 mod lazy;
 mod options;
 mod plan;
@@ -13,6 +14,7 @@ mod take;
 
 pub use batches::{Batches, LazyBatches};
 pub use builder::Scan;
+pub use engine::{StripeEvent, observed, with_predicate};
 pub use lazy::{ColumnIndex, LazyBatch};
 pub use options::IoMode;
 pub(crate) use plan::{Delivery, Plan, Remaining, Shape};

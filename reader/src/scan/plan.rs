@@ -8,6 +8,7 @@ use arrow_schema::SchemaRef;
 use dally_format::error::{Error, Result};
 
 use super::builder::Columns;
+use super::engine::Observer;
 use super::options::Options;
 use super::rows::ChosenRows;
 use super::{IoMode, LazyBatch, Scan};
@@ -60,6 +61,7 @@ pub(crate) struct Plan {
     pub on_damage: Option<DamageReport>,
     pub options: Options,
     pub counters: Arc<Counters>,
+    pub observer: Option<Observer>,
     /// The first failure of a batch that was already handed out.
     pub(super) failure: Arc<OnceLock<Error>>,
     pub catalog: Arc<dyn Catalog>,
@@ -143,6 +145,7 @@ impl Plan {
                 ..scan.options
             },
             counters: Counters::within(scan.catalog.counters()),
+            observer: scan.observer.clone(),
             failure: Arc::default(),
             catalog: scan.catalog.clone(),
             limit: scan.limit,
@@ -167,6 +170,13 @@ impl Plan {
             start += rows;
         }
         Ok(stripes)
+    }
+
+    /// Whether a filter or a predicate takes all of this column of the catalog's schema.
+    pub fn tests_whole(&self, column: usize) -> bool {
+        let is_it = |operand: &Operand| operand.column == column && operand.steps.is_empty();
+        self.pushed.operands.iter().any(is_it)
+            || self.remaining.iter().any(|remaining| remaining.columns.whole.contains(&column))
     }
 
     /// Where batches report failures, unless those reach the caller in their turn anyway.

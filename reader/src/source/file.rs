@@ -37,6 +37,11 @@ impl FileSource {
     }
 }
 
+/// A source for a file that is open already, which errors call `name`.
+pub fn file_source(file: File, name: String) -> FileSource {
+    FileSource { file, name }
+}
+
 #[cfg(unix)]
 fn read_at(file: &File, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
     std::os::unix::fs::FileExt::read_at(file, bytes, offset)

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-pub use self::file::FileSource;
+pub use self::file::{FileSource, file_source};
 pub use self::mmap::MmapSource;
 
 /// The bytes of one file. Implement it to read from your own storage.

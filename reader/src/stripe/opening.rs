@@ -15,7 +15,7 @@ use crate::Damage;
 use crate::catalog::FileView;
 use crate::column::{Part, Request, Reuse, StripeDirectory, expected_bytes};
 use crate::filter::Outcome;
-use crate::scan::{IoMode, LazyBatch, Plan, Remaining, Shape};
+use crate::scan::{IoMode, LazyBatch, Plan, Remaining, Shape, StripeEvent};
 
 /// A stripe that is not ready for its batches yet.
 pub(crate) struct Opening {
@@ -97,7 +97,29 @@ impl Opening {
             Stage::Projection => self.project(plan).map(|()| Stage::Columns).map_err(locate)?,
             Stage::Columns => return self.finish(plan).map(Progress::Ready),
         };
+        self.report(plan).map_err(locate)?;
         Ok(if self.rows.is_empty() { Progress::NoRows } else { Progress::More(self) })
+    }
+
+    /// Tells the observer, if there is one, once it is known which rows are left.
+    fn report(&mut self, plan: &Plan) -> Result<()> {
+        let Some(observer) = &plan.observer else { return Ok(()) };
+        match self.stage {
+            Stage::Filter if self.rows.is_empty() => observer(StripeEvent::Pruned),
+            Stage::Projection => {
+                let is_filtered = !self.operands.is_empty() || !plan.remaining.is_empty();
+                let mut deferred_bytes = 0;
+                if is_filtered && plan.options.io == IoMode::Deferred {
+                    let columns = self.resolve(plan, &plan.output.requests)?;
+                    let waiting = columns.iter().filter(|part| !plan.tests_whole(part.column));
+                    deferred_bytes = waiting.map(|part| part.stored_bytes()).sum();
+                    self.columns = Some(columns);
+                }
+                observer(StripeEvent::Opened { deferred_bytes });
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     fn resolve(&mut self, plan: &Plan, requests: &[Request]) -> Result<Vec<Arc<Part>>> {
