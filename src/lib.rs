@@ -83,13 +83,15 @@ pub mod internal {
     #[cfg(feature = "reader")]
     pub use dally_reader::inspect;
     #[cfg(feature = "reader")]
-    pub use dally_reader::projection::parse_key_groups;
+    pub use dally_reader::projection::{parse_columns, parse_key_groups};
+    #[cfg(feature = "reader")]
+    pub use dally_reader::{NextBefore, folder_takes};
     #[cfg(feature = "reader")]
     pub use dally_reader::{StripeEvent, file_source, observed, with_predicate};
     #[cfg(feature = "reader")]
     pub use dally_reader::{list_files, scan_as, stripe_ranges, unify_schemas};
     #[cfg(feature = "object-store")]
-    pub use dally_store::is_url;
+    pub use dally_store::{Address, is_url, local_path};
     #[cfg(feature = "writer")]
     pub use dally_writer::AtomicFile;
 }

@@ -29,14 +29,14 @@ mod table;
 pub use coverage::KeyCoverage;
 pub use damage::Damage;
 pub use dataset::{
-    Dataset, DatasetOptions, Split, list_files, scan_as, stripe_ranges, unify_schemas,
+    Dataset, DatasetOptions, Split, folder_takes, list_files, scan_as, stripe_ranges, unify_schemas,
 };
 pub use expr::Expr;
 pub use io::{IoCounts, IoStats};
 pub use projection::{Column, KeysAs};
 pub use scan::{
-    BatchStream, Batches, ColumnIndex, IoMode, LazyBatch, LazyBatchStream, LazyBatches, Scan,
-    StripeEvent, observed, with_predicate,
+    BatchStream, Batches, ColumnIndex, IoMode, LazyBatch, LazyBatchStream, LazyBatches, NextBefore,
+    Scan, StripeEvent, observed, with_predicate,
 };
 pub use source::{FileSource, MmapSource, Source, SourceProfile, file_source};
 pub use table::Table;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use dally_format::error::{Error, Result, invalid};
 use futures_util::TryStreamExt;
 use object_store::path::Path;
-use object_store::{ObjectMeta, ObjectStore};
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
@@ -105,6 +105,23 @@ impl Address {
             (!rest.is_empty()).then(|| (rest, Object::new(address, meta)))
         };
         Ok(listed.into_iter().filter_map(object).collect())
+    }
+
+    /// Moves this object to `target`, which is in the same bucket. Most stores copy it, then delete.
+    pub fn rename(&self, target: &Self) -> Result<()> {
+        if self.store != target.store {
+            return Err(invalid(format!("cannot move {self} to {target}, in another store")));
+        }
+        let (client, from, to) = (self.store.client()?, self.path.clone(), target.path.clone());
+        let moved = wait_for(async move { client.rename(&from, &to).await })?;
+        moved.map_err(|error| self.describe(&error).context(format!("cannot move {self}")))
+    }
+
+    /// Deletes this object.
+    pub fn delete(&self) -> Result<()> {
+        let (client, path) = (self.store.client()?, self.path.clone());
+        let deleted = wait_for(async move { client.delete(&path).await })?;
+        deleted.map_err(|error| self.describe(&error).context(format!("cannot delete {self}")))
     }
 
     pub(crate) fn describe(&self, error: &object_store::Error) -> Error {

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
+use std::task::Poll;
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use dally::arrow::array::{ArrayRef, Int64Array, RecordBatch};
-use dally::internal::stripe_ranges;
+use dally::internal::{NextBefore, stripe_ranges};
 use dally::{Bytes, Scan, Table};
 
 use crate::files::{assert_fails, ids, ids_of, small, span, striped, try_ids};
@@ -34,6 +36,26 @@ fn the_second_file_is_read_while_the_first_is_pending() {
     assert!(!scan.is_finished());
     gate.release();
     assert_eq!(scan.join().unwrap(), span(0..8));
+}
+
+#[test]
+fn a_deadline_ends_a_wait_and_loses_no_rows() {
+    let (dataset, gate) = Gate::open(large_files(2));
+    gate.hold([0]);
+    let mut batches = dataset.scan().batches().unwrap();
+    assert!(batches.next_before(Some(Instant::now() + Duration::from_millis(20))).is_pending());
+    gate.release();
+    assert_eq!(Vec::from_iter(batches.flat_map(|batch| ids_of(&batch.unwrap()))), span(0..8));
+}
+
+#[test]
+fn a_deadline_that_has_passed_allows_one_job_a_call() {
+    let table = Table::from_bytes(striped(0..20, 1, 0)).unwrap();
+    let mut batches = table.scan().filter(sql("id = 19")).threads(1).batches().unwrap();
+    let mut calls = std::iter::repeat_with(|| batches.next_before(Some(Instant::now())));
+    assert!(calls.by_ref().take(20).all(|call| call.is_pending()));
+    let Some(Poll::Ready(Some(batch))) = calls.find(Poll::is_ready) else { panic!("no batch") };
+    assert_eq!(ids_of(&batch.unwrap()), [19]);
 }
 
 #[test]

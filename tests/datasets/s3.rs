@@ -3,7 +3,7 @@
 use std::env;
 use std::io::{self, Write};
 
-use dally::internal::Output;
+use dally::internal::{Address, Output};
 use dally::{Dataset, DatasetOptions, ObjectWriter, StoreOptions, Table};
 
 use crate::files::{assert_fails, batch, ids, small, span, striped, try_ids};
@@ -58,6 +58,21 @@ fn folders_and_globs_are_listed_as_on_a_disk() {
         assert_fails(open(rest), &[&root]);
     }
     assert_fails(open("/_SUCCESS"), &["it is empty"]);
+}
+
+#[test]
+fn objects_are_moved_and_deleted() {
+    let Some(root) = folder("moving") else { return };
+    let at = |url: &str| Address::parse(url, &StoreOptions::default()).unwrap();
+    let (hidden, shown) = (format!("{root}/_new/a.dally"), format!("{root}/b.dally"));
+    put(&hidden, &small(0..3));
+    assert_fails(at(&hidden).rename(&at("s3://other/b.dally")), &["another store"]);
+
+    at(&hidden).rename(&at(&shown)).unwrap();
+    assert!(at(&root).list().unwrap().iter().map(|(name, _)| name).eq(["b.dally"]));
+    assert_eq!(ids(&Dataset::open([&root]).unwrap().scan()), span(0..3));
+    at(&shown).delete().unwrap();
+    assert!(at(&root).list().unwrap().is_empty());
 }
 
 #[test]

@@ -29,6 +29,7 @@ use dally_format::error::Result;
 pub use self::engine::{scan_as, stripe_ranges};
 use self::files::Files;
 pub use self::options::DatasetOptions;
+pub use self::pattern::folder_takes;
 use self::place::Place;
 pub use self::split::Split;
 pub use self::unify::unify_schemas;

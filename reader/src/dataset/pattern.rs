@@ -15,6 +15,11 @@ fn is_visible(name: &str, is_folder: bool) -> bool {
     !name.starts_with('.') && (!name.starts_with('_') || is_folder && name.contains('='))
 }
 
+/// Whether a scan of a folder reads the file at this path within it, which has `/` between names.
+pub fn folder_takes(path: &str) -> bool {
+    Pattern::default().takes_path(path)
+}
+
 enum Segment {
     /// `**`
     Folders,
@@ -88,7 +93,6 @@ impl Pattern {
     }
 
     /// Whether it takes the file at this path from its start.
-    #[cfg(any(test, feature = "object-store"))]
     pub fn takes_path(&self, path: &str) -> bool {
         let mut names = path.split('/');
         let file = names.next_back().unwrap_or_default();

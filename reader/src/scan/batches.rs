@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::task::Poll;
+use std::time::Instant;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
@@ -11,6 +12,13 @@ use super::queue::Output;
 use super::runner::Runner;
 use super::{LazyBatch, Plan};
 use crate::IoStats;
+
+/// A running scan, for a caller that must look up now and then, as for a signal.
+pub trait NextBefore: Iterator {
+    /// As `next`, but `Pending` once `deadline` has passed and the job in hand is done. With no
+    /// deadline it is always `Ready`.
+    fn next_before(&mut self, deadline: Option<Instant>) -> Poll<Option<Self::Item>>;
+}
 
 macro_rules! running_scan {
     ($(#[$doc:meta])* $name:ident yields $item:ty, from $variant:ident) => {
@@ -40,13 +48,20 @@ macro_rules! running_scan {
             type Item = Result<$item>;
 
             fn next(&mut self) -> Option<Self::Item> {
-                let Poll::Ready(output) = self.0.next(None) else {
-                    unreachable!("only a scan with a waker is left pending")
+                let Poll::Ready(next) = self.next_before(None) else {
+                    unreachable!("only a scan with a waker or a deadline is left pending")
                 };
-                Some(output?.map(|output| match output {
+                next
+            }
+        }
+
+        impl NextBefore for $name {
+            fn next_before(&mut self, deadline: Option<Instant>) -> Poll<Option<Self::Item>> {
+                self.0.deadline = deadline;
+                self.0.next(None).map_ok(|output| match output {
                     Output::$variant(batch) => batch,
                     _ => unreachable!("a plan delivers one kind of batch"),
-                }))
+                })
             }
         }
 

@@ -12,7 +12,7 @@ mod runner;
 mod stream;
 mod take;
 
-pub use batches::{Batches, LazyBatches};
+pub use batches::{Batches, LazyBatches, NextBefore};
 pub use builder::Scan;
 pub use engine::{StripeEvent, observed, with_predicate};
 pub use lazy::{ColumnIndex, LazyBatch};

@@ -5,9 +5,10 @@
 //! thread. Reads from a remote source wait on threads of their own.
 
 use std::panic::resume_unwind;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Waker};
 use std::thread;
+use std::time::Instant;
 
 use dally_format::error::{Error, ErrorKind, Result};
 use dally_format::memory::Scratch;
@@ -20,6 +21,8 @@ pub(super) struct Runner {
     shared: Arc<Shared>,
     failure: Option<Error>,
     scratch: Scratch,
+    /// When a caller that waits and works is to be given `Pending`.
+    pub deadline: Option<Instant>,
 }
 
 struct Shared {
@@ -55,7 +58,7 @@ impl Runner {
         let (crews, waker, is_waiting) = Default::default();
         let state = Mutex::new(State { queue: Queue::new(&plan), crews, waker, is_waiting });
         let shared = Arc::new(Shared { plan, state, changed: Condvar::new() });
-        Self { shared, failure: None, scratch: Scratch::default() }
+        Self { shared, failure: None, scratch: Scratch::default(), deadline: None }
     }
 
     pub fn plan(&self) -> &Plan {
@@ -112,10 +115,13 @@ impl Runner {
                 state = shared.work(state, job, &mut self.scratch);
             } else if is_pending && waker.is_none() {
                 state.is_waiting = true;
-                state = wait(&shared.changed, state);
+                state = shared.wait_until(state, self.deadline);
                 state.is_waiting = false;
             } else {
                 return front;
+            }
+            if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                return Front::Pending;
             }
         }
     }
@@ -183,6 +189,16 @@ impl Shared {
         }
         state.crews[crew as usize].working -= 1;
         self.call_help(&mut state);
+    }
+
+    fn wait_until<'a>(
+        &self,
+        state: MutexGuard<'a, State>,
+        deadline: Option<Instant>,
+    ) -> MutexGuard<'a, State> {
+        let Some(deadline) = deadline else { return wait(&self.changed, state) };
+        let left = deadline.saturating_duration_since(Instant::now());
+        self.changed.wait_timeout(state, left).unwrap_or_else(PoisonError::into_inner).0
     }
 
     fn work<'a>(
