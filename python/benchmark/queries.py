@@ -1,0 +1,80 @@
+"""Times the six queries on the feature table from Python and from Rust, in turn.
+
+Build both in release mode from one commit: `pip install ./python`, and
+`cargo build --release --manifest-path python/Cargo.toml --example worker`.
+"""
+
+import argparse
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
+from functools import partial
+
+import dally
+
+_TENTHS = f"id,dense_features{list(range(0, 200, 10))},sparse_features{list(range(0, 300, 10))}"
+# The columns, and the filter.
+QUERIES = {
+    "Q1": ("", "pipeline_labels['burst'] IS NOT NULL"),
+    "Q2": ("", "pipeline_labels['scattered'] IS NOT NULL"),
+    "Q3": ("", "pipeline_labels['percent'] IS NOT NULL"),
+    "Q4": (_TENTHS, ""),
+    "Q5": ("", ""),
+    "Q6": ("", "pipeline_labels['half'] IS NOT NULL"),
+}
+Run = Callable[[], tuple[int, float]]
+
+
+def in_python(path: str, columns: str, filter: str, mode: str) -> tuple[int, float]:
+    start = time.perf_counter()
+    scan = dally.scan(path, columns or None, filter or None)
+    kept = scan.to_table() if mode == "keep" else None
+    rows = sum(map(len, scan.batches())) if kept is None else len(kept)
+    return rows, time.perf_counter() - start
+
+
+def in_rust(worker: "subprocess.Popen[str]", *request: str) -> tuple[int, float]:
+    assert worker.stdin and worker.stdout
+    print(*request, sep="\t", file=worker.stdin, flush=True)
+    rows, seconds = worker.stdout.readline().split()
+    return int(rows), float(seconds)
+
+
+def medians(runs: list[Run], seconds: float) -> list[float]:
+    """Each run's median time. They take turns at going first, after a round that is not counted."""
+    (rows,) = {run()[0] for run in runs}
+    times: dict[Run, list[float]] = {run: [] for run in runs}
+    turns, end = list(runs), time.monotonic() + seconds
+    while len(times[runs[0]]) < 5 or time.monotonic() < end:
+        for run in turns:
+            found, taken = run()
+            if found != rows:
+                raise SystemExit(f"a run gave {found} rows, and not {rows}")
+            times[run].append(taken)
+        turns.reverse()
+    return [statistics.median(taken) for taken in times.values()]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("worker", help="the program built from worker.rs")
+    parser.add_argument("path", help="the feature table, as a Dally file")
+    parser.add_argument("--modes", default="stream,keep")
+    parser.add_argument("--queries", default=",".join(QUERIES))
+    parser.add_argument("--seconds", type=float, default=5, help="for each query and mode")
+    args = parser.parse_args()
+    print("| Query | Mode | Rust, ms | Python, ms | Ratio |\n|---|---|---|---|---|")
+    pipe = subprocess.PIPE
+    with subprocess.Popen([args.worker], stdin=pipe, stdout=pipe, text=True) as worker:
+        for mode in args.modes.split(","):
+            for name in args.queries.split(","):
+                request = (args.path, *QUERIES[name], mode)
+                runs: list[Run] = [partial(in_rust, worker, *request), partial(in_python, *request)]
+                rust, python = medians(runs, args.seconds)
+                times = f"{rust * 1e3:.2f} | {python * 1e3:.2f} | {python / rust:.2f}"
+                print(f"| {name} | {mode} | {times} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,104 @@
+"""Stripes as blocks: merging, and sending them undecoded."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, TypeAlias, Unpack
+
+import pyarrow as pa
+
+from dally import _native
+from dally._files import Files, Path, Paths, StorageOptions, as_list
+from dally._write import LayoutOptions
+
+Buffer: TypeAlias = bytes | bytearray | memoryview
+
+
+def merge(
+    paths: Paths,
+    output: Path,
+    *,
+    rewrite: bool = False,
+    buffer_bytes: int | None = None,
+    storage_options: StorageOptions | None = None,
+    **options: Unpack[LayoutOptions],
+) -> None:
+    """Joins files, in order, by copying their stripes. `output` may be one of them.
+
+    `rewrite` decodes the rows instead and writes them with the options of `Writer`, which turns
+    small stripes into full ones and lets the schemas differ.
+    """
+    if options and not rewrite:
+        raise ValueError(f"{next(iter(options))} applies only with rewrite=True")
+    files = Files.at(paths, hive_partitioning=False, storage_options=storage_options)
+    if len({_keyed_folders(name) for name in files.dataset.files}) > 1:
+        advice = "dally.write(dally.scan(paths), output) keeps them"
+        warnings.warn(f"merging leaves out the values of key=value folders; {advice}", stacklevel=2)
+    own = {"rewrite": rewrite, "buffer_bytes": buffer_bytes, "storage_options": storage_options}
+    _native.merge(files.openable_names(), output, {**own, **options})
+
+
+def _keyed_folders(name: str) -> tuple[str, ...]:
+    return tuple(folder for folder in name.replace(os.sep, "/").split("/")[:-1] if "=" in folder)
+
+
+def read_blocks(
+    path: Path,
+    partition: int | None = None,
+    *,
+    mmap: bool = False,
+    storage_options: StorageOptions | None = None,
+) -> Iterator[memoryview]:
+    """A file, or one partition, as a block stream: a head with the schema, then each stripe."""
+    options = {"partition": partition, "mmap": mmap, "storage_options": storage_options}
+    blocks = _native.Blocks(path, options)
+    return (memoryview(block.buffers()[1]).toreadonly().cast("B") for block in blocks)
+
+
+def decode_blocks(
+    data: Buffer | Iterable[Buffer],
+    columns: str | Iterable[str] | None = None,
+    filter: str | None = None,
+    *,
+    keys_as: Literal["map", "struct"] = "map",
+    threads: int | None = None,
+    batch_bytes: int | None = None,
+    batch_rows: int | None = None,
+) -> pa.RecordBatchReader:
+    """Decodes a block stream from one buffer, or from many that are cut anywhere.
+
+    A block that lies whole in a read-only buffer is decoded where it is. A writable buffer is
+    copied, so it can be reused. The other arguments are those of `dally.scan`.
+    """
+    options = {"columns": as_list(columns), "filter": filter, "keys_as": keys_as}
+    sizes = {"threads": threads, "batch_bytes": batch_bytes, "batch_rows": batch_rows}
+    decoder = _native.BlockDecoder({**options, **sizes})
+    buffers = _buffers(data)
+    for buffer in buffers:
+        decoder.push(buffer)
+        if decoder.schema is not None:
+            break
+    else:
+        decoder.finish()
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        yield from iter(decoder.next_batch, None)
+        for buffer in buffers:
+            decoder.push(buffer)
+            yield from iter(decoder.next_batch, None)
+        decoder.finish()
+
+    return pa.RecordBatchReader.from_batches(decoder.schema, batches())
+
+
+def _buffers(data: Any) -> Iterator[pa.Array]:
+    try:
+        parts = [memoryview(data)]
+    except TypeError:
+        parts = data
+    for part in parts:
+        view = memoryview(part)
+        buffer = pa.py_buffer(view if view.readonly and view.c_contiguous else view.tobytes())
+        yield pa.Array.from_buffers(pa.uint8(), buffer.size, [None, buffer])

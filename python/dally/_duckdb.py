@@ -1,0 +1,77 @@
+"""A scan as a source of DuckDB's Arrow scan.
+
+Through a pyarrow data set, DuckDB withholds `x > 0.5` on floats, and every filter on a table with
+string views. Its own protocol offers them all, and runs whichever we decline. Dally's filters have
+DuckDB's semantics.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+from duckdb._sources import ArrowScanSource
+from duckdb._sources.nodes import Binary, Col, In, Lit, Node, Postfix, Unary
+
+from dally._native import Expr
+from dally._pushdown import Operand, Pushdown, Untranslatable
+from dally._scan import Scan
+
+
+class Source(ArrowScanSource):
+    schema_is_stable = True
+
+    def __init__(self, scan: Scan) -> None:
+        super().__init__(scan)
+        self._schema = scan.schema
+        self._pushdown = Pushdown(scan)
+
+    def __arrow_c_schema__(self) -> object:
+        return self._schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
+        return self.stream(None, ())[0]
+
+    def accepts(self, predicate: Node) -> bool:
+        return self._pushdown.condition(self._translate, predicate) is not None
+
+    def stream(self, columns: Sequence[int] | None, filters: Sequence[Node]) -> tuple[object, bool]:
+        names, chosen = self._schema.names, None
+        if columns is not None and len(set(names)) == len(names):
+            chosen = [names[place] for place in columns]
+        # DuckDB does not run a filter again once it has been accepted.
+        scan = self._pushdown.narrowed(chosen, map(self._translate, filters))
+        return scan.stream(), chosen is not None
+
+    def _translate(self, node: Node) -> Expr:
+        match node:
+            case Binary(op="AND", left=left, right=right):
+                return self._translate(left) & self._translate(right)
+            case Binary(op="OR", left=left, right=right):
+                return self._translate(left) | self._translate(right)
+            case Unary(op="NOT", operand=inner):
+                return ~self._translate(inner)
+            case Postfix(op="IS NULL", operand=Col(parts=parts)):
+                return self._pushdown.path(parts).expr.is_null()
+            case Postfix(op="IS NOT NULL", operand=Col(parts=parts)):
+                return ~self._pushdown.path(parts).expr.is_null()
+            case Binary(op="=" | "!=" | "<" | "<=" | ">" | ">=", left=Col(parts=parts)):
+                operand = self._pushdown.path(parts)
+                return operand.expr.compare(node.op, Expr.scalar(_literals(operand, [node.right])))
+            case In(operand=Col(parts=parts), values=values):
+                operand = self._pushdown.path(parts)
+                return operand.expr.is_in(_literals(operand, values))
+        raise Untranslatable
+
+
+def _literals(operand: Operand, nodes: Sequence[Node]) -> pa.Array:
+    constants = [node for node in nodes if isinstance(node, Lit)]
+    if len(constants) < len(nodes):
+        raise Untranslatable
+    values, kind = [constant.value for constant in constants], operand.stored
+    if not pa.types.is_timestamp(kind) or kind.tz is None:
+        return operand.literals(values)
+    # Instants come as microseconds, to which DuckDB cuts a finer column.
+    if kind.unit == "ns" or not all(isinstance(value, int) for value in values):
+        raise Untranslatable
+    return pa.array(values, pa.timestamp("us", "UTC"))

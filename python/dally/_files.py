@@ -1,0 +1,92 @@
+"""The files of a scan, in a form that can be pickled."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+from dally import _native
+
+Path: TypeAlias = str | os.PathLike[str]
+Paths: TypeAlias = Path | Iterable[Path]
+StorageOptions: TypeAlias = Mapping[str, str | int | bool]
+
+
+def as_list(names: str | Iterable[str] | None) -> list[str] | None:
+    """One string is one name, and not its characters."""
+    if names is None:
+        return None
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _as_texts(paths: Paths) -> list[str]:
+    if isinstance(paths, str):
+        return [paths]
+    if isinstance(paths, bytes | os.PathLike) or not isinstance(paths, Iterable):
+        return [os.fsdecode(paths)]
+    return [os.fsdecode(path) for path in paths]
+
+
+def _is_relative(name: str) -> bool:
+    return not os.path.isabs(name) and not _native.is_url(name)
+
+
+class Files:
+    """A data set, or one split of it. A copy in another process opens the same files when used."""
+
+    def __init__(
+        self, source: list[str] | bytes, options: dict[str, Any], split_rows: int | None = None
+    ) -> None:
+        self.split_rows = split_rows
+        self._source = source
+        self._options = options
+        self._folder = os.getcwd() if self._has_relative_paths() else None
+        self._dataset: _native.Dataset | None = None
+
+    @classmethod
+    def at(cls, paths: Paths, **options: Any) -> Files:
+        return cls(_as_texts(paths), options)
+
+    @property
+    def dataset(self) -> _native.Dataset:
+        if self._dataset is None:
+            self._dataset = self._open()
+        return self._dataset
+
+    @property
+    def may_gain_columns(self) -> bool:
+        """Whether a copy in another working folder would find `key=value` folders in this one's."""
+        return "=" in (self._folder or "")
+
+    def splits(self, size: int) -> list[Files]:
+        return [Files(split, self._options, rows) for split, rows in self.dataset.splits(size)]
+
+    def openable_names(self) -> list[str]:
+        """Each file as it was listed, with the query or password that an HTTP URL was given."""
+        names = self.dataset.files
+        if isinstance(self._source, bytes):
+            return names
+        secret = [path for path in self._source if _may_hold_secret(path)]
+        given = {_native.url_name(url): url for url in secret}
+        return [given.get(name, name) for name in names]
+
+    def _has_relative_paths(self) -> bool:
+        return isinstance(self._source, list) and any(map(_is_relative, self._source))
+
+    def _open(self) -> _native.Dataset:
+        if isinstance(self._source, bytes):
+            return _native.Dataset.of_split(self._source, self._options)
+        paths, folder = self._source, self._folder
+        if folder is not None and folder != os.getcwd():
+            paths = [os.path.join(folder, path) if _is_relative(path) else path for path in paths]
+        return _native.Dataset(paths, self._options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        is_listed = self._dataset is not None and isinstance(self._source, list)
+        source = self.openable_names() if is_listed else self._source
+        return {**self.__dict__, "_source": source, "_dataset": None}
+
+
+def _may_hold_secret(path: str) -> bool:
+    return path.lower().startswith(("http://", "https://"))

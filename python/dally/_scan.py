@@ -1,0 +1,191 @@
+"""Reading."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from dally import _native
+from dally._files import Files, Paths, StorageOptions, as_list
+from dally._native import Damage, LazyBatch
+from dally._stats import IoCounts, IoStats
+
+
+def scan(
+    paths: Paths,
+    columns: str | Iterable[str] | None = None,
+    filter: str | None = None,
+    *,
+    keys_as: Literal["map", "struct"] = "map",
+    predicate: Callable[[LazyBatch], Any] | None = None,
+    predicate_columns: str | Iterable[str] | None = None,
+    rows: Iterable[int] | None = None,
+    limit: int | None = None,
+    partition: int | None = None,
+    skip_damaged: Callable[[Damage], object] | None = None,
+    union_by_name: bool = False,
+    hive_partitioning: bool = True,
+    mmap: bool = False,
+    storage_options: StorageOptions | None = None,
+    io: Literal["deferred", "eager"] = "deferred",
+    prune: bool = True,
+    threads: int | None = None,
+    batch_bytes: int | None = None,
+    batch_rows: int | None = None,
+    memory: int | None = None,
+    prefetch: int | None = None,
+) -> Scan:
+    """Opens files as one table, and describes what to read of it. Only a footer is read yet.
+
+    Args:
+        paths: A file, folder, glob or URL, or several.
+        columns: Columns, struct fields and map keys, as in `["id", "user.city", "tags['name']"]`.
+        filter: A SQL condition, which may use columns that are not read out.
+        keys_as: Whether chosen keys come back as a map or as a struct.
+        predicate: Gives a boolean for each row of a `LazyBatch`. It runs after `filter`, on
+            several threads, and only the columns that it touches are loaded.
+        predicate_columns: What `predicate` can ask for; by default, every column.
+        rows: Starts from only these row numbers. They come in the order of the files, once each.
+        limit: Stops after this many rows have passed the filters.
+        partition: Reads this partition of every file.
+        skip_damaged: Leaves out each stripe in which the scan meets damage, and is called for it,
+            on any thread. That about doubles the time. What it raises is printed and ignored.
+        union_by_name: Lets the files' schemas differ.
+        hive_partitioning: Makes columns of `key=value` folders.
+        mmap: Maps local files. If one is then cut short, the system ends the process.
+        storage_options: Settings for URLs, which override the environment's.
+        io: `"eager"` reads every column whole before filtering, for comparison.
+        prune: Whether statistics may rule out stripes and chunks.
+        threads: How many decode at once; by default, one for each core.
+        batch_bytes: The size to keep a batch under; by default, 4 MiB.
+        batch_rows: The most rows in a batch; by default, 65,536.
+        memory: What the scan may hold as it reads ahead; by default, 512 MiB.
+        prefetch: Files and stripes under way at once; by default, 20.
+    """
+    files = Files.at(
+        paths,
+        union_by_name=union_by_name,
+        hive_partitioning=hive_partitioning,
+        mmap=mmap,
+        storage_options=None if storage_options is None else dict(storage_options),
+    )
+    options: dict[str, Any] = {
+        "columns": as_list(columns),
+        "filter": filter,
+        "keys_as": keys_as,
+        "predicate": predicate,
+        "predicate_columns": as_list(predicate_columns),
+        "limit": limit,
+        "partition": partition,
+        "skip_damaged": skip_damaged,
+        "io": io,
+        "prune": prune,
+        "threads": threads,
+        "batch_bytes": batch_bytes,
+        "batch_rows": batch_rows,
+        "memory": memory,
+        "prefetch": prefetch,
+    }
+    if isinstance(rows, range) and rows.step == 1:
+        options["row_range"] = (rows.start, rows.stop)
+    elif rows is not None:
+        options["rows"] = _numbers(rows)
+    opened = Scan(files, options)
+    # Mistakes are raised here, and not at first use.
+    _ = opened._bound
+    return opened
+
+
+def _numbers(rows: Iterable[int]) -> list[int]:
+    # Arrow's and NumPy's arrays convert themselves far faster than they iterate.
+    convert = getattr(rows, "to_pylist", None) or getattr(rows, "tolist", None)
+    numbers = list(rows if convert is None else convert())
+    if numbers and isinstance(numbers[0], bool):
+        raise TypeError("rows must be row numbers, not a mask of booleans")
+    return numbers
+
+
+class Scan:
+    """What to read, from `dally.scan`. It can be run many times, on any threads, and pickled."""
+
+    def __init__(self, files: Files, options: dict[str, Any]) -> None:
+        self._files = files
+        self._options = options
+        self._opened: _native.Scan | None = None
+
+    @property
+    def _bound(self) -> _native.Scan:
+        # Not a `cached_property`, which in Python 3.11 has a lock that a fork could leave held.
+        if self._opened is None:
+            self._opened = self._files.dataset.scan(self._options)
+        return self._opened
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The schema of the batches."""
+        return self._bound.schema
+
+    @property
+    def files(self) -> list[str]:
+        """The path or URL of each file, in the order in which they are read."""
+        return self._files.dataset.files
+
+    def to_table(self) -> pa.Table:
+        """All rows."""
+        batches = self._bound.batches()
+        return pa.Table.from_batches(batches, batches.schema)
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """The rows in batches, which other threads decode ahead. None is empty."""
+        return self._bound.batches()
+
+    def lazy_batches(self) -> Iterator[LazyBatch]:
+        """The rows in batches whose columns load when they are first used."""
+        return self._bound.lazy_batches()
+
+    def take(self, rows: Iterable[int]) -> pa.Table:
+        """The rows with these numbers, in this order. The scan must not choose rows otherwise."""
+        return pa.Table.from_batches([self._bound.take(_numbers(rows))])
+
+    def count(self) -> int:
+        """How many rows. Without a filter, this reads only footers."""
+        return self._bound.count()
+
+    def splits(self, size: int = 128 << 20) -> list[Scan]:
+        """Divides the scan, in order, into pieces of about `size` bytes of file for other workers.
+
+        A piece is at least one stripe and at most one file. It fails if its file has changed.
+        """
+        for name in ("limit", "rows", "row_range", "partition"):
+            if self._options.get(name) is not None:
+                raise ValueError("a scan with limit, rows or partition cannot be split")
+        return [Scan(files, self._options) for files in self._files.splits(size)]
+
+    def map_keys(self, column: str) -> dict[int | str | bytes, int]:
+        """A map's keys in all of the files, most common first, with how many rows have each."""
+        return dict(self._files.dataset.map_keys(column))
+
+    def io_stats(self) -> IoStats:
+        """What all runs of this scan have read so far, in this process."""
+        total, columns = self._files.dataset.io_stats()
+        return IoStats(*total, {name: IoCounts(*counts) for name, counts in columns})
+
+    def __arrow_c_schema__(self) -> object:
+        return self.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
+        """Starts a new run. As the protocol allows, a requested schema is left to the caller."""
+        return self._bound.stream()
+
+    def __getstate__(self) -> dict[str, Any]:
+        options = self._options
+        if self._files.may_gain_columns and options["columns"] is None:
+            options = {**options, "columns": self.schema.names}
+        return {"_files": self._files, "_options": options, "_opened": None}
+
+    def __repr__(self) -> str:
+        first, *others = self.files
+        where = f"{first!r} and {len(others)} more" if others else repr(first)
+        return f"<dally.Scan of {where}: {', '.join(self.schema.names)}>"

@@ -1,0 +1,20 @@
+"""What has been read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class IoCounts:
+    """An amount of reading: bytes, ranges asked for, and batched reads."""
+
+    bytes_read: int
+    requests: int
+    loads: int
+
+
+@dataclass(frozen=True)
+class IoStats(IoCounts):
+    """All reading, with metadata and merged gaps, and that of each top-level column's streams."""
+
+    columns: Mapping[str, IoCounts]

@@ -1,0 +1,152 @@
+"""Writing."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from types import TracebackType
+from typing import Any, Literal, Self, TypedDict, Unpack
+
+import pyarrow as pa
+
+from dally import _native
+from dally._files import Path, StorageOptions, as_list
+from dally._scan import Scan
+
+# Ctrl-C is noticed between pieces.
+_PIECE_ROWS = 1 << 17
+
+
+class LayoutOptions(TypedDict, total=False):
+    stripe_rows: int | None
+    memory: int | None
+    maps: Literal["auto", "flat", "plain"]
+    compact: bool
+    key_groups: Mapping[str, Sequence[Sequence[int | str | bytes]]] | None
+    threads: int | None
+
+
+class WriteOptions(LayoutOptions, total=False):
+    partition_by: str | Sequence[str] | None
+    partitions: int | None
+    storage_options: StorageOptions | None
+
+
+def _open(data: Any) -> tuple[pa.Schema | None, Iterator[pa.RecordBatch]]:
+    """The schema, unless `data` is an empty iterable, and the batches."""
+    # These three are read directly, since a C stream would reduce their exceptions to text.
+    if isinstance(data, Scan):
+        return data.schema, data.batches()
+    if isinstance(data, pa.RecordBatchReader):
+        return data.schema, iter(data)
+    if isinstance(data, pa.RecordBatch):
+        return data.schema, iter([data])
+    if hasattr(data, "collect_batches"):
+        return _open_lazy_frame(data)
+    if hasattr(data, "__arrow_c_stream__"):
+        return _open(pa.RecordBatchReader.from_stream(data))
+    if hasattr(data, "__arrow_c_array__"):
+        return _open(pa.record_batch(data))
+    if hasattr(data, "scanner"):
+        return _open(data.scanner().to_reader())
+    if isinstance(data, str | bytes | Mapping) or not isinstance(data, Iterable):
+        kind = type(data).__name__
+        raise TypeError(f"expected an Arrow table, stream or batch, or several, not {kind}")
+    parts = map(_open, data)
+    schema, first = next(parts, (None, iter(())))
+    return schema, itertools.chain(first, (batch for _, part in parts for batch in part))
+
+
+def _open_lazy_frame(frame: Any) -> tuple[pa.Schema | None, Iterator[pa.RecordBatch]]:
+    schema, _ = _open(frame.clear().collect())
+    return schema, (batch for part in frame.collect_batches() for batch in _open(part)[1])
+
+
+class Writer:
+    """Writes batches one by one to a path or a URL, where the file appears whole or not at all.
+
+    Use it in a `with` block, or call `close`. After an error, nothing is written.
+
+    Args:
+        stripe_rows: The most rows in a stripe; by default, 131,072.
+        memory: What the writer may hold; by default, 640 MiB.
+        maps: `"flat"` gives streams to all the keys it can; `"plain"` keeps entries together.
+        compact: Makes a smaller file, slower to write and to fetch scattered rows from.
+        key_groups: For each map, lists of keys to store side by side.
+        threads: How many encode at once; by default, one for each core.
+        partitions: How many partitions the file has.
+        partition_by: The columns whose hash picks a row's partition. Without it, pass
+            `partition_ids` to `write`.
+        storage_options: Settings for URLs, which override the environment's.
+    """
+
+    def __init__(self, path: Path, schema: pa.Schema, **options: Unpack[WriteOptions]) -> None:
+        keys = as_list(options.get("partition_by"))
+        self._writer = _native.Writer(path, schema, {**options, "partition_by": keys})
+        self._is_done = False
+
+    def write(self, data: Any, partition_ids: Iterable[int] | None = None) -> None:
+        """Adds the rows of anything that `dally.write` takes, each with its partition if needed."""
+        try:
+            ids = None if partition_ids is None else _as_ids(partition_ids)
+            done = 0
+            for batch in _open(data)[1]:
+                for start in range(0, batch.num_rows, _PIECE_ROWS):
+                    piece = batch.slice(start, _PIECE_ROWS)
+                    self._writer.write(piece, None if ids is None else ids.slice(done, len(piece)))
+                    done += len(piece)
+            if ids is not None and len(ids) != done:
+                raise ValueError(f"there are {len(ids)} ids for {done} rows")
+        except BaseException:
+            # Some of the rows may be missing.
+            self._writer.abort()
+            raise
+
+    def end_stripe(self) -> None:
+        """Ends the open stripe now, for example where a sort key changes."""
+        self._writer.end_stripe()
+
+    def close(self) -> None:
+        """Completes the file and puts it in place."""
+        if not self._is_done:
+            self._writer.finish()
+            self._is_done = True
+
+    def abort(self) -> None:
+        """Discards what was written. An old file at the path stays as it was."""
+        self._writer.abort()
+        self._is_done = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if kind is None:
+            self.close()
+        else:
+            self.abort()
+
+
+def _as_ids(given: Iterable[int]) -> pa.Array:
+    ids = pa.array(given).cast(pa.uint32())
+    if ids.null_count:
+        raise ValueError("a partition id is null")
+    return ids
+
+
+def write(data: Any, path: Path, **options: Unpack[WriteOptions]) -> None:
+    """Writes a file to a path or a URL, with the options of `Writer`. An old one is replaced.
+
+    `data` is any Arrow table, stream or batch, such as those of pyarrow, Polars, DuckDB and pandas,
+    or a pyarrow data set, a `Scan`, or an iterable of them. A stream is never held whole.
+    """
+    schema, batches = _open(data)
+    if schema is None:
+        raise ValueError("there is no batch to take a schema from; pass an empty table instead")
+    with Writer(path, schema, **options) as writer:
+        writer.write(batches)

@@ -1,0 +1,80 @@
+"""Spark's options, which are all text, as Dally's."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from dally._scan import Scan, scan
+
+_STORAGE = "storage."
+
+
+def _flag(text: str) -> bool:
+    return {"true": True, "false": False}[text.lower()]
+
+
+_Parsers = Mapping[str, Callable[[str], Any]]
+_READ: _Parsers = {
+    "path": str,
+    "paths": json.loads,
+    "split_bytes": int,
+    "push_filters": _flag,
+    **dict.fromkeys(["columns", "filter", "keys_as"], str),
+    **dict.fromkeys(["union_by_name", "hive_partitioning", "mmap", "prune"], _flag),
+    **dict.fromkeys(["threads", "batch_bytes", "batch_rows", "memory", "prefetch"], int),
+}
+_WRITE: _Parsers = {
+    "path": str,
+    "maps": str,
+    "compact": _flag,
+    "key_groups": json.loads,
+    **dict.fromkeys(["stripe_rows", "memory", "threads"], int),
+}
+
+
+def _parse(options: Mapping[str, str], parsers: _Parsers) -> dict[str, Any]:
+    # Spark lowers the case, so `keysAs` comes as `keysas`.
+    names = {name.replace("_", ""): name for name in parsers}
+    # Spark runs a task on each core already.
+    parsed: dict[str, Any] = {"threads": 1, "storage_options": {}}
+    for key, text in options.items():
+        if key.startswith(_STORAGE):
+            parsed["storage_options"][key.removeprefix(_STORAGE)] = text
+        elif (name := names.get(key.replace("_", ""))) is None:
+            raise ValueError(f"there is no option {key!r}; the options are {', '.join(parsers)}")
+        else:
+            try:
+                parsed[name] = parsers[name](text)
+            except (KeyError, ValueError):
+                raise ValueError(f"the option {name} cannot be {text!r}") from None
+    return parsed
+
+
+def _as_url(path: str) -> str:
+    """Hadoop writes `file:/folder`."""
+    return re.sub("^file:/(?!/)", "file:///", path)
+
+
+class ReadOptions:
+    def __init__(self, options: Mapping[str, str]) -> None:
+        self._options = given = _parse(options, _READ)
+        self.split_bytes: int = given.pop("split_bytes", 128 << 20)
+        self.push_filters: bool = given.pop("push_filters", False)
+        self._paths = [given.pop("path")] if "path" in given else []
+        self._paths += given.pop("paths", [])
+        if not self._paths:
+            raise ValueError("give the files to read, as in load(path)")
+
+    def scan(self) -> Scan:
+        return scan(map(_as_url, self._paths), **self._options)
+
+
+class WriteOptions:
+    def __init__(self, options: Mapping[str, str]) -> None:
+        self.for_writer = _parse(options, _WRITE)
+        if not self.for_writer.get("path"):
+            raise ValueError("give the folder to write, as in save(path)")
+        self.path = _as_url(self.for_writer.pop("path"))

@@ -1,0 +1,81 @@
+"""Writing, so that only the tasks that Spark accepts leave rows.
+
+Each attempt at a task writes a file of its own in a folder that scans leave out. When all have
+succeeded, the driver moves the accepted files into place.
+"""
+
+from __future__ import annotations
+
+import itertools
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import pyarrow as pa
+from pyspark import TaskContext
+from pyspark.sql.datasource import DataSourceArrowWriter, WriterCommitMessage
+from pyspark.sql.types import StructType
+
+from dally._native import folder_takes
+from dally._write import Writer
+from dally.spark._folder import folder_at
+from dally.spark._options import WriteOptions
+from dally.spark._types import arrow_schema, conform
+
+_MOVING_THREADS = 16
+
+
+@dataclass
+class _Staged(WriterCommitMessage):
+    """The name of an attempt's file, unless it had no rows."""
+
+    name: str | None
+
+
+class JobWriter(DataSourceArrowWriter):
+    def __init__(self, options: WriteOptions, schema: StructType, overwrite: bool) -> None:
+        self._options = options.for_writer
+        self._folder = folder_at(options.path, self._options["storage_options"])
+        # As in Spark's own formats, so that a later job can append nulls.
+        self._schema = arrow_schema(schema.toNullable())
+        self._overwrite = overwrite
+        self._staging = f"_temporary-{uuid.uuid4().hex}"
+
+    def write(self, iterator: Iterator[pa.RecordBatch]) -> WriterCommitMessage:
+        first = next(iterator, None)
+        if first is None:
+            return _Staged(None)
+        task = TaskContext.get()
+        part = 0 if task is None else task.partitionId()
+        return _Staged(self._stage(part, itertools.chain([first], iterator)))
+
+    def _stage(self, part: int, batches: Iterable[pa.RecordBatch]) -> str:
+        name = f"part-{part:05}-{uuid.uuid4().hex}.dally"
+        path = self._folder.prepare(f"{self._staging}/{name}")
+        with Writer(path, self._schema, **self._options) as writer:
+            writer.write(conform(batch, self._schema) for batch in batches)
+        return name
+
+    def commit(self, messages: list[WriterCommitMessage | None]) -> None:
+        new = [one.name for one in messages if isinstance(one, _Staged) and one.name]
+        old = [name for name in self._folder.names() if folder_takes(name)]
+        if not new and (self._overwrite or not old):
+            # It keeps the schema.
+            new = [self._stage(0, [])]
+        try:
+            _each(new, lambda name: self._folder.move(f"{self._staging}/{name}", name))
+        except BaseException:
+            _each(new, self._folder.delete)
+            raise
+        if self._overwrite:
+            _each(old, self._folder.delete)
+        self._folder.delete_folder(self._staging)
+
+    def abort(self, messages: list[WriterCommitMessage | None]) -> None:
+        self._folder.delete_folder(self._staging)
+
+
+def _each(names: list[str], act: Callable[[str], None]) -> None:
+    with ThreadPoolExecutor(_MOVING_THREADS) as pool:
+        list(pool.map(act, names))

@@ -1,0 +1,46 @@
+//! `dally._native`: the Rust API, as the Python package needs it.
+//!
+//! Whatever reads, writes or waits runs without the GIL. `dally/_native.pyi` gives the types.
+
+mod arrow;
+mod batches;
+mod blocks;
+mod damage;
+mod dataset;
+mod error;
+mod expr;
+mod guarded;
+mod merge;
+mod objects;
+mod options;
+mod plain;
+mod predicate;
+mod rows;
+mod scan;
+mod stream;
+mod wait;
+mod writer;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::{
+        batches::{Batches, LazyBatch, LazyBatches},
+        blocks::{BlockDecoder, Blocks},
+        damage::Damage,
+        dataset::Dataset,
+        error::CorruptFileError,
+        expr::Expr,
+        merge::merge,
+        objects::{
+            delete_object, folder_takes, is_url, list_objects, local_path, rename_object, url_name,
+        },
+        plain::plain,
+        rows::Rows,
+        scan::Scan,
+        writer::Writer,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,126 @@
+//! Keyword arguments as Dally's settings.
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+
+use dally::internal::{is_url, local_path};
+use dally::{KeysAs, MapKey, MapLayout, StoreOptions, Table, WriteOptions};
+use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyString};
+
+/// Those that have not been taken yet. `None` stands for the default.
+pub struct Options<'py>(RefCell<Vec<(String, Bound<'py, PyAny>)>>);
+
+impl<'py> Options<'py> {
+    pub fn new(options: &Bound<'py, PyDict>) -> PyResult<Self> {
+        let named = options.iter().map(|(name, value)| Ok((name.extract()?, value)));
+        named.collect::<PyResult<_>>().map(RefCell::new).map(Self)
+    }
+
+    pub fn take<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Option<T>> {
+        let given = self.0.borrow_mut().extract_if(.., |option| option.0 == name).next();
+        let value = given.map(|option| option.1).filter(|value| !value.is_none());
+        value.map(|value| argument(name, &value)).transpose()
+    }
+
+    /// Passes the option, if it was given, to a builder's method.
+    pub fn apply<B, T: FromPyObjectOwned<'py>>(
+        &self,
+        builder: B,
+        name: &str,
+        set: impl FnOnce(B, T) -> B,
+    ) -> PyResult<B> {
+        Ok(match self.take(name)? {
+            Some(value) => set(builder, value),
+            None => builder,
+        })
+    }
+
+    /// The first of `choices` is the default.
+    pub fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> PyResult<T> {
+        let Some(given) = self.take::<String>(name)? else { return Ok(choices[0].1) };
+        choices.iter().find(|choice| choice.0 == given).map(|choice| choice.1).ok_or_else(|| {
+            let names: Vec<_> = choices.iter().map(|choice| choice.0).collect();
+            PyValueError::new_err(format!("{name} must be one of {names:?}, not {given:?}"))
+        })
+    }
+
+    pub fn keys_as(&self) -> PyResult<KeysAs> {
+        self.choice("keys_as", &[("map", KeysAs::Map), ("struct", KeysAs::Struct)])
+    }
+
+    pub fn store(&self) -> PyResult<StoreOptions> {
+        let set = |store: StoreOptions, (key, value): (String, Bound<'py, PyAny>)| {
+            // `True` is spelt `true` there.
+            let flag = value.extract::<bool>().map(|flag| flag.to_string());
+            Ok(store.set(key, flag.or_else(|_| value.str()?.extract())?))
+        };
+        self.pairs("storage_options")?.into_iter().try_fold(StoreOptions::default(), set)
+    }
+
+    pub fn writing(&self) -> PyResult<WriteOptions> {
+        use MapLayout::{Auto, Flat, Plain};
+        let maps = self.choice("maps", &[("auto", Auto), ("flat", Flat), ("plain", Plain)])?;
+        let mut writing = WriteOptions::default().maps(maps);
+        writing = self.apply(writing, "stripe_rows", WriteOptions::stripe_rows)?;
+        writing = self.apply(writing, "memory", WriteOptions::memory)?;
+        writing = self.apply(writing, "compact", WriteOptions::compact)?;
+        writing = self.apply(writing, "threads", WriteOptions::threads)?;
+        for (map, groups) in self.pairs("key_groups")? {
+            for keys in argument::<Vec<Vec<Bound<'py, PyAny>>>>("key_groups", &groups)? {
+                let keys = keys.iter().map(map_key).collect::<PyResult<Vec<_>>>()?;
+                writing = writing.key_group(&map, keys);
+            }
+        }
+        Ok(writing)
+    }
+
+    fn pairs(&self, name: &str) -> PyResult<Vec<(String, Bound<'py, PyAny>)>> {
+        let mapping = self.take::<Bound<'py, pyo3::types::PyMapping>>(name)?;
+        mapping.map_or(Ok(Vec::new()), |mapping| argument(name, mapping.items()?.as_any()))
+    }
+
+    /// Refuses any that are left.
+    pub fn finish(self) -> PyResult<()> {
+        let unknown = |(name, _)| PyTypeError::new_err(format!("there is no option '{name}'"));
+        self.0.into_inner().into_iter().next().map_or(Ok(()), |option| Err(unknown(option)))
+    }
+}
+
+/// Converts `value`, with its name in any error.
+pub fn argument<'py, T: FromPyObjectOwned<'py>>(
+    name: &str,
+    value: &Bound<'py, PyAny>,
+) -> PyResult<T> {
+    value.extract::<T>().map_err(|error| {
+        let (py, error): (_, PyErr) = (value.py(), error.into());
+        if error.is_instance_of::<PyOverflowError>(py) {
+            return PyValueError::new_err(format!("{name} has a negative or too large number"));
+        }
+        PyTypeError::new_err(format!("{name}: {}", error.value(py)))
+    })
+}
+
+pub fn map_key(key: &Bound<'_, PyAny>) -> PyResult<MapKey> {
+    if let Ok(text) = key.cast::<PyString>() {
+        return Ok(text.to_str()?.into());
+    }
+    if let Ok(bytes) = key.cast::<PyBytes>() {
+        return Ok(bytes.as_bytes().into());
+    }
+    argument("a map key", key).map(MapKey::Integer)
+}
+
+/// The text of `path`, if it is a URL that needs the network.
+pub fn remote_url(path: &Path) -> Option<&str> {
+    path.to_str().filter(|text| is_url(text) && local_path(text).is_none())
+}
+
+pub fn open_table(path: &Path, mmap: bool, store: &StoreOptions) -> dally::Result<Table> {
+    if let Some(url) = remote_url(path) {
+        return Table::open_url(url, store);
+    }
+    let path = path.to_str().and_then(local_path).map_or(path.to_owned(), PathBuf::from);
+    if mmap { Table::open_mmap(path) } else { Table::open(path) }
+}

@@ -1,0 +1,238 @@
+import os
+import pickle
+import subprocess
+import sys
+
+import duckdb
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+from tables import every_type, ids
+
+import dally
+from dally.training import Shard
+
+
+def test_columns_keys_and_filter(path, table):
+    scan = dally.scan(path, ["id", "user.age", "tags['name']"], "tags['amenity'] = 'cafe'")
+    assert scan.to_table().to_pylist() == [
+        {
+            "id": row["id"],
+            "user": {"age": row["user"]["age"]},
+            "tags": [entry for entry in row["tags"] if entry[0] == "name"],
+        }
+        for row in table.to_pylist()
+        if ("amenity", "cafe") in row["tags"]
+    ]
+    assert scan.count() == len(scan.to_table())
+    assert scan.io_stats().columns["sparse"] == dally.IoCounts(0, 0, 0)
+    assert dally.scan(path, "dense[3,1]", keys_as="struct").schema.field(0).type.names == ["3", "1"]
+
+
+def test_rows_limit_and_take(path, table):
+    assert ids(dally.scan(path, rows=range(95, 2000), limit=7)) == list(range(95, 102))
+    for rows in ([700, 3, 3], np.array([700, 3]), pa.array([3, 700]), range(3, 701, 697)):
+        assert ids(dally.scan(path, rows=rows)) == [3, 700]
+    assert dally.scan(path).take([700, 3, 3]) == table.take([700, 3, 3])
+    assert dally.scan(path).take([]) == table.slice(0, 0)
+    assert dally.scan(path, filter="id < 0").to_table() == table.slice(0, 0)
+    assert dally.scan(path, []).to_table().shape == (1000, 0)
+    for rows, error in [([1000], ValueError), ([-1], ValueError), ([True, False], TypeError)]:
+        with pytest.raises(error, match="row"):
+            dally.scan(path).take(rows)
+
+
+def test_options_change_the_reading_and_not_the_rows(path, table):
+    def bytes_read(**options):
+        scan = dally.scan(path, filter="id = 5", **options)
+        assert scan.to_table() == table.slice(5, 1)
+        return scan.io_stats().bytes_read
+
+    assert bytes_read() < bytes_read(prune=False) < bytes_read(prune=False, io="eager") / 2
+    assert bytes_read(mmap=True, threads=1, memory=1, prefetch=0) > 0
+    assert max(map(len, dally.scan(path, batch_rows=30).batches())) == 30
+    assert max(map(len, dally.scan(path, batch_bytes=1).batches())) == 1
+
+
+def test_the_stream_can_be_consumed_many_times(path, table):
+    scan = dally.scan(path)
+    assert pa.table(scan) == pa.table(scan) == table
+    assert pa.schema(scan) == table.schema
+    assert pl.DataFrame(scan).equals(pl.DataFrame(table))
+    assert duckdb.sql("SELECT count(*) FROM scan a JOIN scan b USING (id)").fetchall() == [(1000,)]
+
+
+def test_batches_are_not_copied_into_pyarrow(path):
+    before = pa.total_allocated_bytes()
+    table = dally.scan(path).to_table()
+    assert pa.total_allocated_bytes() - before < table.nbytes / 10
+
+
+def test_paths_of_every_kind(table, tmp_path):
+    for day in (1, 2):
+        (tmp_path / f"day={day}").mkdir()
+        dally.write(table.slice(day, 1), tmp_path / f"day={day}" / "a b.dally")
+    first, second = sorted(tmp_path.glob("*/*"))
+    for paths in (tmp_path, f"{tmp_path}/*/*.dally", [first, str(second)], tmp_path.as_uri()):
+        scan = dally.scan(paths, "id,day")
+        assert scan.to_table().to_pydict() == {"id": [1, 2], "day": [1, 2]}
+    assert dally.scan(iter([second, first])).files == [str(second), str(first)]
+    assert "day" not in dally.scan(first, hive_partitioning=False).schema.names
+
+
+def test_folders_and_globs_with_differing_schemas(folder):
+    dally.write(pa.table({"id": [1]}), f"{folder}/a.dally")
+    dally.write(pa.table({"id": [2], "x": ["new"]}), f"{folder}/b.dally")
+    assert ids(dally.scan(f"{folder}/b*")) == [2]
+    assert dally.scan(folder, union_by_name=True).to_table()["x"].to_pylist() == [None, "new"]
+    with pytest.raises(ValueError, match=r"b\.dally"):
+        dally.scan(folder).to_table()
+    with pytest.raises(FileNotFoundError, match=r"c\.dally"):
+        dally.scan(f"{folder}/c.dally")
+
+
+def test_storage_options_override_the_environment(table, s3):
+    dally.write(table, f"{s3}/a.dally", storage_options={"max_retries": 0, "allow_http": True})
+    with pytest.raises(PermissionError):
+        dally.scan(f"{s3}/a.dally", storage_options={"secret_access_key": "wrong"})
+
+
+def test_lazy_batches_read_only_what_is_touched(path, table):
+    scan = dally.scan(path)
+    first = next(scan.lazy_batches())
+    assert (len(first), first.num_rows, first.schema) == (100, 100, table.schema)
+    assert first.estimated_bytes > 0
+    assert first["tags"] == first.column(3) == table["tags"].chunk(0)[:100]
+    assert first.column("dense", [9, 2]) == table["dense"].chunk(0).take([9, 2])
+    assert first.to_batch(["tags", 0]) == table.select(["tags", "id"]).to_batches(100)[0]
+    assert scan.io_stats().columns["sparse"].bytes_read == 0
+    assert first.to_batch() == table.to_batches(100)[0]
+    with pytest.raises(KeyError, match="nope"):
+        first["nope"]
+    with pytest.raises(IndexError):
+        first[6]
+
+
+def test_lazy_columns_keep_every_type(tmp_path):
+    table = every_type()
+    dally.write(table, tmp_path / "a.dally")
+    batch = next(dally.scan(tmp_path).lazy_batches())
+    assert [batch[name].type for name in table.column_names] == table.schema.types
+
+
+def has_many_tags(batch):
+    return np.diff(batch["tags"].offsets) > 2
+
+
+def test_a_predicate_loads_only_what_it_touches(path, table):
+    expected = [row["id"] for row in table.to_pylist() if len(row["tags"]) > 2 and row["id"] > 50]
+    scan = dally.scan(path, "id", "id > 50", predicate=has_many_tags)
+    assert ids(scan.to_table()) == ids(scan) == pl.DataFrame(scan)["id"].to_list() == expected
+    assert scan.count() == len(expected)
+    assert scan.io_stats().columns["dense"].bytes_read == 0
+    assert ids(pickle.loads(pickle.dumps(scan))) == expected
+    with pytest.raises(KeyError, match="tags"):
+        dally.scan(path, predicate=has_many_tags, predicate_columns="id").count()
+
+
+@pytest.mark.parametrize(
+    ("predicate", "error"),
+    [
+        (lambda batch: 1 / 0, ZeroDivisionError),
+        (lambda batch: batch["id"], TypeError),
+        (lambda batch: [True], ValueError),
+    ],
+)
+def test_a_bad_predicate_raises(path, predicate, error):
+    with pytest.raises(error):
+        dally.scan(path, predicate=predicate).to_table()
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "words"),
+    [
+        ({"columns": ["nope"]}, ValueError, "nope"),
+        ({"columns": [1]}, TypeError, "columns"),
+        ({"filter": "id >"}, ValueError, "filter"),
+        ({"filter": "nope = 1"}, ValueError, "nope"),
+        ({"filter": pc.field("id") > 1}, TypeError, "filter"),
+        ({"limit": -1}, ValueError, "limit"),
+        ({"keys_as": "list"}, ValueError, "struct"),
+    ],
+)
+def test_mistakes_are_raised_at_once(path, options, error, words):
+    with pytest.raises(error, match=words):
+        dally.scan(path, **options)
+
+
+def test_damage_in_the_middle_is_an_exception(damaged, tmp_path):
+    batches = dally.scan(damaged).batches()
+    assert len(next(batches)) == 100
+    for _ in range(2):
+        with pytest.raises(dally.CorruptFileError, match=r"damaged\.dally"):
+            list(batches)
+    for read in (pa.table, pl.DataFrame, lambda scan: duckdb.from_arrow(scan).fetchall()):
+        with pytest.raises(Exception, match="damaged file"):
+            read(dally.scan(damaged))
+    (tmp_path / "text.dally").write_text("not a Dally file, though long enough to be one")
+    with pytest.raises(dally.CorruptFileError) as raised:
+        dally.scan(tmp_path / "text.dally")
+    assert type(pickle.loads(pickle.dumps(raised.value))) is dally.CorruptFileError
+
+
+def test_damaged_stripes_can_be_skipped_and_are_reported(damaged, table):
+    reports = []
+    scan = dally.scan(damaged, skip_damaged=reports.append)
+    found, lost = scan.to_table(), {damage.stripe for damage in reports}
+    assert 0 < len(lost) < 5
+    assert found == table.filter([row // 100 not in lost for row in range(1000)])
+    assert {(damage.file, damage.rows) for damage in reports} == {(str(damaged), 100)}
+    assert "damaged file" in str(reports[0])
+    assert scan.count() == len(pl.DataFrame(scan)) == len(found)
+    assert pa.Table.from_batches(Shard(scan, 50).batches()) == found
+    with pytest.raises(TypeError, match="function"):
+        dally.scan(damaged, skip_damaged=True)
+
+
+def test_a_pickled_scan_reads_the_same_files(table, folder):
+    dally.write(table, f"{folder}/b.dally")
+    scan = dally.scan(folder, "id", "id < 3")
+    pickled = pickle.dumps(scan)
+    dally.write(table, f"{folder}/a.dally")
+    assert ids(pickle.loads(pickled)) == [0, 1, 2]
+
+
+def test_a_pickled_scan_outlasts_the_working_folder(table, tmp_path, monkeypatch):
+    (tmp_path / "rate=0.1").mkdir()
+    monkeypatch.chdir(tmp_path / "rate=0.1")
+    dally.write(table, "a.dally")
+    scan = dally.scan("*.dally")
+    pickled = pickle.dumps(scan)
+    monkeypatch.chdir(tmp_path)
+    assert pickle.loads(pickled).to_table() == scan.to_table() == table
+
+
+def test_splits_cover_the_scan(path):
+    scan = dally.scan(path, "id", "score > 0.5")
+    splits = pickle.loads(pickle.dumps(scan.splits(os.path.getsize(path) // 3)))
+    assert len(splits) == 3
+    assert [row for split in splits for row in ids(split)] == ids(scan)
+    with pytest.raises(ValueError, match="limit"):
+        dally.scan(path, limit=5).splits()
+
+
+def test_map_keys_are_counted(path, table):
+    expected = pc.value_counts(table["dense"].chunk(0).keys).to_pylist()
+    assert dally.scan(path).map_keys("dense") == {one["values"]: one["counts"] for one in expected}
+
+
+def test_the_package_needs_only_pyarrow(path):
+    script = f"""
+import sys
+sys.modules.update(dict.fromkeys(["polars", "duckdb", "numpy", "pandas", "pyspark", "torch"]))
+import dally
+print(dally.scan({str(path)!r}).to_table().num_rows)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1000\n"
