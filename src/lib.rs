@@ -46,12 +46,14 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(all(feature = "object-store", feature = "writer"))]
+mod atomic_sink;
 mod blocks;
 #[cfg(all(feature = "object-store", feature = "writer"))]
 mod object_writer;
-#[cfg(all(feature = "object-store", feature = "writer"))]
-mod output;
 
+#[cfg(all(feature = "object-store", feature = "writer"))]
+pub use atomic_sink::AtomicSink;
 #[allow(unused_imports, reason = "it is empty with neither reader nor writer")]
 pub use blocks::*;
 pub use bytes::Bytes;
@@ -79,7 +81,9 @@ pub mod arrow {
 #[doc(hidden)]
 pub mod internal {
     #[cfg(all(feature = "object-store", feature = "writer"))]
-    pub use crate::output::Output;
+    pub use crate::AtomicSink as Output;
+    #[cfg(all(feature = "reader", feature = "writer"))]
+    pub use crate::blocks::merge::merge_into;
     #[cfg(feature = "reader")]
     pub use dally_reader::inspect;
     #[cfg(feature = "reader")]
@@ -89,7 +93,7 @@ pub mod internal {
     #[cfg(feature = "reader")]
     pub use dally_reader::{StripeEvent, file_source, observed, with_predicate};
     #[cfg(feature = "reader")]
-    pub use dally_reader::{list_files, scan_as, stripe_ranges, unify_schemas};
+    pub use dally_reader::{list_files, locate_files, scan_as, stripe_ranges, unify_schemas};
     #[cfg(feature = "object-store")]
     pub use dally_store::{Address, is_url, local_path};
     #[cfg(feature = "writer")]
@@ -99,6 +103,8 @@ pub mod internal {
 /// Compiles the examples in the manual.
 #[cfg(all(doctest, feature = "sql", feature = "writer"))]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/blocks.md")]
+#[cfg_attr(feature = "object-store", doc = include_str!("../docs/datasets.md"))]
 #[doc = include_str!("../docs/guarantees.md")]
 #[doc = include_str!("../docs/reading.md")]
 #[doc = include_str!("../docs/writing.md")]

@@ -1,6 +1,6 @@
 //! Arguments that may be paths, globs or URLs.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use dally::StoreOptions;
 use dally_store::{Address, is_url};
@@ -9,6 +9,16 @@ use crate::format::Format;
 
 pub fn url(path: &Path) -> Option<&str> {
     path.to_str().filter(|text| is_url(text))
+}
+
+/// The path of a `file://` URL, and anything else as it is.
+pub fn local(path: &Path) -> PathBuf {
+    url(path).and_then(dally_store::local_path).map_or_else(|| path.into(), PathBuf::from)
+}
+
+/// Whether a file that was listed is the very one that `argument` names.
+pub fn is_same(file: &Path, argument: &Path) -> bool {
+    name(file) == name(&local(argument))
 }
 
 /// Leaves out the query of a web address, which may hold a signature.
@@ -29,7 +39,7 @@ pub fn is_glob(path: &Path) -> bool {
         && (url(path).is_some() || !path.exists())
 }
 
-/// Whether it can be taken as a file without listing anything.
+/// Whether it looks like a file. In a store, it may still prove to be a folder.
 pub fn is_one_file(path: &Path) -> bool {
     match url(path) {
         _ if is_glob(path) => false,

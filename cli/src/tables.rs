@@ -1,11 +1,10 @@
 //! Finding and opening Dally files, wherever they are.
 
 use std::path::{Path, PathBuf};
-use std::slice;
 
 use anyhow::{Error, Result, anyhow};
 use clap::Args;
-use dally::internal::list_files;
+use dally::internal::locate_files;
 use dally::{Dataset, DatasetOptions, ErrorKind, StoreOptions, Table};
 
 use crate::format::Format;
@@ -40,17 +39,26 @@ pub fn advise(error: dally::Error, paths: &[PathBuf]) -> Error {
     error.into()
 }
 
-/// The path or URL of each file that `paths` stand for.
+/// The path or URL of each file that `paths` stand for. Show one only through [`place::name`].
 pub fn list(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    for path in paths {
-        if place::is_one_file(path) {
-            files.push(path.clone());
-        } else {
-            files.extend(list_files(slice::from_ref(path))?.into_iter().map(PathBuf::from));
-        }
-    }
-    Ok(files)
+    Ok(list_each(paths)?.concat())
+}
+
+/// As [`list`], for each path. A file that is named and cannot be found fails when it is opened.
+pub fn list_each(paths: &[PathBuf]) -> Result<Vec<Vec<PathBuf>>> {
+    let files = |(path, found): (&PathBuf, dally::Result<_>)| match found {
+        Err(_) if place::is_one_file(path) => Ok(vec![place::local(path)]),
+        found => Ok(found?),
+    };
+    paths.iter().zip(locate_files(paths)).map(files).collect()
+}
+
+/// As [`place::is_one_file`], but asks a store whether a `.dally` name is that of a folder.
+pub fn is_one_file(path: &Path) -> bool {
+    let is_in_doubt = place::url(path).is_some() && Format::of_path(path) == Some(Format::Dally);
+    let is_itself =
+        |files: Vec<PathBuf>| matches!(&files[..], [file] if place::is_same(file, path));
+    place::is_one_file(path) && (!is_in_doubt || list(&[path.into()]).is_ok_and(is_itself))
 }
 
 pub fn open_file(path: &Path) -> dally::Result<Table> {

@@ -139,6 +139,19 @@ impl OpenFile {
         extents
     }
 
+    /// Divides `range` into a start that must be read, and an end that came with a remote footer.
+    pub fn unknown_and_known(&self, range: &Range<u64>) -> (Range<u64>, Bytes) {
+        let (start, tail) = &self.tail;
+        let from = range.start.max(*start);
+        // To join the two takes a copy, which for a long range costs more than it spares.
+        let is_worth_it = self.profile.is_remote && from - range.start <= 8 * tail.len() as u64;
+        if is_worth_it && from < range.end && range.end - start <= tail.len() as u64 {
+            (range.start..from, tail.slice((from - start) as usize..(range.end - start) as usize))
+        } else {
+            (range.clone(), Bytes::new())
+        }
+    }
+
     /// Keeps a stripe's whole directory, if that would spare a slow request.
     pub fn keep_directory(&self, stripe: usize, directory: &[u8]) {
         if self.profile.is_remote && self.allowance.take(directory.len()) {

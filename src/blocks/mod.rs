@@ -1,7 +1,7 @@
 //! Stripes as blocks: merging, partitioning and direct decoding.
 
 #[cfg(all(feature = "reader", feature = "writer"))]
-mod merge;
+pub(crate) mod merge;
 #[cfg(feature = "reader")]
 mod stream;
 

@@ -26,6 +26,9 @@ pub fn local_path(url: &str) -> Option<String> {
     Some(percent_decode_str(url.strip_prefix("file://")?).decode_utf8_lossy().into())
 }
 
+/// What a folder holds, each with its path from there.
+type Named<T> = Vec<(String, T)>;
+
 /// An object or a folder in a store. It displays without any password or query.
 #[derive(Clone)]
 pub struct Address {
@@ -94,17 +97,37 @@ impl Address {
     }
 
     /// All objects in this folder, at any depth, each with its path from here.
-    pub fn list(&self) -> Result<Vec<(String, Object)>> {
+    pub fn list(&self) -> Result<Named<Object>> {
         let (client, path) = (self.store.client()?, self.path.clone());
         let listed = wait_for(async move { client.list(Some(&path)).try_collect().await })?;
         let listed: Vec<ObjectMeta> = listed.map_err(|error| self.describe(&error))?;
+        Ok(self.objects(listed))
+    }
+
+    /// The objects directly in this folder, and the folders, which are sorted by name.
+    pub fn list_level(&self) -> Result<(Named<Object>, Named<Self>)> {
+        let (client, path) = (self.store.client()?, self.path.clone());
+        let listed = wait_for(async move { client.list_with_delimiter(Some(&path)).await })?;
+        let listed = listed.map_err(|error| self.describe(&error))?;
+        let mut folders: Vec<_> =
+            listed.common_prefixes.iter().filter_map(|path| self.inside(path)).collect();
+        folders.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        Ok((self.objects(listed.objects), folders))
+    }
+
+    fn objects(&self, listed: Vec<ObjectMeta>) -> Named<Object> {
         let object = |meta: ObjectMeta| {
-            let rest = meta.location.as_ref().strip_prefix(self.path.as_ref())?;
-            let rest = rest.trim_start_matches('/').to_owned();
-            let address = Self { store: self.store.clone(), path: meta.location.clone() };
-            (!rest.is_empty()).then(|| (rest, Object::new(address, meta)))
+            let (rest, address) = self.inside(&meta.location)?;
+            Some((rest, Object::new(address, meta)))
         };
-        Ok(listed.into_iter().filter_map(object).collect())
+        listed.into_iter().filter_map(object).collect()
+    }
+
+    /// The way from here to `path`, and its address, unless it is this folder itself.
+    fn inside(&self, path: &Path) -> Option<(String, Self)> {
+        let rest = path.as_ref().strip_prefix(self.path.as_ref())?.trim_start_matches('/');
+        let address = Self { store: self.store.clone(), path: path.clone() };
+        (!rest.is_empty()).then(|| (rest.to_owned(), address))
     }
 
     /// Moves this object to `target`, which is in the same bucket. Most stores copy it, then delete.

@@ -22,11 +22,17 @@ pub struct Object {
     address: Address,
     size: u64,
     etag: Option<String>,
+    modified: Option<i64>,
+}
+
+/// In whole seconds, as headers have it. The client gives zero where a server does not say.
+fn modified(meta: &ObjectMeta) -> Option<i64> {
+    Some(meta.last_modified.timestamp()).filter(|seconds| *seconds != 0)
 }
 
 impl Object {
     pub(crate) fn new(address: Address, meta: ObjectMeta) -> Self {
-        Self { address, size: meta.size, etag: meta.e_tag }
+        Self { address, size: meta.size, modified: modified(&meta), etag: meta.e_tag }
     }
 
     /// Finds an object. Where the store allows, the same request brings its last `tail` bytes.
@@ -74,6 +80,15 @@ impl Object {
         Ok(parts.into_iter().map(|(_, bytes)| bytes).collect())
     }
 
+    /// A tag outranks a date, which changes even when the same bytes are put again.
+    fn differs_from(&self, meta: &ObjectMeta) -> bool {
+        let is_another_version = match self.etag.as_ref().zip(meta.e_tag.as_ref()) {
+            Some((old, new)) => old.trim_matches('"') != new.trim_matches('"'),
+            None => self.modified.zip(modified(meta)).is_some_and(|(old, new)| old != new),
+        };
+        is_another_version || meta.size != self.size
+    }
+
     async fn get(&self, range: Range<u64>) -> Result<Bytes> {
         let (client, length) = (self.address.store.client()?, range.end - range.start);
         let describe = |error| self.address.describe(&error);
@@ -81,10 +96,7 @@ impl Object {
         let condition = self.etag.clone().filter(|etag| !etag.starts_with("W/"));
         let options = GetOptions::new().with_range(Some(range)).with_if_match(condition);
         let answer = client.get_opts(&self.address.path, options).await.map_err(describe)?;
-        let etags = self.etag.as_ref().zip(answer.meta.e_tag.as_ref());
-        if answer.meta.size != self.size
-            || etags.is_some_and(|(old, new)| old.trim_matches('"') != new.trim_matches('"'))
-        {
+        if self.differs_from(&answer.meta) {
             return Err(replaced());
         }
         let bytes = answer.bytes().await.map_err(describe)?;

@@ -62,8 +62,14 @@ fn stripes_are_copied_byte_for_byte_whatever_their_map_keys() {
 
 #[test]
 fn a_small_input_takes_one_read_and_a_large_one_a_read_for_each_stripe() {
-    let file = numbered(0..400).file(stripes_of(100));
-    for profile in [SourceProfile::local(), SourceProfile::remote()] {
+    let mut random = crate::support::Random::new(1);
+    let noise = (0..160_000).map(|_| (random.bits() as i64).into()).collect();
+    let file = Dataset::of([("x", Int64, noise)]).file(stripes_of(40_000));
+    // The end of a remote file comes with its footer.
+    let unknown = file.len() - (256 << 10) - 8;
+    for (profile, bytes) in
+        [(SourceProfile::local(), body(&file).len()), (SourceProfile::remote(), unknown)]
+    {
         for (buffer_bytes, reads) in [(body(&file).len(), 1), (body(&file).len() - 1, 4)] {
             let (table, source) = LoggingSource::open_with(&file, profile.clone());
             source.take_log();
@@ -71,7 +77,7 @@ fn a_small_input_takes_one_read_and_a_large_one_a_read_for_each_stripe() {
             assert!(output.unwrap() == file);
             let log = source.take_log();
             assert_eq!((log.loads.len(), log.requests()), (reads, reads as u64));
-            assert_eq!(log.bytes(), body(&file).len() as u64);
+            assert_eq!(log.bytes(), bytes as u64);
         }
     }
 }

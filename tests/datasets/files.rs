@@ -72,7 +72,7 @@ pub fn name_of(file: usize) -> String {
 }
 
 pub fn number_of(name: &str) -> usize {
-    name.trim_end_matches(".dally").parse().unwrap()
+    name.rsplit('/').next().unwrap().trim_end_matches(".dally").parse().unwrap()
 }
 
 #[track_caller]

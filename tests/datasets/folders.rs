@@ -90,6 +90,14 @@ fn a_value_is_never_rounded_to_fit_a_stored_type() {
     use DataType::{Date64, Decimal128, Decimal256, Interval, Time32, Timestamp};
     use TimeUnit::{Nanosecond, Second};
     for (data_type, exact, rounded) in [
+        (DataType::Float16, "2048", "2049"),
+        (DataType::Float32, "16777216", "16777217"),
+        (DataType::Float32, "1073741824", "1073741800"),
+        (DataType::Float32, "0.100000000000", "0.1000000001"),
+        (DataType::Float32, "1.0E30", "1e39"),
+        (DataType::Float32, "0", "1e-60"),
+        (DataType::Float64, "NaN", "1e99999"),
+        (DataType::Float64, "-0.1", "9007199254740993"),
         (Decimal128(5, 2), "1.230", "1.239"),
         (Decimal256(40, 0), "12", "12.5"),
         (Date32, "2024-01-02T00:00:00", "2024-01-02T10:00:00"),

@@ -7,7 +7,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-use dally::{Bytes, Dataset, DatasetOptions, Source, SourceProfile};
+use dally::{Bytes, Dataset, DatasetOptions, Source, SourceProfile, Table};
 
 use crate::files::{name_of, number_of};
 
@@ -66,6 +66,15 @@ impl Gate {
             });
             Ok(Gated { gate: gate.clone(), file: number_of(name) })
         })
+    }
+
+    /// Each file as an open table. The log starts after that.
+    pub fn tables(self: &Arc<Self>) -> Vec<Table> {
+        self.change(|state| state.open += self.files.len());
+        let open = |file| Table::from_source(Gated { gate: self.clone(), file }).unwrap();
+        let tables = (0..self.files.len()).map(open).collect();
+        self.change(|state| state.requests.clear());
+        tables
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {

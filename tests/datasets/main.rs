@@ -10,6 +10,7 @@ mod folders;
 mod gate;
 mod limits;
 mod listing;
+mod merging;
 mod partitions;
 mod prefetch;
 #[cfg(feature = "object-store")]

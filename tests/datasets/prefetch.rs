@@ -90,6 +90,22 @@ fn no_more_files_are_under_way_than_the_bound() {
 }
 
 #[test]
+fn a_lazy_batch_counts_as_under_way_until_the_next_is_asked_for() {
+    for (asked, bound) in [(0, 1), (3, 3), (20, 20)] {
+        let (dataset, gate) = Gate::open((0..24).map(|file| small(file..file + 1)));
+        let mut batches = dataset.scan().prefetch(asked).lazy_batches().unwrap();
+        for active in 0..3 {
+            let batch = batches.next().unwrap().unwrap();
+            let last = active + bound - 1;
+            gate.wait_until(|state| state.files_read().len() >= last);
+            assert_eq!(gate.settled().files_read(), (1..=last).collect());
+            assert_eq!(batch.column("blob").unwrap().len(), 1);
+        }
+        assert_eq!(batches.map(|batch| batch.unwrap().num_rows()).sum::<usize>(), 21);
+    }
+}
+
+#[test]
 fn stripes_and_files_share_the_bound() {
     let files = Vec::from_iter((0..4).map(|file| striped(30 * file..30 * file + 30, 1, 64 << 10)));
     let stripes = |file: &Bytes| stripe_ranges(&Table::from_bytes(file.clone()).unwrap());

@@ -4,8 +4,9 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use dally::arrow::datatypes::{DataType, Field, Schema};
-use dally::internal::Output;
-use dally::{Bytes, Dataset, DatasetOptions, ObjectWriter, Result, Table, WriteOptions};
+use dally::{
+    AtomicSink, Bytes, Dataset, DatasetOptions, ObjectWriter, Result, Table, WriteOptions,
+};
 
 use crate::files::{assert_fails, batch, ids, ids_of, small, span, striped, try_ids};
 use crate::server::{Fault, Server};
@@ -161,6 +162,90 @@ fn an_object_replaced_during_a_scan_is_an_error() {
 }
 
 #[test]
+fn without_etags_a_replacement_is_told_by_its_date_and_never_skipped() {
+    let server = serving(rows(1));
+    server.misbehave(|_| Some(Fault::Untagged(Some(1))));
+    let scan = open(&server).unwrap().scan().skip_damaged(|damage| panic!("{damage}"));
+    assert_eq!(ids(&scan), span(1..7));
+    server.misbehave(|_| Some(Fault::Untagged(None)));
+    assert_eq!(ids(&scan), span(1..7));
+
+    let mut replacement = rows(1).to_vec();
+    replacement[100] ^= 1;
+    server.put(PATH, replacement.into());
+    server.misbehave(|_| Some(Fault::Untagged(Some(2))));
+    assert_fails(try_ids(&scan), &[URL, "replaced"]);
+}
+
+#[test]
+fn a_glob_lists_only_the_folders_that_it_can_match() {
+    let server = Server::start();
+    let keys =
+        ["23-1/a", "24-1.x/a", "24-1/a", "24-1/d=1/a", "24-1/d=2/e/a", "24-2/b.dally/a", "top"];
+    let keys = keys.map(|key| format!("{key}.dally"));
+    (0..).zip(&keys).for_each(|(id, key)| server.put(&format!("/bucket/{key}"), small(id..id + 1)));
+    for marker in ["24-2/", "24-2/b.dally"] {
+        server.put(&format!("/bucket/{marker}"), Bytes::new());
+    }
+    for (glob, taken, listed) in [
+        ("*.dally", &[6][..], &[6][..]),
+        ("24-*/*.dally", &[1, 2, 5], &[1, 2, 5, 6]),
+        ("24-?/d=[2]/", &[4], &[2, 4, 6]),
+        ("*-1/**/e/*", &[4], &[0, 2, 3, 4, 6]),
+    ] {
+        let options = DatasetOptions::default().store(server.options());
+        let dataset = Dataset::open_with([format!("s3://bucket/{glob}")], options).unwrap();
+        assert_eq!(ids(&dataset.scan()), taken, "{glob}");
+        let named = std::mem::take(&mut server.state().listed);
+        let named = (0..keys.len()).filter(|key| named.contains(&keys[*key]));
+        assert_eq!(Vec::from_iter(named), listed, "{glob}");
+    }
+}
+
+#[test]
+fn many_folders_that_all_match_are_not_listed_one_by_one() {
+    let (server, file) = (Server::start(), small(0..1));
+    for day in 10..40 {
+        server.put(&format!("/bucket/d={day}/h=0/a.dally"), file.clone());
+    }
+    for (glob, files, listings) in [("d=*/h=*/*.dally", 30, 2), ("d=1*/h=*/*.dally", 10, 21)] {
+        let options = DatasetOptions::default().store(server.options());
+        let dataset = Dataset::open_with([format!("s3://bucket/{glob}")], options).unwrap();
+        assert_eq!((dataset.files().len(), server.take_methods().len()), (files, listings + 1));
+    }
+}
+
+#[test]
+fn a_located_url_keeps_its_password_and_query() {
+    let server = Server::start();
+    let url = format!("{}{PATH}?signature=secret", server.url.replace("//", "//me:word@"));
+    let found = dally::internal::locate_files(&[url.clone().into()]).remove(0).unwrap();
+    assert_eq!(found, [std::path::PathBuf::from(url)]);
+}
+
+#[test]
+fn a_glob_names_the_folder_that_cannot_be_listed() {
+    let server = Server::start();
+    server.put("/bucket/shut/a.dally", small(0..1));
+    server.misbehave(|request| request.query.contains("shut").then_some(Fault::Status(403)));
+    let options = DatasetOptions::default().store(server.options());
+    let opened = Dataset::open_with(["s3://bucket/s*/*.dally"], options);
+    assert_fails(opened, &["cannot list s3://bucket/shut", "403"]);
+}
+
+#[test]
+fn small_objects_are_merged_to_a_url_with_one_request_each() {
+    let server = Server::start();
+    (0..40).for_each(|id| server.put(&format!("/bucket/{id}.dally"), small(id..id + 1)));
+    let (urls, store) = ((0..40).map(|id| format!("s3://bucket/{id}.dally")), server.options());
+    let merge = dally::Merge::new(urls, move |url| Table::open_url(url, &store));
+    let sink = AtomicSink::create(URL, &server.options()).unwrap();
+    merge.write_to(sink).unwrap().commit().unwrap();
+    assert_eq!(server.take_methods(), [&["GET"; 40][..], &["PUT"]].concat());
+    assert_eq!(ids(&open(&server).unwrap().scan()), span(0..40));
+}
+
+#[test]
 fn a_signature_in_a_url_is_sent_and_never_shown() {
     let server = serving(rows(0));
     let url = format!("{}{PATH}?signature=secret", server.url);
@@ -183,14 +268,14 @@ fn wrong_settings_are_named() {
     ] {
         assert_fails(Table::open_url(URL, &server.options().set(key, value)), &[word]);
     }
-    assert_fails(Output::create("s3://bucket/folder/", &server.options()), &["folder"]);
+    assert_fails(AtomicSink::create("s3://bucket/folder/", &server.options()), &["folder"]);
     assert_eq!(server.take_methods().len(), 0);
 }
 
 /// More than two parts.
-fn upload(server: &Server) -> (Output, io::Result<Vec<u8>>) {
+fn upload(server: &Server) -> (AtomicSink, io::Result<Vec<u8>>) {
     let bytes = b"a period of 21 bytes ".repeat(900_000);
-    let mut output = Output::create(URL, &server.options()).unwrap();
+    let mut output = AtomicSink::create(URL, &server.options()).unwrap();
     let written = output.write_all(&bytes).map(|()| bytes);
     (output, written)
 }
@@ -228,7 +313,7 @@ fn an_upload_that_fails_or_is_dropped_is_aborted() {
 fn an_output_may_be_a_path() {
     let (server, root) = (Server::start(), tempfile::tempdir().unwrap());
     let path = root.path().join("a");
-    let mut output = Output::create(&path, &server.options()).unwrap();
+    let mut output = AtomicSink::create(&path, &server.options()).unwrap();
     output.write_all(b"new").unwrap();
     assert!(!path.exists());
     output.commit().unwrap();

@@ -3,8 +3,8 @@
 use std::env;
 use std::io::{self, Write};
 
-use dally::internal::{Address, Output};
-use dally::{Dataset, DatasetOptions, ObjectWriter, StoreOptions, Table};
+use dally::internal::Address;
+use dally::{AtomicSink, Dataset, DatasetOptions, ObjectWriter, StoreOptions, Table};
 
 use crate::files::{assert_fails, batch, ids, small, span, striped, try_ids};
 use crate::listing::{FILES, LITTER};
@@ -24,7 +24,7 @@ fn folder(test: &str) -> Option<String> {
 }
 
 fn put(url: &str, bytes: &[u8]) {
-    let mut output = Output::create(url, &StoreOptions::default()).unwrap();
+    let mut output = AtomicSink::create(url, &StoreOptions::default()).unwrap();
     output.write_all(bytes).unwrap();
     output.commit().unwrap();
 }

@@ -1,6 +1,6 @@
 //! Just enough of an object store, on loopback, to misbehave on request.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -20,6 +20,8 @@ pub enum Fault {
     Status(u16),
     IgnoreConditions,
     IgnoreRanges,
+    /// Sends no etag, and this second of a minute, if any, as the time of the last change.
+    Untagged(Option<u8>),
 }
 
 #[derive(Clone, Debug)]
@@ -38,6 +40,8 @@ pub struct State {
     /// The parts of the one upload that is open.
     pub upload: Option<BTreeMap<usize, Vec<u8>>>,
     pub log: Vec<Request>,
+    /// The keys that listings have named.
+    pub listed: Vec<String>,
     faults: Option<Faults>,
 }
 
@@ -110,7 +114,7 @@ fn read_request(from: &mut impl BufRead) -> io::Result<(Request, Vec<u8>)> {
     let mut body = vec![0; headers.get("content-length").map_or(0, |text| text.parse().unwrap())];
     from.read_exact(&mut body)?;
     // One client escapes even these.
-    let path = path.replace("%2E", ".");
+    let path = path.replace("%2E", ".").replace("%3D", "=");
     Ok((Request { method, path, query: query.to_owned(), headers }, body))
 }
 
@@ -143,7 +147,7 @@ impl State {
     fn answer(&mut self, request: &Request, body: Vec<u8>, fault: Option<Fault>) -> Answer {
         let part = request.query.split('&').find_map(|pair| pair.strip_prefix("partNumber="));
         match (request.method.as_str(), part) {
-            ("GET", _) if request.query.contains("list-type") => plain(200, "<ListBucketResult/>"),
+            ("GET", _) if request.query.contains("list-type") => self.list(request),
             ("GET" | "HEAD", _) => self.get(request, fault),
             ("PUT", Some(part)) => match &mut self.upload {
                 Some(parts) => {
@@ -173,6 +177,33 @@ impl State {
         }
     }
 
+    fn list(&mut self, request: &Request) -> Answer {
+        let prefix = request.query.split('&').find_map(|pair| pair.strip_prefix("prefix="));
+        let prefix = prefix.unwrap_or_default().replace("%2F", "/").replace("%3D", "=");
+        let (mut objects, mut folders) = (String::new(), BTreeSet::new());
+        for (path, object) in &self.objects {
+            let key = &path["/bucket/".len()..];
+            let Some(rest) = key.strip_prefix(&prefix) else { continue };
+            if let Some((name, _)) = rest.split_once('/')
+                && request.query.contains("delimiter")
+            {
+                folders.insert(format!(
+                    "<CommonPrefixes><Prefix>{prefix}{name}/</Prefix></CommonPrefixes>"
+                ));
+                continue;
+            }
+            self.listed.push(key.to_owned());
+            objects += &format!(
+                "<Contents><Key>{key}</Key><Size>{}</Size>\
+                 <LastModified>2026-01-01T00:00:00.250Z</LastModified></Contents>",
+                object.len()
+            );
+        }
+        let body =
+            format!("<ListBucketResult>{objects}{}</ListBucketResult>", String::from_iter(folders));
+        (200, String::new(), body.into())
+    }
+
     fn get(&self, request: &Request, fault: Option<Fault>) -> Answer {
         let Some(object) = self.objects.get(&request.path) else { return plain(404, "") };
         let (mut hasher, size) = (DefaultHasher::new(), object.len());
@@ -182,7 +213,12 @@ impl State {
         if is_stale && !matches!(fault, Some(Fault::IgnoreConditions)) {
             return plain(412, "");
         }
-        let headers = format!("etag: {etag}\r\nlast-modified: Thu, 01 Jan 2026 00:00:00 GMT\r\n");
+        let date =
+            |second: u8| format!("last-modified: Thu, 01 Jan 2026 00:00:{second:02} GMT\r\n");
+        let headers = match fault {
+            Some(Fault::Untagged(second)) => second.map(date).unwrap_or_default(),
+            _ => format!("etag: {etag}\r\n{}", date(0)),
+        };
         let range = request.headers.get("range").and_then(|range| range[6..].split_once('-'));
         let (start, end) = match range.filter(|_| !matches!(fault, Some(Fault::IgnoreRanges))) {
             None => return (200, headers, object.clone()),

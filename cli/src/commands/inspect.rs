@@ -7,8 +7,8 @@ use clap::Args;
 use dally::internal::inspect::Contents;
 
 use crate::tables::{self, JoinOptions};
-use crate::terminal;
 use crate::view::contents::Report;
+use crate::{place, terminal};
 
 const EXAMPLES: &str = "Examples:
   dally inspect places.dally
@@ -33,9 +33,9 @@ impl Inspect {
     pub fn run(self) -> Result<()> {
         let (files, mut contents) = (tables::list(&self.paths)?, Contents::default());
         let is_alone = files.len() == 1;
-        let join =
-            JoinOptions { union_by_name: !is_alone, no_hive: is_alone && files == self.paths };
-        let schema = join.open(&files, false)?.schema();
+        let no_hive = is_alone && place::is_same(&files[0], &self.paths[0]);
+        let join = JoinOptions { union_by_name: !is_alone, no_hive };
+        let schema = join.open(&self.paths, false)?.schema();
         let progress = terminal::progress_bar("Reading", files.len() as u64);
         for file in &files {
             contents.add(&tables::open_file(file)?)?;

@@ -2,13 +2,13 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::slice;
 
 use anyhow::Result;
 use clap::Args;
+use dally::internal::merge_into;
 
 use crate::export::{self, Destination, StorageOptions};
-use crate::{place, tables, terminal};
+use crate::{interrupt, place, tables, terminal};
 
 const EXAMPLES: &str = "Examples:
   dally merge monday.dally tuesday.dally --output week.dally
@@ -41,29 +41,36 @@ impl Merge {
                 "note: merging leaves out the values of key=value folders; `dally convert` keeps them",
             );
         }
-        let mut merge = dally::Merge::new(files, |path| tables::open_file(path));
+        let mut merge = dally::Merge::new(files, |path| {
+            interrupt::check()?;
+            tables::open_file(path)
+        });
         if self.rewrite {
             merge = merge.rewrite(self.storage.for_writer());
         }
         let (mut out, progress) = (Destination::open(&self.output)?, terminal::byte_counter());
         out.refuse_terminal()?;
-        merge
-            .write_to(progress.wrap_write(&mut out))
-            .map(drop)
-            .map_err(|error| out.blame(error))?;
-        out.commit()
+        let merged = merge_into(&merge, progress.wrap_write(&mut out));
+        let drops_partitions = merged.map_err(|error| out.blame(error))?;
+        out.commit()?;
+        progress.finish_and_clear();
+        if drops_partitions {
+            terminal::tell(
+                "note: the output has no partitions, as the inputs differ in their partitioning or key types; `dally partition` makes new ones",
+            );
+        }
+        Ok(())
     }
 
     /// The files to merge, with a note if the output is among them without having been named.
     fn list(&self) -> Result<Vec<PathBuf>> {
-        let real = self.output.canonicalize().ok();
+        let real = place::local(&self.output).canonicalize().ok();
         let is_output = |file: &PathBuf| {
             *file == self.output || real.is_some() && file.canonicalize().ok() == real
         };
         let mut files = Vec::new();
-        for input in &self.inputs {
-            let found = tables::list(slice::from_ref(input))?;
-            if found.iter().any(|file| file != input && is_output(file)) {
+        for (input, found) in self.inputs.iter().zip(tables::list_each(&self.inputs)?) {
+            if found.iter().any(|file| is_output(file) && !place::is_same(file, input)) {
                 let (input, output) = (place::name(input), place::name(&self.output));
                 terminal::tell(format!(
                     "note: {input} includes the output {output}, so the rows already in it are merged too"

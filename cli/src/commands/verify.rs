@@ -9,7 +9,7 @@ use dally::{Damage, Table};
 use serde_json::{Value, json};
 
 use crate::units::counted;
-use crate::{tables, terminal, view};
+use crate::{place, tables, terminal, view};
 
 const EXAMPLES: &str = "Examples:
   dally verify places.dally
@@ -73,7 +73,7 @@ fn lines(file: &Path, outcome: &Outcome) -> Vec<String> {
             let stripes = counted(table.num_stripes() as u64, "stripe");
             vec![format!(
                 "{}: ok, {} in {stripes}",
-                file.display(),
+                place::name(file),
                 counted(table.num_rows(), "row")
             )]
         }
@@ -95,5 +95,5 @@ fn entry(file: &Path, outcome: &Outcome) -> Value {
         Ok((_, damage)) => damage.iter().map(|one| fault(Some(one), one.to_string())).collect(),
         Err(error) => vec![fault(None, error.to_string())],
     };
-    json!({ "path": file.display().to_string(), "ok": is_sound(outcome), "faults": faults })
+    json!({ "path": place::name(file), "ok": is_sound(outcome), "faults": faults })
 }

@@ -25,9 +25,9 @@ use indicatif::ProgressBar;
 pub use self::csv::NULL_MARKS;
 use self::input::Input;
 pub use self::options::ImportOptions;
+use crate::background;
 use crate::format::Format;
-use crate::tables::JoinOptions;
-use crate::{background, place};
+use crate::tables::{self, JoinOptions};
 
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
@@ -42,7 +42,7 @@ pub struct Import {
 /// Opens `paths`, where `-` is standard input. Batches are decoded on another thread.
 pub fn open(paths: &[PathBuf], options: &ImportOptions, progress: &ProgressBar) -> Result<Import> {
     // A file that is named alone is taken as it is, whatever folder it lies in.
-    let is_alone = matches!(paths, [path] if place::is_one_file(path));
+    let is_alone = matches!(paths, [path] if tables::is_one_file(path));
     let join = JoinOptions { no_hive: options.join.no_hive || is_alone, ..options.join };
     let is_dally = |path: &PathBuf| Format::of_path(path) == Some(Format::Dally);
     let import = match folders::list(paths, options.from)? {

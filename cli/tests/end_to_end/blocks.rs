@@ -74,3 +74,58 @@ fn partitions_are_shown_and_mistakes_are_named() {
     ]);
     masked(|| insta::assert_snapshot!(text));
 }
+
+#[test]
+fn a_merge_says_when_it_drops_partitions() {
+    let folder = Folder::new();
+    folder.write("ids.csv", "id\n1\n2\n").run("convert ids.csv plain.dally");
+    folder.run("partition ids.csv two.dally --by id --partitions 2");
+    folder.run("partition ids.csv three.dally --by id --partitions 3");
+    folder.write("floats.csv", "id\n0.5\n");
+    folder.run("partition floats.csv floats.dally --by id --partitions 2");
+    for (inputs, is_noted) in [
+        ("plain.dally plain.dally", false),
+        ("two.dally two.dally", false),
+        ("two.dally two.dally --rewrite", false),
+        ("plain.dally two.dally", true),
+        ("two.dally three.dally", true),
+        ("two.dally floats.dally --rewrite", true),
+    ] {
+        let output = folder.feed(&format!("merge {inputs} --output out.dally"), b"");
+        let has_note = String::from_utf8(output.stderr).unwrap().contains("has no partitions");
+        assert_eq!((output.status.success(), has_note), (true, is_noted), "{inputs}");
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn ctrl_c_stops_a_merge_before_its_next_input() {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+    use std::os::unix::process::ExitStatusExt;
+
+    let (folder, server) = (Folder::with_samples(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (file, names) = (std::fs::read(folder.path("orders.dally")).unwrap(), folder.names());
+    let url = format!("http://{}/a.dally", server.local_addr().unwrap());
+    let mut child = folder.command(&format!("merge {url} {url} -o out.dally")).spawn().unwrap();
+    let (mut first, _) = server.accept().unwrap();
+    BufReader::new(&first).lines().map(Result::unwrap).find(String::is_empty).unwrap();
+    let signal = format!("kill -INT {}", child.id());
+    assert!(std::process::Command::new("sh").args(["-c", &signal]).status().unwrap().success());
+    let (size, last) = (file.len(), file.len() - 1);
+    let head = format!(
+        "HTTP/1.1 206 X\r\nconnection: close\r\ncontent-length: {size}\r\n\
+         content-range: bytes 0-{last}/{size}\r\n\r\n"
+    );
+    first.write_all(&[head.as_bytes(), &file].concat()).unwrap();
+
+    server.set_nonblocking(true).unwrap();
+    while child.try_wait().unwrap().is_none() {
+        if server.accept().is_ok() {
+            child.kill().unwrap();
+        }
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    assert_eq!(child.wait().unwrap().signal(), Some(signal_hook::consts::SIGINT));
+    assert_eq!(folder.names(), names);
+}

@@ -83,3 +83,22 @@ fn a_partition_spans_files_that_are_partitioned_alike() {
         folder.fail("scan two.dally three.dally --partition 1").contains("not partitioned alike")
     );
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn every_command_opens_what_a_scan_finds() {
+    use std::os::unix::ffi::OsStrExt;
+
+    let folder = Folder::with_samples();
+    let inside = folder.write("t.dally/_SUCCESS", "").path("t.dally");
+    for name in [&b"\xE9.dally"[..], b"[a].dally"] {
+        let name = std::ffi::OsStr::from_bytes(name);
+        fs::copy(folder.path("events.dally"), inside.join(name)).unwrap();
+    }
+    for path in ["t.dally".to_owned(), format!("file://{}", inside.display())] {
+        assert_eq!(folder.run(&format!("verify {path}")).matches(": ok").count(), 2);
+        assert_eq!(folder.json(&format!("inspect {path} --json"))["rows"], 8);
+        folder.run(&format!("merge {path} --output out.dally"));
+        assert_eq!(folder.json("inspect out.dally --json")["rows"], 8);
+    }
+}

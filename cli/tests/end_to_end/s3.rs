@@ -43,6 +43,17 @@ fn convert_scan_and_list() {
 }
 
 #[test]
+fn a_folder_may_be_named_like_a_file() {
+    let Some((folder, url)) = connect(Folder::with_samples(), "t.dally") else { return };
+    folder.run(&format!("convert events.dally {url}/day=1/part.dally"));
+    assert!(folder.run(&format!("verify {url}")).contains("day=1/part.dally: ok"));
+    assert_eq!(folder.json(&format!("inspect {url} --json"))["rows"], 4);
+    folder.run(&format!("merge {url} --output out.dally"));
+    assert_eq!(folder.json("inspect out.dally --json")["rows"], 4);
+    assert!(folder.run(&format!("convert {url} - --to jsonl")).contains(r#""day":1"#));
+}
+
+#[test]
 fn other_formats_go_to_and_from_a_store() {
     let Some((folder, url)) = connect(Folder::with_samples(), "formats") else { return };
     let rows = folder.run("scan orders.dally --format jsonl");

@@ -2,6 +2,7 @@
 
 mod assembler;
 mod decoder;
+mod held;
 mod partitions;
 mod raw;
 mod reader;

@@ -1,6 +1,7 @@
 //! A table's stripes as bytes.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use dally_format::blocks::PartitionIndex;
@@ -8,7 +9,9 @@ use dally_format::checksum::verify;
 use dally_format::error::Result;
 use dally_format::metadata::{Footer, StripeEntry};
 
+use super::held::{Held, slice};
 use crate::Table;
+use crate::catalog::FileView;
 use crate::io::fetch;
 
 /// Reads the stripes of a table without decoding them.
@@ -67,23 +70,36 @@ impl RawStripes {
         Ok(self.read_ranges(&[range])?.remove(0))
     }
 
-    /// These ranges of the file, from one batched read, unchecked.
+    /// These ranges of the file, from at most one batched read, unchecked.
     pub fn read_ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        let filled = ranges.iter().filter(|range| !range.is_empty());
-        let mut wanted: Vec<_> = filled.map(|range| (range.clone(), None)).collect();
-        if wanted.is_empty() {
-            return Ok(vec![Bytes::new(); ranges.len()]);
-        }
         let file = &self.0.view.file;
-        let spans = fetch(&*file.source, &file.profile, 0, &mut wanted, &self.0.counters);
-        let spans = spans.map_err(|error| error.context(self.name()))?;
-        let slice = |range: &Range<u64>| {
+        let divided: Vec<_> = ranges.iter().map(|range| file.unknown_and_known(range)).collect();
+        let unknown = divided.iter().filter(|(range, _)| !range.is_empty());
+        let mut wanted: Vec<_> = unknown.map(|(range, _)| (range.clone(), None)).collect();
+        let mut spans = Vec::new();
+        if !wanted.is_empty() {
+            spans = fetch(&*file.source, &file.profile, 0, &mut wanted, &self.0.counters)
+                .map_err(|error| error.context(self.name()))?;
+        }
+        let join = |(range, known): (Range<u64>, Bytes)| {
             if range.is_empty() {
-                return Bytes::new();
+                return known;
             }
-            let (start, span) = &spans[spans.partition_point(|span| span.0 <= range.start) - 1];
-            span.slice((range.start - start) as usize..(range.end - start) as usize)
+            let read = slice(&spans, &range).expect("a span holds each range whole");
+            if known.is_empty() { read } else { [read, known].concat().into() }
         };
-        Ok(ranges.iter().map(slice).collect())
+        Ok(divided.into_iter().map(join).collect())
+    }
+
+    /// The same table, with all its stripes in memory after one batched read.
+    pub fn preload(&self) -> Result<Table> {
+        let mut ranges: Vec<_> = self.entries().map(StripeEntry::range).collect();
+        ranges.sort_unstable_by_key(|range| range.start);
+        let spans = ranges.iter().map(|range| range.start).zip(self.read_ranges(&ranges)?);
+        let held = Held { spans: spans.collect(), file: self.0.view.file.source.clone() };
+        let mut file = self.0.view.file.with_source(Arc::new(held));
+        file.profile = file.source.profile();
+        let view = FileView { file: Arc::new(file), ..self.0.view.clone() };
+        Ok(Table { view, counters: Arc::default() })
     }
 }

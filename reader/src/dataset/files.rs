@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, new_null_array};
 use arrow_schema::SchemaRef;
+use dally_format::blocks::{PartitionIndex, Partitioning};
 use dally_format::error::{Error, Result};
 
 use super::fit::{Rule, origins};
@@ -67,10 +68,20 @@ impl Files {
         &self,
         read: impl Fn(&Member, &OpenFile) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let width = if self.is_remote { FOOTERS_AT_ONCE } else { 1 };
-        background::each(&self.members, width, |member| {
+        background::each(&self.members, self.footers_at_once(), |member| {
             read(member, &*member.describe(&self.commons, &self.counters)?)
         })
+    }
+
+    pub fn footers_at_once(&self) -> usize {
+        if self.is_remote { FOOTERS_AT_ONCE } else { 1 }
+    }
+
+    /// That of the first file.
+    pub fn partitioning(&self) -> Result<Option<Partitioning>> {
+        let first = &self.members[0];
+        let index = PartitionIndex::read(&first.describe(&self.commons, &self.counters)?.footer);
+        Ok(index.map_err(|error| error.context(&first.name))?.map(|index| index.partitioning))
     }
 
     /// Fails unless `file` can be read through the data set's schema.

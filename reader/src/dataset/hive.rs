@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef, StringArray};
 use arrow_cast::parse::{
     parse_interval_month_day_nano, string_to_datetime, string_to_time_nanoseconds,
@@ -56,7 +58,7 @@ impl Folders {
         let value = cast_with_options(&StringArray::from(vec![text]), field.data_type(), &exact);
         let locate = |error: Error| error.context(format!("folder {}={text}", field.name()));
         let value = value.map_err(|error| locate(error.into()))?;
-        if is_rounded(text, field.data_type()) {
+        if is_rounded(text, &value) {
             let cause = format!("{} cannot hold this value exactly", field.data_type());
             return Err(locate(invalid(cause)));
         }
@@ -64,15 +66,34 @@ impl Folders {
     }
 }
 
-/// Whether Arrow, which has read `text` as a decimal or temporal type, has dropped part of it.
-fn is_rounded(text: &str, data_type: &DataType) -> bool {
-    let Some(Domain { kind, data_type }) = Domain::of(data_type) else { return false };
+/// Whether `float` gives back every digit of `text`, as a `Float32` does of 0.1 but not of 16777217.
+fn keeps_digits(text: &str, float: f64) -> bool {
+    /// No float has more.
+    const MOST_DIGITS: usize = 767;
+    let mut mantissa = text.split(['e', 'E']).next().unwrap_or(text);
+    if mantissa.contains('.') {
+        mantissa = mantissa.trim_end_matches('0');
+    }
+    let digits = mantissa.bytes().filter(u8::is_ascii_digit).skip_while(|digit| *digit == b'0');
+    let printed = format!("{float:.*e}", digits.count().clamp(1, MOST_DIGITS) - 1);
+    match (Number::parse(text), Number::parse(&printed)) {
+        (Some(written), Some(read)) => written.order(&read).is_eq(),
+        // Infinity and NaN must be asked for by name.
+        _ => !text.bytes().any(|byte| byte.is_ascii_digit()),
+    }
+}
+
+/// Whether Arrow, which has read `text` as `value`, has dropped part of it.
+fn is_rounded(text: &str, value: &ArrayRef) -> bool {
+    let Some(Domain { kind, data_type }) = Domain::of(value.data_type()) else { return false };
     let text = text.trim();
     let fraction = text.split_once('.').map_or("", |(_, fraction)| fraction);
     let is_finer_than_nanos =
         fraction.bytes().take_while(u8::is_ascii_digit).skip(9).any(|digit| digit != b'0');
     // What the parsers below refuse is a bare date or a count of ticks, and so is exact.
     match kind {
+        Kind::Float => !cast(value, &DataType::Float64)
+            .is_ok_and(|float| keeps_digits(text, float.as_primitive::<Float64Type>().value(0))),
         Kind::Exact { scale } if !data_type.is_integer() => {
             Number::parse(text).is_none_or(|number| number.position(scale).inexact)
         }

@@ -13,23 +13,31 @@ use super::place::{Place, as_url};
 
 /// The files that `paths` stand for: in the order given, and sorted within a folder or a glob.
 pub(super) fn list(paths: &[PathBuf], options: &DatasetOptions) -> Result<Vec<Place>> {
-    #[cfg(feature = "object-store")]
-    let mut remote = super::remote::Lister::new(&options.store);
     let mut places = Vec::new();
-    for path in paths {
-        places.extend(match as_url(path) {
-            _ if options.opener.is_some() => vec![Place::Own(path.to_string_lossy().into())],
-            None => list_local(path)?,
-            Some(url) if let Some(path) = url.strip_prefix("file://") => {
-                list_local(Path::new(&*percent_decode_str(path).decode_utf8_lossy()))?
-            }
-            #[cfg(feature = "object-store")]
-            Some(url) => remote.list(url)?,
-            #[cfg(not(feature = "object-store"))]
-            Some(url) => vec![Place::url(url, options)?],
-        });
+    for found in list_each(paths, options) {
+        places.extend(found?);
     }
     if places.is_empty() { Err(invalid("a data set needs at least one file")) } else { Ok(places) }
+}
+
+/// The files of each path, which are listed as they are asked for.
+pub(super) fn list_each(
+    paths: &[PathBuf],
+    options: &DatasetOptions,
+) -> impl Iterator<Item = Result<Vec<Place>>> {
+    #[cfg(feature = "object-store")]
+    let mut remote = super::remote::Lister::new(&options.store);
+    paths.iter().map(move |path| match as_url(path) {
+        _ if options.opener.is_some() => Ok(vec![Place::Own(path.to_string_lossy().into())]),
+        None => list_local(path),
+        Some(url) if let Some(path) = url.strip_prefix("file://") => {
+            list_local(Path::new(&*percent_decode_str(path).decode_utf8_lossy()))
+        }
+        #[cfg(feature = "object-store")]
+        Some(url) => remote.list(url),
+        #[cfg(not(feature = "object-store"))]
+        Some(url) => Ok(vec![Place::url(url, options)?]),
+    })
 }
 
 pub(super) fn not_found(message: String) -> Error {

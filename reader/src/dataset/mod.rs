@@ -1,7 +1,7 @@
 //! Many files as one table.
 //!
-//! Paths are listed once (`listing`, `remote`). Each file is a `member`, which is opened when a
-//! scan reaches it and leaves its footer behind. `fit` and `unify` relate their schemas.
+//! Paths are listed once (`listing`, `remote`, `walk`). Each file is a `member`, which is opened
+//! when a scan reaches it and leaves its footer behind. `fit` and `unify` relate their schemas.
 
 mod engine;
 pub(crate) mod family;
@@ -18,12 +18,15 @@ mod place;
 pub(crate) mod remote;
 mod split;
 mod unify;
+#[cfg(feature = "object-store")]
+mod walk;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
+use dally_format::blocks::Partitioning;
 use dally_format::error::Result;
 
 pub use self::engine::{scan_as, stripe_ranges};
@@ -40,6 +43,13 @@ use crate::{IoStats, KeyCoverage, Scan};
 /// The path or URL of each file that `paths` stand for. None is opened, so any may be damaged.
 pub fn list_files(paths: &[PathBuf]) -> Result<Vec<String>> {
     Ok(listing::list(paths, &DatasetOptions::default())?.iter().map(Place::name).collect())
+}
+
+/// For each of `paths`, the path or whole URL of each of its files, with any secret that it holds.
+pub fn locate_files(paths: &[PathBuf]) -> Vec<Result<Vec<PathBuf>>> {
+    let options = DatasetOptions::default();
+    let locate = |places: Vec<Place>| places.iter().map(Place::path_or_url).collect();
+    listing::list_each(paths, &options).map(|found| found.map(locate)).collect()
 }
 
 /// Dally files that are read as one table.
@@ -99,9 +109,17 @@ impl Dataset {
         Scan::new(self.0.clone())
     }
 
+    /// How the first file is partitioned, which gives the number of partitions. With `None` there
+    /// is one.
+    ///
+    /// No other file is read: [`scan_partition`](Self::scan_partition) checks each against this.
+    pub fn partitioning(&self) -> Result<Option<Partitioning>> {
+        self.0.partitioning()
+    }
+
     /// As [`scan`](Self::scan), of one partition of every file. Rows are numbered within it.
     ///
-    /// The scan fails at a file that is partitioned unlike the others, or whose keys a union by
+    /// The scan fails at a file that is partitioned unlike the first, or whose keys a union by
     /// name has widened to a type that hashes differently, as from integers to floats.
     pub fn scan_partition(&self, partition: usize) -> Scan {
         partition::scan(self.0.clone(), partition)

@@ -7,19 +7,20 @@ use arrow_schema::SchemaRef;
 use dally_format::blocks::Partitioning;
 use dally_format::error::{Result, invalid};
 
+use super::files::Files;
 use crate::catalog::{Catalog, FileView};
 use crate::io::Counters;
-use crate::{Scan, Table};
+use crate::{Scan, Table, background};
 
-pub(super) fn scan(all: Arc<dyn Catalog>, partition: usize) -> Scan {
-    Scan::new(Arc::new(OnePartition { all, partition, first: OnceLock::new() }))
+pub(super) fn scan(all: Arc<Files>, partition: usize) -> Scan {
+    Scan::new(Arc::new(OnePartition { all, partition, rule: OnceLock::new() }))
 }
 
 struct OnePartition {
-    all: Arc<dyn Catalog>,
+    all: Arc<Files>,
     partition: usize,
-    /// The name and the rule of the file that was opened first.
-    first: OnceLock<(String, Option<Partitioning>)>,
+    /// The first file's, whether or not it is scanned.
+    rule: OnceLock<Result<Option<Partitioning>>>,
 }
 
 impl Catalog for OnePartition {
@@ -49,9 +50,10 @@ impl Catalog for OnePartition {
 
     fn open(&self, file: usize, counters: &Counters) -> Result<FileView> {
         let table = Table { view: self.all.open(file, counters)?, counters: Arc::default() };
-        let (name, partitions) = (table.view.file.source.name(), table.partitions()?);
-        let (first, rule) =
-            self.first.get_or_init(|| (name.clone(), partitions.partitioning().cloned()));
+        let (name, first) = (&self.all.members[file].name, &self.all.members[0].name);
+        // By now the first footer is kept, so a failure here would always come again.
+        let rule = self.rule.get_or_init(|| self.all.partitioning());
+        let (rule, partitions) = (rule.as_ref().map_err(Clone::clone)?, table.partitions()?);
         if rule.as_ref() != partitions.partitioning() {
             return Err(invalid(format!("{name} and {first} are not partitioned alike")));
         }
@@ -68,7 +70,7 @@ impl Catalog for OnePartition {
     }
 
     fn rows(&self) -> Result<Vec<u64>> {
-        let rows = |file| Ok(self.open(file, self.counters())?.stripe_rows().sum());
-        (0..self.files()).map(rows).collect()
+        let rows = |file: &usize| Ok(self.open(*file, self.counters())?.stripe_rows().sum());
+        background::each(&Vec::from_iter(0..self.files()), self.all.footers_at_once(), rows)
     }
 }

@@ -17,7 +17,8 @@ fn is_visible(name: &str, is_folder: bool) -> bool {
 
 /// Whether a scan of a folder reads the file at this path within it, which has `/` between names.
 pub fn folder_takes(path: &str) -> bool {
-    Pattern::default().takes_path(path)
+    let pattern = Pattern::default();
+    pattern.takes_path(&pattern.start(), path)
 }
 
 enum Segment {
@@ -92,11 +93,30 @@ impl Pattern {
         })
     }
 
-    /// Whether it takes the file at this path from its start.
-    pub fn takes_path(&self, path: &str) -> bool {
+    /// Whether files may match at any depth from here.
+    #[cfg(feature = "object-store")]
+    pub fn has_any_depth(&self, progress: &Progress) -> bool {
+        progress.iter().any(|&place| !matches!(self.segments.get(place), Some(Segment::Name(_))))
+    }
+
+    /// Whether the names to come, but for the last, are like `*` or `key=*`, and so rule out little.
+    #[cfg(feature = "object-store")]
+    pub fn is_broad(&self, progress: &Progress) -> bool {
+        let is_broad = |segment: &Segment| match segment {
+            Segment::Name(glob) => glob.as_str() == "*" || glob.as_str().ends_with("=*"),
+            Segment::Folders => true,
+        };
+        progress.iter().any(|&place| self.segments[place..].iter().rev().skip(1).all(is_broad))
+    }
+
+    /// Whether it takes the file at this path from here.
+    pub fn takes_path(&self, progress: &Progress, path: &str) -> bool {
         let mut names = path.split('/');
         let file = names.next_back().unwrap_or_default();
-        self.takes(&names.fold(self.start(), |progress, name| self.enter(&progress, name)), file)
+        self.takes(
+            &names.fold(progress.clone(), |progress, name| self.enter(&progress, name)),
+            file,
+        )
     }
 }
 
@@ -124,7 +144,8 @@ mod tests {
         ];
         for (glob, path, is_taken) in cases {
             let (folder, pattern) = Pattern::split(glob).unwrap();
-            assert_eq!((folder, pattern.takes_path(path)), ("t/", is_taken), "{glob} on {path}");
+            let found = pattern.takes_path(&pattern.start(), path);
+            assert_eq!((folder, found), ("t/", is_taken), "{glob} on {path}");
         }
     }
 }

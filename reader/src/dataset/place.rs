@@ -86,6 +86,15 @@ impl Place {
         }
     }
 
+    /// What opens it again: unlike its name, with any secret and any byte that is not UTF-8.
+    pub fn path_or_url(&self) -> PathBuf {
+        match (self, self.locator()) {
+            (Self::Path { given, .. }, _) => given.clone(),
+            (_, Locator::Path(path)) => path,
+            (_, Locator::Own(text) | Locator::Url(text)) => text.into(),
+        }
+    }
+
     pub fn folders(&self) -> Folders {
         match self {
             Self::Path { .. } | Self::Own(_) => Folders::of(&self.name()),

@@ -12,6 +12,7 @@ use dally_threads::lock;
 use super::listing::not_found;
 use super::pattern::{Pattern, has_extension, has_wildcard};
 use super::place::Place;
+use super::walk;
 use crate::file::REMOTE_TAIL_BYTES;
 use crate::{Source, SourceProfile};
 
@@ -60,7 +61,8 @@ impl Source for ObjectSource {
 /// Tells objects from folders, which a store's URLs do not.
 pub(super) struct Lister<'a> {
     options: &'a StoreOptions,
-    /// Once one `.dally` URL has proved to be an object, the others are not asked about.
+    /// Once one `.dally` URL has proved to be an object, or the store has failed to say, the others
+    /// are not asked about.
     trusts_extension: bool,
 }
 
@@ -103,7 +105,10 @@ impl<'a> Lister<'a> {
             // Some stores keep an empty object for each folder.
             Ok(source) => Ok(vec![Place::Object(Arc::new(source))]),
             Err(error) if is_missing(&error) => Err(error),
-            Err(error) => return Err(error),
+            Err(error) => {
+                self.trusts_extension = true;
+                return Err(error);
+            }
         };
         let places = matching(&address, &Pattern::default())?;
         if places.is_empty() { otherwise } else { Ok(places) }
@@ -115,17 +120,7 @@ fn is_missing(error: &Error) -> bool {
 }
 
 fn matching(folder: &Address, pattern: &Pattern) -> Result<Vec<Place>> {
-    let mut objects =
-        folder.list().map_err(|error| error.context(format!("cannot list {folder}")))?;
-    objects.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-    let is_folder = |path: &str| {
-        let inside = format!("{path}/");
-        let next = objects.get(objects.partition_point(|(other, _)| *other < inside));
-        next.is_some_and(|(other, _)| other.starts_with(&inside))
-    };
-    let files = objects.iter().filter(|(path, object)| {
-        pattern.takes_path(path) && !(object.size() == 0 && is_folder(path))
-    });
-    let source = |object: &Object| ObjectSource { object: object.clone(), tail: Mutex::default() };
-    Ok(files.map(|(_, object)| Place::Object(Arc::new(source(object)))).collect())
+    let source = |object| ObjectSource { object, tail: Mutex::default() };
+    let objects = walk::matching(folder, pattern)?.into_iter();
+    Ok(objects.map(|object| Place::Object(Arc::new(source(object)))).collect())
 }

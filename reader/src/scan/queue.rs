@@ -269,7 +269,12 @@ impl Queue {
             Work::Failed(failure) => return failure.take().map_or(Front::End, Front::Output),
             _ => return Front::Pending,
         };
-        let output = if self.most_decoding == 0 {
+        if *delivered == stripe.batches() {
+            self.remove(key);
+            return self.pop();
+        }
+        let is_lazy = self.most_decoding == 0;
+        let output = if is_lazy {
             Ok(Ok(Output::Lazy(LazyBatch::new(stripe.clone(), stripe.batch(*delivered)))))
         } else {
             let Some(batch) = decoding.front_mut().and_then(Option::take) else {
@@ -280,7 +285,8 @@ impl Queue {
             batch.map(|batch| batch.map(Output::Decoded))
         };
         *delivered += 1;
-        if *delivered == stripe.batches() {
+        // A lazy batch is still to be loaded, so its stripe stays under way until the next call.
+        if *delivered == stripe.batches() && !is_lazy {
             self.remove(key);
         }
         Front::Output(output)

@@ -16,28 +16,28 @@ use dally_reader::blocks::RawStripes;
 use dally_writer::Framer;
 
 use super::difference::{self, Difference};
-use super::inputs::Inputs;
+use super::inputs::{Input, Inputs, small_and_remote, together};
 use crate::Result;
 
-/// Stripes from one read, verified, each with its partition.
+/// Stripes that were read together, verified, each with its partition.
 type Load = Vec<(StripeEntry, u32, Bytes)>;
 
 pub(super) struct Copier<W: Write> {
     filler: Filler,
     framer: Framer<W>,
-    index: Option<PartitionIndex>,
+    pub index: Option<PartitionIndex>,
 }
 
 impl<W: Write> Copier<W> {
     pub fn new(
         inputs: Inputs,
-        buffer_bytes: usize,
+        buffer_bytes: u64,
         sink: impl FnOnce() -> Result<W>,
     ) -> Result<Self> {
         check_schemas(&inputs)?;
         let index = inputs.partitioning().cloned().map(PartitionIndex::new);
         let framer = Framer::new(sink()?, inputs.all[0].schema.clone())?;
-        Ok(Self { filler: Filler::start(inputs, buffer_bytes as u64)?, framer, index })
+        Ok(Self { filler: Filler::start(inputs, buffer_bytes)?, framer, index })
     }
 
     pub fn advance(&mut self) -> Result<Option<u64>> {
@@ -113,19 +113,36 @@ fn fill(
     loads: &SyncSender<Load>,
     stop: &AtomicBool,
 ) -> Result<()> {
-    for input in (0..inputs.all.len()).take_while(|_| !stop.load(Ordering::Relaxed)) {
-        let stripes = RawStripes(inputs.open(input)?);
-        let index = stripes.partition_index()?;
-        let owner = |stripe: usize| index.as_ref().map_or(0, |index| index.owners[stripe]);
-        for range in reads(&stripes, buffer_bytes) {
-            let parts = range.clone().zip(stripes.read(range)?);
-            let load = parts.map(|(stripe, bytes)| (*stripes.entry(stripe), owner(stripe), bytes));
-            if loads.send(load.collect()).is_err() {
+    let mut next = 0;
+    while next < inputs.all.len() && !stop.load(Ordering::Relaxed) {
+        let sizes = inputs.all[next..].iter().map(|input| input.remote_bytes(None));
+        let count = small_and_remote(sizes, buffer_bytes);
+        if count > 1 {
+            let parts = together(next..next + count, |input| {
+                let stripes = RawStripes(inputs.open(input)?);
+                load(&inputs.all[input], &stripes, 0..stripes.0.num_stripes())
+            });
+            let parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
+            if loads.send(parts.into_iter().flatten().collect()).is_err() {
                 return Ok(());
             }
+        } else {
+            let stripes = RawStripes(inputs.open(next)?);
+            for range in reads(&stripes, buffer_bytes) {
+                if loads.send(load(&inputs.all[next], &stripes, range)?).is_err() {
+                    return Ok(());
+                }
+            }
         }
+        next += count.max(1);
     }
     Ok(())
+}
+
+fn load(input: &Input, stripes: &RawStripes, range: Range<usize>) -> Result<Load> {
+    let owner = |stripe: usize| input.owners.get(stripe).copied().unwrap_or(0);
+    let parts = range.clone().zip(stripes.read(range)?);
+    Ok(parts.map(|(stripe, bytes)| (*stripes.entry(stripe), owner(stripe), bytes)).collect())
 }
 
 /// All stripes at once if they fit the buffer, and otherwise one by one, except that tiny

@@ -15,7 +15,7 @@ use crate::{Error, ErrorKind, Partitioning, Result, Table};
 /// remote one the end of its file.
 const KEPT_LOCAL: usize = 64;
 const KEPT_REMOTE: usize = 256;
-const REMOTE_OPENS_AT_ONCE: usize = 16;
+const REMOTE_AT_ONCE: usize = 16;
 
 pub(super) type Open = Arc<dyn Fn(usize) -> Result<Table> + Send + Sync>;
 
@@ -26,10 +26,23 @@ pub(super) struct Input {
     partitioning: Option<Partitioning>,
     /// The partition of each stripe, if there is a partitioning.
     pub owners: Vec<u32>,
+    /// The length of each stripe, if the input is remote.
+    remote_lengths: Option<Vec<u64>>,
     rows: u64,
     /// Tells whether a later opening found the same stripes.
     digest: u64,
     kept: Option<Table>,
+}
+
+impl Input {
+    /// The bytes of these stripes, or of all, if the input is remote.
+    pub fn remote_bytes(&self, stripes: Option<&[usize]>) -> Option<u64> {
+        let lengths = self.remote_lengths.as_ref()?;
+        Some(match stripes {
+            Some(stripes) => stripes.iter().map(|at| lengths[*at]).fold(0, u64::saturating_add),
+            None => lengths.iter().copied().fold(0, u64::saturating_add),
+        })
+    }
 }
 
 pub(super) struct Inputs {
@@ -55,9 +68,9 @@ impl Inputs {
         let (mut inputs, mut at_once) = (Self { all: Vec::with_capacity(count), open }, 1);
         while inputs.all.len() < count {
             let start = inputs.all.len();
-            for table in open_together(&inputs.open, start..count.min(start + at_once)) {
+            for table in together(start..count.min(start + at_once), &*inputs.open) {
                 let stripes = RawStripes(table?);
-                at_once = if stripes.is_remote() { REMOTE_OPENS_AT_ONCE } else { 1 };
+                at_once = if stripes.is_remote() { REMOTE_AT_ONCE } else { 1 };
                 inputs.add(stripes)?;
             }
         }
@@ -77,6 +90,9 @@ impl Inputs {
                 .unwrap_or(schema),
             partitioning,
             owners: owners.unwrap_or_default(),
+            remote_lengths: stripes
+                .is_remote()
+                .then(|| stripes.entries().map(|entry| entry.length).collect()),
             rows: stripes.0.num_rows(),
             digest: digest(&stripes),
             kept: (self.all.len() < most_kept).then_some(stripes.0),
@@ -87,6 +103,10 @@ impl Inputs {
 
     pub fn rows(&self) -> u64 {
         self.all.iter().map(|input| input.rows).sum()
+    }
+
+    pub fn any_is_partitioned(&self) -> bool {
+        self.all.iter().any(|input| input.partitioning.is_some())
     }
 
     /// How the inputs are partitioned, if they all are alike.
@@ -114,18 +134,36 @@ fn same_order(ours: &SchemaRef, theirs: &SchemaRef) -> bool {
     super::difference::between(ours.fields(), theirs.fields()).is_none()
 }
 
-fn open_together(open: &Open, inputs: std::ops::Range<usize>) -> Vec<Result<Table>> {
-    if inputs.len() == 1 {
-        return vec![open(inputs.start)];
+/// How many of the next reads to make at once: neighbours that are remote, and together fit the
+/// buffer. Each is given by its bytes, or as `None` if it is local.
+pub(super) fn small_and_remote(
+    reads: impl Iterator<Item = Option<u64>>,
+    buffer_bytes: u64,
+) -> usize {
+    let left = reads.take(REMOTE_AT_ONCE).scan(buffer_bytes, |left, bytes| {
+        *left = left.checked_sub(bytes?)?;
+        Some(())
+    });
+    left.count()
+}
+
+/// The result of `work` on each item, all of which wait at the same time.
+pub(super) fn together<I: Copy + Send, T: Send>(
+    items: impl ExactSizeIterator<Item = I>,
+    work: impl Fn(I) -> T + Sync,
+) -> Vec<T> {
+    let work = &work;
+    if items.len() == 1 {
+        return items.map(work).collect();
     }
     thread::scope(|scope| {
-        let start = |input| thread::Builder::new().spawn_scoped(scope, move || open(input));
-        let threads: Vec<_> = inputs.clone().map(start).collect();
-        let join = |(thread, input): (std::io::Result<thread::ScopedJoinHandle<_>>, _)| match thread
+        let start = |item| (thread::Builder::new().spawn_scoped(scope, move || work(item)), item);
+        let threads: Vec<_> = items.map(start).collect();
+        let join = |(thread, item): (std::io::Result<thread::ScopedJoinHandle<_>>, _)| match thread
         {
             Ok(thread) => thread.join().unwrap_or_else(|panic| resume_unwind(panic)),
-            Err(_) => open(input),
+            Err(_) => work(item),
         };
-        threads.into_iter().zip(inputs).map(join).collect()
+        threads.into_iter().map(join).collect()
     })
 }

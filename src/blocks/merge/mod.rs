@@ -62,8 +62,9 @@ impl Merge {
 
     /// The size of each of the two buffers. The default is 32 MiB.
     ///
-    /// An input up to this size is fetched in one read, while the one before it is written. A
-    /// larger one goes stripe by stripe, and a buffer grows to hold the largest stripe.
+    /// An input up to this size is fetched in one read, while the one before it is written, and
+    /// remote ones that fit together are fetched together. A larger one goes stripe by stripe, and
+    /// a buffer grows to hold the largest stripe.
     pub fn buffer_bytes(self, bytes: usize) -> Self {
         Self { buffer_bytes: bytes, ..self }
     }
@@ -81,9 +82,7 @@ impl Merge {
 
     /// Writes to any sink, and gives it back. After an error, what it holds has no footer.
     pub fn write_to<W: Write>(&self, sink: W) -> Result<W> {
-        let mut work = self.work(|| Ok(sink))?;
-        while work.advance()?.is_some() {}
-        work.finish()
+        self.work(|| Ok(sink))?.run()
     }
 
     /// As [`write_file`](Self::write_file), in steps, so that you can show progress or give up.
@@ -96,13 +95,27 @@ impl Merge {
     /// Checks all inputs before it asks for the sink.
     fn work<W: Write>(&self, sink: impl FnOnce() -> Result<W>) -> Result<Work<W>> {
         let inputs = Inputs::survey(self.count, self.open.clone())?;
-        let total_rows = inputs.rows();
+        let (total_rows, had_partitions) = (inputs.rows(), inputs.any_is_partitioned());
+        let buffer_bytes = self.buffer_bytes as u64;
         let method = match &self.rewrite {
-            None => Method::Copy(Copier::new(inputs, self.buffer_bytes, sink)?.into()),
-            Some(options) => Method::Rewrite(Rewriter::new(inputs, options.clone(), sink)?.into()),
+            None => Method::Copy(Copier::new(inputs, buffer_bytes, sink)?.into()),
+            Some(options) => {
+                Method::Rewrite(Rewriter::new(inputs, buffer_bytes, options.clone(), sink)?.into())
+            }
         };
-        Ok(Work { method, total_rows })
+        Ok(Work { method, total_rows, had_partitions })
     }
+}
+
+/// As [`Merge::write_to`]. Returns whether an input had partitions that the output does not keep.
+pub fn merge_into(merge: &Merge, sink: impl Write) -> Result<bool> {
+    let work = merge.work(|| Ok(sink))?;
+    let keeps_partitions = match &work.method {
+        Method::Copy(copier) => copier.index.is_some(),
+        Method::Rewrite(rewriter) => rewriter.index.is_some(),
+    };
+    let drops_partitions = work.had_partitions && !keeps_partitions;
+    work.run().map(|_| drops_partitions)
 }
 
 impl fmt::Debug for Merge {
@@ -175,6 +188,7 @@ impl Write for Output {
 struct Work<W: Write> {
     method: Method<W>,
     total_rows: u64,
+    had_partitions: bool,
 }
 
 enum Method<W: Write> {
@@ -189,6 +203,11 @@ impl<W: Write> Work<W> {
             Method::Copy(copier) => copier.advance(),
             Method::Rewrite(rewriter) => rewriter.advance(),
         }
+    }
+
+    fn run(mut self) -> Result<W> {
+        while self.advance()?.is_some() {}
+        self.finish()
     }
 
     fn finish(self) -> Result<W> {

@@ -1,15 +1,16 @@
 //! Merging by decoding the rows and writing them anew, one partition after another.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::io::Write;
 
 use arrow_array::RecordBatch;
 use dally_format::blocks::PartitionIndex;
+use dally_reader::blocks::RawStripes;
 use dally_reader::{scan_as, unify_schemas};
 use dally_writer::{Framer, StripeBuilder};
 
-use super::inputs::Inputs;
-use crate::{Batches, Partitioning, Result, WriteOptions};
+use super::inputs::{Inputs, small_and_remote, together};
+use crate::{Batches, Partitioning, Result, Table, WriteOptions};
 
 /// Encoding is the slower half, so reading far ahead would only take memory.
 const READ_AHEAD_BYTES: usize = 64 << 20;
@@ -33,17 +34,21 @@ fn pieces(inputs: &Inputs, keeps_partitions: bool) -> Pieces {
 pub(super) struct Rewriter<W: Write> {
     inputs: Inputs,
     pieces: Pieces,
+    /// Those that are open and come next, each with its partition.
+    opened: VecDeque<(u32, Table)>,
+    buffer_bytes: u64,
     /// The one being written.
     partition: u32,
     batches: Option<Batches>,
     stripe: StripeBuilder,
     framer: Framer<W>,
-    index: Option<PartitionIndex>,
+    pub index: Option<PartitionIndex>,
 }
 
 impl<W: Write> Rewriter<W> {
     pub fn new(
         inputs: Inputs,
+        buffer_bytes: u64,
         options: WriteOptions,
         sink: impl FnOnce() -> Result<W>,
     ) -> Result<Self> {
@@ -56,7 +61,26 @@ impl<W: Write> Rewriter<W> {
         let stripe = StripeBuilder::new(schema.clone(), options)?;
         let framer = Framer::new(sink()?, schema)?;
         let pieces = pieces(&inputs, index.is_some());
-        Ok(Self { inputs, pieces, partition: 0, batches: None, stripe, framer, index })
+        let (opened, partition, batches) = Default::default();
+        Ok(Self { inputs, pieces, opened, buffer_bytes, partition, batches, stripe, framer, index })
+    }
+
+    /// Opens the next piece, or fetches several small remote ones so that they share one wait.
+    fn open_more(&mut self) -> Result<()> {
+        let inputs = &self.inputs;
+        let sizes = self.pieces.iter();
+        let sizes = sizes.map(|((_, input), own)| inputs.all[*input].remote_bytes(own.as_deref()));
+        let count = small_and_remote(sizes, self.buffer_bytes);
+        let pieces: Vec<_> = (0..count.max(1)).map_while(|_| self.pieces.pop_first()).collect();
+        let opened = together(pieces.iter(), |((partition, input), stripes)| {
+            let mut table = inputs.open(*input)?;
+            if let Some(stripes) = stripes {
+                table = table.stripes(stripes.iter().copied())?;
+            }
+            Ok((*partition, if count > 1 { RawStripes(table).preload()? } else { table }))
+        });
+        self.opened = opened.into_iter().collect::<Result<_>>()?;
+        Ok(())
     }
 
     pub fn advance(&mut self) -> Result<Option<u64>> {
@@ -65,16 +89,15 @@ impl<W: Write> Rewriter<W> {
                 return self.write(&batch).map(|()| Some(batch.num_rows() as u64));
             }
             self.batches = None;
-            let Some(((partition, input), stripes)) = self.pieces.pop_first() else {
+            if self.opened.is_empty() {
+                self.open_more()?;
+            }
+            let Some((partition, table)) = self.opened.pop_front() else {
                 return self.end_stripe().map(|()| None);
             };
             if partition != self.partition {
                 self.end_stripe()?;
                 self.partition = partition;
-            }
-            let mut table = self.inputs.open(input)?;
-            if let Some(stripes) = stripes {
-                table = table.stripes(stripes)?;
             }
             let scan = scan_as(&table, self.framer.footer().schema.clone())?;
             self.batches = Some(scan.memory(READ_AHEAD_BYTES).batches()?);

@@ -7,9 +7,27 @@ use dally_format::error::Result;
 use dally_store::{StoreOptions, Upload, is_url};
 use dally_writer::AtomicFile;
 
-/// Takes the place of its target when committed, and is discarded otherwise.
+/// A sink for a path or a URL, at which the file appears whole or not at all.
+///
+/// Give it to a [`Writer`](crate::Writer), a [`PartitionedWriter`](crate::PartitionedWriter) or a
+/// merge, and [`commit`](Self::commit) it when they give it back. Until then an old file stays in
+/// place, and if the sink is dropped, what was written is discarded.
+///
+/// ```no_run
+/// use dally::arrow::array::RecordBatch;
+/// use dally::{AtomicSink, PartitionedWriter, Partitioning, StoreOptions, WriteOptions};
+///
+/// fn save(batch: &RecordBatch) -> dally::Result<()> {
+///     let sink = AtomicSink::create("s3://logs/users.dally", &StoreOptions::default())?;
+///     let (rule, options) = (Partitioning::by_hash(["user_id"], 200)?, WriteOptions::default());
+///     let mut writer = PartitionedWriter::new(sink, batch.schema(), rule, options)?;
+///     writer.write(batch)?;
+///     writer.finish()?.commit()
+/// }
+/// ```
+#[must_use = "the file appears only when it is committed"]
 #[derive(Debug)]
-pub struct Output(Target);
+pub struct AtomicSink(Target);
 
 #[derive(Debug)]
 enum Target {
@@ -18,8 +36,8 @@ enum Target {
     Object(Box<Upload>, String),
 }
 
-impl Output {
-    /// Starts a file at a path or a URL.
+impl AtomicSink {
+    /// Starts a file at a path or a URL. A path makes no use of `store`.
     pub fn create(target: impl AsRef<Path>, store: &StoreOptions) -> Result<Self> {
         let target = target.as_ref();
         let Some(url) = target.to_str().filter(|text| is_url(text)) else {
@@ -33,7 +51,7 @@ impl Output {
         Ok(Self(Target::Object(Box::new(upload), name)))
     }
 
-    /// Puts the file in place.
+    /// Syncs the file or completes the upload, and puts it in place.
     pub fn commit(self) -> Result<()> {
         match self.0 {
             Target::File(file) => file.commit(),
@@ -49,7 +67,7 @@ impl Output {
     }
 }
 
-impl Write for Output {
+impl Write for AtomicSink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.sink().write(bytes)
     }
