@@ -1,0 +1,21 @@
+//! Scanning files.
+//!
+//! A `source` collects what the planner pushes down. For each file, its `opener` gets the bytes
+//! from `storage` and describes a Dally scan: `inputs` narrows the columns to what expressions
+//! `access`, and `filters` hands over each condition, in Dally's terms if it can `translate` it.
+
+mod access;
+mod filters;
+mod inputs;
+mod metrics;
+mod opener;
+mod schema;
+mod source;
+mod statistics;
+mod storage;
+mod translate;
+
+pub use self::schema::{entry_types, unencoded};
+pub use self::source::DallySource;
+pub use self::statistics::statistics;
+pub use self::storage::Storage;

@@ -1,0 +1,12 @@
+//! The adapter, through SQL and data frames. One binary, as linking DataFusion is slow.
+
+mod differential;
+mod manual;
+mod pushdown;
+mod queries;
+mod sample;
+mod store;
+mod stores;
+mod support;
+mod tables;
+mod writing;
