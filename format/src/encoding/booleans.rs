@@ -127,8 +127,12 @@ fn listed<'a>(
     let below = |row: usize| places.partition_point(|place| (*place as usize) < row);
     let (earlier, to) = (below(first), words.grow::<u64>((end - first).div_ceil(64)));
     to.fill(0);
+    // The word stays in a register, as reading it back would wait for each store.
+    let (mut last, mut word) = (0, 0);
     for place in &places[earlier..below(end)] {
-        to[(*place as usize - first) / 64] |= 1 << (place % 64);
+        let at = (*place as usize - first) / 64;
+        word = std::hint::select_unpredictable(at == last, word, 0) | 1 << (place % 64);
+        (to[at], last) = (word, at);
     }
     let (before, set) = match tag {
         SET => (earlier, marks),

@@ -17,6 +17,8 @@ pub(super) const PATCHED: u8 = 67;
 pub(super) const SCALED: u8 = 68;
 /// Blocks within blocks.
 const MAX_NESTING: u8 = 4;
+/// With fewer than one row in this many picked, differences are added up in strides.
+const SPARSE_PICK: usize = 32;
 
 /// Appends the picked values of a block of `count`, and moves past the block.
 #[inline(always)]
@@ -90,7 +92,11 @@ fn composite<T: Lane>(
             let at = all.len() / size_of::<T>();
             all.push(T::wrap(from.signed()? as u64));
             inner(from, count - 1, Pick::all(end.saturating_sub(1)), all)?;
-            let mut sum = 0u64;
+            if pick.len() * SPARSE_PICK < end {
+                sums_at(first.items::<T>(), pick, out);
+                return Ok(());
+            }
+            let (all, mut sum) = (if is_prefix { &mut *out } else { &mut *first }, 0u64);
             for value in &mut all.items_mut::<T>()[at..] {
                 sum = sum.wrapping_add(value.widen());
                 *value = T::wrap(sum);
@@ -145,30 +151,53 @@ fn select<T: Lane>(all: &[T], pick: Pick, out: &mut Buf) {
     }
 }
 
+/// Appends the sum of `steps` up to and with each picked one.
+fn sums_at<T: Lane>(steps: &[T], pick: Pick, out: &mut Buf) {
+    let to = out.grow::<T>(pick.len());
+    let add = |sum: T, step: &T| T::wrap(sum.widen().wrapping_add(step.widen()));
+    wide! {
+        let (mut sum, mut next) = (T::wrap(0), 0);
+        for (to, row) in to.iter_mut().zip(pick.iter()) {
+            sum = steps[next..=row].iter().fold(sum, add);
+            (*to, next) = (sum, row + 1);
+        }
+    }
+}
+
 fn expand<T: Lane>(values: &[T], lengths: &[T], pick: Pick, out: &mut Buf) -> Result<()> {
-    let (wanted, mut done, mut end) = (pick.len(), 0, 0usize);
-    let to = out.grow_padded::<T>(wanted);
-    wide!(for (value, length) in values.iter().zip(lengths) {
-        end = end.saturating_add(length.widen() as usize);
-        if let Pick::Range(first, _) = pick {
-            // Short runs are overwritten by the next, which costs less than a loop.
-            let reached = end.saturating_sub(first).min(wanted);
-            to[done..done + 8].fill(*value);
-            if reached > done + 8 {
-                to[done + 8..reached].fill(*value);
+    let (wanted, to) = (pick.len(), out.grow_padded::<T>(pick.len()));
+    let mut runs = values.iter().zip(lengths.iter().map(|length| length.widen() as usize));
+    let is_whole = match pick {
+        Pick::Range(first, _) => wide! {
+            let (mut done, mut end) = (0, 0usize);
+            for (value, length) in runs {
+                end = end.saturating_add(length);
+                // Short runs are overwritten by the next, which costs less than a loop.
+                let reached = end.saturating_sub(first).min(wanted);
+                to[done..done + 8].fill(*value);
+                if reached > done + 8 {
+                    to[done + 8..reached].fill(*value);
+                }
+                done = reached;
+                if done == wanted {
+                    break;
+                }
             }
-            done = reached;
-        } else {
-            while done < wanted && pick.get(done) < end {
-                to[done] = *value;
-                done += 1;
-            }
+            done == wanted
+        },
+        Pick::Rows(..) => {
+            let (mut value, mut end) = (T::wrap(0), 0usize);
+            to.iter_mut().zip(pick.iter()).all(|(to, row)| {
+                while end <= row {
+                    let Some((next, length)) = runs.next() else { return false };
+                    (value, end) = (*next, end.saturating_add(length));
+                }
+                *to = value;
+                true
+            })
         }
-        if done == wanted {
-            break;
-        }
-    });
-    if done == wanted { Ok(()) } else { Err(corrupt("runs end too soon")) }
+    };
+    if is_whole { Ok(()) } else { Err(corrupt("runs end too soon")) }
 }
 
 /// Overwrites the picked values that have a patch. `places` ascend.

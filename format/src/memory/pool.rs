@@ -26,13 +26,9 @@ pub(super) struct Block {
 }
 
 enum Owner {
-    Heap(#[expect(dead_code, reason = "reached through `start`")] Vec<Aligned>),
+    Heap(#[expect(dead_code, reason = "reached through `start`")] Vec<u128>),
     Pool(Piece),
 }
-
-#[derive(Clone, Copy)]
-#[repr(C, align(16))]
-struct Aligned([u8; 16]);
 
 // SAFETY: a block is the only way to its bytes, and lends them by Rust's rules.
 unsafe impl Send for Block {}
@@ -42,7 +38,7 @@ unsafe impl Sync for Block {}
 impl Block {
     pub(super) fn new(at_least: usize) -> Self {
         if at_least < SMALLEST_POOLED {
-            let mut heap = vec![Aligned([0; 16]); at_least.div_ceil(16)];
+            let mut heap = vec![0u128; at_least.div_ceil(16)];
             let (start, size) = (heap.as_mut_ptr().cast(), heap.len() * 16);
             return Self { start, size, owner: Owner::Heap(heap) };
         }

@@ -151,7 +151,9 @@ impl Section {
                 }
                 let count = (self.rows - (number << self.shift)).min(1 << self.shift);
                 let (passing, scratch) = scratch.split();
-                let passing = (pick.len() == count || self.is_cached).then_some(passing);
+                // Only a chunk at either end can be shared with another batch.
+                let is_inner = pick.len() < done && done < rows.len();
+                let passing = (is_inner || pick.len() == count || self.is_cached).then_some(passing);
                 let mut from = self.open((extents, &mut near), number, passing)?;
                 decoder.chunk(&self.plan, &mut from, (count, pick), out, scratch)?;
             }
