@@ -45,6 +45,9 @@ fn rows_that_touch_most_chunks_are_decoded_as_their_streams_arrive() {
     let file = write_batches(&schema(), [written.clone()], WriteOptions::default());
     let on_disk = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&on_disk, &file).unwrap();
+    let table = Table::open(&on_disk).unwrap();
+    Rows::read(&table.scan()).unwrap();
+    let whole = table.io_stats().column("sparse_features").bytes();
     let small_requests = SourceProfile::local().max_request(5000);
     let rows = || (0..ROWS as u64).filter(|row| row % 43 == 7 || (4000..4040).contains(row));
     let expected = take_record_batch(&written, &UInt64Array::from_iter_values(rows())).unwrap();
@@ -53,7 +56,8 @@ fn rows_that_touch_most_chunks_are_decoded_as_their_streams_arrive() {
     {
         let scan = table.scan().rows(rows()).batch_rows(50);
         Rows::read(&scan).unwrap().assert_is(&expected, "decoded");
-        assert_eq!(table.io_stats().column("sparse_features").loads(), 2);
+        let read = table.io_stats().column("sparse_features");
+        assert!(read.loads() == 2 && read.bytes() >= whole, "{read:?}");
         Rows::read_lazily(&scan).unwrap().assert_is(&expected, "lazy");
 
         let batch = scan.lazy_batches().unwrap().next().unwrap().unwrap();

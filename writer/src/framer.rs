@@ -1,6 +1,6 @@
 //! A file around its stripes: the magic before them and the footer after.
 
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 
 use arrow_schema::SchemaRef;
 use dally_format::error::Result;
@@ -8,9 +8,22 @@ use dally_format::metadata::{Footer, MAGIC, StripeEntry};
 
 const BUFFER_BYTES: usize = 256 << 10;
 
+/// Cuts long writes. For those Linux takes huge pages, and finding them can triple a write's time.
+struct InPieces<W>(W);
+
+impl<W: Write> Write for InPieces<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(&bytes[..bytes.len().min(BUFFER_BYTES)])
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
 /// Writes stripes one after another, wherever their bytes come from, and lists them in a footer.
 pub struct Framer<W: Write> {
-    sink: BufWriter<W>,
+    sink: BufWriter<InPieces<W>>,
     offset: u64,
     footer: Footer,
 }
@@ -19,7 +32,7 @@ impl<W: Write> Framer<W> {
     /// Starts a file.
     pub fn new(sink: W, schema: SchemaRef) -> Result<Self> {
         let footer = Footer::new(schema)?;
-        let mut sink = BufWriter::with_capacity(BUFFER_BYTES, sink);
+        let mut sink = BufWriter::with_capacity(BUFFER_BYTES, InPieces(sink));
         sink.write_all(&MAGIC)?;
         Ok(Self { sink, offset: MAGIC.len() as u64, footer })
     }
@@ -52,7 +65,7 @@ impl<W: Write> Framer<W> {
             self.flush()
         });
         // Dropping the buffer would try again, and could finish a file that was reported failed.
-        let (sink, _) = self.sink.into_parts();
+        let (InPieces(sink), _) = self.sink.into_parts();
         written.map(|()| sink)
     }
 }

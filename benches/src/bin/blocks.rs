@@ -47,8 +47,8 @@ enum Route {
 }
 
 const ROUTES: [(Route, &str); 4] = [
-    (Route::Buffers, "Direct, from buffers"),
     (Route::Read, "Direct, from a `Read`"),
+    (Route::Buffers, "Direct, from buffers"),
     (Route::Detour, "Decode, export, import, copy"),
     (Route::Ipc, "zstd Arrow IPC"),
 ];

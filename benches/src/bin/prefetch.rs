@@ -45,21 +45,23 @@ fn main() -> Result<()> {
         Ok(SlowSource::new(FileSource::open(name).map_err(std::io::Error::other)?, &link))
     };
     let storages = [
-        (format!("{} ms", arguments.latency_ms), DatasetOptions::default().opener(slow), 1),
-        ("local".to_owned(), DatasetOptions::default(), 5),
+        (format!("{} ms", arguments.latency_ms), DatasetOptions::default().opener(slow), 0, 1),
+        ("local".to_owned(), DatasetOptions::default(), 0, 5),
+        // With no second thread to gain from, any cost of prefetch shows.
+        ("local, one thread".to_owned(), DatasetOptions::default(), 1, 5),
     ];
 
     table(
         &format!("Prefetch over {} files of {} rows", arguments.files, arguments.rows),
         "Storage | Columns | None, ms | Prefetch, ms | Speed-up | Requests | MB",
     );
-    for (storage, options, repeats) in storages {
+    for (storage, options, threads, repeats) in storages {
         for columns in [None, Some("id, score")] {
             let run = |prefetches: bool| {
                 timed(|| {
                     let dataset = Dataset::open_with(&paths, options.clone())?;
-                    let scan =
-                        columns.map_or(dataset.scan(), |some| dataset.scan().columns([some]));
+                    let all = dataset.scan().threads(threads);
+                    let scan = columns.map_or(all.clone(), |some| all.columns([some]));
                     let rows = drain(&if prefetches { scan } else { scan.prefetch(0) })?;
                     ensure!(rows == arguments.files * arguments.rows, "the scan gave {rows} rows");
                     Ok(dataset.io_stats().total())

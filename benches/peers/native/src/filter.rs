@@ -15,7 +15,7 @@ type Result<T> = std::result::Result<T, ArrowError>;
 /// `column op value`, or `column[key] op value`. Keys and values come as text.
 #[derive(Clone, Deserialize)]
 pub struct Condition {
-    column: String,
+    pub column: String,
     key: Option<String>,
     op: Operator,
     value: String,
@@ -37,19 +37,22 @@ enum Operator {
     GreaterOrEqual,
 }
 
-/// One predicate for each column, each on the rows the last one left, or one for all if `fused`.
-pub fn row_filter(conditions: &[Condition], schema: &SchemaDescriptor, fused: bool) -> RowFilter {
-    let predicates = conditions.chunk_by(|a, b| fused || a.column == b.column).map(|group| {
+/// One predicate for each column, each on the rows the last one left.
+pub fn row_filter(conditions: &[Condition], schema: &SchemaDescriptor) -> RowFilter {
+    let predicates = conditions.chunk_by(|a, b| a.column == b.column).map(|group| {
         let columns = ProjectionMask::columns(schema, group.iter().map(|c| c.column.as_str()));
         let group = group.to_vec();
-        let all_hold = move |batch: RecordBatch| {
-            group[1..].iter().try_fold(group[0].evaluate(&batch)?, |all, condition| {
-                arrow_arith::boolean::and(&all, &condition.evaluate(&batch)?)
-            })
-        };
-        Box::new(ArrowPredicateFn::new(columns, all_hold)) as Box<dyn ArrowPredicate>
+        let predicate = move |batch: RecordBatch| all_hold(&group, &batch);
+        Box::new(ArrowPredicateFn::new(columns, predicate)) as Box<dyn ArrowPredicate>
     });
     RowFilter::new(predicates.collect())
+}
+
+/// For one condition or more.
+pub fn all_hold(conditions: &[Condition], batch: &RecordBatch) -> Result<BooleanArray> {
+    conditions[1..].iter().try_fold(conditions[0].evaluate(batch)?, |all, condition| {
+        arrow_arith::boolean::and(&all, &condition.evaluate(batch)?)
+    })
 }
 
 impl Condition {

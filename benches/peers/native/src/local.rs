@@ -39,7 +39,7 @@ fn scan(
             ParquetRecordBatchReaderBuilder::new_with_metadata(input.clone(), metadata.clone());
         let mut part = Output::new(output.keep);
         for batch in query.apply(reader, group, options)?.build()? {
-            part.push(batch?);
+            part.push(query.finish(batch?, options)?);
         }
         Ok(part)
     };

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use arrow_array::RecordBatch;
 use arrow_schema::{DataType, FieldRef, Fields, Schema};
+use arrow_select::filter::filter_record_batch;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderBuilder, ArrowReaderMetadata, ArrowReaderOptions, RowSelectionPolicy,
@@ -11,7 +13,7 @@ use parquet::arrow::arrow_reader::{
 use parquet::file::metadata::PageIndexPolicy;
 use serde::Deserialize;
 
-use crate::filter::{Condition, row_filter};
+use crate::filter::{Condition, all_hold, row_filter};
 
 #[derive(Deserialize)]
 pub struct Query {
@@ -29,12 +31,10 @@ pub struct Options {
     pub round_trip_ms: Option<u64>,
     /// Strings as `Utf8View`.
     views: bool,
-    /// All conditions in one predicate.
-    fused: bool,
     /// Skip rows with selectors, however short the runs.
     selectors: bool,
-    /// Decode the filter's columns again for the output.
-    no_predicate_cache: bool,
+    /// Read all rows, and filter the batches.
+    afterwards: bool,
 }
 
 impl Query {
@@ -55,22 +55,35 @@ impl Query {
         let mut reader =
             reader.with_row_groups(vec![group]).with_batch_size(options.batch_rows.unwrap_or(8192));
         if !self.columns.is_empty() {
-            let roots = self.columns.iter().map(|name| reader.schema().index_of(name));
+            let tested = self.conditions.iter().map(|condition| &condition.column);
+            let names = self.columns.iter().chain(tested.filter(|_| options.afterwards));
+            let roots = names.map(|name| reader.schema().index_of(name));
             let roots = roots.collect::<Result<Vec<_>, _>>()?;
             let projection = ProjectionMask::roots(reader.parquet_schema(), roots);
             reader = reader.with_projection(projection);
         }
-        if !self.conditions.is_empty() {
-            let filter = row_filter(&self.conditions, reader.parquet_schema(), options.fused);
+        if !self.conditions.is_empty() && !options.afterwards {
+            let filter = row_filter(&self.conditions, reader.parquet_schema());
             reader = reader.with_row_filter(filter);
         }
         if options.selectors {
             reader = reader.with_row_selection_policy(RowSelectionPolicy::Selectors);
         }
-        if options.no_predicate_cache {
-            reader = reader.with_max_predicate_cache_size(0);
-        }
         Ok(reader)
+    }
+
+    /// Does to a batch what [`Self::apply`] left undone.
+    pub fn finish(&self, batch: RecordBatch, options: &Options) -> Result<RecordBatch> {
+        if !options.afterwards || self.conditions.is_empty() {
+            return Ok(batch);
+        }
+        let passes = all_hold(&self.conditions, &batch)?;
+        let is_output = |place: &usize| {
+            self.columns.is_empty()
+                || self.columns.contains(batch.schema_ref().field(*place).name())
+        };
+        let output: Vec<_> = (0..batch.num_columns()).filter(is_output).collect();
+        Ok(filter_record_batch(&batch.project(&output)?, &passes)?)
     }
 }
 

@@ -26,7 +26,7 @@ def read(path: str, query: Query, options: Options, keep: bool) -> Iterable[Any]
     scanner = dataset.scanner(
         columns=columns,
         filter=" AND ".join(map(sql, query.conditions)) or None,
-        late_materialization=options.get("late", True),
+        late_materialization=True,
         batch_size=options.get("batch_rows"),
     )
     batches: Iterable[pa.RecordBatch] = scanner.to_reader()

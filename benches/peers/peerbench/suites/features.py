@@ -25,6 +25,7 @@ LARGE_LEAVES = [
     "sparse_features.entries.value.list.item",
 ]
 SMALL_PAGES = "`parquet`, 16 KiB pages"
+SMALLEST = "`parquet`, a column per key, smallest encodings"
 # Rows are wide, so small batches stay in the cache. Few rows are better fetched in large ones.
 PARQUET: Options = {"batch_rows": 256, "views": True}
 PARQUET_FEW_ROWS = {"batch_rows": 1024, "selectors": True}
@@ -67,6 +68,7 @@ class Files:
         self.lance = File("Lance", table, "lance")
         self.polars = File("Polars", table, "polars", {"compression_level": 1})
         self.parquet_per_key = File("`parquet`, a column per key", columns, "parquet", pages)
+        self.smallest_per_key = File(SMALLEST, columns, "parquet", pages | {"smallest": True})
         self.vortex_per_key = File("Vortex, a column per key", columns, "vortex")
 
     def all(self) -> list[File]:
@@ -87,6 +89,7 @@ def readers(files: Files, query: Query, mode: str) -> list[Reader]:
             Reader(f"{vortex.label}, mapped", vortex, {"mapped": True}),
             Reader(vortex.label, vortex),
             Reader(parquet.label, parquet),
+            Reader(SMALLEST, files.smallest_per_key),
         ]
     return found + list(peers(files, SELECTIVE, BROAD).values())
 

@@ -48,10 +48,12 @@ def converted(name: str, original: Path) -> Table:
 
 
 def compare_sizes(bench: Bench, table: Table, original: Path) -> list[Target]:
+    pages = {"group_rows": 1 << 20, "page_bytes": 1 << 20}
     files = [
         File("Dally", table, "dally"),
         File("Dally, compact", table, "dally", {"compact": True}),
-        File("`parquet`", table, "parquet", {"group_rows": 1 << 20, "page_bytes": 1 << 20}),
+        File("`parquet`", table, "parquet", pages),
+        File("`parquet`, smallest encodings", table, "parquet", pages | {"smallest": True}),
     ]
     bench.sizes(table.name, files)
     sizes = bench.results.file_bytes[table.name]
@@ -67,12 +69,14 @@ def time_filter(bench: Bench, table: Table, query: Query) -> list[Target]:
     parquet = File("`parquet`, 1 MiB pages", table, "parquet", pages)
     small = File("`parquet`, 16 KiB pages", table, "parquet", pages | {"page_bytes": 16 << 10})
     skipping = {"selectors": True, "views": True, "batch_rows": 1024}
+    afterwards = {"afterwards": True, "views": True, "batch_rows": 1024}
     lance = File("Lance", table, "lance")
     readers = [
         Reader("Dally", File("Dally", table, "dally")),
         Reader("Vortex, mapped", File("Vortex", table, "vortex"), {"mapped": True}),
         Reader(small.label, small, skipping),
         Reader(parquet.label, parquet, skipping),
+        Reader("`parquet`, filtered after a scan", parquet, afterwards),
         Reader("Lance", lance, {"filter_rows": 65_536}, {"lightgbm": {"filter_rows": 4096}}),
         Reader("DuckDB", parquet, other_engine="duckdb"),
         Reader("Polars", parquet, other_engine="polars"),

@@ -25,6 +25,9 @@ QUERIES = [
     ),
 ]
 QUERY_NAMES = [query.name for query in QUERIES]
+MAPPED = {"mapped": True}
+# Faster than a `RowFilter`, whether that has one predicate or three.
+SCAN_FIRST = {"query-6": {"afterwards": True}}
 
 
 def run(bench: Bench) -> list[Target]:
@@ -35,17 +38,21 @@ def run(bench: Bench) -> list[Target]:
 
     table = Table(f"lineitem-{scale}", generate)
     dally = File("Dally", table, "dally")
-    parquet = File("`parquet`", table, "parquet", {"group_rows": 131_072, "page_bytes": 1 << 20})
+    pages = {"group_rows": 131_072, "page_bytes": 1 << 20}
+    parquet = File("`parquet`", table, "parquet", pages)
+    smallest = File("`parquet`, smallest encodings", table, "parquet", pages | {"smallest": True})
     vortex = File("Vortex", table, "vortex")
     readers = [
         Reader("Dally", dally),
-        Reader("Vortex, mapped", vortex, {"mapped": True}, repeats=Repeats.ALL),
+        Reader("Vortex, mapped", vortex, MAPPED, repeats=Repeats.ALL),
         Reader("Vortex", vortex, repeats=Repeats.ALL),
-        Reader("`parquet`", parquet, repeats=Repeats.ALL),
-        Reader("Polars", parquet, other_engine="polars"),
+        Reader(f"{smallest.label}, mapped", smallest, MAPPED, SCAN_FIRST, repeats=Repeats.ALL),
+        Reader(smallest.label, smallest, {}, SCAN_FIRST, repeats=Repeats.ALL),
+        Reader("`parquet`, mapped", parquet, MAPPED, SCAN_FIRST),
+        Reader("Polars", parquet, {"batches": True}, other_engine="polars"),
         Reader("DuckDB", parquet, other_engine="duckdb"),
     ]
-    bench.sizes("lineitem", [dally, parquet, vortex])
+    bench.sizes("lineitem", [dally, parquet, smallest, vortex])
     results, found = bench.results, []
     for query in QUERIES:
         for mode in (STREAMED, KEPT):
