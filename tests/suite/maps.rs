@@ -104,6 +104,31 @@ fn a_key_too_rare_for_streams_is_not_pruned_away() {
 }
 
 #[test]
+fn a_rare_key_is_tested_rightly_where_it_is_absent_and_where_the_map_is_null() {
+    const RARE: [usize; 2] = [1234, 1700];
+    let entry = |row| if RARE.contains(&row) { ("rare", -5) } else { ("common", row as i64) };
+    for has_nulls in [false, true] {
+        let is_null = |row: usize| has_nulls && row.is_multiple_of(7);
+        let data =
+            text_maps(column((0..3000).map(|row| (!is_null(row)).then(|| map([entry(row)])))));
+        let cases: [(_, Vec<_>); 4] = [
+            ("m['rare'] < 0", RARE.into()),
+            ("m['rare'] IS NULL", (0..3000).filter(|row| !RARE.contains(row)).collect()),
+            (
+                "NOT map_contains(m, 'rare')",
+                (0..3000).filter(|row| !RARE.contains(row) && !is_null(*row)).collect(),
+            ),
+            ("map_contains(m, 'rare') IS NULL", (0..3000).filter(|row| is_null(*row)).collect()),
+        ];
+        for table in data.tables(2000) {
+            for (filter, rows) in &cases {
+                assert_scan(&table.scan().filter(sql(filter)), &data.all().take(rows.clone()));
+            }
+        }
+    }
+}
+
+#[test]
 fn filters_on_a_map_of_structs_and_another_column_agree_in_either_order() {
     let point = |row: i64| Value::Struct(vec![(row % 10).into(), "name".into()]);
     let maps = (0..900).map(|row| map((row % 3..3).map(|key: i64| (key, point(row + key)))));
