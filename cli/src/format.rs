@@ -78,6 +78,11 @@ impl Compression {
         }
     }
 
+    /// The extension of `path`, if it names another way to pack a file.
+    pub fn unsupported(path: &Path) -> Option<String> {
+        extension(path).filter(|name| ["xz", "bz2", "lz4", "zip", "7z", "tar"].contains(&&**name))
+    }
+
     pub fn of_content(head: &[u8]) -> Option<Self> {
         match head {
             [0x1F, 0x8B, ..] => Some(Self::Gzip),

@@ -1,5 +1,5 @@
 //! Ctrl-C. While an unfinished file exists, a signal stops the work through an error, so that
-//! destructors remove the file. At other times it ends the process at once.
+//! destructors remove the file. At other times, and at a second Ctrl-C, it ends the process at once.
 
 use std::io;
 use std::sync::atomic::Ordering::SeqCst;
@@ -13,11 +13,31 @@ static END_AT_ONCE: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| Arc::new(true.i
 static SIGNAL: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 
 pub fn install() -> io::Result<()> {
-    for signal in [SIGINT, SIGTERM] {
+    // Handlers run in this order, so the first Ctrl-C only arms the second.
+    let was_pressed = Arc::new(AtomicBool::new(false));
+    flag::register_conditional_default(SIGINT, was_pressed.clone())?;
+    flag::register(SIGINT, was_pressed)?;
+    for signal in [SIGINT, SIGTERM].into_iter().chain(hangup()) {
         flag::register_conditional_default(signal, END_AT_ONCE.clone())?;
         flag::register_usize(signal, SIGNAL.clone(), signal as usize)?;
     }
     Ok(())
+}
+
+/// SIGHUP, unless it is ignored, as under `nohup`.
+#[cfg(target_os = "linux")]
+fn hangup() -> Option<i32> {
+    use signal_hook::consts::SIGHUP;
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?;
+    let ignored = u128::from_str_radix(mask.trim(), 16).ok()?;
+    (ignored & (1 << (SIGHUP - 1)) == 0).then_some(SIGHUP)
+}
+
+/// Elsewhere safe code cannot tell whether it is ignored, and a handler would undo `nohup`.
+#[cfg(not(target_os = "linux"))]
+fn hangup() -> Option<i32> {
+    None
 }
 
 /// While this lives, a signal only makes [`check`] fail.

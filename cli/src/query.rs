@@ -68,6 +68,21 @@ impl Query {
         )
     }
 
+    /// As two lines of SQL.
+    pub fn describe(&self) -> [String; 2] {
+        let columns = if self.columns.is_empty() { "*".into() } else { self.columns.join(", ") };
+        let from = self.partition.map(|number| format!(" FROM partition {number}"));
+        let filter = match &self.filters[..] {
+            [filter] => filter.clone(),
+            filters => format!("({})", filters.join(") AND (")),
+        };
+        let limit = self.limit.map(|rows| format!(" LIMIT {rows}"));
+        [
+            format!("SELECT {columns}{}", from.unwrap_or_default()),
+            format!("WHERE {filter}{}", limit.unwrap_or_default()),
+        ]
+    }
+
     fn narrow(&self, mut scan: Scan) -> Result<Scan> {
         if !self.columns.is_empty() {
             scan = scan.columns(&self.columns);

@@ -4,19 +4,20 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
-use std::{io, mem};
+use std::{fs, io, mem};
 
 use anyhow::{Result, ensure};
 use clap::Args;
 use dally::internal::inspect;
-use dally::{Bytes, IoMode, Source, SourceProfile, Table};
+use dally::{Bytes, IoMode, Source, SourceProfile, StoreOptions, Table};
+use dally_store::{Address, Object};
 
 use crate::export::Destination;
 use crate::failure::wrong_call;
 use crate::query::Query;
 use crate::view::comparison::{self, Run};
 use crate::view::plot::{self, Panel};
-use crate::{interrupt, tables, terminal};
+use crate::{background, interrupt, place, tables, terminal};
 
 /// Both modes run again, up to this often, until this much time is spent.
 const ROUNDS: u64 = 3;
@@ -42,8 +43,15 @@ pub struct Compare {
 
 impl Compare {
     pub fn run(self) -> Result<()> {
+        let files = tables::list(&self.paths)?;
         if let Some(path) = &self.plot {
-            self.draw(path)?;
+            let extension = place::without_query(path).extension();
+            if extension.is_some_and(|extension| !extension.eq_ignore_ascii_case("svg")) {
+                return Err(wrong_call("--plot writes SVG, so end its name in .svg"));
+            }
+            if files.len() != 1 {
+                return Err(wrong_call("--plot draws one file; name just one"));
+            }
         }
         let (start, progress) = (Instant::now(), terminal::progress_bar("Comparing", 2));
         let measure = |mode| self.measure(mode).inspect(|_| progress.inc(1));
@@ -61,7 +69,12 @@ impl Compare {
             deferred.rows
         );
 
-        Ok(terminal::say(comparison::text(&eager, &deferred))?)
+        if let Some(path) = &self.plot {
+            Destination::save(path, &self.draw(&files[0], &eager, &deferred)?)?;
+        }
+        let sizes = background::map(files.into_iter().map(Ok), |file| size_of(&file));
+        let sizes = sizes.collect::<Result<Vec<_>>>()?;
+        Ok(terminal::say(comparison::text(&eager, &deferred, &sizes))?)
     }
 
     /// Opens the files anew, so that neither mode gains from the other's metadata.
@@ -75,26 +88,31 @@ impl Compare {
         Ok(Run { rows, time: start.elapsed(), io: dataset.io_stats() })
     }
 
-    fn draw(&self, path: &Path) -> Result<()> {
-        let [file] = &tables::list(&self.paths)?[..] else {
-            return Err(wrong_call("--plot draws one file; name just one"));
-        };
-        let table = tables::open_file(file).map_err(|error| tables::advise(error, &self.paths))?;
+    /// Scans again to see where the reads fall, which would have slowed the measured runs.
+    fn draw(&self, file: &Path, eager: &Run, deferred: &Run) -> Result<String> {
+        let table = tables::open_file(file)?;
         let source = inspect::source(&table);
-        let panel = |title, mode| {
+        let panel = |title, mode, run: &Run| {
             let logged = Arc::new(Logged { source: source.clone(), reads: Mutex::default() });
             let scan = self.query.scan(Table::from_source(logged.clone())?)?;
             scan.io(mode).batches()?.try_for_each(|batch| batch.map(drop))?;
             let reads =
                 mem::take(&mut *logged.reads.lock().unwrap_or_else(PoisonError::into_inner));
-            anyhow::Ok(Panel { title, reads })
+            anyhow::Ok(Panel { title, reads, total: run.io.total().bytes() })
         };
-        let panels = [panel("Eager", IoMode::Eager)?, panel("Deferred", IoMode::Deferred)?];
-
-        let title = format!("WHERE {}", self.query.filters.join(" AND "));
-        let svg = plot::svg(&title, &table.schema(), &inspect::column_ranges(&table)?, panels);
-        Destination::save(path, &svg)
+        let panels =
+            [panel("Eager", IoMode::Eager, eager)?, panel("Deferred", IoMode::Deferred, deferred)?];
+        let (query, stripes) = (self.query.describe(), inspect::column_ranges(&table)?);
+        Ok(plot::svg(&query, &table.schema(), &stripes, source.size()?, panels))
     }
+}
+
+fn size_of(file: &Path) -> Result<u64> {
+    let file = place::local(file);
+    Ok(match place::url(&file) {
+        Some(url) => Object::open(&Address::parse(url, &StoreOptions::default())?, 1)?.0.size(),
+        None => fs::metadata(&file)?.len(),
+    })
 }
 
 /// A source that notes what is read from it.

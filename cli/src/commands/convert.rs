@@ -9,7 +9,7 @@ use clap::Args;
 use crate::export::{self, ExportOptions, Form};
 use crate::format::Format;
 use crate::import::{self, ImportOptions};
-use crate::{terminal, units};
+use crate::{overwrite, terminal, units};
 
 const EXAMPLES: &str = "Examples:
   dally convert places.parquet places.dally
@@ -31,6 +31,9 @@ pub struct Convert {
     /// The output's format [default: by extension]
     #[arg(long, value_name = "FORMAT")]
     to: Option<Format>,
+    /// Replace OUT even if it looks like one more input
+    #[arg(long)]
+    overwrite: bool,
     #[command(flatten)]
     export: ExportOptions,
     #[command(flatten)]
@@ -40,6 +43,9 @@ pub struct Convert {
 impl Convert {
     pub fn run(self) -> Result<()> {
         let format = self.to.map_or_else(|| export::format_of(&self.output, "--to"), Ok)?;
+        if !self.overwrite {
+            overwrite::refuse_forgotten_output(&self.inputs, &self.output)?;
+        }
         transfer(&self.inputs, self.import, &self.output, Form::File(format), &self.export)
     }
 }
@@ -52,7 +58,9 @@ pub fn transfer(
     form: Form,
     writing: &ExportOptions,
 ) -> Result<()> {
+    writing.expect_to_apply(&form)?;
     reading.read_ahead = writing.storage.memory;
+    terminal::tell_notes(overwrite::note_on_old_output(inputs, output, reading.from).as_slice());
     let progress = terminal::progress_bar("Checking", 0);
     let import = import::open(inputs, &reading, &progress)?;
     progress.suspend(|| terminal::tell_notes(&import.notes));

@@ -10,6 +10,7 @@ use super::convert::transfer;
 use crate::export::{self, ExportOptions, Form, StorageOptions};
 use crate::failure::wrong_call;
 use crate::import::ImportOptions;
+use crate::overwrite;
 
 const EXAMPLES: &str = "Examples:
   dally partition log.dally by-user.dally --by user_id --partitions 200 --memory 64MiB
@@ -31,6 +32,9 @@ pub struct Partition {
     /// How many partitions
     #[arg(long, value_name = "N")]
     partitions: usize,
+    /// Replace OUT even if it looks like one more input
+    #[arg(long)]
+    overwrite: bool,
     #[command(flatten)]
     storage: StorageOptions,
     #[command(flatten)]
@@ -40,6 +44,9 @@ pub struct Partition {
 impl Partition {
     pub fn run(self) -> Result<()> {
         export::expect_dally(&self.output)?;
+        if !self.overwrite {
+            overwrite::refuse_forgotten_output(&self.inputs, &self.output)?;
+        }
         let partitioning = Partitioning::by_hash(self.by, self.partitions).map_err(wrong_call)?;
         let export = ExportOptions { storage: self.storage, ..ExportOptions::default() };
         transfer(&self.inputs, self.import, &self.output, Form::Partitioned(partitioning), &export)

@@ -115,6 +115,7 @@ impl Scan {
         if let Some(form) = form {
             let output = self.output.as_deref().unwrap_or(Path::new("-"));
             terminal::hide_if_rows_show(&progress, output);
+            self.export.expect_to_apply(&form)?;
             export::write(output, form, schema, batches, &self.export)?;
         } else {
             batches.try_for_each(|batch| batch.map(drop))?;

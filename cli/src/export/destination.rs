@@ -61,6 +61,9 @@ impl Destination {
     pub fn open(path: &Path) -> Result<Self> {
         let is_stdout = path == "-" || path == "/dev/stdout";
         let name = if is_stdout { "standard output".into() } else { place::name(path) };
+        if let Some(packing) = Compression::unsupported(path) {
+            return Err(wrong_call(format_args!("cannot write .{packing}; use .gz or .zst")));
+        }
         let is_special = fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir());
         let postponed = (!is_stdout && !is_special).then(interrupt::postpone);
         let (sink, is_terminal): (Box<dyn Sink>, _) = if is_stdout {

@@ -11,7 +11,7 @@ mod table;
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use dally::{PartitionedWriter, Partitioning};
@@ -20,6 +20,7 @@ pub use self::destination::Destination;
 pub use self::options::{ExportOptions, StorageOptions};
 use crate::failure::{catch_panic, wrong_call};
 use crate::format::Format;
+use crate::spelling;
 
 /// How rows are written.
 pub enum Form {
@@ -87,7 +88,11 @@ fn encoder(
         Form::Partitioned(partitioning) => {
             out.refuse_terminal()?;
             let options = options.storage.for_writer();
-            return Ok(Box::new(PartitionedWriter::new(out, schema, partitioning, options)?));
+            let names = schema.fields().iter().map(|field| field.name());
+            let unknown = partitioning.keys().iter().find(|key| schema.index_of(key).is_err());
+            let hint = unknown.map(|key| spelling::hint(key, names)).unwrap_or_default();
+            let writer = PartitionedWriter::new(out, schema, partitioning, options);
+            return Ok(Box::new(writer.map_err(|error| anyhow!("{error}{hint}"))?));
         }
     };
     if !format.is_text() {

@@ -3,6 +3,9 @@
 use clap::{Args, ValueEnum};
 use dally::{MapKey, MapLayout, WriteOptions};
 
+use super::Form;
+use crate::failure::wrong_call;
+use crate::format::Format;
 use crate::units::parse_size;
 
 #[derive(Args, Clone, Debug, Default)]
@@ -12,6 +15,26 @@ pub struct ExportOptions {
     pub guard_formulas: bool,
     #[command(flatten)]
     pub storage: StorageOptions,
+}
+
+impl ExportOptions {
+    /// Fails on a flag that means nothing for `form`. `--memory` also bounds the reading.
+    pub fn expect_to_apply(&self, form: &Form) -> anyhow::Result<()> {
+        if self.guard_formulas && !matches!(form, Form::File(format) if format.is_csv()) {
+            return Err(wrong_call("--guard-formulas applies to CSV output only"));
+        }
+        let is_dally = matches!(form, Form::File(Format::Dally) | Form::Partitioned(_));
+        let flags = [
+            ("stripe-rows", self.storage.stripe_rows.is_some()),
+            ("maps", !matches!(self.storage.maps, Maps::Auto)),
+            ("compact", self.storage.compact),
+            ("key-group", !self.storage.key_group.is_empty()),
+        ];
+        match flags.into_iter().find(|&(_, is_given)| is_given && !is_dally) {
+            Some((flag, _)) => Err(wrong_call(format!("--{flag} applies to Dally output only"))),
+            None => Ok(()),
+        }
+    }
 }
 
 #[derive(Args, Clone, Debug, Default)]

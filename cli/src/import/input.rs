@@ -59,8 +59,8 @@ impl Input {
     fn identify(&mut self, named: Option<Format>) -> Result<()> {
         self.compression = Compression::of_content(&head(self.file()?)?);
         let head = head(self.decompress(self.file()?)?)?;
-        if head.starts_with(b"PK\x03\x04") || head.starts_with(b"\xD0\xCF\x11\xE0") {
-            bail!("this is a workbook or a zip archive; save the table as CSV first");
+        if let Some(advice) = advice_on_packing(&head) {
+            bail!("this is {advice}");
         }
         self.format = match (named, Format::of_content(&head)) {
             // Both kinds of Arrow IPC go by the same extensions.
@@ -145,6 +145,33 @@ impl Location {
         io::copy(&mut bytes, &mut copy).context("cannot copy it to a temporary file")?;
         Ok(Self::Copy(copy.into()))
     }
+}
+
+/// What a file is that starts with `head` and may hold a table, but cannot be read as it is.
+fn advice_on_packing(head: &[u8]) -> Option<&'static str> {
+    let at = |start: usize, bytes: &[u8]| head.get(start..).is_some_and(|r| r.starts_with(bytes));
+    // The name of a zip archive's first member starts here.
+    let is_workbook = ["[Content_Types]", "_rels/", "docProps/", "xl/", "mimetype"]
+        .iter()
+        .any(|name| at(30, name.as_bytes()));
+    Some(match head {
+        [b'P', b'K', 3, 4, ..] if !is_workbook => "a zip archive; unpack it first",
+        [b'P', b'K', 3, 4, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..] => {
+            "a workbook; save the table as CSV first"
+        }
+        _ if at(0, b"\xFD7zXZ\0") => "compressed with xz; pipe it in with `xz -dc`",
+        _ if at(0, b"BZh") && at(4, b"1AY&SY") => {
+            "compressed with bzip2; pipe it in with `bzip2 -dc`"
+        }
+        _ if at(0, b"\x04\x22\x4D\x18") => "compressed with lz4; pipe it in with `lz4 -dc`",
+        _ if at(0, b"7z\xBC\xAF\x27\x1C") => "a 7z archive; unpack it first",
+        _ if Format::of_content(head).is_text()
+            && (at(257, b"ustar\0") || at(257, b"ustar  \0")) =>
+        {
+            "a tar archive; unpack it first"
+        }
+        _ => return None,
+    })
 }
 
 fn head(bytes: impl Read) -> io::Result<Vec<u8>> {

@@ -14,8 +14,8 @@ mod text;
 mod types;
 mod values;
 
-use std::iter;
 use std::path::PathBuf;
+use std::{iter, slice};
 
 use anyhow::{Context, Result, bail};
 use arrow_array::RecordBatch;
@@ -50,13 +50,19 @@ pub fn open(paths: &[PathBuf], options: &ImportOptions, progress: &ProgressBar) 
             open_files(&files, options, !join.no_hive, progress)?
         }
         _ => {
-            options.expect_no_types()?;
+            options.expect_to_apply(Format::Dally)?;
             columnar::open_dataset(&join.open(paths, false)?, options.read_ahead, progress)?
         }
     };
     progress.reset();
     progress.set_message("Converting");
     Ok(Import { batches: Box::new(background::ahead(import.batches)), ..import })
+}
+
+/// The files that [`open`] reads for a folder or a glob.
+pub fn list(path: &PathBuf, format: Option<Format>) -> Result<Vec<PathBuf>> {
+    let paths = slice::from_ref(path);
+    folders::list(paths, format)?.map_or_else(|| tables::list(paths), Ok)
 }
 
 fn open_files(
@@ -80,10 +86,11 @@ fn open_files(
     if let Some(other) = inputs.iter().find(|input| family(input) != family(first)) {
         bail!("{} and {} differ in format; convert each to Dally first", first.name, other.name);
     }
+    options.expect_to_apply(first.format)?;
     let import = match family(first) {
         (true, _) => csv::open(inputs, options)?,
         (_, true) => json::open(inputs, options)?,
-        _ => options.expect_no_types().and_then(|()| columnar::open(inputs, options.read_ahead))?,
+        _ => columnar::open(inputs, options.read_ahead)?,
     };
     let schema = values.map(|values| folders::extend_schema(&import.schema, &values));
     Ok(Import { schema: schema.unwrap_or(import.schema), ..import })

@@ -64,12 +64,44 @@ pub struct ImportOptions {
 }
 
 impl ImportOptions {
-    /// For input that brings its own schema.
-    pub(super) fn expect_no_types(&self) -> anyhow::Result<()> {
-        if self.schema.is_some() || !self.map.is_empty() || !self.structs.is_empty() {
-            return Err(wrong_call("--schema, --map and --struct apply to CSV and JSON only"));
+    /// Fails on a flag that means nothing for input in `format`.
+    pub(super) fn expect_to_apply(&self, format: Format) -> anyhow::Result<()> {
+        let (csv, json) = ((format.is_csv(), "CSV"), (format.is_json(), "JSON"));
+        let text = (format.is_text(), "CSV and JSON");
+        let flags = [
+            ("schema", self.schema.is_some(), text),
+            ("encoding", self.encoding.is_some(), text),
+            ("dates", self.dates.is_some(), text),
+            ("decimal", self.decimal.is_some(), csv),
+            ("delimiter", self.delimiter.is_some(), csv),
+            ("skip-lines", self.skip_lines.is_some(), csv),
+            ("no-header", self.no_header, csv),
+            ("null", !self.null.is_empty(), csv),
+            ("no-quotes", self.no_quotes, csv),
+            ("keep-spaces", self.keep_spaces, csv),
+            ("keep-empty-rows", self.keep_empty_rows, csv),
+            ("pad-rows", self.pad_rows, csv),
+            ("map", !self.map.is_empty(), json),
+            ("struct", !self.structs.is_empty(), json),
+        ];
+        match flags.into_iter().find(|&(_, is_given, (applies, _))| is_given && !applies) {
+            Some((flag, _, (_, formats))) => {
+                Err(wrong_call(format_args!("--{flag} applies to {formats} input only")))
+            }
+            None => Ok(()),
         }
-        Ok(())
+    }
+
+    /// The paths that `--map`, `--struct` and `--schema` name, without that of the row.
+    pub(super) fn named_paths(&self) -> impl Iterator<Item = &str> {
+        let forced = self.map.iter().chain(&self.structs).map(String::as_str);
+        forced.filter(|&path| path != ".").chain(self.schema.iter().flat_map(DeclaredTypes::names))
+    }
+
+    /// Whether a flag names this key of the rows, or something within it.
+    pub(super) fn names_column(&self, key: &str) -> bool {
+        let mut rests = self.named_paths().filter_map(|path| path.strip_prefix(key));
+        rests.any(|rest| rest.is_empty() || rest.starts_with('.'))
     }
 }
 

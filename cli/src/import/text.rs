@@ -88,6 +88,10 @@ impl TextReader {
             }
         }
         self.bytes.clear();
+        // DOS programs end a file with Ctrl-Z.
+        if self.ended && text.ends_with('\x1A') {
+            text.pop();
+        }
         Ok(())
     }
 

@@ -18,7 +18,8 @@ pub struct Run {
     pub io: IoStats,
 }
 
-pub fn text(eager: &Run, deferred: &Run) -> String {
+/// `files` has the size of each file.
+pub fn text(eager: &Run, deferred: &Run, files: &[u64]) -> String {
     let mut totals = Grid::new(["", ">eager", ">deferred", ""]);
     let [before, after] = [eager, deferred].map(|run| run.time.as_secs_f64() * 1000.0);
     let speed = ratio(before, after, ["faster", "slower"]);
@@ -46,7 +47,16 @@ pub fn text(eager: &Run, deferred: &Run) -> String {
         columns.push([name, &size(before.bytes()), &size(after.bytes()), &change, &requests]);
     }
 
-    let mut text = format!("Both give {}.\n\n{totals}\n\n", counted(eager.rows, "row"));
+    let whole: u64 = files.iter().sum();
+    let [before, after] =
+        [eager, deferred].map(|run| ratio(whole as f64, run.io.total().bytes() as f64, LESS));
+    let mut text = format!(
+        "Both give {}.\n\n{totals}\n\nAgainst the {} of {}, eager reads {before} and deferred \
+         {after}.\n\n",
+        counted(eager.rows, "row"),
+        size(whole),
+        if files.len() == 1 { "the whole file" } else { "all the files" },
+    );
     if pairs.is_empty() {
         return text + "The metadata, or what came with it, was enough: no column was read.";
     }

@@ -5,7 +5,7 @@ pub mod contents;
 pub mod explanation;
 pub mod grid;
 pub mod plot;
-mod types;
+pub mod types;
 
 use std::fmt::Write;
 

@@ -22,7 +22,9 @@ const PANEL_HEIGHT: usize = 132;
 const MARK: usize = 2;
 const SHADES: u64 = 10;
 
-const UNREAD: &str = "#e6e9ed";
+/// The palest shade, which must still stand out from what is not read.
+const LEAST_OPACITY: f64 = 0.46;
+const UNREAD: &str = "#ebebeb";
 const READ: [&str; 2] = ["#d95f02", "#1b6ac9"];
 const FAINT: &str = r##"font-size="12" fill="#59636e""##;
 
@@ -30,6 +32,7 @@ const FAINT: &str = r##"font-size="12" fill="#59636e""##;
 pub struct Panel {
     pub title: &'static str,
     pub reads: Vec<Range<u64>>,
+    pub total: u64,
 }
 
 /// The ranges of one stripe, each with its column.
@@ -45,15 +48,22 @@ struct Lane {
     cells: Vec<Vec<Range<u64>>>,
 }
 
-pub fn svg(title: &str, schema: &Schema, stripes: &[Stripe], panels: [Panel; 2]) -> String {
+pub fn svg(
+    query: &[String; 2],
+    schema: &Schema,
+    stripes: &[Stripe],
+    file_bytes: u64,
+    panels: [Panel; 2],
+) -> String {
     let group = stripes.len().div_ceil(MOST_ROWS).max(1);
     let (lanes, rows) = (lanes(schema, stripes, group), stripes.len().div_ceil(group));
     let row_height = (PANEL_HEIGHT / rows.max(1)).clamp(12, 30);
-    let totals = panels.each_ref().map(|panel| length(&panel.reads));
+    let totals = panels.each_ref().map(|panel| panel.total);
 
-    let mut parts =
-        vec![text(16, 28, r#"font-size="15" font-family="monospace""#, &shorten(title, 94))];
-    let mut y = 130;
+    let code = r#"font-size="15" font-family="monospace""#;
+    let lines = query.iter().zip([26, 46]);
+    let mut parts: Vec<_> = lines.map(|(line, y)| text(16, y, code, &shorten(line, 94))).collect();
+    let mut y = 140;
     for Lane { name, bytes, x, width, .. } in &lanes {
         let (label, x) = (format!("{}, {}", shorten(name, 17), size(*bytes)), x + width / 2);
         parts.push(if *width > 7 * label.len() {
@@ -63,7 +73,7 @@ pub fn svg(title: &str, schema: &Schema, stripes: &[Stripe], panels: [Panel; 2])
             text(x, y, &slant, &shorten(name, 18))
         });
     }
-    for (number, Panel { title, reads }) in panels.into_iter().enumerate() {
+    for (number, Panel { title, reads, total }) in panels.into_iter().enumerate() {
         let (reads, color, top) = (disjoint(reads), READ[number], y + 10);
         for row in 0..rows {
             let (first, last) = (row * group, stripes.len().min((row + 1) * group) - 1);
@@ -80,11 +90,12 @@ pub fn svg(title: &str, schema: &Schema, stripes: &[Stripe], panels: [Panel; 2])
                 draw_cell(&mut parts, lane, &lane.cells[row], &reads, (y, row_height - GAP), color);
             }
         }
-        let mut caption = format!("{title} reads {}", size(totals[number]));
-        if number > 0 {
-            caption +=
-                &format!(": {}", ratio(totals[0] as f64, totals[1] as f64, ["less", "more"]));
-        }
+        let caption = if number == 0 {
+            format!("{title} reads {} of a file of {}", size(total), size(file_bytes))
+        } else {
+            let change = ratio(totals[0] as f64, total as f64, ["less", "more"]);
+            format!("{title} reads {}: {change}", size(total))
+        };
         y = top + rows * row_height + 18;
         parts.push(text(
             LEFT,
@@ -153,8 +164,9 @@ fn draw_cell(
     let mut x = lane.x;
     for run in shades(ranges, reads, lane.width / MARK).chunk_by(|a, b| a == b) {
         if run[0] > 0 {
-            let opacity = run[0] as f64 / SHADES as f64;
-            rect(x, run.len() * MARK, format!(r#"fill="{color}" opacity="{opacity}""#));
+            let depth = (run[0] - 1) as f64 / (SHADES - 1) as f64;
+            let opacity = LEAST_OPACITY + (1.0 - LEAST_OPACITY) * depth;
+            rect(x, run.len() * MARK, format!(r#"fill="{color}" opacity="{opacity:.2}""#));
         }
         x += run.len() * MARK;
     }

@@ -100,7 +100,7 @@ fn an_arrow_file_takes_dictionaries_that_change() {
 #[test]
 fn wrong_calls_and_files_are_named() {
     let folder = Folder::with_samples();
-    folder.write("text.parquet", "not a table at all").write("book.csv", "PK\x03\x04");
+    folder.write("text.parquet", "not a table at all").write("book.csv", b"\xD0\xCF\x11\xE0");
     insta::assert_snapshot!(folder.transcript(&[
         "convert absent.parquet out.dally",
         "convert text.parquet out.dally",

@@ -32,6 +32,7 @@ fn files_as_people_save_them_give_the_same_table() {
         CLEAN.replace('\n', "\r\n"),
         CLEAN.replace('\n', "\r"),
         CLEAN.trim_end().into(),
+        format!("{CLEAN}\x1A"),
         CLEAN.replace(',', "\t"),
         CLEAN.replace(',', "|"),
         CLEAN.replace(',', ", "),
@@ -47,6 +48,7 @@ fn files_as_people_save_them_give_the_same_table() {
         dates("25/03/2026", "04/03/2026"),
         dates("3/25/2026", "3/4/2026"),
         dates("25.03.2026", "04.03.2026"),
+        dates("03.25.2026", "03.04.2026"),
         dates("25 Mar 2026", "\"March 4, 2026\""),
         CLEAN.replace(",\n", ",N/A\n").replace(",,", ",null,").replace("\n,", "\nNULL,"),
     ] {
@@ -80,6 +82,10 @@ fn titles_are_told_from_headers() {
         ("# made on Monday\n# by Ann, in Rome\n", "a,b\n1,2\n"),
         ("", "# name,age\nAnn,31\nBob,32\n"),
         ("", "name\nAnn\nBob\n"),
+        ("Sales report,,\n", "country,2024,2025\nDE,1,2\n"),
+        ("Sales report,\n", "name,city\nann,paris\n"),
+        ("", "# id,name,city\nA1,ann,paris\nB2,bob,75\n"),
+        ("# made on Monday\n", "# id,name\n1,ann\n"),
     ] {
         folder.write("titled.csv", [titles, table].concat());
         assert_eq!(folder.run("convert titled.csv - --to csv"), table, "{titles}");

@@ -33,6 +33,70 @@ fn a_closed_pipe_ends_quietly() {
 }
 
 #[test]
+fn a_forgotten_output_does_not_replace_the_last_input() {
+    let folder = Folder::new();
+    folder.write("a.csv", "n\n1\n").write("b.csv", "n\n2\n").write("c.csv", "n\n3\n");
+    for flags in ["", "--to dally"] {
+        let output = folder.feed(&format!("convert a.csv b.csv c.csv {flags}"), b"");
+        assert_eq!((output.status.code(), &*folder.read("c.csv")), (Some(2), "n\n3\n"));
+    }
+    for (line, expected) in [
+        ("a.csv b.csv c.csv --overwrite", "n\n1\n2\n"),
+        ("a.csv c.csv", "n\n1\n"),
+        ("b.csv ./c.csv c.csv", "n\n2\n1\n"),
+    ] {
+        folder.run(&format!("convert {line}"));
+        assert_eq!(folder.read("c.csv"), expected);
+    }
+}
+
+#[test]
+fn an_old_output_among_the_inputs_is_noted() {
+    let folder = Folder::new();
+    folder.write("text/a.csv", "n\n1\n").write("data/_SUCCESS", "");
+    folder.run("convert text/a.csv data/a.dally");
+    for line in
+        ["convert text/*.csv text/all.csv", "partition data data/all.dally --by n --partitions 2"]
+    {
+        let is_noted = || folder.transcript(&[line]).contains("the inputs include the output");
+        assert_eq!([is_noted(), is_noted()], [false, true], "{line}");
+    }
+}
+
+#[test]
+fn mistaken_flags_and_packed_files_are_named() {
+    let folder = Folder::with_samples();
+    folder.write("a.csv.xz", b"\xFD7zXZ\0").write("a.csv.bz2", "BZh91AY&SY");
+    folder.write("a.zip", "PK\x03\x04");
+    folder.write("a.xlsx", [&b"PK\x03\x04"[..], &[0; 26], b"[Content_Types].xml"].concat());
+    let tar = [&[0; 257][..], b"ustar\0"].concat();
+    folder.write("a.tar.zst", zstd::encode_all(&tar[..], 0).unwrap());
+    insta::assert_snapshot!(
+        "mistaken_flags",
+        folder.transcript(&[
+            "convert orders.csv out.dally --schema \"ammount float32\"",
+            "convert events.jsonl out.dally --map tag",
+            "convert events.jsonl out.dally --map score",
+            "partition orders.csv out.dally --by custmer --partitions 2",
+            "convert orders.csv out.dally --map note",
+            "convert events.jsonl out.dally --delimiter ;",
+            "convert events.jsonl out.dally --null x",
+            "convert events.dally out.dally --dates text",
+            "convert events.dally out.csv --compact",
+            "scan events.dally --format jsonl --guard-formulas",
+            "compare events.dally --where id=1 --plot reads.png",
+            "convert orders.csv out.csv.bz2 --to csv",
+            "convert a.csv.xz out.dally",
+            "convert a.csv.bz2 out.dally",
+            "convert a.zip out.dally",
+            "convert a.xlsx out.dally",
+            "convert a.tar.zst out.dally",
+        ]),
+        "each call and its message"
+    );
+}
+
+#[test]
 #[cfg(unix)]
 fn ctrl_c_leaves_no_partial_file() {
     use std::os::unix::process::ExitStatusExt;

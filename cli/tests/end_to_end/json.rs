@@ -48,6 +48,24 @@ fn new_keys_of_the_rows_themselves_share_a_map() {
 }
 
 #[test]
+fn a_common_or_named_key_gets_a_column_after_any_number_of_rare_ones() {
+    let row = |id| match id {
+        ..1200 => format!(r#"{{"id":{id},"u{id}":{id}}}"#),
+        2000 => format!(r#"{{"id":{id},"once":7,"late":"first"}}"#),
+        _ => format!(r#"{{"id":{id},"u{id}":{id},"late":"x"}}"#),
+    };
+    let folder = Folder::new();
+    folder.write("rare.jsonl", (0..12_000).map(row).collect::<String>());
+    folder.run("convert rare.jsonl rare.dally --schema \"once int8\"");
+    assert_eq!(
+        types(&folder, "rare.dally"),
+        ["id int64", "late string", "once int8", "other map<string, int64>"]
+    );
+    let found = folder.run("scan rare.dally --where once=7 --columns id,late --format csv");
+    assert_eq!(found, "id,late\n2000,first\n");
+}
+
+#[test]
 fn late_fields_and_large_numbers_survive() {
     let folder = Folder::new();
     let last = r#"{"n":18446744073709551615,"s":{"a":1,"b":"late"},"extra":[0.5]}"#;

@@ -9,9 +9,14 @@ mod csv;
 mod damage;
 mod datasets;
 mod export;
+mod guesses;
 mod habits;
 mod json;
 mod reports;
 mod s3;
 mod scan;
+#[cfg(target_os = "linux")]
+mod signals;
 mod support;
+#[cfg(target_os = "linux")]
+mod terminal;

@@ -46,6 +46,7 @@ fn inspect_accounts_for_the_bytes_and_the_rows() {
     assert_eq!(report["bytes"], size);
     assert!((size * 9 / 10..size).contains(&bytes(&report["columns"]).iter().sum()));
     assert_eq!(bytes(&report["stripes"]).len(), 4);
+    assert_eq!(report["stripes"][0].get("partition"), Some(&serde_json::Value::Null));
 
     let keys = &report["columns"][2]["keys"];
     assert!(bytes(keys).is_sorted_by(|a, b| a > b));
@@ -102,7 +103,13 @@ fn compare_and_its_plot() {
     masked(|| insta::assert_snapshot!(text));
 
     let svg = folder.read("reads.svg");
-    assert!(svg.contains("WHERE labels['rare'] &lt; 2"));
+    assert!(svg.contains("SELECT features") && svg.contains("WHERE labels['rare'] &lt; 2"));
+    let totals = text.lines().find(|line| line.starts_with("bytes read")).unwrap();
+    let words: Vec<_> = totals.split_whitespace().collect();
+    let file = indicatif::DecimalBytes(fs::metadata(folder.path("log.dally")).unwrap().len());
+    assert!(svg.contains(&format!("Eager reads {} of a file of {file}", words[2..4].join(" "))));
+    assert!(svg.contains(&format!("Deferred reads {}:", words[4..6].join(" "))));
+    assert!(text.contains(&format!("the {file} of the whole file")));
     let inked = |color: &str| -> f64 {
         let marks = svg.lines().filter(|line| line.starts_with("<rect") && line.contains(color));
         let number = |mark: &str, name: &str| -> f64 {

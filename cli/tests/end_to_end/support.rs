@@ -87,11 +87,16 @@ impl Folder {
 
     /// Its environment has nothing but `variables`, and so no real keys or endpoints.
     pub fn command(&self, line: &str) -> Command {
+        self.program(env!("CARGO_BIN_EXE_dally"), line)
+    }
+
+    /// Like [`Self::command`], for another program.
+    pub fn program(&self, name: &str, line: &str) -> Command {
         let words = line.split('"').enumerate().flat_map(|(number, part)| match number % 2 {
             0 => part.split_whitespace().collect(),
             _ => vec![part],
         });
-        let mut command = Command::new(env!("CARGO_BIN_EXE_dally"));
+        let mut command = Command::new(name);
         command.args(words).current_dir(self.root.path()).env_clear().envs(self.variables.clone());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use anyhow::{Result, bail};
 
 use super::layout::Layout;
+use super::quotes;
 use super::rows::{Cell, Row};
 use crate::import::options::ImportOptions;
 use crate::units::counted;
@@ -39,9 +40,14 @@ pub fn classify(row: Row, layout: &Layout, options: &ImportOptions) -> Result<Ro
     let is_long = found > expected && !row.cells().skip(expected).all(Cell::is_blank);
     let is_short = layout.columns.iter().skip(found).any(|column| !column.unnamed);
     let advice = match (is_long, is_short && !options.pad_rows) {
+        (false, false) => return Ok(RowKind::Data),
+        _ if quotes::has_backslashes(row) => quotes::BACKSLASHES,
+        _ if row.has_odd_quotes => "check its quotes; --no-quotes reads them as text",
+        (true, _) if expected == 1 => {
+            "for one column, give a --delimiter that the file lacks; for a title, --skip-lines"
+        }
         (true, _) => "check its quotes, or give --delimiter or --skip-lines",
         (_, true) => "--pad-rows fills short rows with nulls",
-        _ => return Ok(RowKind::Data),
     };
     let (line, column) = (row.line, found.min(expected) + 1);
     let expected = counted(expected as u64, "cell");

@@ -1,10 +1,13 @@
 //! Finds a CSV file's delimiter, its header and the names of its columns.
+//!
+//! `csv-nose` and `qsv-sniffer` find the header by counting cells, so they would miss a title that
+//! a spreadsheet has padded to the table's width.
 
 use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Result, bail};
 
-use super::rows::{Block, Blocks, Dialect, Row};
+use super::rows::{Block, Blocks, Cell, Dialect, Row};
 use crate::format::Format;
 use crate::import::input::Input;
 use crate::import::options::ImportOptions;
@@ -78,6 +81,14 @@ impl Layout {
                 "skipped {} above the header on line {}; --skip-lines settles where it is",
                 counted(titles as u64, "row"),
                 header.line
+            ));
+        }
+        let is_guess = options.skip_lines.is_none() && !options.no_header;
+        if is_guess && rows.get(titles + 1).is_some_and(|&next| leaves_unnamed(header, next)) {
+            note(format!(
+                "took line {} as the header, though it has empty cells; if it is a title, give \
+                 --skip-lines {}",
+                header.line, header.line
             ));
         }
         let columns = name_columns(header, options, note);
@@ -166,24 +177,46 @@ fn title_rows(rows: &[Row], options: &ImportOptions) -> usize {
     let first = |row: &Row<'_>| row.cells().next().unwrap_or_default().trimmed().to_owned();
     let is_caption = |row: &Row| fullest > 1 && filled(row) == 1 && !first(row).is_empty();
 
+    // `# id,name` names columns, and `# by Ann, in Rome` does not.
+    let is_spaced = |row: &Row| row.cells().skip(1).any(|cell| cell.raw.starts_with(' '));
+    let is_comment = |row: &Row| {
+        let is_full = width > 1 && row.len() == width && filled(row) == fullest;
+        let is_prose = is_spaced(row) && !rows.last().is_some_and(is_spaced);
+        first(row).starts_with("# ") && (!is_full || is_prose)
+    };
+
     // A spreadsheet pads a title to the table's width.
     let is_title = |row: &Row| {
         let is_sparse = filled(row) * 2 <= fullest && filled(row) + 1 < fullest;
         let is_short = row.len() < width && filled(row) + 1 < fullest.max(3);
-        is_sparse || is_short || is_caption(row) || first(row).starts_with("# ")
+        is_sparse || is_short || is_caption(row) || is_comment(row)
     };
     let (titles, table) = rows.split_at(rows.iter().take_while(|row| is_title(row)).count());
     let (Some(last), [header, data @ ..]) = (titles.last(), table) else { return 0 };
     let stands_apart = header.line > last.line + 1;
+    // Two cells under one may as well be a single column of names with commas.
+    let is_under_captions = (filled(header) > 2 || last.len() > 1) && titles.iter().all(is_caption);
     let is_plausible = if has_values(header) {
         // As in `country,2024,2025`.
-        stands_apart && !is_number_or_date(&first(header))
+        let names_years = has_only_years(header) && !data.iter().any(has_only_years);
+        (stands_apart || is_under_captions && names_years) && !is_number_or_date(&first(header))
     } else {
-        // Two cells under one may as well be a single column of names with commas.
-        let is_under_captions = filled(header) > 2 && titles.iter().all(is_caption);
         stands_apart || is_under_captions || data.iter().any(has_values)
     };
     if is_plausible { titles.len() } else { 0 }
+}
+
+/// Whether the row has numbers or dates, and all are years.
+fn has_only_years(row: &Row) -> bool {
+    let mut values = row.cells().map(Cell::trimmed).filter(|text| is_number_or_date(text));
+    let is_year = |text: &str| matches!(text.parse(), Ok(1900..2100u16));
+    values.next().is_some_and(is_year) && values.all(is_year)
+}
+
+/// Whether `header` has an empty cell over a filled one. Its first ones may stand over an index.
+fn leaves_unnamed(header: Row, next: Row) -> bool {
+    let mut pairs = header.cells().zip(next.cells()).skip_while(|(name, _)| name.is_blank());
+    pairs.any(|(name, cell)| name.is_blank() && !cell.is_blank())
 }
 
 fn name_columns(

@@ -2,6 +2,7 @@
 
 mod cells;
 mod layout;
+mod quotes;
 mod rows;
 mod survey;
 
@@ -20,8 +21,8 @@ use self::survey::Survey;
 use super::input::Input;
 use super::values::{Conventions, Notation, ScalarBuilder};
 use super::{Import, ImportOptions};
-use crate::background;
 use crate::terminal::quoted;
+use crate::{background, spelling};
 
 pub fn open(inputs: Vec<Input>, options: &ImportOptions) -> Result<Import> {
     let mut survey = Survey::default();
@@ -35,19 +36,19 @@ pub fn open(inputs: Vec<Input>, options: &ImportOptions) -> Result<Import> {
 
     let declared = options.schema.clone().unwrap_or_default();
     if let Some(name) = declared.names().find(|&name| !columns.contains_key(name)) {
-        bail!("--schema names the column {}, which the input does not have", quoted(name));
+        let (hint, name) = (spelling::hint(name, columns.keys()), quoted(name));
+        bail!("--schema names the column {name}, which the input does not have{hint}");
     }
-    let semicolons = files.iter().any(|(_, layout)| layout.dialect.delimiter == b';');
+    let delimiters: Vec<_> = files.iter().map(|(_, layout)| layout.dialect.delimiter).collect();
     let typed = columns.iter().filter(|(name, _)| declared.get(name) != Some(&DataType::Utf8));
     let evidence: Vec<_> = typed.map(|(_, column)| &column.evidence).collect();
-    let conventions = Conventions::new(&evidence, options, semicolons);
+    let conventions = Conventions::new(&evidence, options, &delimiters);
 
     let (mut fields, mut notations) = (Vec::new(), Vec::new());
     for (name, column) in &columns {
         let mut note = |remark| notes.push(format!("column {}: {remark}", quoted(name)));
-        let is_text = |reason| note(format!("kept as text, because {reason}"));
         let (data_type, notation) = (column.evidence)
-            .resolve(declared.get(name), &conventions, is_text)
+            .resolve(declared.get(name), &conventions, &mut note)
             .and_then(|(data_type, notation)| {
                 ScalarBuilder::new(&data_type, notation, 0).map(|_| (data_type, notation))
             })

@@ -8,6 +8,7 @@ use std::mem;
 
 use anyhow::{Result, bail};
 
+use super::quotes::BACKSLASHES;
 use crate::import::text::TextReader;
 
 #[derive(Clone, Copy)]
@@ -21,8 +22,8 @@ pub struct Dialect {
 pub struct Block {
     text: String,
     spans: Vec<Span>,
-    /// Each row's line, and the end of its spans.
-    rows: Vec<(u64, usize)>,
+    /// Each row's line, the end of its spans, and whether it has odd quotes.
+    rows: Vec<(u64, u32, bool)>,
 }
 
 #[derive(Clone, Copy)]
@@ -35,6 +36,8 @@ struct Span {
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
     pub line: u64,
+    /// Some hold a line end, or are closed before their cell is.
+    pub has_odd_quotes: bool,
     text: &'a str,
     spans: &'a [Span],
 }
@@ -86,9 +89,9 @@ impl Block {
 
     pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
         let mut start = 0;
-        self.rows.iter().map(move |&(line, end)| {
-            let spans = &self.spans[mem::replace(&mut start, end)..end];
-            Row { line, text: &self.text, spans }
+        self.rows.iter().map(move |&(line, end, has_odd_quotes)| {
+            let spans = &self.spans[mem::replace(&mut start, end) as usize..end as usize];
+            Row { line, has_odd_quotes, text: &self.text, spans }
         })
     }
 
@@ -104,7 +107,8 @@ impl Block {
         while start < text.len()
             && let Some((end, lines)) = splitter.row(start)
         {
-            rows.push((line, splitter.spans.len()));
+            let has_odd_quotes = mem::take(&mut splitter.closed_early) || lines > 1;
+            rows.push((line, splitter.spans.len() as u32, has_odd_quotes));
             (start, line) = (end, line + lines);
         }
         let (spans, rest) = (splitter.spans, text[start..].into());
@@ -116,13 +120,14 @@ struct Splitter<'a> {
     bytes: &'a [u8],
     dialect: Dialect,
     ended: bool,
-
+    closed_early: bool,
     spans: Vec<Span>,
 }
 
 impl<'a> Splitter<'a> {
     fn new(bytes: &'a [u8], dialect: Dialect, ended: bool) -> Self {
-        Self { bytes, dialect, ended, spans: Vec::with_capacity(bytes.len() / 8) }
+        let spans = Vec::with_capacity(bytes.len() / 8);
+        Self { bytes, dialect, ended, closed_early: false, spans }
     }
 
     /// Where the row at `start` ends and how many lines it has, or `None` if it is incomplete.
@@ -191,9 +196,12 @@ impl<'a> Splitter<'a> {
         }
         let end = self.skip_spaces(close + 1);
         if self.bytes.get(end).is_some_and(|&byte| !self.ends_cell(byte)) {
+            self.closed_early = true;
             return Some(self.bare_cell(start));
         }
-        *lines += memchr::memchr_iter(b'\n', &self.bytes[open..close]).count() as u64;
+        let within = &self.bytes[open..close];
+        let line_ends = memchr::memchr2_iter(b'\n', b'\r', within);
+        *lines += line_ends.filter(|&at| !within[at..].starts_with(b"\r\n")).count() as u64;
         self.spans.push(Span { start: open as u32 + 1, end: close as u32, quoted: true });
         Some(end)
     }
@@ -222,6 +230,9 @@ impl Blocks {
                 Block::split(mem::take(&mut self.rest), self.line, self.dialect, ended);
             match (block.len(), ended) {
                 (0, true) if self.rest.is_empty() => return Ok(None),
+                (0, true) if self.rest.lines().next().is_some_and(|row| row.contains("\\\"")) => {
+                    bail!("line {}: {BACKSLASHES}; --no-quotes reads quotes as text", self.line)
+                }
                 (0, true) => bail!(
                     "line {}: a quote is never closed; --no-quotes reads quotes as text",
                     self.line

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 
 use super::cells::{self, NULL_MARKS, RowKind};
 use super::layout::Layout;
+use super::quotes;
 use super::rows::{Block, Cell};
 use crate::background;
 use crate::import::input::Input;
@@ -49,17 +50,19 @@ impl Survey {
         let surveys = background::map(blocks, move |(block, note)| {
             Ok((BlockSurvey::of(&block, &name, &own_layout, &own_options)?, note))
         });
-        let (mut empty_rows, mut encoding_note) = (0, None);
+        let (mut empty_rows, mut encoding_note, mut quote_note) = (0, None, None);
         for survey in surveys {
             let block;
             (block, encoding_note) = survey?;
             empty_rows += block.empty_rows;
+            quote_note = quote_note.or(block.quote_note);
             layout.quotes_all &= block.quotes_all;
             for (column, &place) in block.columns.into_iter().zip(&places) {
                 self.columns[place].merge(column);
             }
         }
-        encoding_note.into_iter().map(String::from).for_each(&mut note);
+        places.iter().for_each(|&place| self.columns[place].evidence.end_file());
+        encoding_note.map(String::from).into_iter().chain(quote_note).for_each(&mut note);
         if empty_rows > 0 {
             let rows = counted(empty_rows, "empty row");
             note(format!("skipped {rows}; --keep-empty-rows keeps such rows"));
@@ -73,13 +76,17 @@ struct BlockSurvey {
     columns: Vec<ColumnSurvey>,
     empty_rows: u64,
     quotes_all: bool,
+    quote_note: Option<String>,
 }
 
 impl BlockSurvey {
     fn of(block: &Block, file: &str, layout: &Layout, options: &ImportOptions) -> Result<Self> {
         let mut columns: Vec<_> = layout.columns.iter().map(|_| ColumnSurvey::default()).collect();
-        let (mut empty_rows, mut quotes_all) = (0, true);
+        let (mut empty_rows, mut quotes_all, mut quote_note) = (0, true, None);
         for row in block.rows() {
+            if row.has_odd_quotes && quote_note.is_none() {
+                quote_note = quotes::doubt(row, layout);
+            }
             match cells::classify(row, layout, options)? {
                 RowKind::Data => {
                     quotes_all = quotes_all && row.cells().all(|cell| cell.quoted);
@@ -92,7 +99,7 @@ impl BlockSurvey {
                 RowKind::Other => {}
             }
         }
-        Ok(Self { columns, empty_rows, quotes_all })
+        Ok(Self { columns, empty_rows, quotes_all, quote_note })
     }
 }
 

@@ -1,10 +1,12 @@
 //! JSON Lines and JSON arrays. Several files are joined by key.
 
 mod builder;
+mod frequent;
 mod plan;
 mod records;
 mod shape;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::{iter, mem};
 
@@ -13,6 +15,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 
 use self::builder::StructBuilder;
+use self::frequent::FrequentKeys;
 use self::plan::StructPlan;
 use self::records::{Record, Records, Value};
 use self::shape::{ObjectShape, Observer, Path};
@@ -21,21 +24,11 @@ use super::text::TextReader;
 use super::{Import, ImportOptions};
 
 pub fn open(inputs: Vec<Input>, options: &ImportOptions) -> Result<Import> {
-    let (mut rows, mut fields, mut notes) = (ObjectShape::default(), 0, Vec::new());
-    for input in &inputs {
-        let mut survey = || {
-            let mut records = Records::new(TextReader::new(input, options.encoding)?);
-            let mut observe = |record: &Record| {
-                let place = |value: &Value| format!("{}, {}", input.name, record.place(value));
-                let mut observer = Observer { options, place: &place, fields: &mut fields };
-                rows.observe(record.entries(), Path::ROW, &mut observer);
-                Ok(())
-            };
-            while records.visit_block(&mut observe)? {}
-            notes.extend(records.reader.note().map(|note| format!("{}: {note}", input.name)));
-            anyhow::Ok(())
-        };
-        survey().with_context(|| input.name.clone())?;
+    let (mut rows, mut notes, late_keys) = survey(&inputs, options, &HashSet::new())?;
+    if !late_keys.is_empty() {
+        // The values of these keys were not told from those of the rare keys.
+        inputs[0].progress.reset();
+        (rows, notes, _) = survey(&inputs, options, &late_keys)?;
     }
     ensure!(rows.count > 0, "{}: the file is empty: it has no rows", inputs[0].name);
 
@@ -54,6 +47,34 @@ pub fn open(inputs: Vec<Input>, options: &ImportOptions) -> Result<Import> {
         })))
     });
     Ok(Import { schema, batches, notes })
+}
+
+/// The shape of the rows, notes, and the common keys that came after rare ones had taken all room.
+fn survey(
+    inputs: &[Input],
+    options: &ImportOptions,
+    late_keys: &HashSet<String>,
+) -> Result<(ObjectShape, Vec<String>, HashSet<String>)> {
+    let (mut rows, mut notes) = (ObjectShape::default(), Vec::new());
+    let (fields, left_out) = (&mut 0, &mut FrequentKeys::default());
+    for input in inputs {
+        let mut survey = || {
+            let mut records = Records::new(TextReader::new(input, options.encoding)?);
+            let mut observe = |record: &Record| {
+                let place = &|value: &Value| format!("{}, {}", input.name, record.place(value));
+                let mut observer = Observer { options, place, fields, late_keys, left_out };
+                rows.observe(record.entries(), Path::ROW, &mut observer);
+                Ok(())
+            };
+            while records.visit_block(&mut observe)? {}
+            notes.extend(records.reader.note().map(|note| format!("{}: {note}", input.name)));
+            anyhow::Ok(())
+        };
+        survey().with_context(|| input.name.clone())?;
+        rows.end_file();
+    }
+    let common = left_out.at_least(rows.count.div_ceil(plan::RARE).max(2));
+    Ok((rows, notes, common.take(shape::MAX_FIELDS).cloned().collect()))
 }
 
 /// The rows of the next block, and whether there may be more.

@@ -1,6 +1,6 @@
 //! Chooses a type for each shape: above all, whether an object is a struct or a map.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail};
 use arrow_schema::{DataType, Field, Fields};
@@ -10,12 +10,13 @@ use super::shape::{FieldShape, ObjectShape, Path, Shape, merged};
 use crate::import::options::ImportOptions;
 use crate::import::types::{self, DeclaredTypes};
 use crate::import::values::{Conventions, Evidence, Notation};
+use crate::spelling;
 use crate::terminal::quoted;
 
 /// With more keys than this and values of one type, an object is a map however full it is.
 const MANY_KEYS: usize = 100;
 /// A key is rare if fewer than one in this many objects have it.
-const RARE: u64 = 10;
+pub const RARE: u64 = 10;
 /// With more keys than this, mostly rare, an object is a map even if its values differ in type.
 const MANY_RARE_KEYS: usize = 32;
 
@@ -63,18 +64,17 @@ pub fn plan(
     }
     let mut evidence = Vec::new();
     rows.values().for_each(|shape| shape.collect_evidence(&mut evidence));
-    let conventions = Conventions::new(&evidence, options, false);
+    let conventions = Conventions::new(&evidence, options, &[]);
     let declared = options.schema.clone().unwrap_or_default();
     let mut planner =
-        Planner { options, declared: &declared, conventions, notes, paths: HashSet::new() };
+        Planner { options, declared: &declared, conventions, notes, paths: BTreeSet::new() };
     let plan = planner.rows(rows)?;
 
-    let named = options.map.iter().chain(&options.structs).map(String::as_str);
-    let is_unknown = |path: &&str| *path != "." && !planner.paths.contains(*path);
-    match named.chain(declared.names()).find(is_unknown) {
-        Some(path) => bail!("the input has no column or struct field {}", quoted(path)),
-        None => Ok(plan),
+    if let Some(path) = options.named_paths().find(|&path| !planner.paths.contains(path)) {
+        let hint = spelling::hint(path, &planner.paths);
+        bail!("the input has no column or struct field {}{hint}", quoted(path));
     }
+    Ok(plan)
 }
 
 struct Planner<'a> {
@@ -82,7 +82,7 @@ struct Planner<'a> {
     declared: &'a DeclaredTypes,
     conventions: Conventions,
     notes: &'a mut Vec<String>,
-    paths: HashSet<String>,
+    paths: BTreeSet<String>,
 }
 
 impl Planner<'_> {
@@ -98,7 +98,7 @@ impl Planner<'_> {
         let mut others: Vec<_> = rows.others.iter().collect();
         for (key, field) in &rows.fields {
             let in_map = all_in_map || (rare_in_map && is_rare(field));
-            if in_map && self.declared.get(key).is_none() {
+            if in_map && !self.options.names_column(key) {
                 others.push(&field.shape);
             } else {
                 plan.fields.insert(key.clone(), self.field(&field.shape, Path::ROW.join(key))?);
@@ -124,8 +124,13 @@ impl Planner<'_> {
     }
 
     fn field(&mut self, shape: &Shape, path: Path) -> Result<Plan> {
-        let declared = self.declared.get(&path.spell());
-        self.paths.insert(path.spell());
+        let name = path.spell();
+        let is_forced = self.options.map.contains(&name) || self.options.structs.contains(&name);
+        if is_forced && !shape.scalars.is_empty() && !shape.mixes_nesting() {
+            bail!("--map and --struct apply to objects, and {} holds none", quoted(&name));
+        }
+        let declared = self.declared.get(&name);
+        self.paths.insert(name);
         self.plan(shape, declared, path)
     }
 
@@ -170,8 +175,7 @@ impl Planner<'_> {
         path: Path,
     ) -> Result<Plan> {
         let (name, notes) = (quoted(&path.spell()), self.notes.len());
-        let note =
-            |reason| self.notes.push(format!("column {name}: kept as text, because {reason}"));
+        let note = |remark| self.notes.push(format!("column {name}: {remark}"));
         let resolved = evidence.resolve(declared, &self.conventions, note);
         let (data_type, notation) = resolved.with_context(|| format!("column {name}"))?;
         if declared.is_none() && evidence.mixes_json_types() && self.notes.len() == notes {

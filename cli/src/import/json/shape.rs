@@ -1,15 +1,17 @@
 //! The first pass over JSON: what is found at each path of the rows.
 
+use std::collections::HashSet;
 use std::mem;
 
 use indexmap::IndexMap;
 
+use super::frequent::FrequentKeys;
 use super::records::{Content, Entry, Value};
 use crate::import::options::ImportOptions;
 use crate::import::values::Evidence;
 
 /// Keys of one object that are followed singly. Later ones share a shape, which bounds memory.
-const MAX_FIELDS: usize = 1000;
+pub const MAX_FIELDS: usize = 1000;
 /// The same for all objects together, since each key's value may have keys of its own.
 const MAX_ALL_FIELDS: usize = 50_000;
 
@@ -62,6 +64,10 @@ pub struct Observer<'a> {
     pub place: &'a dyn Fn(&Value) -> String,
     /// Fields in all shapes so far.
     pub fields: &'a mut usize,
+    /// Keys of the rows that get a field, room or not.
+    pub late_keys: &'a HashSet<String>,
+    /// Keys of the rows that got none.
+    pub left_out: &'a mut FrequentKeys,
 }
 
 impl Shape {
@@ -81,6 +87,12 @@ impl Shape {
                 self.object.get_or_insert_default().observe(entries, path, observer);
             }
         }
+    }
+
+    fn end_file(&mut self) {
+        self.scalars.end_file();
+        self.items.iter_mut().for_each(|items| items.end_file());
+        self.object.iter_mut().for_each(|object| object.end_file());
     }
 
     /// Takes in what was found at another path.
@@ -140,10 +152,20 @@ impl ObjectShape {
         let is_first_row = is_row && self.count == 1;
         let structs = &observer.options.structs;
         let is_forced = || !structs.is_empty() && structs.contains(&path.spell());
-        (has_room || is_first_row || is_forced()).then(|| {
+        let is_wanted = || observer.late_keys.contains(key) || observer.options.names_column(key);
+        if has_room || is_first_row || is_forced() || (is_row && is_wanted()) {
             *observer.fields += 1;
-            self.fields.insert_full(key.into(), FieldShape::default()).0
-        })
+            return Some(self.fields.insert_full(key.into(), FieldShape::default()).0);
+        }
+        if is_row {
+            observer.left_out.add(key);
+        }
+        None
+    }
+
+    pub fn end_file(&mut self) {
+        let fields = self.fields.values_mut().map(|field| &mut field.shape);
+        fields.chain(&mut self.others).for_each(Shape::end_file);
     }
 
     fn merge(&mut self, other: &Self) {

@@ -15,6 +15,7 @@ use arrow_schema::{DataType, TimeUnit};
 use super::{Notation, date, number, parse_boolean};
 use crate::import::options::DecimalMark;
 use crate::terminal::quoted;
+use crate::view::types::type_name;
 
 pub struct ScalarBuilder {
     data_type: DataType,
@@ -59,7 +60,7 @@ impl ScalarBuilder {
                 let least = if data_type.is_signed_integer() { -span / 2 } else { 0 };
                 Values::Integer(decimals(38, 0)?, least, least + span - 1)
             }
-            _ => bail!("a CSV cell cannot hold the type {data_type}"),
+            _ => bail!("a CSV cell cannot hold the type {}", type_name(data_type)),
         };
         Ok(Self { data_type: data_type.clone(), notation, values })
     }
@@ -73,31 +74,27 @@ impl ScalarBuilder {
     pub fn push(&mut self, text: &str) -> Result<()> {
         match self.try_push(text) {
             Some(()) => Ok(()),
-            None => bail!("{} does not fit the type {}", quoted(text), self.data_type),
+            None => bail!("{} does not fit the type {}", quoted(text), type_name(&self.data_type)),
         }
     }
 
     #[inline(always)]
     fn try_push(&mut self, text: &str) -> Option<()> {
         let Notation { decimal: mark, dates: order } = self.notation;
-        let keeps_range = |finite: bool| finite || number::is_non_finite(text);
         match &mut self.values {
             Values::Text(values) => values.append_value(text),
-            Values::Boolean(values) => values.append_value(parse_boolean(text)?),
-            Values::Int64(values) => values.append_value(parse(text, mark)?),
+            Values::Boolean(values) => {
+                values.append_value(parse_boolean(text).or_else(|| parse_flag(text))?);
+            }
+            Values::Int64(values) => values.append_value(parse_integer(text, mark)?),
             Values::Integer(values, least, most) => {
-                values.append_value(parse(text, mark).filter(|n| (*least..=*most).contains(n))?);
+                let number = parse_integer(text, mark);
+                values.append_value(number.filter(|n| (*least..=*most).contains(n))?);
             }
-            Values::Float32(values) => {
-                values
-                    .append_value(parse(text, mark).filter(|x: &f32| keeps_range(x.is_finite()))?);
-            }
+            Values::Float32(values) => values.append_value(parse_float(text, mark)?),
             Values::Float64(values) => {
-                values.append_value(
-                    number::short_float(text, mark)
-                        .or_else(|| parse(text, mark))
-                        .filter(|x: &f64| keeps_range(x.is_finite()))?,
-                );
+                let short = number::short_float(text, mark);
+                values.append_value(short.or_else(|| parse_float(text, mark))?);
             }
             Values::Decimal(values, precision, scale) => {
                 let text =
@@ -145,6 +142,32 @@ impl ScalarBuilder {
         };
         Ok(arrow_cast::cast(&values.finish(), &self.data_type)?)
     }
+}
+
+/// Spellings that are booleans only where `--schema` says so.
+fn parse_flag(text: &str) -> Option<bool> {
+    let is_among = |words: [&str; 4]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
+    let is_true = is_among(["1", "t", "y", "yes"]);
+    (is_true || is_among(["0", "f", "n", "no"])).then_some(is_true)
+}
+
+/// A fraction of zeros, as in `1.0`, loses nothing.
+#[inline]
+fn parse_integer<T: FromStr>(text: &str, mark: DecimalMark) -> Option<T> {
+    parse(text, mark).or_else(|| {
+        let standard = number::standardize(text, mark)?;
+        standard.trim_end_matches('0').strip_suffix('.')?.parse().ok()
+    })
+}
+
+/// Fails where the number would turn into infinity or zero.
+#[inline]
+fn parse_float<T: FromStr + Into<f64> + Copy>(text: &str, mark: DecimalMark) -> Option<T> {
+    let mut digits = text.bytes().take_while(|byte| !matches!(byte, b'e' | b'E'));
+    parse(text, mark).filter(|&value: &T| match value.into() {
+        0.0 => !digits.any(|digit| matches!(digit, b'1'..=b'9')),
+        value => value.is_finite() || number::is_non_finite(text),
+    })
 }
 
 #[inline]

@@ -7,6 +7,8 @@ use crate::import::options::DateOrder;
 
 const SECOND: i64 = 1_000_000_000;
 const DAY: i64 = 86_400 * SECOND;
+/// A year of two digits is one of the hundred from this on, as in POSIX.
+const FIRST_SHORT_YEAR: u32 = 1969;
 
 /// A date, perhaps with a time. It is valid in at least one order of day and month.
 #[derive(Clone, Copy, Debug)]
@@ -17,6 +19,8 @@ pub struct Moment {
     /// Nanoseconds after the date's midnight, in UTC if `zoned`.
     pub time: Option<i64>,
     pub zoned: bool,
+    /// The century is not written.
+    pub short_year: bool,
 }
 
 impl Moment {
@@ -59,7 +63,7 @@ fn parse_iso(text: &[u8]) -> Option<Moment> {
         _ => return None,
     };
     let days = Some(date(100 * pair(c1, c2)? + pair(y1, y2)?, pair(m1, m2)?, pair(d1, d2)?)?);
-    Some(Moment { day_first: days, month_first: days, time, zoned: false })
+    Some(Moment { day_first: days, month_first: days, time, zoned: false, short_year: false })
 }
 
 /// Days since 1970.
@@ -75,9 +79,9 @@ fn clock(hour: u32, minute: u32, second: u32) -> Option<i64> {
 
 fn parse_any(text: &str) -> Option<Moment> {
     let mut cursor = Cursor(text);
-    let (day_first, month_first) = cursor.date()?;
+    let (day_first, month_first, short_year) = cursor.date()?;
     day_first.or(month_first)?;
-    let mut moment = Moment { day_first, month_first, time: None, zoned: false };
+    let mut moment = Moment { day_first, month_first, time: None, zoned: false, short_year };
     if !cursor.0.is_empty() {
         cursor.one_of(&["T", " ", ", "])?;
         let time = cursor.time()?;
@@ -90,32 +94,46 @@ fn parse_any(text: &str) -> Option<Moment> {
 struct Cursor<'a>(&'a str);
 
 impl Cursor<'_> {
-    /// The date if the day comes first, and if the month does.
-    fn date(&mut self) -> Option<(Option<i32>, Option<i32>)> {
-        let certain = if let Some(year) = self.number(4, 4) {
+    /// The date if the day comes first, and if the month does; and whether its year is short.
+    fn date(&mut self) -> Option<(Option<i32>, Option<i32>, bool)> {
+        let length = self.0.len();
+        let (certain, is_short) = if let Some(year) = self.number(4, 4) {
             let separator = self.one_of(&["-", "/", "."])?;
             let month = self.number(1, 2)?;
             self.one_of(&[separator])?;
-            date(year, month, self.number(1, 2)?)
+            (date(year, month, self.number(1, 2)?), false)
         } else if let Some(first) = self.number(1, 2) {
             let separator = self.one_of(&["/", "-", ".", " "])?;
             let named_month = self.month_name();
             let second = named_month.or_else(|| self.number(1, 2).filter(|_| separator != " "))?;
             self.one_of(&[separator])?;
-            let year = self.number(4, 4)?;
-            // Nobody writes the month first between points.
-            if named_month.is_none() && separator != "." {
-                return Some((date(year, second, first), date(year, first, second)));
+            let (year, is_short) = self.year()?;
+            // 1.2.26 is a version.
+            if is_short && separator == "." && length - self.0.len() < "01.02.26".len() {
+                return None;
             }
-            date(year, second, first)
+            if named_month.is_none() {
+                return Some((date(year, second, first), date(year, first, second), is_short));
+            }
+            (date(year, second, first), is_short)
         } else {
             let month = self.month_name()?;
             self.one_of(&[" "])?;
             let day = self.number(1, 2)?;
             self.one_of(&[", ", " "])?;
-            date(self.number(4, 4)?, month, day)
+            let (year, is_short) = self.year()?;
+            (date(year, month, day), is_short)
         };
-        Some((certain, certain))
+        Some((certain, certain, is_short))
+    }
+
+    /// The year, and whether it is written with two digits.
+    fn year(&mut self) -> Option<(u32, bool)> {
+        if let Some(year) = self.number(4, 4) {
+            return Some((year, false));
+        }
+        let year = 1900 + self.number(2, 2)?;
+        Some((if year < FIRST_SHORT_YEAR { year + 100 } else { year }, true))
     }
 
     fn time(&mut self) -> Option<i64> {

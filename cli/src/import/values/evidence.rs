@@ -1,19 +1,19 @@
 //! Gathers what a column's values have in common, and picks the type that keeps them all.
 
-use anyhow::{Result, bail};
+use std::net::Ipv4Addr;
+
+use anyhow::Result;
 use arrow_schema::{DataType, TimeUnit};
 
 use super::date::{self, Moment};
 use super::number::{self, Extent};
-use super::{Example, Notation, parse_boolean};
-use crate::import::options::{DateOrder, DecimalMark, ImportOptions};
+use super::readings::Readings;
+use super::{Conventions, Example, Notation, Place, keep_first, parse_boolean};
+use crate::import::options::{DateOrder, DecimalMark};
 use crate::import::types;
 
 /// After this much text, nothing more is learnt about a column.
 const ENOUGH_TEXT: u64 = 100;
-
-/// Says where a value is. It is called only for the few that may end up in a message.
-type Place<'a> = &'a dyn Fn() -> String;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -31,49 +31,27 @@ pub struct Evidence {
     counts: [u64; KINDS.len()],
     firsts: [Option<Example>; KINDS.len()],
     /// Numbers as read with each decimal mark.
-    extents: [Extent; 2],
-    marks: Readings,
+    pub(super) extents: [Extent; 2],
+    /// For each decimal mark, a number that it reads as having groups of digits.
+    pub(super) grouped: [Option<Example>; 2],
+    pub(super) marks: Readings,
     non_finite: bool,
-    orders: Readings,
+    /// Numbers such as `192.168.100.200`.
+    addresses: u64,
+    /// A number such as `12e3`, and whether another has a sign, as no code does.
+    code: Option<Example>,
+    has_signed_exponents: bool,
+    /// Text such as `$5`.
+    amounts: u64,
+    pub(super) orders: Readings,
+    /// Some dates that depend on the order are not written with points.
+    pub(super) has_undotted_dates: bool,
+    /// A date such as `1.2.2024`.
+    pub(super) version: Option<Example>,
+    short_year: Option<Example>,
     times: bool,
     nanoseconds: bool,
     beyond_nanosecond_range: bool,
-}
-
-/// Which of two readings the values allow.
-#[derive(Clone, Default)]
-struct Readings {
-    against: [Option<Example>; 2],
-    /// A value that both allow, with different results.
-    ambiguous: Option<Example>,
-}
-
-impl Readings {
-    fn observe(&mut self, allowed: [bool; 2], text: &str, place: Place) {
-        let example = match allowed {
-            [true, true] => &mut self.ambiguous,
-            [false, _] => &mut self.against[0],
-            [_, false] => &mut self.against[1],
-        };
-        example.get_or_insert_with(|| Example::new(text, place));
-    }
-
-    fn merge(&mut self, other: Self) {
-        self.against.iter_mut().zip(other.against).for_each(|(own, other)| keep_first(own, other));
-        keep_first(&mut self.ambiguous, other.ambiguous);
-    }
-
-    fn proves(&self, reading: usize) -> bool {
-        self.against[reading].is_none() && self.against[1 - reading].is_some()
-    }
-
-    fn open_question(&self) -> Option<&Example> {
-        self.ambiguous.as_ref().filter(|_| self.against.iter().all(Option::is_none))
-    }
-}
-
-fn keep_first(own: &mut Option<Example>, other: Option<Example>) {
-    *own = own.take().or(other);
 }
 
 impl Evidence {
@@ -86,7 +64,12 @@ impl Evidence {
     #[inline]
     pub fn observe_cell(&mut self, text: &str, place: Place) {
         match Extent::of(text) {
-            Some(extent) if !extent.point => self.add_plain_number(extent, text, place),
+            Some(extent) if !extent.point => {
+                if extent.scientific {
+                    self.add_exponent(text, place);
+                }
+                self.add_plain_number(extent, text, place);
+            }
             // Once the comma is ruled out, a point says nothing new.
             Some(extent) if self.marks.against[1].is_some() => {
                 self.extents[0].add(extent);
@@ -133,13 +116,30 @@ impl Evidence {
         self.count(Kind::Number, text, place);
     }
 
+    #[cold]
+    fn add_exponent(&mut self, text: &str, place: Place) {
+        self.has_signed_exponents |= text.contains(['+', '-']);
+        self.code.get_or_insert_with(|| Example::new(text, place));
+    }
+
     fn add_number(&mut self, with_point: Option<Extent>, text: &str, place: Place) {
         let comma_ruled_out = with_point.is_some() && self.marks.against[1].is_some();
         let with_comma =
             if comma_ruled_out { None } else { Extent::of_written(text, DecimalMark::Comma) };
         let readings = [with_point, with_comma];
+        for mark in [DecimalMark::Point, DecimalMark::Comma] {
+            let grouped = &mut self.grouped[mark as usize];
+            let is_news = grouped.is_none() && readings[mark as usize].is_some();
+            if is_news && number::has_groups(text, mark) {
+                *grouped = Some(Example::new(text, place));
+            }
+        }
         match readings {
-            [None, None] => return self.count(Kind::Text, text, place),
+            [None, None] => {
+                self.amounts += u64::from(number::is_amount(text));
+                return self.count(Kind::Text, text, place);
+            }
+            [None, Some(_)] => self.addresses += u64::from(text.parse::<Ipv4Addr>().is_ok()),
             [Some(extent), Some(_)] if !text.contains(['.', ',']) => {
                 return self.add_plain_number(extent, text, place);
             }
@@ -156,6 +156,12 @@ impl Evidence {
         if moment.day_first != moment.month_first {
             let allowed = [moment.day_first.is_some(), moment.month_first.is_some()];
             self.orders.observe(allowed, text, place);
+            self.has_undotted_dates |= !number::split_digits(text).1.starts_with('.');
+        }
+        if moment.short_year {
+            self.short_year.get_or_insert_with(|| Example::new(text, place));
+        } else if text.len() < "25.03.2026".len() && text.contains('.') {
+            self.version.get_or_insert_with(|| Example::new(text, place));
         }
         self.times |= moment.time.is_some();
         self.nanoseconds |= moment.time.is_some_and(|time| time % 1000 != 0);
@@ -165,10 +171,24 @@ impl Evidence {
         self.count(if moment.zoned { Kind::ZonedTime } else { Kind::Date }, text, place);
     }
 
+    /// Must follow the last value of each file.
+    pub fn end_file(&mut self) {
+        self.marks.end_file();
+        self.orders.end_file();
+    }
+
     pub fn merge(&mut self, other: Self) {
         self.counts.iter_mut().zip(other.counts).for_each(|(own, other)| *own += other);
         self.firsts.iter_mut().zip(other.firsts).for_each(|(own, other)| keep_first(own, other));
         self.extents.iter_mut().zip(other.extents).for_each(|(own, other)| own.add(other));
+        self.grouped.iter_mut().zip(other.grouped).for_each(|(own, other)| keep_first(own, other));
+        keep_first(&mut self.code, other.code);
+        keep_first(&mut self.version, other.version);
+        keep_first(&mut self.short_year, other.short_year);
+        self.addresses += other.addresses;
+        self.amounts += other.amounts;
+        self.has_signed_exponents |= other.has_signed_exponents;
+        self.has_undotted_dates |= other.has_undotted_dates;
         self.marks.merge(other.marks);
         self.orders.merge(other.orders);
         self.non_finite |= other.non_finite;
@@ -192,48 +212,46 @@ impl Evidence {
         KINDS.into_iter().filter(|&kind| self.counts[kind as usize] > 0)
     }
 
-    fn sole_kind(&self) -> Option<Kind> {
-        self.kinds().next().filter(|_| self.kinds().count() == 1)
+    pub(super) fn has_only_numbers(&self) -> bool {
+        self.kinds().eq([Kind::Number])
     }
 
-    /// The column's type and notation. `note` is told why a column of mostly other values is text.
+    pub(super) fn may_show_date_order(&self) -> bool {
+        self.counts[Kind::Text as usize] == 0 && self.short_year.is_none()
+    }
+
+    /// The column's type and notation. `note` is told what was guessed, and why a column of mostly
+    /// other values is text.
     pub fn resolve(
         &self,
         declared: Option<&DataType>,
         conventions: &Conventions,
-        note: impl FnOnce(String),
+        mut note: impl FnMut(String),
     ) -> Result<(DataType, Notation)> {
         let data_type = match declared {
             Some(declared) => declared.clone(),
             None => self.data_type(conventions).unwrap_or_else(|reason| {
-                note(reason);
+                note(format!("kept as text, because {reason}"));
                 DataType::Utf8
             }),
         };
         let mut notation = Notation::default();
         if data_type.is_numeric() {
-            if let (None, Some(example)) = (conventions.decimal, self.marks.open_question()) {
-                bail!("{example} can be read in two ways; give --decimal point or --decimal comma");
-            }
-            notation.decimal = conventions.decimal.unwrap_or_default();
+            notation.decimal = conventions.mark(self, declared.is_some(), &mut note)?;
         } else if data_type.is_temporal() {
-            let order = self.date_order(conventions);
-            if let (None, Some(example)) = (order, self.orders.open_question()) {
-                bail!(
-                    "{example} can be read in two ways; give --dates day-first, month-first or text"
-                );
-            }
-            notation.dates = order.unwrap_or_default();
+            notation.dates = conventions.order(self, declared.is_some(), &mut note)?;
         }
         Ok((data_type, notation))
     }
 
-    fn date_order(&self, conventions: &Conventions) -> Option<DateOrder> {
-        conventions.given_order.or(proved_order(&[self])).or(conventions.proved_order)
-    }
-
     fn data_type(&self, conventions: &Conventions) -> Result<DataType, String> {
         let count = |kind: &Kind| self.counts[*kind as usize];
+        let first_if_all = |kind: Kind, some: u64| {
+            self.firsts[kind as usize].as_ref().filter(|_| some == count(&kind))
+        };
+        if let Some(amount) = first_if_all(Kind::Text, self.amounts) {
+            return Err(format!("{amount} is more than a number"));
+        }
         let Some(usual) = self.kinds().max_by_key(count).filter(|&kind| kind != Kind::Text) else {
             return Ok(DataType::Utf8);
         };
@@ -248,9 +266,15 @@ impl Evidence {
         fits(odd_kind.and_then(|kind| self.firsts[kind as usize].as_ref()))?;
 
         if usual == Kind::Number {
-            let mark = conventions.decimal.unwrap_or_default() as usize;
+            if let Some(address) = first_if_all(Kind::Number, self.addresses) {
+                return Err(format!("{address} may be an IP address"));
+            }
+            let mark = conventions.usual_mark() as usize;
             fits(self.marks.against[mark].as_ref())?;
             let mut extent = self.extents[mark];
+            if let (Some(code), false) = (&self.code, extent.point || self.has_signed_exponents) {
+                return Err(format!("{code} may be a code; --schema can make it a float64"));
+            }
             extent.add(if self.non_finite { Extent::non_finite() } else { Extent::default() });
             return Ok(extent.data_type()?);
         }
@@ -260,9 +284,11 @@ impl Evidence {
         if usual == Kind::Boolean {
             return Ok(DataType::Boolean);
         }
-        fits(
-            self.orders.against[self.date_order(conventions).unwrap_or_default() as usize].as_ref(),
-        )?;
+        if let (Some(date), None) = (&self.short_year, conventions.given_order) {
+            return Err(format!("{date} has a year of two digits; --dates reads such dates"));
+        }
+        let order = conventions.certain_order(self).unwrap_or_default();
+        fits(self.orders.against[order as usize].as_ref())?;
         let zoned = usual == Kind::ZonedTime;
         match (self.times, self.nanoseconds, self.beyond_nanosecond_range) {
             (false, ..) => Ok(DataType::Date32),
@@ -270,40 +296,5 @@ impl Evidence {
             (true, true, false) => Ok(types::timestamp(TimeUnit::Nanosecond, zoned)),
             (true, true, true) => Err("its years do not fit timestamps in nanoseconds".into()),
         }
-    }
-}
-
-/// What the flags and all the columns together say about numbers and dates.
-pub struct Conventions {
-    decimal: Option<DecimalMark>,
-    given_order: Option<DateOrder>,
-    proved_order: Option<DateOrder>,
-}
-
-impl Conventions {
-    /// Semicolons between cells are a sign of decimal commas, so `1.234` is then in doubt.
-    pub fn new(columns: &[&Evidence], options: &ImportOptions, semicolons: bool) -> Self {
-        let numbers = || columns.iter().filter(|column| column.sole_kind() == Some(Kind::Number));
-        let shows_point = numbers().any(|column| {
-            let in_doubt = column.marks.open_question().is_some();
-            column.marks.proves(0) || (in_doubt && column.extents[0].point && !semicolons)
-        });
-        // Without a fraction, 192.168.100.200 would prove the comma.
-        let shows_comma = numbers().any(|column| column.marks.proves(1) && column.extents[1].point);
-        let decimal = options.decimal.or(shows_point.then_some(DecimalMark::Point));
-        Self {
-            decimal: decimal.or(shows_comma.then_some(DecimalMark::Comma)),
-            given_order: options.dates,
-            proved_order: proved_order(columns),
-        }
-    }
-}
-
-fn proved_order(columns: &[&Evidence]) -> Option<DateOrder> {
-    let dates = || columns.iter().filter(|column| column.counts[Kind::Text as usize] == 0);
-    match [0, 1].map(|order| dates().any(|column| column.orders.proves(order))) {
-        [true, false] => Some(DateOrder::DayFirst),
-        [false, true] => Some(DateOrder::MonthFirst),
-        _ => None,
     }
 }

@@ -1,15 +1,22 @@
 //! Single values written as text: what type a column of them has, and its array.
 
 mod builder;
+mod conventions;
 mod date;
 mod evidence;
 mod number;
+mod readings;
 
 use std::fmt;
 
 pub use self::builder::ScalarBuilder;
-pub use self::evidence::{Conventions, Evidence};
+pub use self::conventions::Conventions;
+pub use self::evidence::Evidence;
 use super::options::{DateOrder, DecimalMark};
+use crate::terminal::{quoted, shorten};
+
+/// Says where a value is. It is called only for the few that may end up in a message.
+type Place<'a> = &'a dyn Fn() -> String;
 
 /// How a column writes numbers and dates.
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,14 +33,18 @@ pub struct Example {
 }
 
 impl Example {
-    fn new(value: &str, place: &dyn Fn() -> String) -> Self {
-        Self { value: crate::terminal::quoted(value), place: place() }
+    fn new(value: &str, place: Place) -> Self {
+        Self { value: shorten(value, 100).into(), place: place() }
     }
+}
+
+fn keep_first(own: &mut Option<Example>, other: Option<Example>) {
+    *own = own.take().or(other);
 }
 
 impl fmt::Display for Example {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({})", self.value, self.place)
+        write!(f, "{} ({})", quoted(&self.value), self.place)
     }
 }
 

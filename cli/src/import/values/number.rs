@@ -20,7 +20,7 @@ pub struct Extent {
     plus_sign: bool,
     pub point: bool,
     /// An exponent, NaN or infinity.
-    scientific: bool,
+    pub scientific: bool,
     beyond_i64: bool,
     beyond_u64: bool,
     beyond_f64: bool,
@@ -146,6 +146,22 @@ pub fn short_float(text: &str, mark: DecimalMark) -> Option<f64> {
 pub fn is_non_finite(text: &str) -> bool {
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
     ["nan", "inf", "infinity"].iter().any(|word| unsigned.eq_ignore_ascii_case(word))
+}
+
+/// Whether a number has thousands separators.
+pub fn has_groups(number: &str, mark: DecimalMark) -> bool {
+    let mark = if mark == DecimalMark::Point { '.' } else { ',' };
+    number.contains(|c: char| !c.is_ascii_alphanumeric() && !['+', '-', '−', mark].contains(&c))
+}
+
+/// Whether `text` is a number with a currency sign, a percent sign or brackets.
+pub fn is_amount(text: &str) -> bool {
+    const SIGNS: [char; 8] = ['$', '€', '£', '¥', '₹', '%', '(', ')'];
+    let bare = text.trim_matches(|c: char| SIGNS.contains(&c) || c == '-' || c.is_whitespace());
+    let is_number = |mark| Extent::of_written(bare, mark).is_some();
+    bare.len() < text.len()
+        && text.contains(SIGNS)
+        && (is_number(DecimalMark::Point) || is_number(DecimalMark::Comma))
 }
 
 /// Rewrites a number with a plain minus, a decimal point and no thousands separators.

@@ -20,7 +20,7 @@ impl Report {
             file.stripes.iter().map(move |(stripe, partition)| {
                 json!({
                     "file": number,
-                    "partition": partition,
+                    "partition": file.partitioning.as_ref().map(|_| partition),
                     "rows": stripe.rows,
                     "offset": stripe.offset,
                     "bytes": stripe.length,

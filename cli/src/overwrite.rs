@@ -1,0 +1,56 @@
+//! Guards against an output that is mixed up with the inputs.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::failure::wrong_call;
+use crate::format::Format;
+use crate::{import, place};
+
+/// Fails on what `dally convert *.csv` expands to: its last file was meant as an input.
+pub fn refuse_forgotten_output(inputs: &[PathBuf], output: &Path) -> Result<()> {
+    let format = Format::of_path(output);
+    let is_alike = |input: &PathBuf| {
+        Format::of_path(input) == format
+            && (format.is_some() || input.extension() == output.extension())
+    };
+    if inputs.len() > 1
+        && place::local(output).is_file()
+        && format != Some(Format::Dally)
+        && inputs.iter().any(is_alike)
+        && !inputs.iter().any(same_as(output))
+    {
+        return Err(wrong_call(format_args!(
+            "the last file, {}, would be replaced, but looks like one more input; \
+             add the output, or give --overwrite",
+            place::name(output)
+        )));
+    }
+    Ok(())
+}
+
+/// A note if a folder or a glob takes in the old output. The shell may have expanded the glob.
+pub fn note_on_old_output(
+    inputs: &[PathBuf],
+    output: &Path,
+    from: Option<Format>,
+) -> Option<String> {
+    let may_exist = place::url(output).is_some() || output.is_file();
+    let includes = |input: &PathBuf| {
+        if place::is_one_file(input) {
+            return inputs.len() > 1 && same_as(output)(input);
+        }
+        // The import reports a listing that fails.
+        import::list(input, from).is_ok_and(|files| files.iter().any(same_as(output)))
+    };
+    (may_exist && inputs.iter().any(includes)).then(|| {
+        let output = place::name(output);
+        format!("the inputs include the output {output}, so the rows already in it are read too")
+    })
+}
+
+fn same_as(output: &Path) -> impl Fn(&PathBuf) -> bool {
+    let real = place::local(output).canonicalize().ok();
+    move |file| file == output || real.is_some() && place::local(file).canonicalize().ok() == real
+}
