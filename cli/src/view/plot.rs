@@ -23,8 +23,8 @@ const MARK: usize = 2;
 const SHADES: u64 = 10;
 
 /// The palest shade, which must still stand out from what is not read.
-const LEAST_OPACITY: f64 = 0.46;
-const UNREAD: &str = "#ebebeb";
+const LEAST_OPACITY: f64 = 0.28;
+const UNREAD: &str = "#f0f0f0";
 const READ: [&str; 2] = ["#d95f02", "#1b6ac9"];
 const FAINT: &str = r##"font-size="12" fill="#59636e""##;
 
@@ -105,7 +105,7 @@ pub fn svg(
         ));
         y += 14;
     }
-    let legend = "Grey is never read. A mark is paler where less of it is read. Narrow columns are drawn wider than they are.";
+    let legend = "Grey is never read. Paler marks are read less, the palest by a tenth at most. Narrow columns are drawn wider.";
     parts.push(text(LEFT, y + 12, FAINT, legend));
     format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" height=\"{height}\" \
