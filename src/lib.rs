@@ -93,7 +93,7 @@ pub mod internal {
     #[cfg(feature = "reader")]
     pub use dally_reader::{StripeEvent, file_source, observed, with_predicate};
     #[cfg(feature = "reader")]
-    pub use dally_reader::{list_files, locate_files, scan_as, stripe_ranges, unify_schemas};
+    pub use dally_reader::{locate_files, scan_as, stripe_ranges, unify_schemas};
     #[cfg(feature = "object-store")]
     pub use dally_store::{Address, is_url, local_path};
     #[cfg(feature = "writer")]

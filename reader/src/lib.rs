@@ -29,7 +29,7 @@ mod table;
 pub use coverage::KeyCoverage;
 pub use damage::Damage;
 pub use dataset::{
-    Dataset, DatasetOptions, Split, folder_takes, list_files, locate_files, scan_as, stripe_ranges,
+    Dataset, DatasetOptions, Split, folder_takes, locate_files, scan_as, stripe_ranges,
     unify_schemas,
 };
 pub use expr::Expr;

@@ -119,6 +119,9 @@ impl Sources<'_> {
             tile.wanted.truncate(0);
             let (count, pick) =
                 if may_widen && 4 * near >= span.len() && 8 * near >= rest.len().min(1 << shift) {
+                    // From the start of a word, presence bits are copied without shifting.
+                    let span =
+                        if near < span.len() { span.start / 64 * 64..span.end } else { span };
                     tile.wanted.push_many(near == span.len(), span.len());
                     if near < span.len() {
                         some.iter().for_each(|row| tile.wanted.set(row - span.start));

@@ -40,11 +40,6 @@ use crate::background::Task;
 use crate::catalog::Catalog;
 use crate::{IoStats, KeyCoverage, Scan};
 
-/// The path or URL of each file that `paths` stand for. None is opened, so any may be damaged.
-pub fn list_files(paths: &[PathBuf]) -> Result<Vec<String>> {
-    Ok(listing::list(paths, &DatasetOptions::default())?.iter().map(Place::name).collect())
-}
-
 /// For each of `paths`, the path or whole URL of each of its files, with any secret that it holds.
 pub fn locate_files(paths: &[PathBuf]) -> Vec<Result<Vec<PathBuf>>> {
     let options = DatasetOptions::default();

@@ -17,6 +17,9 @@ use super::{LazyBatch, Plan};
 use crate::file::REMOTE_TAIL_BYTES;
 use crate::stripe::{Opening, Progress, Stripe};
 
+/// Decoding these takes longer than reading a local stripe. To read further ahead only takes memory.
+const WAITING_BATCHES_A_THREAD: usize = 32;
+
 /// A file's place in the plan, and a stripe's place in the file.
 type Key = (usize, usize);
 
@@ -115,6 +118,8 @@ pub(super) struct Queue {
     /// Batches that are started and not delivered, and the most there may be.
     decoding: usize,
     most_decoding: usize,
+    /// With this many batches loaded and not started, no more is read.
+    most_waiting: usize,
     rows_left: Option<u64>,
 }
 
@@ -141,16 +146,20 @@ impl Queue {
             memory: memory - (most_decoding * options.batch_bytes).min(options.memory / 4),
             decoding: 0,
             most_decoding,
+            most_waiting: match plan.catalog.is_remote() {
+                true => usize::MAX,
+                false => WAITING_BATCHES_A_THREAD * options.threads,
+            },
             rows_left: plan.limit,
         }
     }
 
     /// The earliest slot that has a job of this kind.
     pub fn find(&mut self, kind: Kind) -> Option<Key> {
-        let (mut position, mut all_are_counted) = (0, true);
+        let (mut position, mut waiting, mut all_are_counted) = (0, 0, true);
         for (key, slot) in &mut self.slots {
             let is_front = position == 0;
-            if position >= self.window {
+            if position >= self.window || waiting >= self.most_waiting {
                 break;
             }
             let has_room = is_front || slot.is_started || self.started < self.window;
@@ -177,6 +186,9 @@ impl Queue {
                 matches!(slot.work, Work::File | Work::Running) && slot.bytes == 0 && key.1 == 0;
             position += if is_file { self.stripes_a_file } else { 1 };
             all_are_counted &= slot.is_counted;
+            if let Work::Ready { stripe, delivered, decoding } = &slot.work {
+                waiting += stripe.batches() - delivered - decoding.len();
+            }
         }
         None
     }

@@ -67,6 +67,29 @@ fn fill(file: &File, mut bytes: &mut [u8], mut offset: u64) -> io::Result<()> {
     Ok(())
 }
 
+/// If scattered ranges are not cached, asks the disk for all at once. Read in turn, each would wait
+/// alone, and the kernel would take them for a sequence and fetch all that lies between.
+#[cfg(target_os = "linux")]
+fn announce(file: &File, ranges: &[Range<u64>]) {
+    use rustix::fs::{Advice, fadvise};
+    use rustix::io::{Errno, ReadWriteFlags, preadv2};
+
+    const LEAST_RANGES: usize = 8;
+    let is_cold = |range: &Range<u64>| {
+        let mut byte = [0];
+        let probe = &mut [io::IoSliceMut::new(&mut byte)];
+        preadv2(file, probe, range.start, ReadWriteFlags::NOWAIT) == Err(Errno::AGAIN)
+    };
+    if ranges.len() >= LEAST_RANGES
+        && [1, 2].iter().any(|third| is_cold(&ranges[third * ranges.len() / 3]))
+    {
+        for range in ranges {
+            let bytes = std::num::NonZero::new(length(range) as u64);
+            _ = bytes.map(|bytes| fadvise(file, range.start, Some(bytes), Advice::WillNeed));
+        }
+    }
+}
+
 fn length(range: &Range<u64>) -> usize {
     range.end.saturating_sub(range.start) as usize
 }
@@ -77,6 +100,8 @@ impl Source for FileSource {
     }
 
     fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
+        #[cfg(target_os = "linux")]
+        announce(&self.file, ranges);
         let mut buffer = Buf::new();
         buffer.reserve(ranges.iter().map(length).sum());
         for range in ranges {
