@@ -103,13 +103,13 @@ impl dally::Source for Announcing {
 struct Waiting {
     reads: Receiver<Weak<[u8]>>,
     buffers: Vec<Weak<[u8]>>,
-    input_bytes: usize,
+    input_start: Vec<u8>,
     inputs_written: usize,
 }
 
 impl Write for Waiting {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if bytes.len() == self.input_bytes {
+        if bytes.starts_with(&self.input_start) {
             self.inputs_written += 1;
             while self.buffers.len() < (self.inputs_written + 1).min(5) {
                 self.buffers.push(self.reads.recv_timeout(Duration::from_secs(60)).unwrap());
@@ -132,8 +132,12 @@ fn the_next_input_is_read_while_one_is_written_and_only_two_are_held() {
     let noise = (0..40_000).map(|_| (random.bits() as i64).into()).collect();
     let (file, (sender, reads)) =
         (Dataset::of([("x", Int64, noise)]).file(WriteOptions::default()), channel());
-    let sink =
-        Waiting { reads, buffers: Vec::new(), input_bytes: body(&file).len(), inputs_written: 0 };
+    let sink = Waiting {
+        reads,
+        buffers: Vec::new(),
+        input_start: body(&file)[..64].to_vec(),
+        inputs_written: 0,
+    };
     let merge =
         Merge::new(0..5, move |_| Table::from_source(Announcing(file.clone(), sender.clone())));
     assert_eq!(merge.write_to(sink).unwrap().inputs_written, 5);
