@@ -80,8 +80,6 @@ pub mod arrow {
 /// For Dally's own programs and adapters, with no promise of stability.
 #[doc(hidden)]
 pub mod internal {
-    #[cfg(all(feature = "object-store", feature = "writer"))]
-    pub use crate::AtomicSink as Output;
     #[cfg(all(feature = "reader", feature = "writer"))]
     pub use crate::blocks::merge::merge_into;
     #[cfg(feature = "reader")]

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use dally::AtomicSink;
 use dally::Merge;
-use dally::internal::Output;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -14,7 +14,7 @@ use crate::wait::Signals;
 
 /// Fails at Ctrl-C.
 struct Watched {
-    output: Output,
+    output: AtomicSink,
     signals: Signals,
     raised: Option<PyErr>,
 }
@@ -45,7 +45,7 @@ pub fn merge(inputs: Vec<PathBuf>, output: PathBuf, options: &Bound<'_, PyDict>)
     }
     options.finish()?;
     py.detach(|| {
-        let output = Output::create(output, &store).or_raise()?;
+        let output = AtomicSink::create(output, &store).or_raise()?;
         let mut sink = Watched { output, signals: Signals::new(), raised: None };
         let merged = merge.write_to(&mut sink).map(drop);
         sink.raised.map_or_else(|| merged.and_then(|()| sink.output.commit()).or_raise(), Err)

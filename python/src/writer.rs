@@ -7,8 +7,8 @@ use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
 use arrow_pyarrow::FromPyArrow;
+use dally::AtomicSink;
 use dally::arrow::datatypes::Schema;
-use dally::internal::Output;
 use dally::{PartitionedWriter, Partitioning};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -20,8 +20,8 @@ use crate::guarded::Guarded;
 use crate::options::Options;
 
 enum Open {
-    Plain(Box<dally::Writer<Output>>),
-    Partitioned(Box<PartitionedWriter<Output>>),
+    Plain(Box<dally::Writer<AtomicSink>>),
+    Partitioned(Box<PartitionedWriter<AtomicSink>>),
 }
 
 impl Open {
@@ -68,7 +68,7 @@ impl Writer {
             (options.store()?, options.writing()?, partitioning(&options)?);
         options.finish()?;
         let open = py.detach(|| -> dally::Result<Open> {
-            let output = Output::create(path, &store)?;
+            let output = AtomicSink::create(path, &store)?;
             Ok(match rule {
                 None => Open::Plain(dally::Writer::new(output, schema, writing)?.into()),
                 Some(rule) => {
@@ -102,7 +102,7 @@ impl Writer {
                 Open::Plain(writer) => writer.finish(),
                 Open::Partitioned(writer) => writer.finish(),
             };
-            output.and_then(Output::commit).or_raise()
+            output.and_then(AtomicSink::commit).or_raise()
         })
     }
 

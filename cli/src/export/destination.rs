@@ -5,8 +5,8 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
 
 use anyhow::{Context, Error, Result};
+use dally::AtomicSink;
 use dally::StoreOptions;
-use dally::internal::Output;
 use flate2::write::GzEncoder;
 
 use crate::failure::wrong_call;
@@ -38,7 +38,7 @@ impl Sink for Stdout {}
 
 impl Sink for File {}
 
-impl Sink for Output {
+impl Sink for AtomicSink {
     fn commit(self: Box<Self>) -> Result<()> {
         Ok((*self).commit()?)
     }
@@ -73,7 +73,7 @@ impl Destination {
             let is_terminal = file.is_terminal();
             (Box::new(file), is_terminal)
         } else {
-            (Box::new(Output::create(path, &StoreOptions::default())?), false)
+            (Box::new(AtomicSink::create(path, &StoreOptions::default())?), false)
         };
         // These compress within, and a name such as part.parquet.zst only says how.
         let is_packed = matches!(Format::of_path(path), Some(Format::Dally | Format::Parquet));
