@@ -36,6 +36,15 @@ fn quotes_and_headers() {
 }
 
 #[test]
+fn semicolons_win_over_commas_that_fit_too_and_the_guess_is_told() {
+    let text = "name, first;price, EUR\nSmith, Ann;1,50\n";
+    let guessed = transcript(&[(text, "")]);
+    assert!(guessed.contains(r#"{"name, first":"Smith, Ann","price, EUR":1.5}"#), "{guessed}");
+    assert!(guessed.contains("though ',' fits too; --delimiter settles it"), "{guessed}");
+    assert!(!transcript(&[(text, "--delimiter ;")]).contains("fits too"));
+}
+
+#[test]
 fn numbers() {
     let text = transcript(&[
         ("ip;v\n192.168.100.200;1,5\n172.217.169.110;2,5\n", ""),

@@ -65,7 +65,7 @@ impl Layout {
         let sample = |delimiter| sample(&text, line, dialect(delimiter), reader.ended());
         let usual = if input.format == Format::Tsv { b'\t' } else { b',' };
         let given = options.delimiter.or(announced);
-        let delimiter = given.unwrap_or_else(|| detect_delimiter(sample, usual, options));
+        let delimiter = given.unwrap_or_else(|| detect_delimiter(sample, usual, options, note));
 
         let block = sample(delimiter);
         let rows = filled_rows(&block);
@@ -148,17 +148,31 @@ fn filled_rows(block: &Block) -> Vec<Row<'_>> {
 }
 
 /// The delimiter that cuts the header, and the most rows into the same number of cells.
-fn detect_delimiter(sample: impl Fn(u8) -> Block, usual: u8, options: &ImportOptions) -> u8 {
+fn detect_delimiter(
+    sample: impl Fn(u8) -> Block,
+    usual: u8,
+    options: &ImportOptions,
+    note: &mut impl FnMut(String),
+) -> u8 {
     let score = |delimiter| {
         let block = sample(delimiter);
         let rows = filled_rows(&block);
         let table = &rows[title_rows(&rows, options)..];
         let width = table.first()?.len();
         let even_rows = table.iter().filter(|row| row.len() == width).count();
-        (width > 1).then_some(((even_rows, delimiter == b'\t', width), delimiter))
+        // Commas are common within cells, so a tab or a semicolon in every row outranks them.
+        (width > 1).then_some((even_rows, delimiter == b'\t', delimiter == b';', width, delimiter))
     };
-    let best = DELIMITERS.into_iter().filter_map(score).max_by_key(|&(score, _)| score);
-    best.map_or(usual, |(_, delimiter)| delimiter)
+    let scores: Vec<_> = DELIMITERS.into_iter().filter_map(score).collect();
+    let Some(&(even_rows, .., best)) = scores.iter().max() else { return usual };
+    let rival = scores.iter().find(|&&(rows, .., other)| rows == even_rows && other != best);
+    if let Some(&(.., rival)) = rival.filter(|_| best != b'\t') {
+        let [best, rival] = [best, rival].map(char::from);
+        note(format!(
+            "split the rows at {best:?}, though {rival:?} fits too; --delimiter settles it"
+        ));
+    }
+    best
 }
 
 /// How many rows come before the header. In doubt, none: a ragged table is then an error, where a
