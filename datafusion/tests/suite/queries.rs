@@ -25,13 +25,16 @@ async fn aggregates_sorts_and_joins_give_what_they_give_in_memory() {
             // Which of equal zeros, or of NaNs, comes first is not defined.
             let is_float = c.contains('f') && c != "flag";
             let extremes = if is_float { String::new() } else { format!(", min({c}), max({c})") };
+            // DataFusion's top-k tells -0 from 0 within a batch, but not against earlier batches.
+            let sorted =
+                if is_float { format!("({c} <> 0) IS NOT FALSE") } else { "id > 9".into() };
             let order =
                 ["DESC NULLS LAST", "NULLS FIRST", "", "DESC"][(seed as usize + c.len()) % 4];
             let keys = format!("SELECT {c} FROM memory WHERE id IN (5, 150, 420)");
             for query in [
                 format!("SELECT count(*), count({c}){extremes} FROM $"),
                 format!("SELECT count(*), count({c}){extremes} FROM $ WHERE id % 7 > 1"),
-                format!("SELECT id, tags FROM $ WHERE id > 9 ORDER BY {c} {order}, id LIMIT 7"),
+                format!("SELECT id, tags FROM $ WHERE {sorted} ORDER BY {c} {order}, id LIMIT 7"),
                 format!("SELECT id, tags FROM $ WHERE {c} IN ({keys}) ORDER BY id"),
             ] {
                 assert_as_in_memory(&session, &query).await;

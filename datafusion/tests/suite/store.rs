@@ -21,6 +21,11 @@ pub struct TestStore {
 }
 
 impl TestStore {
+    /// The same objects, out of reach of the requests that are under way here.
+    pub fn fork(&self) -> Self {
+        Self { inner: self.inner.fork(), ..Self::default() }
+    }
+
     async fn request(&self) -> Result<()> {
         // The request needs the runtime again, which a blocked worker could not give.
         tokio::task::yield_now().await;

@@ -13,8 +13,14 @@ use crate::support::Session;
 /// Eight bytes a row that do not compress.
 const NOISE: &str = "SELECT value AS id, random() AS x FROM range";
 
+const TABLE: &str = "CREATE EXTERNAL TABLE t STORED AS DALLY LOCATION 'test://bucket/t.dally'";
+
 async fn remote() -> (Session, Arc<TestStore>) {
-    let (session, store) = (Session::new(), Arc::<TestStore>::default());
+    with_store(TestStore::default()).await
+}
+
+async fn with_store(store: TestStore) -> (Session, Arc<TestStore>) {
+    let (session, store) = (Session::new(), Arc::new(store));
     let url = ObjectStoreUrl::parse("test://bucket").unwrap();
     session.context.register_object_store(url.as_ref(), store.clone());
     session.run("SET datafusion.execution.objectstore_writer_buffer_size = 100000").await;
@@ -27,7 +33,7 @@ async fn remote_table() -> (Session, Arc<TestStore>) {
     session
         .run(&format!("COPY ({NOISE}(200000) ORDER BY 1) TO {place} OPTIONS (stripe_rows 20000)"))
         .await;
-    session.run(&format!("CREATE EXTERNAL TABLE t STORED AS DALLY LOCATION {place}")).await;
+    session.run(TABLE).await;
     (session, store)
 }
 
@@ -67,9 +73,21 @@ async fn a_scan_can_be_dropped_half_way() {
 }
 
 #[tokio::test]
-async fn a_failed_read_fails_the_query() {
-    let (session, store) = remote_table().await;
-    for request in [1, 4, 9] {
+async fn any_failed_read_fails_the_query() {
+    let (_, written) = remote_table().await;
+    // A failed query leaves reads under way, which would burn the next one's fuse.
+    let fresh = async || {
+        let (session, store) = with_store(written.fork()).await;
+        session.run(TABLE).await;
+        store.gets.store(0, SeqCst);
+        (session, store)
+    };
+    let (session, store) = fresh().await;
+    session.run("SELECT sum(x) FROM t").await;
+    let requests = store.gets.load(SeqCst) as isize;
+    assert!(requests >= 9, "{requests} requests");
+    for request in 1..=requests {
+        let (session, store) = fresh().await;
         store.fuse.store(request, SeqCst);
         session.assert_fails("SELECT sum(x) FROM t", &["t.dally", "the fuse blew"]).await;
     }
