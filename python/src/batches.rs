@@ -4,14 +4,13 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use arrow_array::{ArrayRef, RecordBatch};
-use arrow_pyarrow::ToPyArrow;
 use dally::arrow::datatypes::{Schema, SchemaRef};
 use dally::internal::NextBefore;
 use pyo3::exceptions::{PyIndexError, PyKeyError};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
-use crate::arrow::{Exporter, export_batch};
+use crate::arrow::{Exporter, export_batch, export_schema};
 use crate::error::OrRaise;
 use crate::guarded::Guarded;
 use crate::options::argument;
@@ -159,7 +158,7 @@ impl LazyBatch {
     /// The columns that can be asked for.
     #[getter]
     fn schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        self.batch.schema().to_pyarrow(py)
+        export_schema(py, &self.batch.schema())
     }
 
     /// How many rows.

@@ -2,15 +2,12 @@
 
 use std::path::PathBuf;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::UInt8Type;
-use arrow_pyarrow::ToPyArrow;
 use dally::{BlockScan, BlockStream, Bytes};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyDict;
 
-use crate::arrow::{Exporter, export_bytes, import_array};
+use crate::arrow::{Exporter, export_bytes, export_schema, import_bytes};
 use crate::error::OrRaise;
 use crate::guarded::Guarded;
 use crate::options::{Options, open_table, remote_url};
@@ -69,14 +66,14 @@ impl BlockDecoder {
 
     /// `array` is of `uint8`, and must not change.
     fn push(&self, array: &Bound<'_, PyAny>) -> PyResult<()> {
-        let bytes = import_array(array)?.as_primitive::<UInt8Type>().values().clone();
-        self.decoder.with(array.py(), |decoder| decoder.push(Bytes::from_owner(bytes)).or_raise())
+        let bytes = import_bytes(array)?;
+        self.decoder.with(array.py(), |decoder| decoder.push(bytes).or_raise())
     }
 
     #[getter]
     fn schema<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
         let schema = self.decoder.with(py, |decoder| Ok(decoder.schema()))?;
-        schema.map(|schema| schema.to_pyarrow(py)).transpose()
+        schema.map(|schema| export_schema(py, &schema)).transpose()
     }
 
     fn next_batch(&self, py: Python<'_>) -> PyResult<Option<Py<PyAny>>> {

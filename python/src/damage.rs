@@ -3,6 +3,8 @@
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
+use crate::exit;
+
 /// A stripe that a scan left out. It prints as its place and its cause.
 #[pyclass(frozen, module = "dally")]
 pub struct Damage(dally::Damage);
@@ -38,7 +40,7 @@ pub fn skip_damaged(scan: dally::Scan, report: Bound<'_, PyAny>) -> PyResult<dal
     }
     let report = report.unbind();
     Ok(scan.skip_damaged(move |damage| {
-        Python::try_attach(|py| {
+        exit::attach(|py| {
             if let Err(error) = report.call1(py, (Damage(damage),)) {
                 error.write_unraisable(py, Some(report.bind(py)));
             }

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use arrow_pyarrow::ToPyArrow;
 use dally::{DatasetOptions, IoCounts, MapKey, Split};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::arrow::export_schema;
 use crate::error::OrRaise;
 use crate::options::{Options, argument, remote_url};
 use crate::scan::Scan;
@@ -50,7 +50,7 @@ impl Dataset {
 
     #[getter]
     fn schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        self.files.schema().to_pyarrow(py)
+        export_schema(py, &self.files.schema())
     }
 
     #[getter]

@@ -6,6 +6,8 @@ use std::{mem, process};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
+use crate::exit::Visit;
+
 pub const FORKED: &str = "this was started before the process forked; start it again in the child";
 
 /// A child has none of the threads that work on the value, and dropping its copy of a writer would
@@ -30,7 +32,9 @@ impl<T: Send> Guarded<T> {
         let Some(value) = self.value.as_ref().filter(|_| self.process == process::id()) else {
             return Err(PyRuntimeError::new_err(FORKED));
         };
-        py.detach(|| work(&mut value.lock().unwrap_or_else(PoisonError::into_inner)))
+        let result = py.detach(|| work(&mut value.lock().unwrap_or_else(PoisonError::into_inner)));
+        // A daemon thread is not told of a failure that the exit has caused.
+        result.inspect_err(|_| _ = Visit::or_stop(py))
     }
 }
 
@@ -41,6 +45,9 @@ impl<T: Send> Drop for Guarded<T> {
             return mem::forget(value);
         }
         // It may wait for a store, or for a thread that needs the GIL to release a buffer.
-        Python::try_attach(|py| py.detach(|| drop(value)));
+        Python::try_attach(|py| {
+            let _visit = Visit::or_stop(py);
+            py.detach(|| drop(value));
+        });
     }
 }

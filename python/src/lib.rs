@@ -8,6 +8,7 @@ mod blocks;
 mod damage;
 mod dataset;
 mod error;
+mod exit;
 mod expr;
 mod guarded;
 mod merge;
@@ -43,4 +44,9 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        super::exit::register(module.py())
+    }
 }

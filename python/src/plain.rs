@@ -1,11 +1,10 @@
 //! Undoing the layouts that pyarrow cannot cast, or casts wrongly, as it does list views.
 
 use arrow_cast::{CastOptions, cast_with_options};
-use arrow_pyarrow::ToPyArrow;
 use dally::arrow::datatypes::{DataType, Field, FieldRef};
 use pyo3::prelude::*;
 
-use crate::arrow::import_array;
+use crate::arrow::{export_array, import_array};
 use crate::error::OrRaise;
 
 fn plain_field(field: &FieldRef) -> FieldRef {
@@ -33,5 +32,5 @@ pub fn plain<'py>(array: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
     let (py, array) = (array.py(), import_array(array)?);
     let exact = CastOptions { safe: false, ..CastOptions::default() };
     let plain = py.detach(|| cast_with_options(&array, &plain_type(array.data_type()), &exact));
-    plain.or_raise()?.to_data().to_pyarrow(py)
+    export_array(py, &plain.or_raise()?)
 }

@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 use crate::arrow::import_array;
 use crate::batches::LazyBatch;
 use crate::error::exception;
+use crate::exit::{self, EXITING};
 use crate::options::Options;
 
 const FAILED: &str = "the predicate raised an exception";
@@ -22,10 +23,9 @@ pub struct Raised(Arc<OnceLock<PyErr>>);
 impl Raised {
     /// The exception for an error of that run.
     pub fn exception(&self, error: Error) -> PyErr {
-        match self.0.get().filter(|_| error.to_string().contains(FAILED)) {
-            Some(raised) => Python::attach(|py| raised.clone_ref(py)),
-            None => exception(error),
-        }
+        let raised = self.0.get().filter(|_| error.to_string().contains(FAILED));
+        let raised = raised.and_then(|raised| exit::attach(|py| raised.clone_ref(py)));
+        raised.unwrap_or_else(|| exception(error))
     }
 }
 
@@ -54,8 +54,8 @@ impl Predicate {
             let call = |py: Python<'_>| {
                 predicate.call(py, batch).map_err(|error| _ = raised.0.set(error)).ok()
             };
-            let mask = Python::try_attach(call).flatten();
-            mask.ok_or_else(|| Error::new(ErrorKind::InvalidInput, FAILED))
+            let mask = exit::attach(call).ok_or(EXITING).and_then(|mask| mask.ok_or(FAILED));
+            mask.map_err(|cause| Error::new(ErrorKind::InvalidInput, cause))
         })
     }
 

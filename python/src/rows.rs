@@ -1,13 +1,12 @@
 //! Picking rows out of many batches, for shuffling.
 
 use arrow_array::{RecordBatch, RecordBatchOptions};
-use arrow_pyarrow::FromPyArrow;
 use arrow_select::interleave::interleave;
-use dally::arrow::datatypes::{Schema, SchemaRef};
+use dally::arrow::datatypes::SchemaRef;
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 
-use crate::arrow::{Exporter, import_batches};
+use crate::arrow::{Exporter, import_batches, import_schema};
 use crate::error::OrRaise;
 
 /// The rows of a table. Unlike pyarrow's `take`, this does not first join its batches.
@@ -24,7 +23,7 @@ pub struct Rows {
 impl Rows {
     #[new]
     fn new(table: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let schema = SchemaRef::new(Schema::from_pyarrow_bound(&table.getattr("schema")?)?);
+        let schema = import_schema(&table.getattr("schema")?)?;
         let batches = import_batches(table)?;
         let rows = batches.iter().map(RecordBatch::num_rows).enumerate();
         let places = rows.flat_map(|(at, rows)| (0..rows).map(move |row| (at, row))).collect();

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use arrow_pyarrow::ToPyArrow;
 use dally::arrow::datatypes::SchemaRef;
 use dally::internal::parse_columns;
 use dally::{Column, IoMode, KeysAs};
@@ -10,11 +9,12 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
 
-use crate::arrow::export_batch;
+use crate::arrow::{export_batch, export_schema};
 use crate::batches::{Batches, LazyBatches, Running};
 use crate::damage::skip_damaged;
 use crate::error::OrRaise;
 use crate::expr::Expr;
+use crate::guarded::Guarded;
 use crate::options::{Options, argument};
 use crate::predicate::{Predicate, Raised};
 use crate::wait::{Signals, blocking};
@@ -108,13 +108,13 @@ impl Scan {
 impl Scan {
     #[getter]
     fn schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        self.scan.schema().or_raise()?.to_pyarrow(py)
+        export_schema(py, &*self.scan.schema().or_raise()?)
     }
 
     /// The schema with chosen keys as structs, which tells which keys are read.
     #[getter]
     fn keyed_schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        self.scan.clone().keys_as(KeysAs::Struct).schema().or_raise()?.to_pyarrow(py)
+        export_schema(py, &*self.scan.clone().keys_as(KeysAs::Struct).schema().or_raise()?)
     }
 
     /// Only these of its columns, each as narrow as it was.
@@ -157,12 +157,12 @@ impl Scan {
     /// As `dally::Scan::count`, in steps.
     fn count(&self, py: Python<'_>) -> PyResult<usize> {
         // Which stripes are skipped depends on the columns.
-        let mut running = if self.skips_damage {
+        let running = if self.skips_damage {
             self.start(py, |scan| scan.lazy_batches())?
         } else {
             self.start(py, |scan| scan.select([]).batch_rows(usize::MAX).lazy_batches())?
         };
-        py.detach(move || {
+        Guarded::new(running).with(py, |running| {
             let (mut rows, mut signals) = (0, Signals::new());
             while let Some(batch) = running.next(Some(&mut signals))? {
                 rows += batch.num_rows();

@@ -12,6 +12,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
 use crate::batches::Running;
+use crate::exit::{self, EXITING, Visit};
 use crate::wait::Signals;
 
 struct Stream {
@@ -29,6 +30,7 @@ pub fn export(
     running: Running<dally::Batches>,
     calls_python: bool,
 ) -> PyResult<Bound<'_, PyCapsule>> {
+    let _visit = Visit::or_stop(py);
     let threading = py.import("threading")?;
     let main = threading.call_method0("main_thread")?.getattr("ident")?;
     let is_main = main.eq(threading.call_method0("get_ident")?)?;
@@ -53,7 +55,8 @@ impl Stream {
         let signals = is_main.then_some(&mut self.signals);
         if self.calls_python {
             // The reader may hold the GIL, which the predicate needs on other threads.
-            return Python::attach(|py| py.detach(|| running.next(signals)));
+            let next = exit::attach(|py| py.detach(|| running.next(signals)));
+            return next.unwrap_or_else(|| Err(PyRuntimeError::new_err(EXITING)));
         }
         running.next(signals)
     }
@@ -79,8 +82,8 @@ impl Iterator for Stream {
         // Unwinding into C would end the process.
         let panicked = |_| Err(PyRuntimeError::new_err("the scan was stopped by a panic"));
         let next = catch_unwind(AssertUnwindSafe(|| self.read())).unwrap_or_else(panicked);
-        let exiting = || ArrowError::ExternalError("the scan failed as Python exited".into());
-        let convert = |error| Python::try_attach(|py| arrow_error(py, &error));
+        let exiting = || ArrowError::ExternalError(EXITING.into());
+        let convert = |error| exit::attach(|py| arrow_error(py, &error));
         next.map_err(|error| convert(error).unwrap_or_else(exiting)).transpose()
     }
 }

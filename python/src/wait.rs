@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use pyo3::prelude::*;
 
 use crate::error::OrRaise;
+use crate::exit;
 
 /// How long a signal may go unnoticed.
 const PATIENCE: Duration = Duration::from_millis(50);
@@ -30,11 +31,15 @@ impl Signals {
     /// Runs the handlers, if it is time to.
     pub fn check(&mut self) -> PyResult<()> {
         if Instant::now() >= self.due {
-            Python::attach(|py| py.check_signals())?;
+            run_handlers()?;
             *self = Self::new();
         }
         Ok(())
     }
+}
+
+fn run_handlers() -> PyResult<()> {
+    exit::attach(|py| py.check_signals()).unwrap_or(Ok(()))
 }
 
 /// Runs `work`. If it `may_stall`, it gets a thread of its own, which Ctrl-C leaves behind.
@@ -53,7 +58,7 @@ pub fn blocking<T: Send + 'static>(
             work()
         })?;
         while done.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
-            Python::attach(|py| py.check_signals())?;
+            run_handlers()?;
         }
         worker.join().unwrap_or_else(|panic| resume_unwind(panic)).or_raise()
     })

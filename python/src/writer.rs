@@ -1,21 +1,18 @@
 //! Plain and partitioned writers, to a path or a URL.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
-use arrow_pyarrow::FromPyArrow;
-use dally::AtomicSink;
-use dally::arrow::datatypes::Schema;
-use dally::{PartitionedWriter, Partitioning};
+use dally::{AtomicSink, PartitionedWriter, Partitioning};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::arrow::{import_array, import_batches};
+use crate::arrow::{import_array, import_batches, import_schema};
 use crate::error::OrRaise;
+use crate::exit::Visit;
 use crate::guarded::Guarded;
 use crate::options::Options;
 
@@ -41,6 +38,18 @@ impl Open {
 #[pyclass(frozen, module = "dally._native")]
 pub struct Writer(Guarded<Option<Open>>);
 
+impl Writer {
+    /// Any step may release arrays that the writer had kept, such as dictionaries.
+    fn with(
+        &self,
+        py: Python<'_>,
+        step: impl FnOnce(&mut Option<Open>) -> PyResult<()> + Send,
+    ) -> PyResult<()> {
+        let _visit = Visit::or_stop(py);
+        self.0.with(py, step)
+    }
+}
+
 fn closed() -> PyErr {
     PyValueError::new_err("the writer is closed")
 }
@@ -62,7 +71,7 @@ impl Writer {
         schema: &Bound<'_, PyAny>,
         options: &Bound<'_, PyDict>,
     ) -> PyResult<Self> {
-        let (py, schema) = (schema.py(), Arc::new(Schema::from_pyarrow_bound(schema)?));
+        let (py, schema) = (schema.py(), import_schema(schema)?);
         let options = Options::new(options)?;
         let (store, writing, rule) =
             (options.store()?, options.writing()?, partitioning(&options)?);
@@ -83,21 +92,21 @@ impl Writer {
     fn write(&self, batch: &Bound<'_, PyAny>, ids: Option<&Bound<'_, PyAny>>) -> PyResult<()> {
         let (batches, ids) = (import_batches(batch)?, ids.map(import_array).transpose()?);
         let ids = ids.as_ref().map(|ids| &ids.as_primitive::<UInt32Type>().values()[..]);
-        self.0.with(batch.py(), |open| {
+        self.with(batch.py(), |open| {
             let open = open.as_mut().ok_or_else(closed)?;
             batches.iter().try_for_each(|batch| open.write(batch, ids)).or_raise()
         })
     }
 
     fn end_stripe(&self, py: Python<'_>) -> PyResult<()> {
-        self.0.with(py, |open| match open.as_mut().ok_or_else(closed)? {
+        self.with(py, |open| match open.as_mut().ok_or_else(closed)? {
             Open::Plain(writer) => writer.end_stripe().or_raise(),
             Open::Partitioned(writer) => writer.flush().or_raise(),
         })
     }
 
     fn finish(&self, py: Python<'_>) -> PyResult<()> {
-        self.0.with(py, |open| {
+        self.with(py, |open| {
             let output = match open.take().ok_or_else(closed)? {
                 Open::Plain(writer) => writer.finish(),
                 Open::Partitioned(writer) => writer.finish(),
@@ -107,7 +116,7 @@ impl Writer {
     }
 
     fn abort(&self, py: Python<'_>) -> PyResult<()> {
-        self.0.with(py, |open| {
+        self.with(py, |open| {
             *open = None;
             Ok(())
         })

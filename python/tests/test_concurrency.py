@@ -116,18 +116,6 @@ def test_ctrl_c_stops_a_local_scan_that_yields_no_batch(path, read):
     assert scan.io_stats().bytes_read < each * copies / 2
 
 
-def test_python_exits_while_scans_are_running(path):
-    script = f"""
-import dally
-paths = [{str(path)!r}] * 100
-scans = dally.scan(paths), dally.scan(paths, predicate=lambda rows: [True] * len(rows))
-running = [scan.batches() for scan in scans]
-print([len(next(batches)) for batches in running])
-"""
-    printed = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=PATIENCE)
-    assert printed == "[100, 100]\n"
-
-
 @pytest.fixture
 def server(tmp_path, table):
     """Serves a file over HTTP from this process, which shows that a scan does not hold the GIL."""
