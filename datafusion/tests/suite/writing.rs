@@ -1,13 +1,15 @@
 //! `COPY ... TO` and `INSERT INTO`.
 
 use std::fs;
+use std::sync::Arc;
 
 use dally::internal::inspect::Contents;
 use dally::{Dataset, MapLayout, Table, WriteOptions};
+use dally_datafusion::{DallyFormat, DallyFormatFactory};
 use datafusion::arrow::compute::concat_batches;
 
 use crate::differential::{assert_same, both_tables};
-use crate::support::Session;
+use crate::support::{Session, stripes_of};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_copy_holds_exactly_the_rows() {
@@ -72,6 +74,18 @@ async fn options_reach_the_writer() {
             .await;
     }
     assert_eq!(session.files(), [session.path("t.dally")]);
+}
+
+#[tokio::test]
+async fn a_session_can_have_other_defaults() {
+    let session = Session::with_partitions(1);
+    let factory =
+        DallyFormatFactory::from(DallyFormat::default().with_write_options(stripes_of(2)));
+    session.context.state_ref().write().register_file_format(Arc::new(factory), true).unwrap();
+    for (options, stripes) in [("", 3), ("OPTIONS (stripe_rows 3)", 2)] {
+        session.run(&format!("COPY (SELECT * FROM range(6)) TO '~/t.dally' {options}")).await;
+        assert_eq!(Table::open(session.path("t.dally")).unwrap().num_stripes(), stripes);
+    }
 }
 
 #[tokio::test]
