@@ -5,6 +5,7 @@ Build both in release mode from one commit: `pip install ./python`, and
 """
 
 import argparse
+import operator
 import statistics
 import subprocess
 import time
@@ -41,19 +42,26 @@ def in_rust(worker: "subprocess.Popen[str]", *request: str) -> tuple[int, float]
     return int(rows), float(seconds)
 
 
-def medians(runs: list[Run], seconds: float) -> list[float]:
-    """Each run's median time. They take turns at going first, after a round that is not counted."""
+def rounds(runs: list[Run], least: int, seconds: float) -> list[list[float]]:
+    """Each run's times. They take turns at going first, after a round that is not counted."""
     (rows,) = {run()[0] for run in runs}
     times: dict[Run, list[float]] = {run: [] for run in runs}
     turns, end = list(runs), time.monotonic() + seconds
-    while len(times[runs[0]]) < 5 or time.monotonic() < end:
+    while len(times[runs[0]]) < least or time.monotonic() < end:
         for run in turns:
             found, taken = run()
             if found != rows:
                 raise SystemExit(f"a run gave {found} rows, and not {rows}")
             times[run].append(taken)
         turns.reverse()
-    return [statistics.median(taken) for taken in times.values()]
+    return list(times.values())
+
+
+def summary(rust: list[float], python: list[float]) -> str:
+    """The ratio is taken within each round, since the machine's speed may drift."""
+    low, ratio, high = statistics.quantiles(map(operator.truediv, python, rust), n=4)
+    times = " | ".join(f"{statistics.median(side) * 1e3:.2f}" for side in (rust, python))
+    return f"{len(rust)} | {times} | {ratio:.2f} | {low:.2f} to {high:.2f}"
 
 
 def main() -> None:
@@ -63,16 +71,17 @@ def main() -> None:
     parser.add_argument("--modes", default="stream,keep")
     parser.add_argument("--queries", default=",".join(QUERIES))
     parser.add_argument("--seconds", type=float, default=5, help="for each query and mode")
+    parser.add_argument("--rounds", type=int, default=12, help="at least so many")
     args = parser.parse_args()
-    print("| Query | Mode | Rust, ms | Python, ms | Ratio |\n|---|---|---|---|---|")
+    print("| Query | Mode | Rounds | Rust, ms | Python, ms | Ratio | Quartiles |")
+    print("|---" * 7 + "|")
     pipe = subprocess.PIPE
     with subprocess.Popen([args.worker], stdin=pipe, stdout=pipe, text=True) as worker:
         for mode in args.modes.split(","):
             for name in args.queries.split(","):
                 request = (args.path, *QUERIES[name], mode)
                 runs: list[Run] = [partial(in_rust, worker, *request), partial(in_python, *request)]
-                rust, python = medians(runs, args.seconds)
-                times = f"{rust * 1e3:.2f} | {python * 1e3:.2f} | {python / rust:.2f}"
+                times = summary(*rounds(runs, args.rounds, args.seconds))
                 print(f"| {name} | {mode} | {times} |", flush=True)
 
 

@@ -21,10 +21,11 @@ def as_list(names: str | Iterable[str] | None) -> list[str] | None:
 
 
 def _as_texts(paths: Paths) -> list[str]:
-    if isinstance(paths, str):
-        return [paths]
-    if isinstance(paths, bytes | os.PathLike) or not isinstance(paths, Iterable):
+    if isinstance(paths, str | os.PathLike):
         return [os.fsdecode(paths)]
+    # A file's contents are iterable too.
+    if isinstance(paths, bytes) or hasattr(paths, "read") or not isinstance(paths, Iterable):
+        raise TypeError(f"expected a path or a URL, or several, not {type(paths).__name__}")
     return [os.fsdecode(path) for path in paths]
 
 

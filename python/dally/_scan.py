@@ -101,10 +101,7 @@ def scan(
 def _numbers(rows: Iterable[int]) -> list[int]:
     # Arrow's and NumPy's arrays convert themselves far faster than they iterate.
     convert = getattr(rows, "to_pylist", None) or getattr(rows, "tolist", None)
-    numbers = list(rows if convert is None else convert())
-    if numbers and isinstance(numbers[0], bool):
-        raise TypeError("rows must be row numbers, not a mask of booleans")
-    return numbers
+    return list(rows if convert is None else convert())
 
 
 class Scan:

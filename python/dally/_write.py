@@ -34,10 +34,10 @@ class WriteOptions(LayoutOptions, total=False):
 
 def _open(data: Any) -> tuple[pa.Schema | None, Iterator[pa.RecordBatch]]:
     """The schema, unless `data` is an empty iterable, and the batches."""
-    # These three are read directly, since a C stream would reduce their exceptions to text.
+    # These are read directly, since a C stream would reduce their exceptions to text.
     if isinstance(data, Scan):
         return data.schema, data.batches()
-    if isinstance(data, pa.RecordBatchReader):
+    if isinstance(data, pa.RecordBatchReader | _native.Batches):
         return data.schema, iter(data)
     if isinstance(data, pa.RecordBatch):
         return data.schema, iter([data])

@@ -13,7 +13,7 @@ use pyo3::types::PyString;
 use crate::arrow::{Exporter, export_batch, export_schema};
 use crate::error::OrRaise;
 use crate::guarded::Guarded;
-use crate::options::argument;
+use crate::options::{argument, row_numbers};
 use crate::predicate::Raised;
 use crate::wait::{Signals, blocking};
 
@@ -181,7 +181,7 @@ impl LazyBatch {
         rows: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Py<PyAny>> {
         let (py, place, batch) = (column.py(), self.place(column)?, self.batch.clone());
-        let rows = rows.map(|rows| argument::<Vec<usize>>("rows", rows)).transpose()?;
+        let rows = rows.map(row_numbers::<usize>).transpose()?;
         let array = blocking(py, self.is_remote, move || match rows {
             Some(rows) => batch.column_rows(place, &rows),
             None => batch.column(place),
@@ -191,13 +191,10 @@ impl LazyBatch {
 
     /// These columns, or all, loaded together.
     #[pyo3(signature = (columns=None))]
-    fn to_batch(
-        &self,
-        py: Python<'_>,
-        columns: Option<Vec<Bound<'_, PyAny>>>,
-    ) -> PyResult<Py<PyAny>> {
+    fn to_batch(&self, py: Python<'_>, columns: Option<Bound<'_, PyAny>>) -> PyResult<Py<PyAny>> {
         let places: Vec<usize> = match columns {
-            Some(columns) => columns.iter().map(|one| self.place(one)).collect::<PyResult<_>>()?,
+            Some(name) if name.is_instance_of::<PyString>() => vec![self.place(&name)?],
+            Some(all) => all.try_iter()?.map(|one| self.place(&one?)).collect::<PyResult<_>>()?,
             None => (0..self.batch.schema().fields().len()).collect(),
         };
         let (batch, asked) = (self.batch.clone(), places.clone());

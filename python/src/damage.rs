@@ -1,6 +1,5 @@
 //! Telling a Python function of the stripes that a scan leaves out.
 
-use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
 use crate::exit;
@@ -34,16 +33,12 @@ impl Damage {
     }
 }
 
-pub fn skip_damaged(scan: dally::Scan, report: Bound<'_, PyAny>) -> PyResult<dally::Scan> {
-    if !report.is_callable() {
-        return Err(PyTypeError::new_err("skip_damaged must be a function, such as print"));
-    }
-    let report = report.unbind();
-    Ok(scan.skip_damaged(move |damage| {
+pub fn skip_damaged(scan: dally::Scan, report: Py<PyAny>) -> dally::Scan {
+    scan.skip_damaged(move |damage| {
         exit::attach(|py| {
             if let Err(error) = report.call1(py, (Damage(damage),)) {
                 error.write_unraisable(py, Some(report.bind(py)));
             }
         });
-    }))
+    })
 }

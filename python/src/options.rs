@@ -7,7 +7,7 @@ use dally::internal::{is_url, local_path};
 use dally::{KeysAs, MapKey, MapLayout, StoreOptions, Table, WriteOptions};
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyString};
+use pyo3::types::{PyBool, PyBytes, PyDict, PyString};
 
 /// Those that have not been taken yet. `None` stands for the default.
 pub struct Options<'py>(RefCell<Vec<(String, Bound<'py, PyAny>)>>);
@@ -44,6 +44,14 @@ impl<'py> Options<'py> {
             let names: Vec<_> = choices.iter().map(|choice| choice.0).collect();
             PyValueError::new_err(format!("{name} must be one of {names:?}, not {given:?}"))
         })
+    }
+
+    pub fn function(&self, name: &str) -> PyResult<Option<Py<PyAny>>> {
+        let given = self.take::<Bound<'py, PyAny>>(name)?;
+        if given.as_ref().is_some_and(|given| !given.is_callable()) {
+            return Err(PyTypeError::new_err(format!("{name} must be a function")));
+        }
+        Ok(given.map(Bound::unbind))
     }
 
     pub fn keys_as(&self) -> PyResult<KeysAs> {
@@ -100,6 +108,14 @@ pub fn argument<'py, T: FromPyObjectOwned<'py>>(
         }
         PyTypeError::new_err(format!("{name}: {}", error.value(py)))
     })
+}
+
+/// Python's booleans are numbers too, so a mask would pass for rows 0 and 1.
+pub fn row_numbers<'py, T: FromPyObjectOwned<'py>>(rows: &Bound<'py, PyAny>) -> PyResult<Vec<T>> {
+    if rows.get_item(0).is_ok_and(|first| first.is_instance_of::<PyBool>()) {
+        return Err(PyTypeError::new_err("rows must be row numbers, not a mask of booleans"));
+    }
+    argument("rows", rows)
 }
 
 pub fn map_key(key: &Bound<'_, PyAny>) -> PyResult<MapKey> {

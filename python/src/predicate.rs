@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use arrow_array::BooleanArray;
 use arrow_array::cast::AsArray;
 use dally::{Error, ErrorKind};
-use pyo3::exceptions::PyTypeError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::arrow::import_array;
@@ -39,7 +39,10 @@ pub struct Predicate {
 impl Predicate {
     pub fn take(options: &Options<'_>, is_remote: bool) -> PyResult<Option<Self>> {
         let columns = options.take("predicate_columns")?;
-        let function = options.take("predicate")?.map(Arc::new);
+        let function = options.function("predicate")?.map(Arc::new);
+        if columns.is_some() && function.is_none() {
+            return Err(PyValueError::new_err("predicate_columns needs a predicate"));
+        }
         Ok(function.map(|function| Self { function, columns, is_remote }))
     }
 

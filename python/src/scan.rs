@@ -15,7 +15,7 @@ use crate::damage::skip_damaged;
 use crate::error::OrRaise;
 use crate::expr::Expr;
 use crate::guarded::Guarded;
-use crate::options::{Options, argument};
+use crate::options::{Options, row_numbers};
 use crate::predicate::{Predicate, Raised};
 use crate::wait::{Signals, blocking};
 
@@ -59,18 +59,20 @@ impl Scan {
         scan = options.apply(scan, "batch_rows", dally::Scan::batch_rows)?;
         scan = options.apply(scan, "memory", dally::Scan::memory)?;
         scan = options.apply(scan, "prefetch", dally::Scan::prefetch)?;
-        // Before rows are chosen by number, this reads nothing.
-        scan.batches().or_raise()?;
-        scan = options.apply(scan, "row_range", |scan, (start, end)| scan.row_range(start..end))?;
-        scan = options.apply(scan, "rows", |scan, rows: Vec<u64>| scan.rows(rows))?;
-        let predicate = Predicate::take(&options, is_remote)?;
-        let report = options.take::<Bound<'_, PyAny>>("skip_damaged")?;
+        let report = options.function("skip_damaged")?;
         let skips_damage = report.is_some();
-        if let Some(report) = report {
-            scan = skip_damaged(scan, report)?;
+        scan = report.into_iter().fold(scan, skip_damaged);
+        let predicate = Predicate::take(&options, is_remote)?;
+        let mut own =
+            Self { scan, predicate, stored: files.schema(), columns, is_remote, skips_damage };
+        // Before rows are chosen by number, this reads nothing.
+        own.with_predicate(&Raised::default()).batches().or_raise()?;
+        own.scan = options
+            .apply(own.scan, "row_range", |scan, (start, end)| scan.row_range(start..end))?;
+        if let Some(rows) = options.take::<Bound<'_, PyAny>>("rows")? {
+            own.scan = own.scan.rows(row_numbers::<u64>(&rows)?);
         }
-        options.finish()?;
-        Ok(Self { scan, predicate, stored: files.schema(), columns, is_remote, skips_damage })
+        options.finish().map(|()| own)
     }
 
     fn with_predicate(&self, raised: &Raised) -> dally::Scan {
@@ -172,7 +174,7 @@ impl Scan {
     }
 
     fn take(&self, rows: &Bound<'_, PyAny>) -> PyResult<Py<PyAny>> {
-        let (py, rows) = (rows.py(), argument::<Vec<u64>>("rows", rows)?);
+        let (py, rows) = (rows.py(), row_numbers::<u64>(rows)?);
         let scan = self.with_predicate(&Raised::default());
         let may_stall = self.is_remote || rows.len() > FEW_ROWS;
         export_batch(py, blocking(py, may_stall, move || scan.take(&rows))?)

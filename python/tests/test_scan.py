@@ -80,6 +80,10 @@ def test_paths_of_every_kind(table, tmp_path):
         assert scan.to_table().to_pydict() == {"id": [1, 2], "day": [1, 2]}
     assert dally.scan(iter([second, first])).files == [str(second), str(first)]
     assert "day" not in dally.scan(first, hive_partitioning=False).schema.names
+    with first.open("rb") as file:
+        for contents in (file, first.read_bytes()):
+            with pytest.raises(TypeError, match="expected a path"):
+                dally.scan(contents)
 
 
 def test_folders_and_globs_with_differing_schemas(folder):
@@ -113,6 +117,9 @@ def test_lazy_batches_read_only_what_is_touched(path, table):
         first["nope"]
     with pytest.raises(IndexError):
         first[6]
+    assert first.to_batch("id") == first.to_batch([0])
+    with pytest.raises(TypeError, match="mask"):
+        first.column("id", [True, False] * 50)
 
 
 def test_lazy_columns_keep_every_type(tmp_path):
@@ -159,6 +166,10 @@ def test_a_bad_predicate_raises(path, predicate, error):
         ({"filter": "nope = 1"}, ValueError, "nope"),
         ({"filter": pc.field("id") > 1}, TypeError, "filter"),
         ({"limit": -1}, ValueError, "limit"),
+        ({"rows": np.array([True, False])}, TypeError, "mask"),
+        ({"predicate": "id > 1"}, TypeError, "function"),
+        ({"predicate": len, "predicate_columns": "nope"}, ValueError, "nope"),
+        ({"predicate_columns": "id"}, ValueError, "needs a predicate"),
         ({"keys_as": "list"}, ValueError, "struct"),
     ],
 )

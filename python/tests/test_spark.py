@@ -12,8 +12,8 @@ from pyspark.sql import functions as f
 from tables import awkward, every_type, ids
 
 import dally
-from dally.spark import DallySource
 from dally.spark._options import ReadOptions, WriteOptions
+from dally.spark._source import DallySource
 from dally.spark._types import arrow_schema, conform, spark_schema
 from dally.spark._writer import JobWriter
 

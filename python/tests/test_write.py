@@ -50,6 +50,11 @@ def test_a_file_can_be_rewritten_from_its_own_scan(table, folder):
     assert dally.scan(path).to_table() == table.slice(0, 500)
 
 
+def test_the_batches_of_a_scan_without_rows_keep_their_schema(path, table, out):
+    dally.write(dally.scan(path, filter="id < 0").batches(), out)
+    assert dally.scan(out).to_table() == table.slice(0, 0)
+
+
 def test_a_batch_larger_than_a_piece_keeps_its_rows_and_ids(out):
     table = pa.table({"id": pa.arange(0, 300_000)})
     with dally.Writer(out, table.schema, partitions=3) as writer:

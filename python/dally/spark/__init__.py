@@ -1,35 +1,5 @@
 """A Spark data source: `register(spark)`, then `spark.read.format("dally")`."""
 
-from __future__ import annotations
-
-from pyspark.sql import SparkSession
-from pyspark.sql.datasource import DataSource, DataSourceReader, DataSourceWriter
-from pyspark.sql.types import StructType
-
-from dally.spark._options import ReadOptions, WriteOptions
-from dally.spark._reader import PushingReader, Reader
-from dally.spark._types import spark_schema
-from dally.spark._writer import JobWriter
+from dally.spark._source import register
 
 __all__ = ["register"]
-
-
-class DallySource(DataSource):
-    @classmethod
-    def name(cls) -> str:
-        return "dally"
-
-    def schema(self) -> StructType:
-        return spark_schema(ReadOptions(self.options).scan().schema)
-
-    def reader(self, schema: StructType) -> DataSourceReader:
-        options = ReadOptions(self.options)
-        return (PushingReader if options.push_filters else Reader)(options, schema)
-
-    def writer(self, schema: StructType, overwrite: bool) -> DataSourceWriter:
-        return JobWriter(WriteOptions(self.options), schema, overwrite)
-
-
-def register(spark: SparkSession) -> None:
-    """Adds the format `dally` to a session."""
-    spark.dataSource.register(DallySource)
