@@ -43,17 +43,19 @@ def in_rust(worker: "subprocess.Popen[str]", *request: str) -> tuple[int, float]
 
 
 def rounds(runs: list[Run], least: int, seconds: float) -> list[list[float]]:
-    """Each run's times. They take turns at going first, after a round that is not counted."""
+    """Each run's times, after a round that is not counted.
+
+    They alternate strictly: one that ran twice in a row would find the processor's caches warm.
+    """
     (rows,) = {run()[0] for run in runs}
     times: dict[Run, list[float]] = {run: [] for run in runs}
-    turns, end = list(runs), time.monotonic() + seconds
+    end = time.monotonic() + seconds
     while len(times[runs[0]]) < least or time.monotonic() < end:
-        for run in turns:
+        for run in runs:
             found, taken = run()
             if found != rows:
                 raise SystemExit(f"a run gave {found} rows, and not {rows}")
             times[run].append(taken)
-        turns.reverse()
     return list(times.values())
 
 
