@@ -11,6 +11,7 @@ use arrow_schema::SchemaRef;
 use dally_format::error::{Error, Result, invalid, over_limit};
 use dally_format::layout::{Layout, Node};
 use dally_format::limits::MAX_WEIGHT;
+use dally_format::memory::Claim;
 use dally_format::metadata::{StripeEntry, schema};
 use dally_format::values::{Refusal, weigh};
 
@@ -32,6 +33,8 @@ pub struct StripeBuilder {
     held_bytes: usize,
     /// The dictionaries of the first rows, which the next stripe would need all over again.
     unavoidable_bytes: usize,
+    /// Keeps one stripe's memory for the next.
+    _claim: Claim,
 }
 
 fn describe(node: Node, path: String, may_flatten: bool, out: &mut Vec<Description>) {
@@ -93,6 +96,7 @@ impl StripeBuilder {
             schema,
             fingerprint,
             nodes,
+            _claim: Claim::new(options.memory / 4 * 3),
             options,
             buffers,
             rows: 0,

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::integers;
 use super::recipe::{Recipe, bit_length};
-use crate::bits::{Bits, count_ones, low_bits, ones_of};
+use crate::bits::{Bits, count_ones, low_bits, ones_of, word_at};
 use crate::cursor::{Cursor, Put};
 use crate::error::{Result, corrupt, unsupported};
+use crate::kernels::wide;
 use crate::memory::{Buf, Scratch};
 use crate::pick::Pick;
 
@@ -27,32 +28,39 @@ pub(super) fn encode(bits: &Bits, range: Range<usize>, out: &mut Vec<u8>) -> usi
         out.extend((count > 0).then_some(if set == 0 { NONE } else { ALL }));
         return set;
     }
-    let mut own = Bits::default();
-    own.extend(bits.words(), range);
-    let (mut flips, mut carry) = (Bits::default(), 0);
-    for word in own.words() {
-        flips.push_word(word ^ (word << 1 | carry), 64);
-        carry = word >> 63;
-    }
-    flips.truncate(count);
-    let forms = [(set, SET), (count - set, CLEAR), (flips.count(), FLIPS)];
+    let starts = (0..count).step_by(64);
+    let own = |at: usize| word_at(bits.words(), range.start + at) & low_bits(count - at);
+    let flips = |at: usize| {
+        let carry = at > 0 && bits.get(range.start + at - 1);
+        (own(at) ^ (own(at) << 1 | u64::from(carry))) & low_bits(count - at)
+    };
+    let mut flipped = 0;
+    wide!(for at in starts.clone() {
+        flipped += flips(at).count_ones() as usize;
+    });
+    let forms = [(set, SET), (count - set, CLEAR), (flipped, FLIPS)];
     let (marks, tag) = forms.into_iter().min().unwrap_or(forms[0]);
     // A list of places is slower to read than a bitmap, so it must be much smaller.
     if marks * (bit_length((count / marks) as u64) + 3) + 32 > count / 2 {
         out.push(BITMAP);
-        out.extend_from_slice(&bytemuck::cast_slice(own.words())[..count.div_ceil(8)]);
+        let end = out.len() + count.div_ceil(8);
+        starts.for_each(|at| out.extend_from_slice(&own(at).to_le_bytes()));
+        out.truncate(end);
         return set;
     }
-    let marked = match tag {
-        SET => own,
-        CLEAR => own.inverted(),
-        _ => flips,
+    let marked = |at: usize| match tag {
+        SET => own(at),
+        CLEAR => !own(at) & low_bits(count - at),
+        _ => flips(at),
     };
+    let places = starts.flat_map(|at| ones_of(marked(at)).map(move |bit| at + bit));
     let mut next = 0;
     let gap = |place: usize| (place - std::mem::replace(&mut next, place + 1)) as i64;
     out.push(tag);
     out.varint(marks as u64);
-    Recipe::Packed.encode(&marked.ones().map(gap).collect::<Vec<_>>(), out);
+    let mut gaps = Vec::with_capacity(marks);
+    gaps.extend(places.map(gap));
+    Recipe::Packed.encode(&gaps, out);
     set
 }
 

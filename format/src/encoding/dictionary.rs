@@ -1,13 +1,9 @@
 //! Finding the distinct values of a stream, where that is likely to pay.
 
-use std::collections::hash_map::Entry;
-use std::hash::BuildHasher;
-
-use bytemuck::Pod;
-use foldhash::{HashMap, HashMapExt};
+use std::ops::Range;
 
 use super::recipe::bit_length;
-use crate::memory::Buf;
+use super::word_table::WordTable;
 use crate::values::{Interner, Values};
 
 const SAMPLE: usize = 1024;
@@ -42,12 +38,16 @@ pub(super) fn find(values: &Values, rival: Rival) -> Option<Found> {
     if count < 4 || !rival.loses_to(expected, count) {
         return None;
     }
+    let table = || WordTable::with_capacity(expected as usize + count.min(SAMPLE));
     match values {
-        Values::Fixed { width: 4, data } => by_word::<u32>(data.items(), expected, rival),
-        Values::Fixed { width: 8, data } => by_word::<u64>(data.items(), expected, rival),
+        Values::Fixed { width: 4, data } => by_word::<i32>(data.items(), &mut table(), rival),
+        Values::Fixed { width: 8, data } => by_word::<i64>(data.items(), &mut table(), rival),
         _ => {
             let mut interner = Interner::default();
-            number(count, rival, |row, _| interner.intern(values.item(row)))
+            number(count, rival, |rows, codes| {
+                rows.zip(codes).for_each(|(row, code)| *code = interner.intern(values.item(row)));
+                interner.len()
+            })
         }
     }
 }
@@ -66,36 +66,18 @@ pub(super) fn find_briefly(values: &Values, rival: Rival) -> Option<Found> {
     }
 }
 
-fn sorted_words<T: Pod + Into<i64>>(words: &[T], tried: usize, rival: Rival) -> Option<Found> {
+fn sorted_words<T: Copy + Into<i64>>(words: &[T], tried: usize, rival: Rival) -> Option<Found> {
     let mut seen = foldhash::HashSet::with_capacity_and_hasher(tried, Default::default());
     if words[..tried].iter().all(|word| seen.insert((*word).into())) {
         return None;
     }
-    // Each slot is zero, or one more than a code. The loop branches only on a collision.
-    let (mut slots, mut entries) = (Buf::new(), Buf::new());
-    let slots = slots.grow::<u32>((words.len() + words.len() / 8 + 1).next_power_of_two());
-    slots.fill(0);
-    let entries = entries.grow::<i64>(words.len() + 2);
-    let (mask, hasher) = (slots.len() - 1, foldhash::fast::RandomState::default());
-    let place = |slots: &[u32], entries: &[i64], word: i64| {
-        let mut at = hasher.hash_one(word) as usize & mask;
-        while u64::from(slots[at]).min((entries[slots[at] as usize] ^ word) as u64) != 0 {
-            at = (at + 1) & mask;
-        }
-        at
-    };
-    let mut found = number(words.len(), rival, |row, next| {
-        let word = words[row].into();
-        let at = place(slots, entries, word);
-        let slot = std::hint::select_unpredictable(slots[at] == 0, next + 1, slots[at]);
-        (slots[at], entries[next as usize + 1]) = (slot, word);
-        slot - 1
-    })?;
-    let mut sorted = entries[1..=found.firsts.len()].to_vec();
+    let mut table = WordTable::with_capacity(words.len().min(4 * SAMPLE));
+    let mut found = by_word(words, &mut table, rival)?;
+    let mut sorted = table.words().to_vec();
     sorted.sort_unstable();
     let (mut ranks, mut firsts) = (vec![0; sorted.len()], Vec::with_capacity(sorted.len()));
     for (word, rank) in sorted.into_iter().zip(0..) {
-        let code = slots[place(slots, entries, word)] as usize - 1;
+        let code = table.code(word) as usize;
         ranks[code] = rank;
         firsts.push(found.firsts[code]);
     }
@@ -119,40 +101,36 @@ fn estimate_distinct(values: &Values) -> f64 {
     (interner.len() as f64 + unseen).min(values.len() as f64 * changes).max(1.0)
 }
 
-fn by_word<T: Pod + Eq + std::hash::Hash>(
-    words: &[T],
-    expected: f64,
-    rival: Rival,
-) -> Option<Found> {
-    let mut codes = HashMap::with_capacity(2 * expected as usize);
-    number(words.len(), rival, |row, next| match codes.entry(words[row]) {
-        Entry::Occupied(entry) => *entry.get(),
-        Entry::Vacant(entry) => *entry.insert(next),
+fn by_word<T: Copy + Into<i64>>(words: &[T], table: &mut WordTable, rival: Rival) -> Option<Found> {
+    number(words.len(), rival, |rows, codes| {
+        for (words, codes) in words[rows].chunks(SAMPLE).zip(codes.chunks_mut(SAMPLE)) {
+            table.number(words, codes);
+        }
+        table.words().len()
     })
 }
 
-/// Numbers the rows with `code`, which is told the next free one. Gives up once it cannot win.
-#[inline(always)]
-fn number(count: usize, rival: Rival, mut code: impl FnMut(usize, u32) -> u32) -> Option<Found> {
-    let (mut firsts, mut codes) = (Vec::new(), Vec::with_capacity(count));
+/// Numbers the rows with `fill`, which says how many are distinct so far. Gives up once a
+/// dictionary cannot win.
+fn number(
+    count: usize,
+    rival: Rival,
+    mut fill: impl FnMut(Range<usize>, &mut [u32]) -> usize,
+) -> Option<Found> {
+    let (mut codes, mut distinct) = (Vec::with_capacity(count), 0);
     let step = count.div_ceil(16).max(SAMPLE);
     for start in (0..count).step_by(step) {
-        let (known, end) = (firsts.len(), count.min(start + step));
-        let mut next = known;
-        firsts.resize(known + end - start + 1, 0);
-        codes.extend((start..end).map(|row| {
-            let code = code(row, next as u32);
-            firsts[next] = row as u32;
-            next += usize::from(code as usize == next);
-            code
-        }));
-        firsts.truncate(next);
+        let (known, end) = (distinct, count.min(start + step));
+        codes.resize(end, 0);
+        distinct = fill(start..end, &mut codes[start..]);
         // New values become rarer as the dictionary fills.
-        let rate = (firsts.len() - known) as f64 / (end - start) as f64;
+        let rate = (distinct - known) as f64 / (end - start) as f64;
         let to_come = if start == 0 { 0.0 } else { 0.6 * rate * (count - end) as f64 };
-        if !rival.loses_to(firsts.len() as f64 + to_come, count) {
+        if !rival.loses_to(distinct as f64 + to_come, count) {
             return None;
         }
     }
+    let mut firsts = vec![0; distinct];
+    codes.iter().enumerate().rev().for_each(|(row, code)| firsts[*code as usize] = row as u32);
     Some(Found { firsts, codes })
 }

@@ -146,6 +146,9 @@ impl Encoder<'_> {
             Self::Unit => {}
             Self::Bool(bits) => _ = booleans::encode(bits, rows, out),
             Self::Raw { data, width } => out.extend_from_slice(&data[bytes(*width)]),
+            Self::Integers { numbers: Numbers { data, width: 8, .. }, recipe } => {
+                recipe.encode(bytemuck::cast_slice(&data[bytes(8)]), out);
+            }
             Self::Integers { numbers: source, recipe } => {
                 source.widen(rows, numbers);
                 recipe.encode(numbers, out);
@@ -160,7 +163,7 @@ impl Encoder<'_> {
             }
             Self::Dictionary { codes, recipe, .. } => {
                 numbers.clear();
-                numbers.extend(codes[rows].iter().map(|code| i64::from(*code)));
+                wide!(numbers.extend(codes[rows].iter().map(|code| i64::from(*code))));
                 recipe.encode(numbers, out);
             }
             Self::Bytes { lengths, data, fsst } => {

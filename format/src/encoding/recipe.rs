@@ -13,6 +13,8 @@ const PATCHED_DEMAND: f64 = 0.93;
 pub(crate) enum Recipe {
     #[default]
     Packed,
+    /// Only the highest values become patches, which takes no search for a base.
+    Capped,
     Patched,
     Delta(Box<Recipe>),
     /// The recipe is for the runs' values.
@@ -65,24 +67,57 @@ fn factored(values: &[i64]) -> Option<(i64, u64, Vec<i64>)> {
     (factor > 1).then(|| (low, factor, values.iter().map(quotient).collect()))
 }
 
-/// The cheapest frame for most values, if the rest become patches.
-fn common_frame(values: &[i64], full_width: usize) -> (i64, usize) {
-    let mut sample: Vec<i64> = values.iter().copied().step_by(values.len() / 32 + 1).collect();
-    sample.sort_unstable();
-    let patch_bits = full_width + bit_length(values.len() as u64) + 4;
-    let best_above = |base: i64| {
-        let mut counts = [0; 65];
-        values.iter().for_each(|value| counts[bit_length(value.wrapping_sub(base) as u64)] += 1);
-        let mut outside = values.len();
-        let costs = (0..full_width.min(WIDEST + 1)).map(|width| {
-            outside -= counts[width];
-            (values.len() * width + outside * patch_bits, base, width)
+/// A frame for most values. The rest become patches.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Common {
+    bits: usize,
+    base: i64,
+    width: usize,
+    patches: usize,
+}
+
+impl Common {
+    /// The cheapest from `base`, for values that would otherwise take `full_width` each.
+    fn above(base: i64, values: &[i64], full_width: usize) -> Option<Self> {
+        let patch_bits = full_width + bit_length(values.len() as u64) + 4;
+        let mut counts = [0u32; 65];
+        wide!(for value in values {
+            counts[bit_length(value.wrapping_sub(base) as u64)] += 1;
         });
-        costs.min()
-    };
-    let mut bases = vec![sample[0], sample[sample.len() / 8], sample[sample.len() / 2]];
-    bases.dedup();
-    bases.into_iter().filter_map(best_above).min().map_or((0, 0), |(_, base, width)| (base, width))
+        let mut patches = values.len();
+        let frames = (0..full_width.min(WIDEST + 1)).map(|width| {
+            patches -= counts[width] as usize;
+            Self { bits: values.len() * width + patches * patch_bits, base, width, patches }
+        });
+        frames.min_by_key(|frame| frame.bits)
+    }
+
+    /// The cheapest from any of a few likely bases.
+    fn anywhere(values: &[i64], full_width: usize) -> Option<Self> {
+        let mut sample: Vec<i64> = values.iter().copied().step_by(values.len() / 32 + 1).collect();
+        sample.sort_unstable();
+        let mut bases = vec![sample[0], sample[sample.len() / 8], sample[sample.len() / 2]];
+        bases.dedup();
+        bases.into_iter().filter_map(|base| Self::above(base, values, full_width)).min()
+    }
+
+    fn encode(self, values: &[i64], out: &mut Vec<u8>) {
+        let Self { base, width, patches: count, .. } = self;
+        let mut space = vec![0; values.len() + 2 * (count + 1)];
+        let (common, space) = space.split_at_mut(values.len());
+        let ((places, patches), mut found) = (space.split_at_mut(count + 1), 0);
+        wide!(for ((to, &value), place) in common.iter_mut().zip(values).zip(0..) {
+            let is_patch = value.wrapping_sub(base) as u64 >> width != 0;
+            (places[found], patches[found]) = (place, value);
+            *to = std::hint::select_unpredictable(is_patch, base, value);
+            found += usize::from(is_patch);
+        });
+        out.push(PATCHED);
+        out.varint(count as u64);
+        packed(common, (base, width), out);
+        Recipe::Packed.encode(&places[..count], out);
+        Recipe::Packed.encode(&patches[..count], out);
+    }
 }
 
 impl Recipe {
@@ -113,7 +148,11 @@ impl Recipe {
             Box::new(Self::choose_within(&windows, demand, may_patch, depth + 1).0)
         };
         let pairs = || windows.iter().flat_map(|window| window.windows(2));
-        let mut candidates = Vec::from_iter(may_patch.then_some(Self::Patched));
+        let mut candidates = Vec::new();
+        if may_patch {
+            let is_worth_a_search = size(&Self::Patched) * 100 < size(&Self::Capped) * 97;
+            candidates.push(if is_worth_a_search { Self::Patched } else { Self::Capped });
+        }
         if depth < 2 {
             let range = |window: &Vec<i64>| if window.is_empty() { 0 } else { frame(window).1 };
             let small = windows.iter().map(range).max().unwrap_or(0).saturating_sub(3);
@@ -131,7 +170,8 @@ impl Recipe {
         }
         let sized = candidates.into_iter().map(|recipe| (size(&recipe), recipe));
         let pays = |(size, recipe): &(usize, Self)| {
-            let least = if matches!(recipe, Self::Patched) { PATCHED_DEMAND } else { 0.0 };
+            let is_patched = matches!(recipe, Self::Capped | Self::Patched);
+            let least = if is_patched { PATCHED_DEMAND } else { 0.0 };
             (*size as f64) < plain as f64 * demand.max(least)
         };
         let best = sized.filter(pays).min_by_key(|(size, _)| *size);
@@ -144,7 +184,7 @@ impl Recipe {
             return;
         }
         let (frame, start) = (frame(values), out.len());
-        if frame.1 > 0 && self.attempt(values, frame.1, out) {
+        if frame.1 > 0 && self.attempt(values, frame, out) {
             if out.len() - start < (values.len() * frame.1).div_ceil(8) + 2 {
                 return;
             }
@@ -153,7 +193,7 @@ impl Recipe {
         packed(values, frame, out);
     }
 
-    fn attempt(&self, values: &[i64], width: usize, out: &mut Vec<u8>) -> bool {
+    fn attempt(&self, values: &[i64], frame: (i64, usize), out: &mut Vec<u8>) -> bool {
         match self {
             Self::Packed => return false,
             Self::Delta(inner) => {
@@ -170,27 +210,23 @@ impl Recipe {
             }
             Self::Scaled(inner) => {
                 let Some((offset, factor, quotients)) = factored(values) else {
-                    return inner.attempt(values, width, out);
+                    return inner.attempt(values, frame, out);
                 };
                 out.push(SCALED);
                 out.signed(offset);
                 out.varint(factor);
                 inner.encode(&quotients, out);
             }
-            Self::Patched => {
-                let (base, narrow) = common_frame(values, width);
-                let (mut common, mut places, mut patches) = (values.to_vec(), vec![], vec![]);
-                for (value, place) in common.iter_mut().zip(0..) {
-                    if value.wrapping_sub(base) as u64 >> narrow != 0 {
-                        places.push(place);
-                        patches.push(std::mem::replace(value, base));
-                    }
-                }
-                out.push(PATCHED);
-                out.varint(places.len() as u64);
-                packed(&common, (base, narrow), out);
-                Self::Packed.encode(&places, out);
-                Self::Packed.encode(&patches, out);
+            Self::Capped | Self::Patched => {
+                let common = match self {
+                    Self::Capped => Common::above(frame.0, values, frame.1),
+                    _ => Common::anywhere(values, frame.1),
+                };
+                let Some(common) = common.filter(|common| common.bits < values.len() * frame.1)
+                else {
+                    return false;
+                };
+                common.encode(values, out);
             }
         }
         true

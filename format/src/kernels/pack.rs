@@ -2,7 +2,6 @@
 
 use bytemuck::Pod;
 
-use super::wide;
 use crate::bits::low_bits;
 
 /// The widest packing below 64 bits: a value then lies within one unaligned 8-byte load.
@@ -40,38 +39,41 @@ impl Lane for u64 {
 
 /// Appends each value less `base`, which must fit in `width` bits.
 pub(crate) fn pack(values: &[i64], base: i64, width: usize, out: &mut Vec<u8>) {
-    let (start, length) = (out.len(), (values.len() * width).div_ceil(8));
-    out.resize(start + length + 8, 0);
-    let packed = &mut out[start..];
-    let offset = |value: i64| value.wrapping_sub(base) as u64;
-    wide! {
-        let (mut pending, mut held, mut at) = (0u64, 0, 0);
-        let mut put = |bits: u64, count: usize| {
-            pending |= bits << held;
-            held += count;
-            packed[at..at + 8].copy_from_slice(&pending.to_le_bytes());
-            at += held / 8;
-            pending >>= held & !7;
-            held %= 8;
-        };
-        match width {
-            0 => {}
-            1..=28 => {
-                let (pairs, rest) = values.as_chunks::<2>();
-                for [first, second] in pairs {
-                    put(offset(*first) | offset(*second) << width, 2 * width);
-                }
-                rest.iter().for_each(|value| put(offset(*value), width));
-            }
-            29..=WIDEST => values.iter().for_each(|value| put(offset(*value), width)),
-            _ => {
-                for (to, value) in packed.as_chunks_mut::<8>().0.iter_mut().zip(values) {
-                    *to = offset(*value).to_le_bytes();
-                }
+    macro_rules! packers {
+        ($($width:literal)*) => { [$(pack_eights::<$width>),*] };
+    }
+    type Packer = fn(&[[i64; 8]], i64, &mut [u8]);
+    const PACKERS: [Packer; WIDEST] = packers!(
+        1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34
+        35 36 37 38 39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55 56
+    );
+    let packer = match width {
+        0 => return,
+        1..=WIDEST => PACKERS[width - 1],
+        _ => pack_eights::<64>,
+    };
+    let (start, (eights, rest)) = (out.len(), values.as_chunks());
+    out.resize(start + (eights.len() + 1) * width + 8, 0);
+    packer(eights, base, &mut out[start..]);
+    let last = std::array::from_fn(|place| rest.get(place).copied().unwrap_or(base));
+    packer(&[last], base, &mut out[start + eights.len() * width..]);
+    out.truncate(start + (values.len() * width).div_ceil(8));
+}
+
+/// Eight values make `WIDTH` whole bytes, so every shift is a constant. Writes up to seven more.
+fn pack_eights<const WIDTH: usize>(eights: &[[i64; 8]], base: i64, out: &mut [u8]) {
+    for (number, eight) in eights.iter().enumerate() {
+        let mut words = [0u64; 8];
+        for (place, value) in eight.iter().enumerate() {
+            let (bits, at) = (value.wrapping_sub(base) as u64, place * WIDTH);
+            words[at / 64] |= bits << (at % 64);
+            if at % 64 + WIDTH > 64 {
+                words[at / 64 + 1] |= bits >> (64 - at % 64);
             }
         }
+        let to = out[number * WIDTH..][..WIDTH.next_multiple_of(8)].as_chunks_mut().0;
+        to.iter_mut().zip(words).for_each(|(to, word)| *to = word.to_le_bytes());
     }
-    out.truncate(start + length);
 }
 
 /// The packed value at `index`.

@@ -1,10 +1,12 @@
 //! A growable byte buffer.
 
 use std::fmt;
+use std::ops::Range;
 
 use bytemuck::Pod;
 
 use super::pool::Block;
+use crate::kernels::prefetch;
 
 /// Bytes past a buffer's end that kernels may read and write, so that they need no tail loop.
 pub const PADDING: usize = 128;
@@ -112,6 +114,13 @@ impl Buf {
     #[inline(always)]
     pub fn padded(&self) -> &[u8] {
         self.block.bytes().get(..self.len + PADDING).unwrap_or(&[0; PADDING])
+    }
+
+    /// Starts to bring the first of these bytes into cache. The processor follows on by itself.
+    #[inline(always)]
+    pub fn prefetch(&self, bytes: Range<usize>) {
+        let start = self.block.bytes().as_ptr();
+        bytes.step_by(64).take(16).for_each(|at| prefetch(start.wrapping_add(at)));
     }
 
     /// Hands the memory to Arrow.

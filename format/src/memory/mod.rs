@@ -9,4 +9,5 @@ mod scratch;
 pub use buf::{Buf, PADDING};
 pub use mapping::map_file;
 pub use per_process::PerProcess;
+pub use pool::Claim;
 pub use scratch::Scratch;

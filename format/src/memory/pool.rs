@@ -115,9 +115,35 @@ impl Piece {
 struct Pool {
     idle: BTreeMap<usize, Vec<Piece>>,
     idle_bytes: usize,
+    claimed_bytes: usize,
     lent_bytes: usize,
     peak_lent_bytes: usize,
     untouched: Option<Piece>,
+}
+
+/// While it lives, the pool may keep this many bytes, for a user who frees and refills them in turn.
+#[derive(Debug)]
+pub struct Claim(usize);
+
+impl Claim {
+    /// Allocates nothing.
+    pub fn new(bytes: usize) -> Self {
+        let mut pool = pool();
+        let bytes = bytes.min(usize::MAX - pool.claimed_bytes);
+        pool.claimed_bytes += bytes;
+        Self(bytes)
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let mut pool = pool();
+        pool.claimed_bytes = pool.claimed_bytes.saturating_sub(self.0);
+        let most = pool.most_idle_bytes();
+        let evicted = pool.evict_to(most);
+        drop(pool);
+        evicted.into_iter().for_each(Piece::release);
+    }
 }
 
 fn pool() -> MutexGuard<'static, Pool> {
@@ -133,13 +159,21 @@ impl Pool {
         self.lent_bytes += piece.size;
         self.peak_lent_bytes = self.peak_lent_bytes.max(self.lent_bytes);
         let allowed = self.peak_lent_bytes + self.peak_lent_bytes / 4 + (8 << 20);
+        (piece, self.evict_to(allowed - self.lent_bytes))
+    }
+
+    fn most_idle_bytes(&self) -> usize {
+        self.claimed_bytes.max(MAX_IDLE_BYTES)
+    }
+
+    fn evict_to(&mut self, idle_bytes: usize) -> Vec<Piece> {
         let mut evicted = Vec::new();
-        while self.lent_bytes + self.idle_bytes > allowed {
+        while self.idle_bytes > idle_bytes {
             let fullest = self.idle.iter().max_by_key(|(size, pieces)| *size * pieces.len());
             let Some((&size, _)) = fullest else { break };
             evicted.extend(self.pop(size));
         }
-        (piece, evicted)
+        evicted
     }
 
     fn pop(&mut self, size: usize) -> Option<Piece> {
@@ -167,7 +201,7 @@ impl Pool {
     fn give(&mut self, piece: Piece) -> Option<Piece> {
         // After a fork, pieces that the parent lent come back here.
         self.lent_bytes = self.lent_bytes.saturating_sub(piece.size);
-        if self.idle_bytes + piece.size > MAX_IDLE_BYTES {
+        if self.idle_bytes + piece.size > self.most_idle_bytes() {
             return Some(piece);
         }
         self.idle_bytes += piece.size;

@@ -17,6 +17,20 @@ impl Values {
         self.extend_range(source, 0..source.len());
     }
 
+    /// Starts to bring the beginning of `rows` into cache, for a copy that comes soon.
+    pub fn prefetch(&self, rows: Range<usize>) {
+        match self {
+            Self::Fixed { width, data } => data.prefetch(rows.start * width..rows.end * width),
+            Self::Bytes { offsets, data } => data.prefetch(span(offsets, rows)),
+            Self::List { offsets, items } => {
+                offsets.prefetch(4 * rows.start..4 * rows.end);
+                items.prefetch(span(offsets, rows));
+            }
+            Self::Optional { present, values } if present.bits().is_none() => values.prefetch(rows),
+            _ => {}
+        }
+    }
+
     /// Appends `rows` of `source`.
     pub fn extend_range(&mut self, source: &Values, rows: Range<usize>) {
         match (self, source) {

@@ -47,6 +47,9 @@ fn order(map: &SortedMap, slots: &[u32]) -> Values {
     let mut departing = Bits::filled(false, map.present.rows());
     let (mut offsets, mut data) = (Buf::of(&[0u32]), Buf::new());
     for (row, groups) in map.rows() {
+        if groups.is_sorted_by_key(|group| slots[*group as usize]) {
+            continue;
+        }
         // One more than each slot, which makes that of an overflow entry zero.
         let anchors = groups.iter().map(|group| slots[*group as usize].wrapping_add(1));
         let (mut highest, mut departs) = (0, false);

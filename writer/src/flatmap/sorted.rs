@@ -89,9 +89,9 @@ impl SortedMap {
             (places.grow::<u32>(groups.len()), rows.grow::<u16>(groups.len()));
         for (row, span) in rows_of(&present, &offsets) {
             for (place, group) in span.clone().zip(&groups[span]) {
-                let at = &mut next[*group as usize];
-                (to_places[*at as usize], to_rows[*at as usize]) = (place as u32, row as u16);
-                *at += 1;
+                let at = next[*group as usize];
+                next[*group as usize] = at + 1;
+                (to_places[at as usize], to_rows[at as usize]) = (place as u32, row as u16);
             }
         }
         let mut keys = Values::new(&Shape::of(&fields.key));

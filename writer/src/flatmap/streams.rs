@@ -106,7 +106,13 @@ impl Streams {
         if let Some((_, like, _)) = runs.clone().next() {
             values.reserve_like(&like.values, count as f64 / like.values.len() as f64);
         }
+        let mut coming = runs.clone().skip(2);
         for (first_row, groups, range) in runs {
+            // Runs are short and far apart, so each would start with a wait for memory.
+            if let Some((_, groups, range)) = coming.next() {
+                groups.rows.prefetch(2 * range.start..2 * range.end);
+                groups.values.prefetch(range);
+            }
             present.set_ascending(first_row, &groups.rows.items()[range.clone()]);
             values.extend_range(&groups.values, range);
         }
