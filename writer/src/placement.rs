@@ -8,7 +8,7 @@ use dally_format::metadata::{FlatEntry, NodeEntry, StripeEntry, write_directory}
 use dally_format::stream::{Encoded, Stream};
 
 /// A row index is kept if the rest of its map is at least this many times as large.
-pub(crate) const ROW_INDEX_SHARE: usize = 8;
+pub(crate) const ROW_INDEX_SHARE: usize = 6;
 
 /// An encoded part of a stripe. A flat map's parts come together, and `EndOfMap` follows them.
 pub(crate) enum Output {

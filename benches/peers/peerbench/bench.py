@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from . import check, store
+from . import check, memory, store
 from .model import COLD, KEPT, WRITE, Cell, File, Reader, Repeats, Results, Table
 from .programs import data_folder
 from .query import Query
@@ -19,6 +19,8 @@ FAR_BEHIND_AT_FIRST, FAR_BEHIND = 1.6, 1.25
 CHEAP_SECONDS = 1.0
 # A warm run that fetched more than this from storage found pages evicted, and is repeated.
 STRAY_BYTES = 1 << 20
+# The fresh memory that a run may need, as a multiple of the Arrow data that it keeps or writes.
+FRESH_MEMORY = 1.5
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class Bench:
         if mode not in settings.modes or query.name not in settings.queries:
             return
         wanted = check.expected(table, query)
+        kept_share = wanted.rows / store.rows(table) if mode == KEPT else 0
         entrants = []
         for reader in filter(lambda r: self._chosen(r.engine, r.label), readers):
             path = store.path(reader.file, settings.threads)
@@ -82,7 +85,7 @@ class Bench:
             entrants.append(
                 _Entrant(cell, partial(Worker, reader.engine, threads), run, reader.repeats)
             )
-        self._race(entrants)
+        self._race(entrants, kept_share * store.source(table).stat().st_size)
         if mode == COLD:
             self._warmed.clear()
 
@@ -99,14 +102,15 @@ class Bench:
                 )
                 for file, threads in writers
                 if self._chosen(file.engine, file.label)
-            ]
+            ],
+            max(store.source(file.table).stat().st_size for file, _ in writers),
         )
 
     def _chosen(self, engine: str, label: str) -> bool:
         variant = engine == "dally" and label != "Dally"
         return engine in self.settings.engines and (self.settings.variants or not variant)
 
-    def _race(self, entrants: list[_Entrant]) -> None:
+    def _race(self, entrants: list[_Entrant], arrow_bytes: float) -> None:
         if self.settings.prepare_only:
             return
         cells = [entrant.cell for entrant in entrants]
@@ -114,6 +118,7 @@ class Bench:
             while entrants:
                 for entrant in entrants:
                     entrant.worker = entrant.worker or workers.enter_context(entrant.start())
+                    memory.touch_free(round(FRESH_MEMORY * arrow_bytes))
                     entrant.cell.samples.append(entrant.run(entrant.worker))
                     if not self._goes_on(entrant, cells):
                         entrant.worker.close()  # its memory is better spent on the page cache

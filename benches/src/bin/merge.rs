@@ -56,18 +56,25 @@ fn main() -> Result<()> {
     let bytes = inputs.iter().map(|path| Ok(path.metadata()?.len())).sum::<Result<u64>>()?;
     println!("{} inputs, {} MB.", inputs.len(), megabytes(bytes));
     for syncs in [false, true] {
-        compare_methods(&inputs, &folder.path().join("output"), syncs, &arguments)?;
+        compare_methods((&inputs, bytes), &folder.path().join("output"), syncs, &arguments)?;
     }
     compare_buffering(&inputs, &arguments)
 }
 
+/// A virtual machine's host may take free memory away. Whichever method came first would then pay
+/// for getting it back, several times what it costs to fill.
+fn touch_free_memory(bytes: usize) {
+    drop(std::hint::black_box(vec![1u8; bytes]));
+}
+
 fn compare_methods(
-    inputs: &[PathBuf],
+    (inputs, bytes): (&[PathBuf], u64),
     output: &Path,
     syncs: bool,
     arguments: &Arguments,
 ) -> Result<()> {
     let run = |method| {
+        touch_free_memory(4 * bytes as usize);
         let times = measured(|| {
             let (mut file, merge) = (File::create(output)?, Merge::paths(inputs));
             match method {

@@ -128,7 +128,11 @@ impl Sources<'_> {
                     }
                     (near, Pick::Range(span.start, span.end))
                 } else {
-                    let count = rest.len().min(1 << shift);
+                    // Picking a whole tile would leave the next as far out of step as this one.
+                    let ahead = rest.slice(0..rest.len().min(1 << shift));
+                    let is_worth_widening = may_widen
+                        && (ahead.len() + 1..=4 * ahead.len()).contains(&ahead.span().len());
+                    let count = if is_worth_widening { near } else { ahead.len() };
                     tile.wanted.push_many(true, count);
                     (count, rest.slice(0..count))
                 };
