@@ -36,6 +36,15 @@ pub(super) fn is_integral(width: usize, kind: Kind) -> bool {
 }
 
 impl Plan {
+    /// The plan within one that has a single part.
+    #[inline(always)]
+    pub fn inner(&self) -> Option<&Self> {
+        match self {
+            Self::List(inner) | Self::Optional(inner) | Self::Required(inner) => Some(inner),
+            _ => None,
+        }
+    }
+
     pub fn write(&self, out: &mut Vec<u8>) {
         out.push(match self {
             Self::Unit => 0,

@@ -152,7 +152,8 @@ impl Sources<'_> {
     ) -> Result<()> {
         tile.pool.clear();
         tile.firsts.clear();
-        for stream in self.streams {
+        for (place, stream) in self.streams.iter().enumerate() {
+            StreamReader::prefetch(&self.streams[place + 1..], rows.span().start);
             tile.firsts.push(parts(&mut tile.pool).1.len() as u32);
             stream.decode(self.extents, rows, &mut tile.pool, scratch)?;
             parts(&mut tile.pool).0.pad();

@@ -209,3 +209,20 @@ impl Pool {
         None
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn idle_memory_passes_the_cap_only_under_a_claim() {
+        let size = MAX_IDLE_BYTES / 4;
+        for (claimed_bytes, kept) in [(0, 4), (size, 4), (6 * size, 6)] {
+            let mut pool = Pool { claimed_bytes, ..Pool::default() };
+            let pieces: Vec<_> = (0..8).map(|_| pool.take(size).0).collect();
+            let refused = pieces.into_iter().filter_map(|piece| pool.give(piece)).count();
+            assert_eq!((pool.idle_bytes, refused), (kept * size, 8 - kept));
+            assert_eq!(pool.evict_to(MAX_IDLE_BYTES).len(), kept - 4);
+        }
+    }
+}

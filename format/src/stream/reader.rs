@@ -187,6 +187,15 @@ impl StreamReader {
         }
     }
 
+    /// Readies the cache for the streams that are `coming`, each to be decoded from `row`. Among
+    /// hundreds of streams, each would otherwise start with several waits for memory.
+    pub fn prefetch(coming: &[Self], row: usize) {
+        if let [next, later, ..] = coming {
+            later.rows.prefetch_entry(row);
+            next.rows.prefetch_chunk(row);
+        }
+    }
+
     /// The entries of the dictionary that holds all the stream's values, if they are decoded.
     pub fn entries(&self) -> Option<&Values> {
         let Plan::Dictionary(number) = self.rows.plan.required() else { return None };

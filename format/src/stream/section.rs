@@ -123,6 +123,22 @@ impl Section {
         }
     }
 
+    /// Starts to bring into cache what is known of the chunk that holds `row`.
+    #[inline(always)]
+    pub fn prefetch_entry(&self, row: usize) {
+        prefetch(self.starts.as_ptr().wrapping_add(row >> self.shift));
+        prefetch(self.states.as_ptr().wrapping_add(row >> self.shift));
+        self.plan.inner().into_iter().for_each(|inner| prefetch(inner));
+    }
+
+    /// As [`Self::prefetch_entry`], which should come some time before, for the chunk itself.
+    #[inline(always)]
+    pub fn prefetch_chunk(&self, row: usize) {
+        self.prefetch(row >> self.shift);
+        std::iter::successors(self.plan.inner(), |plan| plan.inner())
+            .for_each(|plan| prefetch(plan));
+    }
+
     /// Appends `rows`.
     pub fn decode(
         &self,
