@@ -30,7 +30,9 @@ impl Places {
         wanted: &Bits,
     ) {
         self.clear();
-        if entries * 24 < firsts.len() * wanted.len() {
+        if entries == 0 {
+            self.ends.grow::<u32>(wanted.count()).fill(0);
+        } else if entries * 24 < firsts.len() * wanted.len() {
             self.by_key(present, firsts, labels, wanted);
         } else {
             self.by_row((present, firsts, entries), labels, wanted);
