@@ -12,6 +12,7 @@ mod import;
 mod interrupt;
 mod overwrite;
 mod place;
+mod progress;
 mod query;
 mod spelling;
 mod tables;

@@ -9,15 +9,17 @@ use crate::format::Format;
 use crate::{import, place};
 
 /// Fails on what `dally convert *.csv` expands to: its last file was meant as an input.
+///
+/// One Dally file may replace another, since that is how a file is written anew or partitioned.
 pub fn refuse_forgotten_output(inputs: &[PathBuf], output: &Path) -> Result<()> {
     let format = Format::of_path(output);
     let is_alike = |input: &PathBuf| {
-        Format::of_path(input) == format
+        place::local(input).is_file()
+            && Format::of_path(input) == format
             && (format.is_some() || input.extension() == output.extension())
     };
-    if inputs.len() > 1
+    if (inputs.len() > 1 || format != Some(Format::Dally))
         && place::local(output).is_file()
-        && format != Some(Format::Dally)
         && inputs.iter().any(is_alike)
         && !inputs.iter().any(same_as(output))
     {
@@ -50,7 +52,19 @@ pub fn note_on_old_output(
     })
 }
 
-fn same_as(output: &Path) -> impl Fn(&PathBuf) -> bool {
+/// Fails on what `dally scan --stats *.dally` expands to: its first file was meant as an input.
+pub fn refuse_table_as_report(flag: &str, report: &Path) -> Result<()> {
+    if Format::of_path(report).is_some_and(|format| !format.is_json()) {
+        return Err(wrong_call(format_args!(
+            "{flag} would write JSON to {}; give it a name that ends in .json",
+            place::name(report)
+        )));
+    }
+    Ok(())
+}
+
+/// Tells whether a file is `output`, by any path.
+pub fn same_as(output: &Path) -> impl Fn(&PathBuf) -> bool {
     let real = place::local(output).canonicalize().ok();
     move |file| file == output || real.is_some() && place::local(file).canonicalize().ok() == real
 }

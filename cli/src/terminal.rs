@@ -1,12 +1,10 @@
-//! Standard output, messages and progress, and text that is safe to show.
+//! Standard output and messages, as text that is safe to show.
 
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 static PIPE_IS_CLOSED: AtomicBool = AtomicBool::new(false);
@@ -98,33 +96,4 @@ pub fn tell_notes(notes: &[String]) {
     if notes.len() > MOST {
         tell(format_args!("note: and {} more notes", notes.len() - MOST));
     }
-}
-
-/// A bar that runs to `length`. It shows on a terminal only, and is erased when dropped.
-pub fn progress_bar(message: &'static str, length: u64) -> ProgressBar {
-    progress(ProgressBar::new(length), "{msg} {wide_bar} {percent}%, {eta} left")
-        .with_message(message)
-}
-
-/// Like [`progress_bar`], for an unknown number of rows.
-pub fn row_counter() -> ProgressBar {
-    progress(ProgressBar::new_spinner(), "{spinner} {human_pos} rows in {elapsed}")
-}
-
-/// Like [`progress_bar`], for an unknown number of bytes.
-pub fn byte_counter() -> ProgressBar {
-    progress(ProgressBar::new_spinner(), "{spinner} {decimal_bytes} in {elapsed}")
-}
-
-/// Rows on standard output may reach the terminal, where a bar would garble them.
-pub fn hide_if_rows_show(bar: &ProgressBar, output: &Path) {
-    if output == "-" {
-        bar.finish_and_clear();
-        bar.set_draw_target(ProgressDrawTarget::hidden());
-    }
-}
-
-fn progress(bar: ProgressBar, template: &str) -> ProgressBar {
-    let style = ProgressStyle::with_template(template).expect("the template is valid");
-    bar.with_style(style).with_finish(ProgressFinish::AndClear)
 }

@@ -17,7 +17,7 @@ use crate::failure::wrong_call;
 use crate::query::Query;
 use crate::view::comparison::{self, Run};
 use crate::view::plot::{self, Panel};
-use crate::{background, interrupt, place, tables, terminal};
+use crate::{background, interrupt, place, progress, tables, terminal};
 
 /// Both modes run again, up to this often, until this much time is spent.
 const ROUNDS: u64 = 3;
@@ -53,7 +53,7 @@ impl Compare {
                 return Err(wrong_call("--plot draws one file; name just one"));
             }
         }
-        let (start, progress) = (Instant::now(), terminal::progress_bar("Comparing", 2));
+        let (start, progress) = (Instant::now(), progress::bar("Comparing", 2));
         let measure = |mode| self.measure(mode).inspect(|_| progress.inc(1));
         // Deferred goes first, so that a cold cache never counts against the baseline alone.
         let (mut deferred, mut eager) = (measure(IoMode::Deferred)?, measure(IoMode::Eager)?);

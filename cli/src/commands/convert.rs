@@ -9,7 +9,7 @@ use clap::Args;
 use crate::export::{self, ExportOptions, Form};
 use crate::format::Format;
 use crate::import::{self, ImportOptions};
-use crate::{overwrite, terminal, units};
+use crate::{overwrite, progress, terminal, units};
 
 const EXAMPLES: &str = "Examples:
   dally convert places.parquet places.dally
@@ -61,10 +61,10 @@ pub fn transfer(
     writing.expect_to_apply(&form)?;
     reading.read_ahead = writing.storage.memory;
     terminal::tell_notes(overwrite::note_on_old_output(inputs, output, reading.from).as_slice());
-    let progress = terminal::progress_bar("Checking", 0);
+    let progress = progress::bar("Checking", 0);
     let import = import::open(inputs, &reading, &progress)?;
     progress.suspend(|| terminal::tell_notes(&import.notes));
-    terminal::hide_if_rows_show(&progress, output);
+    progress::hide_if_rows_show(&progress, output);
     let rows = export::write(output, form, import.schema, import.batches, writing)?;
     progress.finish_and_clear();
     if io::stderr().is_terminal() && output != "-" {

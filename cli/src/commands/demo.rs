@@ -11,7 +11,7 @@ use dally_workload::{DENSE_KEYS, FeatureTable, SPARSE_KEYS};
 use super::compare::Compare;
 use crate::query::Query;
 use crate::units::{counted, size};
-use crate::{background, interrupt, terminal};
+use crate::{background, export, interrupt, progress, terminal};
 
 const STRIPE_ROWS: usize = 32_768;
 const SEED: u64 = 1;
@@ -38,11 +38,12 @@ pub struct Demo {
 
 impl Demo {
     pub fn run(self) -> Result<()> {
+        self.output.as_deref().map_or(Ok(()), export::expect_dally)?;
         let _postponed = interrupt::postpone();
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         let path = self.output.unwrap_or_else(|| folder.path().join("features.dally"));
 
-        let progress = terminal::progress_bar("Making the table", self.rows as u64);
+        let progress = progress::bar("Making the table", self.rows as u64);
         let options = WriteOptions::default().stripe_rows(STRIPE_ROWS);
         let mut writer = FileWriter::create(&path, dally_workload::schema(), options)?;
         for batch in background::ahead(FeatureTable::new(self.rows, SEED).map(Ok)) {

@@ -8,7 +8,7 @@ use dally::internal::inspect::Contents;
 
 use crate::tables::{self, JoinOptions};
 use crate::view::contents::Report;
-use crate::{place, terminal};
+use crate::{place, progress, terminal};
 
 const EXAMPLES: &str = "Examples:
   dally inspect places.dally
@@ -36,7 +36,7 @@ impl Inspect {
         let no_hive = is_alone && place::is_same(&files[0], &self.paths[0]);
         let join = JoinOptions { union_by_name: !is_alone, no_hive };
         let schema = join.open(&self.paths, false)?.schema();
-        let progress = terminal::progress_bar("Reading", files.len() as u64);
+        let progress = progress::bar("Reading", files.len() as u64);
         for file in &files {
             contents.add(&tables::open_file(file)?)?;
             progress.inc(1);

@@ -8,7 +8,7 @@ use clap::Args;
 use dally::internal::merge_into;
 
 use crate::export::{self, Destination, StorageOptions};
-use crate::{interrupt, place, tables, terminal};
+use crate::{interrupt, overwrite, place, progress, tables, terminal};
 
 const EXAMPLES: &str = "Examples:
   dally merge monday.dally tuesday.dally --output week.dally
@@ -48,7 +48,7 @@ impl Merge {
         if self.rewrite {
             merge = merge.rewrite(self.storage.for_writer());
         }
-        let (mut out, progress) = (Destination::open(&self.output)?, terminal::byte_counter());
+        let (mut out, progress) = (Destination::open(&self.output)?, progress::byte_counter());
         out.refuse_terminal()?;
         let merged = merge_into(&merge, progress.wrap_write(&mut out));
         let drops_partitions = merged.map_err(|error| out.blame(error))?;
@@ -64,10 +64,7 @@ impl Merge {
 
     /// The files to merge, with a note if the output is among them without having been named.
     fn list(&self) -> Result<Vec<PathBuf>> {
-        let real = place::local(&self.output).canonicalize().ok();
-        let is_output = |file: &PathBuf| {
-            *file == self.output || real.is_some() && file.canonicalize().ok() == real
-        };
+        let is_output = overwrite::same_as(&self.output);
         let mut files = Vec::new();
         for (input, found) in self.inputs.iter().zip(tables::list_each(&self.inputs)?) {
             if found.iter().any(|file| is_output(file) && !place::is_same(file, input)) {

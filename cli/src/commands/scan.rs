@@ -16,7 +16,7 @@ use crate::failure::wrong_call;
 use crate::format::Format;
 use crate::query::Query;
 use crate::units::counted;
-use crate::{background, terminal, view};
+use crate::{background, overwrite, progress, terminal, view};
 
 /// The rows that a terminal gets unless more are asked for.
 const PREVIEW_ROWS: u64 = 40;
@@ -80,6 +80,9 @@ enum RowFormat {
 
 impl Scan {
     pub fn run(self) -> Result<()> {
+        if let Some(path) = &self.stats {
+            overwrite::refuse_table_as_report("--stats", path)?;
+        }
         let (form, start) = (self.form()?, Instant::now());
         let (dataset, scan) = self.query.open(&self.paths)?;
         let mode = if self.io == Io::Eager { IoMode::Eager } else { IoMode::Deferred };
@@ -99,7 +102,7 @@ impl Scan {
             scan = scan.limit(PREVIEW_ROWS);
         }
 
-        let (batches, progress) = (scan.batches()?, terminal::row_counter());
+        let (batches, progress) = (scan.batches()?, progress::row_counter());
         let (schema, batches) = (batches.schema(), batches.map(|batch| Ok(batch?)));
         let batches: Box<dyn Iterator<Item = _>> = match self.output {
             // Ctrl-C must be heard while a filter finds nothing.
@@ -114,7 +117,7 @@ impl Scan {
         });
         if let Some(form) = form {
             let output = self.output.as_deref().unwrap_or(Path::new("-"));
-            terminal::hide_if_rows_show(&progress, output);
+            progress::hide_if_rows_show(&progress, output);
             self.export.expect_to_apply(&form)?;
             export::write(output, form, schema, batches, &self.export)?;
         } else {

@@ -9,7 +9,7 @@ use dally::{Damage, Table};
 use serde_json::{Value, json};
 
 use crate::units::counted;
-use crate::{place, tables, terminal, view};
+use crate::{place, progress, tables, terminal, view};
 
 const EXAMPLES: &str = "Examples:
   dally verify places.dally
@@ -58,7 +58,7 @@ impl Verify {
 
 fn check(file: &Path) -> Outcome {
     let table = tables::open_file(file)?;
-    let progress = terminal::progress_bar("Checking", inspect::source(&table).size()?);
+    let progress = progress::bar("Checking", inspect::source(&table).size()?);
     let damage = inspect::verify(&table, |bytes| progress.inc(bytes))?;
     Ok((table, damage))
 }

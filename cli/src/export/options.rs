@@ -1,6 +1,7 @@
 //! The flags that settle how files are written.
 
 use clap::{Args, ValueEnum};
+use dally::internal::parse_key_groups;
 use dally::{MapKey, MapLayout, WriteOptions};
 
 use super::Form;
@@ -53,9 +54,12 @@ pub struct StorageOptions {
     #[arg(long)]
     compact: bool,
     /// Store keys that are read together side by side, as in "features[1,7,9]"; may be repeated
-    #[arg(long, value_name = "MAP[KEYS]", value_parser = parse_key_group)]
-    key_group: Vec<(String, Vec<MapKey>)>,
+    #[arg(long, value_name = "MAP[KEYS]", value_parser = parse_key_groups)]
+    key_group: Vec<KeyGroups>,
 }
+
+/// Maps and their keys, written as in `--columns`.
+type KeyGroups = Vec<(String, Vec<MapKey>)>;
 
 #[derive(Clone, Copy, Debug, Default, ValueEnum)]
 enum Maps {
@@ -78,25 +82,7 @@ impl StorageOptions {
         if let Some(bytes) = self.memory {
             options = options.memory(bytes);
         }
-        let groups = self.key_group.iter().cloned();
+        let groups = self.key_group.iter().flatten().cloned();
         groups.fold(options, |options, (map, keys)| options.key_group(map, keys))
     }
-}
-
-/// Keys are written as in `--columns`: `m[1,2]`, `m['a','it''s']` or `m[a,b]`.
-fn parse_key_group(text: &str) -> Result<(String, Vec<MapKey>), &'static str> {
-    const EXPECTED: &str = "expected a map and its keys, as in features[1,2] or tags['a','b']";
-    let (map, keys) = text.strip_suffix(']').and_then(|all| all.split_once('[')).ok_or(EXPECTED)?;
-    let mut in_quotes = false;
-    let is_separator = |c| {
-        in_quotes ^= c == '\'';
-        c == ',' && !in_quotes
-    };
-    let parse_key = |key: &str| match key.strip_prefix('\'') {
-        Some(rest) => Ok(rest.strip_suffix('\'').ok_or(EXPECTED)?.replace("''", "'").into()),
-        None if key.is_empty() => Err(EXPECTED),
-        None => Ok(key.parse().map_or_else(|_| key.into(), MapKey::Integer)),
-    };
-    let keys = keys.split(is_separator).map(str::trim).map(parse_key);
-    Ok((map.trim().into(), keys.collect::<Result<_, _>>()?))
 }

@@ -1,16 +1,14 @@
 //! Dally, Parquet and Arrow files, which bring their own schema.
 
-use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io::BufReader;
 use std::iter;
-use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use arrow_array::RecordBatchReader;
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::SchemaRef;
-use dally::{Bytes, Dataset, Scan, Source, Table};
+use dally::internal::file_source;
+use dally::{Dataset, Scan, Table};
 use indicatif::ProgressBar;
 
 use super::input::Input;
@@ -80,7 +78,7 @@ fn read_parquet(input: &Input) -> Result<(SchemaRef, Batches)> {
 fn read_dally(input: &Input, read_ahead: Option<usize>) -> Result<(SchemaRef, Batches)> {
     let table = match input.path() {
         Some(path) => Table::open(path)?,
-        None => Table::from_source(UnnamedFile(input.file()?.into()))?,
+        None => Table::from_source(file_source(input.file()?, "its copy".into()))?,
     };
     let batches =
         read_ahead.into_iter().fold(table.scan(), Scan::memory).batches()?.map(|batch| Ok(batch?));
@@ -93,23 +91,4 @@ fn with_progress(input: &Input, rows: u64, batches: Batches) -> Batches {
         let rows = batch.as_ref().map_or(0, |batch| batch.num_rows());
         progress.inc((rows as f64 * row_bytes) as u64);
     }))
-}
-
-struct UnnamedFile(Mutex<File>);
-
-impl Source for UnnamedFile {
-    fn size(&self) -> io::Result<u64> {
-        Ok(self.0.lock().unwrap_or_else(PoisonError::into_inner).metadata()?.len())
-    }
-
-    fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
-        let mut file = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let read = |range: &Range<u64>| {
-            let mut bytes = vec![0; (range.end - range.start) as usize];
-            file.seek(SeekFrom::Start(range.start))?;
-            file.read_exact(&mut bytes)?;
-            Ok(bytes.into())
-        };
-        ranges.iter().map(read).collect()
-    }
 }

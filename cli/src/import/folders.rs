@@ -1,5 +1,6 @@
 //! Folders and globs of files in other formats, and the columns that `key=value` folders make.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -45,14 +46,18 @@ pub fn list(paths: &[PathBuf], format: Option<Format>) -> Result<Option<Vec<Path
     Ok(Some(files))
 }
 
-/// In order, without markers such as `_SUCCESS` and hidden files.
+/// In order, without hidden files and markers such as `_SUCCESS`. A `_key=value` folder is neither.
 fn walk(path: &Path, format: Option<Format>) -> Result<Vec<PathBuf>> {
     let (text, is_folder) = (path.to_str().context("its name is not UTF-8")?, path.is_dir());
     let pattern = if is_folder { format!("{}/**/*", Pattern::escape(text)) } else { text.into() };
     let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
     let mut files = glob::glob_with(&pattern, options)?.collect::<Result<Vec<_>, _>>()?;
     files.retain(|file| {
-        let is_marked = |part: &&std::ffi::OsStr| part.as_encoded_bytes().starts_with(b"_");
+        let is_marked = |part: &&OsStr| {
+            let is_keyed =
+                part.as_encoded_bytes().contains(&b'=') && file.file_name() != Some(part);
+            part.as_encoded_bytes().starts_with(b"_") && !is_keyed
+        };
         let is_hidden =
             file.iter().filter(is_marked).any(|part| path.iter().all(|own| own != part));
         let is_table = match (format, Format::of_path(file)) {

@@ -110,8 +110,7 @@ fn ctrl_c_stops_a_merge_before_its_next_input() {
     let mut child = folder.command(&format!("merge {url} {url} -o out.dally")).spawn().unwrap();
     let (mut first, _) = server.accept().unwrap();
     BufReader::new(&first).lines().map(Result::unwrap).find(String::is_empty).unwrap();
-    let signal = format!("kill -INT {}", child.id());
-    assert!(std::process::Command::new("sh").args(["-c", &signal]).status().unwrap().success());
+    crate::support::send(&child, signal_hook::consts::SIGINT);
     let (size, last) = (file.len(), file.len() - 1);
     let head = format!(
         "HTTP/1.1 206 X\r\nconnection: close\r\ncontent-length: {size}\r\n\

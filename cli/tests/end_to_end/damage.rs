@@ -35,15 +35,11 @@ fn damaged_stripes_are_skipped_on_request_only() {
 fn a_kill_leaves_the_old_file() {
     let folder = Folder::new();
     folder.write("out.dally", "old");
-    let mut child = folder.command("demo --rows 100000000 --output out.dally").spawn().unwrap();
-    while folder.names().len() == 1 {
-        assert!(child.try_wait().unwrap().is_none());
-        std::thread::sleep(std::time::Duration::from_millis(5));
-    }
+    let mut child = folder.start_writing(folder.command("demo --rows 100000000 -o out.dally"));
     child.kill().unwrap();
     child.wait().unwrap();
     assert_eq!(folder.read("out.dally"), "old");
-    assert_eq!(folder.fail("verify .").matches("ok").count(), 0);
+    assert!(folder.fail("verify .").contains("1 of 1 file"), "the hidden file is listed");
     assert!(folder.names().iter().all(|name| name == "out.dally" || name.starts_with('.')));
 }
 

@@ -38,6 +38,14 @@ fn folders_and_globs_give_rows_in_path_order_with_their_folders() {
 }
 
 #[test]
+fn a_folder_whose_key_starts_with_an_underscore_is_read() {
+    let folder = Folder::new();
+    folder.write("text/a.csv", "id\n1\n").write("text/_n=2/a.csv", "id\n2\n");
+    folder.write("text/_n=3.csv", "id\n3\n");
+    assert_eq!(folder.run("convert text - --to csv"), "id,_n\n2,2\n1,\n");
+}
+
+#[test]
 fn reports_cover_all_files() {
     let text = with_days().transcript(&[
         "inspect data",

@@ -36,18 +36,38 @@ fn a_closed_pipe_ends_quietly() {
 fn a_forgotten_output_does_not_replace_the_last_input() {
     let folder = Folder::new();
     folder.write("a.csv", "n\n1\n").write("b.csv", "n\n2\n").write("c.csv", "n\n3\n");
-    for flags in ["", "--to dally"] {
-        let output = folder.feed(&format!("convert a.csv b.csv c.csv {flags}"), b"");
-        assert_eq!((output.status.code(), &*folder.read("c.csv")), (Some(2), "n\n3\n"));
+    for line in ["a.csv b.csv c.csv", "a.csv b.csv c.csv --to dally", "b.csv c.csv"] {
+        let output = folder.feed(&format!("convert {line}"), b"");
+        assert_eq!((output.status.code(), &*folder.read("c.csv")), (Some(2), "n\n3\n"), "{line}");
     }
     for (line, expected) in [
         ("a.csv b.csv c.csv --overwrite", "n\n1\n2\n"),
-        ("a.csv c.csv", "n\n1\n"),
+        ("b.csv c.csv --overwrite", "n\n2\n"),
+        ("[a].csv c.csv", "n\n1\n"),
         ("b.csv ./c.csv c.csv", "n\n2\n1\n"),
     ] {
         folder.run(&format!("convert {line}"));
         assert_eq!(folder.read("c.csv"), expected);
     }
+}
+
+#[test]
+fn a_glob_of_dally_files_in_the_wrong_place_replaces_none() {
+    let folder = Folder::new();
+    for name in ["a", "b", "c"] {
+        folder.write("in.csv", format!("n\n{name}\n")).run(&format!("convert in.csv {name}.dally"));
+    }
+    for line in [
+        "convert a.dally b.dally c.dally",
+        "partition a.dally b.dally c.dally --by n --partitions 2",
+        "scan --stats c.dally a.dally",
+        "demo --rows 1 --output in.csv",
+    ] {
+        assert_eq!(folder.feed(line, b"").status.code(), Some(2), "{line}");
+        assert_eq!(folder.run("scan c.dally --format csv"), folder.read("in.csv"));
+    }
+    folder.run("convert a.dally c.dally");
+    assert_eq!(folder.run("scan c.dally --format csv"), "n\na\n");
 }
 
 #[test]
@@ -93,27 +113,6 @@ fn mistaken_flags_and_packed_files_are_named() {
             "convert a.tar.zst out.dally",
         ]),
         "each call and its message"
-    );
-}
-
-#[test]
-#[cfg(unix)]
-fn ctrl_c_leaves_no_partial_file() {
-    use std::os::unix::process::ExitStatusExt;
-
-    let folder = Folder::new();
-    folder.write("out.dally", "old");
-    let mut child = folder.command("demo --rows 100000000 --output out.dally").spawn().unwrap();
-    while folder.names().len() == 1 {
-        assert!(child.try_wait().unwrap().is_none());
-        std::thread::sleep(std::time::Duration::from_millis(5));
-    }
-    let signal = format!("kill -INT {}", child.id());
-    assert!(std::process::Command::new("sh").args(["-c", &signal]).status().unwrap().success());
-    assert_eq!(child.wait().unwrap().signal(), Some(signal_hook::consts::SIGINT));
-    assert_eq!(
-        (folder.names(), folder.read("out.dally")),
-        (vec!["out.dally".into()], "old".into())
     );
 }
 

@@ -4,33 +4,19 @@ use std::io::Write;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Command};
+use std::process::Child;
 use std::thread;
 use std::time::Duration;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::support::Folder;
-
-fn send(child: &Child, signal: i32) {
-    let line = format!("kill -{signal} {}", child.id());
-    assert!(Command::new("sh").args(["-c", &line]).status().unwrap().success());
-}
-
-fn wait_until(child: &mut Child, is_ready: impl Fn() -> bool) {
-    while !is_ready() {
-        assert!(child.try_wait().unwrap().is_none());
-        thread::sleep(Duration::from_millis(5));
-    }
-}
+use crate::support::{Folder, send, wait_until};
 
 /// Converts many rows, and returns once the unfinished file is there. `hangup` is a flag of `env`.
 fn converting(folder: &Folder, hangup: &str) -> Child {
-    let (dally, files) = (env!("CARGO_BIN_EXE_dally"), folder.names().len());
+    let dally = env!("CARGO_BIN_EXE_dally");
     let line = format!("{hangup}=HUP \"{dally}\" convert {}out.csv", "rows.arrows ".repeat(900));
-    let mut child = folder.program("/usr/bin/env", &line).spawn().unwrap();
-    wait_until(&mut child, || folder.names().len() > files);
-    child
+    folder.start_writing(folder.program("/usr/bin/env", &line))
 }
 
 #[test]
@@ -48,6 +34,7 @@ fn a_signal_leaves_no_partial_file_and_nohup_holds() {
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         expect_end(converting(&folder, "--default-signal"), signal);
     }
+    expect_end(folder.start_writing(folder.command("demo --rows 100000000 -o out.dally")), SIGINT);
     let child = converting(&folder, "--ignore-signal");
     send(&child, SIGHUP);
     thread::sleep(Duration::from_millis(200));
@@ -66,8 +53,8 @@ fn a_second_ctrl_c_ends_work_that_is_stuck() {
     let mut command = folder.command("demo --rows 10 --output out.dally");
     let mut child = command.stdout(OwnedFd::from(full)).spawn().unwrap();
     wait_until(&mut child, || folder.path("out.dally").exists());
-    // Signals that come together count as one.
-    for _ in 0..100 {
+    // Signals that come together count as one. Only a test that has failed sends them all.
+    for _ in 0..6000 {
         if child.try_wait().unwrap().is_none() {
             send(&child, SIGINT);
             thread::sleep(Duration::from_millis(20));

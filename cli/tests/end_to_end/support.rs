@@ -3,7 +3,9 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
+use std::thread;
+use std::time::Duration;
 
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_ipc::reader::FileReader;
@@ -108,6 +110,13 @@ impl Folder {
         child.wait_with_output().unwrap()
     }
 
+    /// Starts a long write, and returns once its unfinished file is there.
+    pub fn start_writing(&self, mut command: Command) -> Child {
+        let (files, mut child) = (self.names().len(), command.spawn().unwrap());
+        wait_until(&mut child, || self.names().len() > files);
+        child
+    }
+
     /// The output of a command that must succeed.
     #[track_caller]
     pub fn run(&self, line: &str) -> String {
@@ -142,6 +151,20 @@ impl Folder {
         };
         lines.iter().map(entry).collect::<Vec<_>>().join("\n")
     }
+}
+
+/// Fails if `child` ends first.
+pub fn wait_until(child: &mut Child, is_ready: impl Fn() -> bool) {
+    while !is_ready() {
+        assert!(child.try_wait().unwrap().is_none());
+        thread::sleep(Duration::from_millis(5));
+    }
+}
+
+#[cfg(unix)]
+pub fn send(child: &Child, signal: i32) {
+    let line = format!("kill -{signal} {}", child.id());
+    assert!(Command::new("sh").args(["-c", &line]).status().unwrap().success());
 }
 
 /// An Arrow or Parquet file as one batch, by its own library.
