@@ -13,17 +13,20 @@ use dally_writer::AtomicFile;
 /// merge, and [`commit`](Self::commit) it when they give it back. Until then an old file stays in
 /// place, and if the sink is dropped, what was written is discarded.
 ///
-/// ```no_run
-/// use dally::arrow::array::RecordBatch;
-/// use dally::{AtomicSink, PartitionedWriter, Partitioning, StoreOptions, WriteOptions};
+/// ```
+/// # let (_folder, batch) = (dally_manual::enter_samples(), dally_manual::batch());
+/// use dally::{AtomicSink, StoreOptions, Table, WriteOptions, Writer};
 ///
-/// fn save(batch: &RecordBatch) -> dally::Result<()> {
-///     let sink = AtomicSink::create("s3://logs/users.dally", &StoreOptions::default())?;
-///     let (rule, options) = (Partitioning::by_hash(["user_id"], 200)?, WriteOptions::default());
-///     let mut writer = PartitionedWriter::new(sink, batch.schema(), rule, options)?;
-///     writer.write(batch)?;
-///     writer.finish()?.commit()
-/// }
+/// // Or a URL, such as "s3://bucket/copy.dally".
+/// let sink = AtomicSink::create("copy.dally", &StoreOptions::default())?;
+/// let mut writer = Writer::new(sink, batch.schema(), WriteOptions::default())?;
+/// writer.write(&batch)?;
+/// let sink = writer.finish()?;
+/// assert!(Table::open("copy.dally").is_err());
+///
+/// sink.commit()?;
+/// assert_eq!(Table::open("copy.dally")?.num_rows(), batch.num_rows() as u64);
+/// # Ok::<(), dally::Error>(())
 /// ```
 #[must_use = "the file appears only when it is committed"]
 #[derive(Debug)]

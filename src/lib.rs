@@ -43,14 +43,18 @@
 //!
 //! `reader`, `writer` and `sql` (filters as text) are on by default. `object-store` adds URLs
 //! on S3, GCS, Azure and HTTP.
+//!
+//! # Stability
+//!
+//! All that these pages show keeps working in later releases, with this major version of Arrow.
+//! Hidden items, the crates that `dally` depends on, the wording of messages, and defaults that
+//! change only speed or size are not part of that promise.
 
 #![forbid(unsafe_code)]
 
 #[cfg(all(feature = "object-store", feature = "writer"))]
 mod atomic_sink;
 mod blocks;
-#[cfg(all(feature = "object-store", feature = "writer"))]
-mod object_writer;
 
 #[cfg(all(feature = "object-store", feature = "writer"))]
 pub use atomic_sink::AtomicSink;
@@ -63,14 +67,12 @@ pub use dally_format::key::MapKey;
 pub use dally_reader::{
     BatchStream, Batches, Column, ColumnIndex, Damage, Dataset, DatasetOptions, Expr, FileSource,
     IoCounts, IoMode, IoStats, KeyCoverage, KeysAs, LazyBatch, LazyBatchStream, LazyBatches,
-    MmapSource, Scan, Source, SourceProfile, Split, Table,
+    MmapSource, PathOrUrl, Scan, Source, SourceProfile, Split, Table,
 };
 #[cfg(feature = "object-store")]
 pub use dally_store::StoreOptions;
 #[cfg(feature = "writer")]
 pub use dally_writer::{FileWriter, MapLayout, WriteOptions, Writer};
-#[cfg(all(feature = "object-store", feature = "writer"))]
-pub use object_writer::ObjectWriter;
 
 /// The Arrow crates that Dally's API is written in.
 pub mod arrow {
@@ -83,27 +85,10 @@ pub mod internal {
     #[cfg(all(feature = "reader", feature = "writer"))]
     pub use crate::blocks::merge::merge_into;
     #[cfg(feature = "reader")]
-    pub use dally_reader::inspect;
-    #[cfg(feature = "reader")]
-    pub use dally_reader::projection::{parse_columns, parse_key_groups};
-    #[cfg(feature = "reader")]
-    pub use dally_reader::{NextBefore, folder_takes};
-    #[cfg(feature = "reader")]
-    pub use dally_reader::{StripeEvent, file_source, observed, with_predicate};
-    #[cfg(feature = "reader")]
-    pub use dally_reader::{locate_files, scan_as, stripe_ranges, unify_schemas};
+    pub use dally_reader::{
+        NextBefore, StripeEvent, file_source, folder_takes, inspect, locate_files, observed,
+        parse_columns, parse_key_groups, scan_as, stripe_ranges, unify_schemas, with_predicate,
+    };
     #[cfg(feature = "object-store")]
     pub use dally_store::{Address, is_url, local_path};
-    #[cfg(feature = "writer")]
-    pub use dally_writer::AtomicFile;
 }
-
-/// Compiles the examples in the manual.
-#[cfg(all(doctest, feature = "sql", feature = "writer"))]
-#[doc = include_str!("../README.md")]
-#[doc = include_str!("../docs/blocks.md")]
-#[cfg_attr(feature = "object-store", doc = include_str!("../docs/datasets.md"))]
-#[doc = include_str!("../docs/guarantees.md")]
-#[doc = include_str!("../docs/reading.md")]
-#[doc = include_str!("../docs/writing.md")]
-struct Manual;

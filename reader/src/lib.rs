@@ -15,12 +15,12 @@ mod column;
 mod coverage;
 mod damage;
 mod dataset;
-pub mod expr;
+mod expr;
 mod file;
-pub mod filter;
+mod filter;
 pub mod inspect;
 mod io;
-pub mod projection;
+mod projection;
 mod scan;
 mod source;
 mod stripe;
@@ -29,12 +29,12 @@ mod table;
 pub use coverage::KeyCoverage;
 pub use damage::Damage;
 pub use dataset::{
-    Dataset, DatasetOptions, Split, folder_takes, locate_files, scan_as, stripe_ranges,
+    Dataset, DatasetOptions, PathOrUrl, Split, folder_takes, locate_files, scan_as, stripe_ranges,
     unify_schemas,
 };
 pub use expr::Expr;
 pub use io::{IoCounts, IoStats};
-pub use projection::{Column, KeysAs};
+pub use projection::{Column, KeysAs, parse_columns, parse_key_groups};
 pub use scan::{
     BatchStream, Batches, ColumnIndex, IoMode, LazyBatch, LazyBatchStream, LazyBatches, NextBefore,
     Scan, StripeEvent, observed, with_predicate,

@@ -17,6 +17,16 @@ use crate::{Damage, FileSource, IoStats, KeyCoverage, MmapSource, Scan, Source};
 ///
 /// Opening reads only the footer. A table is cheap to clone, and any number of threads can scan it
 /// at once.
+///
+/// ```
+/// # let _folder = dally_manual::enter_samples();
+/// let table = dally::Table::open("features.dally")?;
+/// assert_eq!(table.schema().field(0).name(), "id");
+///
+/// let most_common = &table.map_keys("pipeline_labels")?[0];
+/// println!("{} of {} rows have {}", most_common.rows(), table.num_rows(), most_common.key());
+/// # Ok::<(), dally::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Table {
     pub(crate) view: FileView,

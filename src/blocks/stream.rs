@@ -22,6 +22,22 @@ const REMOTE_WINDOW_BYTES: u64 = 8 << 20;
 /// The stream is a first block that lists the others, and then each segment just as it lies in the
 /// file. Nothing is decoded or checked on the way: the [`BlockScan`](crate::BlockScan) that
 /// receives it checks every byte.
+///
+/// ```
+/// # let _folder = dally_manual::enter_samples();
+/// use dally::{BlockScan, BlockStream, Table};
+///
+/// let partition = Table::open("users.dally")?.partition(7)?;
+/// let mut sent = Vec::new();
+/// BlockStream::new(&partition)?.write_to(&mut sent)?;
+///
+/// let mut rows = 0;
+/// for batch in BlockScan::new().columns(["id"]).read(&sent[..])? {
+///     rows += batch?.num_rows() as u64;
+/// }
+/// assert_eq!(rows, partition.num_rows());
+/// # Ok::<(), dally::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct BlockStream {
     stripes: RawStripes,

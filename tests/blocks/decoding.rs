@@ -30,7 +30,7 @@ fn scanned(scan: dally::Scan) -> Vec<RecordBatch> {
     scan.batches().unwrap().map(Result::unwrap).collect()
 }
 
-/// Both decoders must refuse these buffers, and the reader must go on refusing.
+/// Both decoders must refuse these buffers, and the reader must end there.
 #[track_caller]
 fn assert_refused(buffers: &[Bytes], case: &str) {
     // A scan of no column would notice nothing by itself.
@@ -38,7 +38,7 @@ fn assert_refused(buffers: &[Bytes], case: &str) {
         let (bytes, error) = (buffers.concat(), pushed(&scan, buffers.to_vec()).expect_err(case));
         assert_eq!(error.kind(), ErrorKind::Corrupt, "{case}: {error}");
         let error = scan.read(&bytes[..]).map_or_else(Some, |mut reader| {
-            reader.find_map(Result::err).inspect(|_| assert!(reader.next().unwrap().is_err()))
+            reader.find_map(Result::err).inspect(|_| assert!(reader.next().is_none()))
         });
         assert_eq!(error.expect(case).kind(), ErrorKind::Corrupt, "{case}");
     }

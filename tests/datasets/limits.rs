@@ -32,12 +32,12 @@ fn thousands_of_lazy_columns_are_found_by_name() {
     let table =
         table_of(RecordBatch::try_from_iter(names.iter().zip(arrays)).unwrap(), stripes_of(1));
     let batch = table.scan().lazy_batches().unwrap().next().unwrap().unwrap();
-    let asked = names.iter().rev().map(String::as_str);
+    let asked = names.iter().rev();
     let found = batch.columns(asked.clone()).unwrap();
     assert!(
         found.iter().map(|array| array.as_primitive::<Int64Type>().value(0)).eq((0..2000).rev())
     );
-    assert_fails(batch.columns(asked.chain(["C7"])), &["no column C7"]);
+    assert_fails(batch.columns(asked.chain([&"C7".to_owned()])), &["no column C7"]);
 }
 
 #[test]

@@ -58,6 +58,15 @@ fn a_deadline_that_has_passed_allows_one_job_a_call() {
     assert_eq!(ids_of(&batch.unwrap()), [19]);
 }
 
+/// Python and Arrow's C streams may be asked again after an exception.
+#[test]
+fn a_scan_with_deadlines_repeats_its_error() {
+    let (dataset, gate) = Gate::open(large_files(1));
+    gate.change(|state| state.broken = [0].into());
+    let mut batches = dataset.scan().batches().unwrap();
+    (0..3).for_each(|_| assert!(matches!(batches.next_before(None), Poll::Ready(Some(Err(_))))));
+}
+
 #[test]
 fn without_prefetch_files_go_one_after_another() {
     let (dataset, gate) = Gate::open(large_files(4));
@@ -210,17 +219,17 @@ fn an_error_waits_for_its_turn_and_names_its_file() {
     gate.change(|state| state.broken = [3, 4].into());
     gate.hold([0]);
     let scan = dataset.scan();
-    let scan = thread::spawn(move || Vec::from_iter(scan.batches().unwrap().take(5)));
+    let scan = thread::spawn(move || Vec::from_iter(scan.batches().unwrap().take(9)));
     gate.wait_until(|state| state.files_read().contains(&3) && state.pending == 1);
     gate.release();
 
     let mut results = scan.join().unwrap().into_iter();
     let rows = results.by_ref().take(3).flat_map(|batch| ids_of(&batch.unwrap()));
     assert_eq!(Vec::from_iter(rows), span(0..12));
-    for result in results {
-        assert_eq!(error_of(result.clone()).io_kind(), Some(io::ErrorKind::TimedOut));
-        assert_fails(result, &["3.dally", "no answer came"]);
-    }
+    let failure = results.next().unwrap();
+    assert_eq!(error_of(failure.clone()).io_kind(), Some(io::ErrorKind::TimedOut));
+    assert_fails(failure, &["3.dally", "no answer came"]);
+    assert!(results.next().is_none());
 
     gate.change(|state| state.broken.clear());
     assert_eq!(ids(&dataset.scan()), span(0..24), "a failure is not remembered");

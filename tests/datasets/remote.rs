@@ -4,9 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use dally::arrow::datatypes::{DataType, Field, Schema};
-use dally::{
-    AtomicSink, Bytes, Dataset, DatasetOptions, ObjectWriter, Result, Table, WriteOptions,
-};
+use dally::{AtomicSink, Bytes, Dataset, DatasetOptions, Result, Table, WriteOptions, Writer};
 
 use crate::files::{assert_fails, batch, ids, ids_of, small, span, striped, try_ids};
 use crate::server::{Fault, Server};
@@ -46,11 +44,10 @@ fn every_kind_of_store_is_read_and_written() {
         assert_eq!(ids(&table.scan()), span(0..6));
 
         let (batch, url) = (batch(0..3, 8), format!("{root}/b.dally"));
-        let options = WriteOptions::default();
-        let mut writer =
-            ObjectWriter::create(&url, batch.schema(), options, &server.options()).unwrap();
+        let sink = AtomicSink::create(url, &server.options()).unwrap();
+        let mut writer = Writer::new(sink, batch.schema(), WriteOptions::default()).unwrap();
         writer.write(&batch).unwrap();
-        writer.finish().unwrap();
+        writer.finish().unwrap().commit().unwrap();
         let written = server.state().objects.remove("/bucket/b.dally").unwrap();
         assert_eq!(ids(&Table::from_bytes(written).unwrap().scan()), span(0..3));
     }

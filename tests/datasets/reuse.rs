@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::time::SystemTime;
 
-use dally::Dataset;
+use dally::{Dataset, Table};
 use tempfile::tempdir;
 
 use crate::files::{assert_fails, ids, put, small, span, striped, try_ids};
@@ -34,6 +34,18 @@ fn local_footers_are_read_once() {
         assert_eq!(dataset.scan().count().unwrap(), 3);
         assert_eq!(dataset.io_stats().total().requests(), 3);
     }
+}
+
+/// A table keeps the 4 KiB that came with a local footer. A data set may have a million footers.
+#[test]
+fn a_data_set_reads_no_more_than_a_table_but_for_the_end_of_the_file() {
+    let root = tempdir().unwrap();
+    let path = put(root.path(), "a.dally", &striped(0..40, 10, 2 << 10));
+    let (table, dataset) = (Table::open(&path).unwrap(), Dataset::open([&path]).unwrap());
+    assert_eq!(ids(&dataset.scan()), ids(&table.scan()));
+    let [of_table, of_dataset] =
+        [table.io_stats(), dataset.io_stats()].map(|io| io.total().bytes());
+    assert!((of_table..=of_table + 4096).contains(&of_dataset), "{of_dataset} and {of_table}");
 }
 
 #[cfg(target_os = "linux")]

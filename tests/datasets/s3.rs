@@ -4,7 +4,7 @@ use std::env;
 use std::io::{self, Write};
 
 use dally::internal::Address;
-use dally::{AtomicSink, Dataset, DatasetOptions, ObjectWriter, StoreOptions, Table};
+use dally::{AtomicSink, Dataset, DatasetOptions, StoreOptions, Table, Writer};
 
 use crate::files::{assert_fails, batch, ids, small, span, striped, try_ids};
 use crate::listing::{FILES, LITTER};
@@ -97,12 +97,12 @@ fn a_multipart_upload_comes_back_and_a_dropped_one_never_appears() {
     let Some(root) = folder("upload") else { return };
     let (store, rows) = (StoreOptions::default(), batch(0..20, 1 << 20));
     let write = |name: &str| {
-        let url = format!("{root}/{name}");
-        let mut writer = ObjectWriter::create(&url, rows.schema(), stripes_of(10), &store).unwrap();
+        let sink = AtomicSink::create(format!("{root}/{name}"), &store).unwrap();
+        let mut writer = Writer::new(sink, rows.schema(), stripes_of(10)).unwrap();
         writer.write(&rows).unwrap();
         writer
     };
-    write("kept.dally").finish().unwrap();
+    write("kept.dally").finish().unwrap().commit().unwrap();
     drop(write("dropped.dally"));
     let dataset = Dataset::open([&root]).unwrap();
     assert!(dataset.files().eq([format!("{root}/kept.dally")]));

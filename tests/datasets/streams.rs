@@ -61,7 +61,9 @@ fn a_stream_gives_what_the_iterator_does() {
             assert_eq!(on_one_thread(streamed(scan)).unwrap(), expected);
         }
         assert_fails(scan.clone().columns(["nothing"]).stream(), &["nothing"]);
-        assert_fails(on_one_thread(streamed(scan.rows([100]))), &["no row 100"]);
+        let mut all: Vec<_> = on_one_thread(scan.rows([100]).stream().unwrap().take(2).collect());
+        assert_fails(all.remove(0), &["no row 100"]);
+        assert!(all.is_empty());
     }
 }
 
@@ -113,7 +115,7 @@ fn a_stream_fails_in_its_files_turn() {
     let (dataset, gate) = Gate::open(files());
     gate.change(|state| state.broken = [2].into());
     let mut results: Vec<_> = on_one_thread(dataset.scan().stream().unwrap().take(8).collect());
-    results.drain(6..).for_each(|result| assert_fails(result, &["2.dally"]));
+    assert_fails(results.pop().unwrap(), &["2.dally"]);
     assert!(results.into_iter().flat_map(|batch| ids_of(&batch.unwrap())).eq(0..20));
 }
 

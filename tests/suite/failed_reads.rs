@@ -1,7 +1,7 @@
-//! A failure is reported, and the scan never then looks like a clean end.
+//! A scan that fails has the error as its last item.
 
 use std::ops::Range;
-use std::{fs, io};
+use std::{fs, io, panic};
 
 use dally::arrow::array::BooleanArray;
 use dally::{Bytes, Error, ErrorKind, IoMode, Result, Source, SourceProfile, Table};
@@ -30,7 +30,7 @@ fn whichever_read_fails_the_scan_ends_in_that_error() {
                 break;
             };
             assert_is_the_failure(error);
-            (0..3).for_each(|_| assert_is_the_failure(error_of(batches.next().unwrap())));
+            (0..3).for_each(|_| assert!(batches.next().is_none()));
             Rows::read(&scan).unwrap().assert_is(&DATA.all().take([5, 2100, 8000]), "a new scan");
         }
     }
@@ -55,7 +55,8 @@ fn a_failed_lazy_load_fails_the_scan_even_after_its_last_batch() {
         assert_eq!(batch.num_rows(), STRIPE_ROWS);
         source.fail_after(0);
         assert_is_the_failure(error_of(batch.column("dense")));
-        (0..5).for_each(|_| assert_is_the_failure(error_of(batches.next().unwrap())));
+        assert_is_the_failure(error_of(batches.next().unwrap()));
+        assert!(batches.next().is_none());
     }
 }
 
@@ -76,11 +77,7 @@ fn an_error_of_the_predicate_ends_the_scan() {
     let scan =
         table.scan().predicate(["id"], |_| Err(Error::new(ErrorKind::Limit, "out of quota")));
     let mut batches = scan.batches().unwrap();
-    for error in [
-        error_of(batches.next().unwrap()),
-        error_of(batches.next().unwrap()),
-        error_of(scan.count()),
-    ] {
+    for error in [error_of(batches.next().unwrap()), error_of(scan.count())] {
         assert_eq!(error.kind(), ErrorKind::Limit);
         assert!(error.to_string().contains("out of quota"), "{error}");
     }
@@ -94,6 +91,15 @@ fn a_panic_in_the_predicate_reaches_the_caller() {
         let outcome = std::thread::spawn(move || Rows::read(&scan)).join();
         assert!(!matches!(outcome, Ok(Ok(_))));
     }
+}
+
+#[test]
+fn a_scan_that_goes_on_after_a_panic_ends_in_an_error() {
+    let scan = Table::from_bytes(FILE.clone()).unwrap().scan();
+    let mut batches = scan.predicate(["id"], |_| panic!("a fault")).batches().unwrap();
+    assert!(panic::catch_unwind(panic::AssertUnwindSafe(|| batches.next())).is_err());
+    assert!(error_of(batches.next().unwrap()).to_string().contains("panic"));
+    assert!(batches.next().is_none());
 }
 
 /// A source that spoils its answers.

@@ -18,6 +18,7 @@ mod queries;
 mod round_trips;
 mod scattered_rows;
 mod skipped_io;
+mod traits;
 mod verifying;
 mod width;
 mod writing;

@@ -19,6 +19,18 @@ pub enum MapLayout {
 }
 
 /// How to write a file. The defaults suit local disks and most tables.
+///
+/// ```
+/// # let (_folder, batch) = (dally_manual::enter_samples(), dally_manual::batch());
+/// use dally::{FileWriter, Table, WriteOptions};
+///
+/// let options = WriteOptions::default().stripe_rows(100).key_group("dense_features", [3, 17]);
+/// let mut writer = FileWriter::create("small.dally", batch.schema(), options)?;
+/// writer.write(&batch.slice(0, 150))?;
+/// writer.finish()?;
+/// assert_eq!(Table::open("small.dally")?.num_stripes(), 2);
+/// # Ok::<(), dally::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct WriteOptions {

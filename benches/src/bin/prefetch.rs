@@ -41,9 +41,7 @@ fn main() -> Result<()> {
     let (arguments, folder) = (Arguments::parse(), tempfile::tempdir()?);
     let paths = write_files(folder.path(), &arguments)?;
     let link = Link::new(Duration::from_millis(arguments.latency_ms));
-    let slow = move |name: &str| {
-        Ok(SlowSource::new(FileSource::open(name).map_err(std::io::Error::other)?, &link))
-    };
+    let slow = move |name: &str| Ok(SlowSource::new(FileSource::open(name)?, &link));
     let storages = [
         (format!("{} ms", arguments.latency_ms), DatasetOptions::default().opener(slow), 0, 1),
         ("local".to_owned(), DatasetOptions::default(), 0, 5),

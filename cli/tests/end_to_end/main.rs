@@ -12,6 +12,8 @@ mod export;
 mod guesses;
 mod habits;
 mod json;
+#[cfg(unix)]
+mod manual;
 mod reports;
 mod s3;
 mod scan;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io::Read;
+use std::iter::FusedIterator;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
@@ -15,8 +16,9 @@ const READ_AHEAD_BYTES: usize = 4 << 20;
 
 /// The batches of a block stream.
 ///
-/// No batch is empty. After an error, every later call gives the error again, so a stream that was
-/// cut short never looks like a finished one.
+/// No batch is empty. If the stream is damaged or cut short, the last item is the error: check
+/// every item, as the rows after it never come.
+#[must_use]
 pub struct BlockReader<R> {
     reader: R,
     decoder: BlockDecoder,
@@ -69,9 +71,11 @@ impl<R: Read> Iterator for BlockReader<R> {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.next_batch().transpose()
+        self.next_batch().inspect_err(|_| self.has_ended = true).transpose()
     }
 }
+
+impl<R: Read> FusedIterator for BlockReader<R> {}
 
 impl<R> fmt::Debug for BlockReader<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

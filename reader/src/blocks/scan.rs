@@ -12,6 +12,17 @@ use crate::{Column, Expr, KeysAs, Scan, Table};
 /// What to decode from a block stream: all columns and rows, unless it is told otherwise.
 ///
 /// It is checked against a stream's schema when that arrives, and can serve any number of streams.
+///
+/// ```
+/// # let _folder = dally_manual::enter_samples();
+/// # let stream = dally::BlockStream::open("features.dally", 0)?;
+/// use dally::{BlockScan, Expr};
+///
+/// let scan = BlockScan::new().columns(["score"]).filter(Expr::column("id").lt(10));
+/// let batches = scan.read(stream)?.collect::<dally::Result<Vec<_>>>()?;
+/// assert_eq!((batches[0].num_rows(), batches[0].num_columns()), (10, 1));
+/// # Ok::<(), dally::Error>(())
+/// ```
 #[derive(Clone, Default)]
 #[must_use]
 pub struct BlockScan {

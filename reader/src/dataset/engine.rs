@@ -1,14 +1,24 @@
 //! For engines that list files and choose their schema themselves.
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use dally_format::error::Result;
 
 use super::fit::{Rule, origins};
+use super::listing::list_each;
+use super::place::Place;
 use crate::catalog::{FileView, OneFile};
-use crate::{Scan, Table};
+use crate::{DatasetOptions, Scan, Table};
+
+/// For each of `paths`, the path or whole URL of each of its files, with any secret that it holds.
+pub fn locate_files(paths: &[PathBuf]) -> Vec<Result<Vec<PathBuf>>> {
+    let options = DatasetOptions::default();
+    let locate = |places: Vec<Place>| places.iter().map(Place::path_or_url).collect();
+    list_each(paths, &options).map(|found| found.map(locate)).collect()
+}
 
 /// A scan of `table` as if it had been written with `schema`, to which its filters and columns
 /// then refer.

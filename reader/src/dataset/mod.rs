@@ -12,6 +12,7 @@ mod listing;
 mod member;
 mod options;
 mod partition;
+mod paths;
 mod pattern;
 mod place;
 #[cfg(feature = "object-store")]
@@ -22,30 +23,23 @@ mod unify;
 mod walk;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use dally_format::blocks::Partitioning;
 use dally_format::error::Result;
 
-pub use self::engine::{scan_as, stripe_ranges};
+pub use self::engine::{locate_files, scan_as, stripe_ranges};
 use self::files::Files;
 pub use self::options::DatasetOptions;
+pub use self::paths::PathOrUrl;
+use self::paths::owned;
 pub use self::pattern::folder_takes;
-use self::place::Place;
 pub use self::split::Split;
 pub use self::unify::unify_schemas;
 use crate::background::Task;
 use crate::catalog::Catalog;
 use crate::{IoStats, KeyCoverage, Scan};
-
-/// For each of `paths`, the path or whole URL of each of its files, with any secret that it holds.
-pub fn locate_files(paths: &[PathBuf]) -> Vec<Result<Vec<PathBuf>>> {
-    let options = DatasetOptions::default();
-    let locate = |places: Vec<Place>| places.iter().map(Place::path_or_url).collect();
-    listing::list_each(paths, &options).map(|found| found.map(locate)).collect()
-}
 
 /// Dally files that are read as one table.
 ///
@@ -54,12 +48,18 @@ pub fn locate_files(paths: &[PathBuf]) -> Vec<Result<Vec<PathBuf>>> {
 /// was first read is an error, so open the data set again to see changes.
 ///
 /// A data set is cheap to clone, and any number of threads can scan it at once.
+///
+/// ```
+/// # let _folder = dally_manual::enter_samples();
+/// use dally::{Dataset, Expr, Table};
+///
+/// let events = Dataset::open(["events/"])?;
+/// let first_day = events.scan().filter(Expr::column("day").eq("2024-05-01"));
+/// assert_eq!(first_day.count()?, Table::open("events/day=2024-05-01/0.dally")?.num_rows());
+/// # Ok::<(), dally::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Dataset(Arc<Files>);
-
-fn owned(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<PathBuf> {
-    paths.into_iter().map(|path| path.as_ref().to_owned()).collect()
-}
 
 impl Dataset {
     /// Opens files, folders, globs and, with the `object-store` feature, URLs.
@@ -67,20 +67,20 @@ impl Dataset {
     /// They are read in the order given, and the files of each in the order of their paths. A
     /// folder stands for the `.dally` files at any depth in it. Folders and wildcards leave out
     /// names that start with `.` or `_`.
-    pub fn open(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
+    pub fn open(paths: impl IntoIterator<Item = impl PathOrUrl>) -> Result<Self> {
         Self::open_with(paths, DatasetOptions::default())
     }
 
     /// As [`open`](Self::open), with options.
     pub fn open_with(
-        paths: impl IntoIterator<Item = impl AsRef<Path>>,
+        paths: impl IntoIterator<Item = impl PathOrUrl>,
         options: DatasetOptions,
     ) -> Result<Self> {
         Ok(Self(Arc::new(Files::open(&owned(paths), options)?)))
     }
 
     /// As [`open_with`](Self::open_with), without blocking. It works on any executor.
-    pub fn open_async<I: IntoIterator<Item: AsRef<Path>>>(
+    pub fn open_async<I: IntoIterator<Item: PathOrUrl>>(
         paths: I,
         options: DatasetOptions,
     ) -> impl Future<Output = Result<Self>> + Send + use<I> {

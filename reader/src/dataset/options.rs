@@ -1,14 +1,15 @@
 //! How a data set is opened.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 use std::{fmt, io};
 
 use bytes::Bytes;
+use dally_format::error::Result;
 
 use crate::{Source, SourceProfile};
 
-type Opener = dyn Fn(&str) -> io::Result<Arc<dyn Source>> + Send + Sync;
+type Opener = dyn Fn(&str) -> Result<Arc<dyn Source>> + Send + Sync;
 
 /// How a [`Dataset`](crate::Dataset) finds, opens and joins its files.
 #[derive(Clone)]
@@ -64,11 +65,21 @@ impl DatasetOptions {
     ///
     /// `open` is called, on any thread, whenever a file is needed, and the source is dropped after
     /// use. A name must keep its content. The first file's profile decides how far scans read ahead.
+    ///
+    /// ```
+    /// # let _folder = dally_manual::enter_samples();
+    /// use dally::{Dataset, DatasetOptions, FileSource};
+    ///
+    /// let options = DatasetOptions::default().opener(|day| FileSource::open(format!("{day}.dally")));
+    /// let week = Dataset::open_with(["monday", "tuesday"], options)?;
+    /// assert!(week.files().eq(["monday", "tuesday"]));
+    /// # Ok::<(), dally::Error>(())
+    /// ```
     pub fn opener<S: Source>(
         self,
-        open: impl Fn(&str) -> io::Result<S> + Send + Sync + 'static,
+        open: impl Fn(&str) -> Result<S> + Send + Sync + 'static,
     ) -> Self {
-        let named = move |name: &str| -> io::Result<Arc<dyn Source>> {
+        let named = move |name: &str| -> Result<Arc<dyn Source>> {
             Ok(Arc::new(Named(name.to_owned(), open(name)?)))
         };
         Self { opener: Some(Arc::new(named)), ..self }
@@ -94,6 +105,14 @@ impl<S: Source> Source for Named<S> {
 
     fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
         self.1.read(ranges)
+    }
+
+    fn read_each(
+        &self,
+        ranges: &[Range<u64>],
+        take: &mut dyn FnMut(Bytes) -> ControlFlow<()>,
+    ) -> io::Result<()> {
+        self.1.read_each(ranges, take)
     }
 
     fn profile(&self) -> SourceProfile {

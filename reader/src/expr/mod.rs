@@ -27,7 +27,7 @@ use self::node::{Comparison, Junction, Node};
 /// are checked when a scan starts. Rust scalars convert to literals, and `None` to null.
 ///
 /// ```
-/// # use dally_reader::Expr;
+/// # use dally::Expr;
 /// let cafe = Expr::column("tags").key("amenity").eq("cafe");
 /// let filter = cafe.and(!Expr::column("place").field("floor").is_in([0, 1]));
 /// assert_eq!(filter.to_string(), "tags['amenity'] = 'cafe' AND NOT (place.floor IN (0, 1))");
@@ -64,10 +64,10 @@ impl Expr {
     /// A literal that is exactly the value in a one-element array of any scalar type.
     ///
     /// ```
-    /// # use dally_reader::Expr;
+    /// # use dally::Expr;
     /// let day = Expr::scalar(&arrow_array::Date32Array::from(vec![19_844]))?;
     /// assert_eq!(Expr::column("day").lt(day).to_string(), "day < DATE '2024-05-01'");
-    /// # Ok::<(), dally_format::error::Error>(())
+    /// # Ok::<(), dally::Error>(())
     /// ```
     pub fn scalar(array: &dyn Array) -> Result<Self> {
         from::array(array).map(Self::constant)
@@ -158,7 +158,7 @@ impl Expr {
     /// An `escape` character, if given, makes the character after it stand for itself.
     ///
     /// ```
-    /// # use dally_reader::Expr;
+    /// # use dally::Expr;
     /// let discount = Expr::column("note").like("%50!% off%", Some('!'));
     /// assert_eq!(discount.to_string(), "note LIKE '%50!% off%' ESCAPE '!'");
     /// ```

@@ -11,7 +11,7 @@ use crate::expr::name::Name;
 /// Several parts of one column come back as one column, where it was first named.
 ///
 /// ```
-/// # use dally_reader::Column;
+/// # use dally::Column;
 /// let columns = [
 ///     Column::new("id"),
 ///     Column::new("user").field("country"),

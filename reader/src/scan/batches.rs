@@ -1,6 +1,7 @@
 //! A running scan, as an iterator.
 
 use std::fmt;
+use std::iter::FusedIterator;
 use std::task::Poll;
 use std::time::Instant;
 
@@ -16,7 +17,7 @@ use crate::IoStats;
 /// A running scan, for a caller that must look up now and then, as for a signal.
 pub trait NextBefore: Iterator {
     /// As `next`, but `Pending` once `deadline` has passed and the job in hand is done. With no
-    /// deadline it is always `Ready`.
+    /// deadline it is always `Ready`. After an error, every later call gives the error again.
     fn next_before(&mut self, deadline: Option<Instant>) -> Poll<Option<Self::Item>>;
 }
 
@@ -24,23 +25,27 @@ macro_rules! running_scan {
     ($(#[$doc:meta])* $name:ident yields $item:ty, from $variant:ident) => {
         $(#[$doc])*
         ///
-        /// No batch is empty. After an error, every later call gives the error again, so a failed
-        /// scan never looks like a finished one. Dropping it cancels the reads that it had planned.
-        pub struct $name(Runner);
+        /// No batch is empty. If the scan fails, its last item is the error: check every item, as
+        /// the rows after it never come. Dropping it cancels the reads that it had planned.
+        #[must_use]
+        pub struct $name {
+            runner: Runner,
+            has_ended: bool,
+        }
 
         impl $name {
             pub(super) fn new(plan: Plan) -> Self {
-                Self(Runner::new(plan))
+                Self { runner: Runner::new(plan), has_ended: false }
             }
 
             /// The schema of every batch.
             pub fn schema(&self) -> SchemaRef {
-                self.0.plan().output.schema.clone()
+                self.runner.plan().output.schema.clone()
             }
 
             /// What this scan and its batches have read so far.
             pub fn io_stats(&self) -> IoStats {
-                self.0.plan().counters.stats(self.0.plan().catalog.schema())
+                self.runner.plan().io_stats()
             }
         }
 
@@ -48,17 +53,23 @@ macro_rules! running_scan {
             type Item = Result<$item>;
 
             fn next(&mut self) -> Option<Self::Item> {
+                if self.has_ended {
+                    return None;
+                }
                 let Poll::Ready(next) = self.next_before(None) else {
                     unreachable!("only a scan with a waker or a deadline is left pending")
                 };
+                self.has_ended = !matches!(next, Some(Ok(_)));
                 next
             }
         }
 
+        impl FusedIterator for $name {}
+
         impl NextBefore for $name {
             fn next_before(&mut self, deadline: Option<Instant>) -> Poll<Option<Self::Item>> {
-                self.0.deadline = deadline;
-                self.0.next(None).map_ok(|output| match output {
+                self.runner.deadline = deadline;
+                self.runner.next(None).map_ok(|output| match output {
                     Output::$variant(batch) => batch,
                     _ => unreachable!("a plan delivers one kind of batch"),
                 })

@@ -21,6 +21,21 @@ use crate::{Column, Damage, Expr, KeysAs};
 /// Nothing is checked or read until [`batches`](Self::batches) or another method that returns a
 /// `Result` is called. A scan is cheap to clone, and can be run any number of times. Rows always
 /// come in the order of the file.
+///
+/// ```
+/// # let _folder = dally_manual::enter_samples();
+/// use dally::{Expr, KeysAs, Table};
+///
+/// let scan = Table::open("features.dally")?
+///     .scan()
+///     .columns(["id", "dense_features[3,17]"])
+///     .keys_as(KeysAs::Struct)
+///     .filter(Expr::column("id").lt(10));
+///
+/// let batches = scan.batches()?.collect::<dally::Result<Vec<_>>>()?;
+/// assert_eq!((batches[0].num_rows(), batches[0].num_columns()), (10, 2));
+/// # Ok::<(), dally::Error>(())
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Scan {
@@ -69,6 +84,8 @@ impl Scan {
 
     /// Reads only these columns, struct fields and map keys: `id`, `user.country`,
     /// `features[1,2]`, `tags['name']`. One string may list several, with commas between.
+    ///
+    /// This replaces any earlier choice of columns.
     pub fn columns(self, columns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         Self { columns: Columns::text(columns), ..self }
     }
@@ -120,7 +137,7 @@ impl Scan {
         self
     }
 
-    /// Stops reading after this many rows have passed the filters.
+    /// Stops reading after this many rows have passed the filters, whichever was set first.
     pub fn limit(self, rows: u64) -> Self {
         Self { limit: Some(rows), ..self }
     }

@@ -16,7 +16,7 @@ use crate::background::Task;
 use crate::expr::name::{Name, Resolver};
 use crate::stripe::Stripe;
 
-/// A column of a batch: its place as a `usize`, or its name as a `&str`.
+/// A column of a batch: its place as a `usize`, or its name as a string.
 pub trait ColumnIndex: sealed::Find {}
 
 mod sealed {
@@ -46,11 +46,27 @@ impl sealed::Find for usize {
     }
 }
 
-impl ColumnIndex for &str {}
+impl ColumnIndex for str {}
 
-impl sealed::Find for &str {
+impl sealed::Find for str {
     fn find_among(&self, schema: &Schema, names: &mut sealed::Names) -> Result<usize> {
-        names.0.find(schema.fields(), &Name::exact(*self), None)
+        names.0.find(schema.fields(), &Name::exact(self), None)
+    }
+}
+
+impl ColumnIndex for String {}
+
+impl sealed::Find for String {
+    fn find_among(&self, schema: &Schema, names: &mut sealed::Names) -> Result<usize> {
+        str::find_among(self, schema, names)
+    }
+}
+
+impl<C: ColumnIndex + ?Sized> ColumnIndex for &C {}
+
+impl<C: ColumnIndex + ?Sized> sealed::Find for &C {
+    fn find_among(&self, schema: &Schema, names: &mut sealed::Names) -> Result<usize> {
+        C::find_among(self, schema, names)
     }
 }
 
@@ -61,6 +77,18 @@ impl sealed::Find for &str {
 /// an array that you need twice.
 ///
 /// A lazy batch holds its source open. It can move to another thread, and outlive its scan.
+///
+/// ```
+/// # let _folder = dally_manual::enter_samples();
+/// let table = dally::Table::open("features.dally")?;
+/// for batch in table.scan().lazy_batches()? {
+///     let batch = batch?;
+///     assert_eq!(batch.column("dense_features")?.len(), batch.num_rows());
+/// }
+/// assert!(table.io_stats().column("dense_features").bytes() > 0);
+/// assert_eq!(table.io_stats().column("sparse_features").bytes(), 0);
+/// # Ok::<(), dally::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct LazyBatch {
     stripe: Arc<Stripe>,

@@ -12,13 +12,13 @@ use super::engine::Observer;
 use super::options::Options;
 use super::rows::ChosenRows;
 use super::{IoMode, LazyBatch, Scan};
-use crate::Damage;
 use crate::catalog::Catalog;
 use crate::column::{Part, Request};
 use crate::filter::{Filter, Operand, Outcome};
 use crate::io::Counters;
 use crate::projection::{Narrow, Projection, parse_columns};
 use crate::stripe::{Opening, Pushed};
+use crate::{Damage, IoStats};
 
 /// A scalar column that stores no more than this for each row is not worth a read of its own.
 const SMALL_COLUMN_ROW_BYTES: u64 = 16;
@@ -170,6 +170,10 @@ impl Plan {
             start += rows;
         }
         Ok(stripes)
+    }
+
+    pub fn io_stats(&self) -> IoStats {
+        self.counters.stats(self.catalog.schema())
     }
 
     /// Whether a filter or a predicate takes all of this column of the catalog's schema.

@@ -6,8 +6,8 @@ use std::task::{Context, Poll, ready};
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use dally_format::error::{Error, Result};
-use futures_core::Stream;
+use dally_format::error::Result;
+use futures_core::{FusedStream, Stream};
 
 use super::plan::Delivery;
 use super::queue::Output;
@@ -21,7 +21,7 @@ struct Polled {
     runner: Runner,
     /// To find rows by number takes the footer of every file.
     numbering: Option<Task<Result<Plan>>>,
-    failure: Option<Error>,
+    has_ended: bool,
 }
 
 impl Polled {
@@ -29,21 +29,24 @@ impl Polled {
         let plan = Plan::new(&Scan { rows: Default::default(), ..scan.clone() }, delivery)?;
         let numbered = (!scan.rows.is_all()).then(|| scan.clone());
         let numbering = numbered.map(|scan| Task::start(move || Plan::new(&scan, delivery)));
-        Ok(Self { runner: Runner::new(plan), numbering, failure: None })
+        Ok(Self { runner: Runner::new(plan), numbering, has_ended: false })
     }
 
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<Output>>> {
+        if self.has_ended {
+            return Poll::Ready(None);
+        }
+        let next = ready!(self.advance(context));
+        self.has_ended = !matches!(next, Some(Ok(_)));
+        Poll::Ready(next)
+    }
+
+    fn advance(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<Output>>> {
         if let Some(numbering) = &mut self.numbering {
-            match ready!(Pin::new(numbering).poll(context)) {
-                Ok(plan) => self.runner = Runner::new(plan),
-                Err(error) => self.failure = Some(error),
-            }
+            self.runner = Runner::new(ready!(Pin::new(numbering).poll(context))?);
             self.numbering = None;
         }
-        match &self.failure {
-            Some(failure) => Poll::Ready(Some(Err(failure.clone()))),
-            None => self.runner.next(Some(context.waker())),
-        }
+        self.runner.next(Some(context.waker()))
     }
 }
 
@@ -52,8 +55,8 @@ macro_rules! polled_scan {
         $(#[$doc])*
         ///
         /// It works on any executor, and never reads or decodes on the thread that polls it. No
-        /// batch is empty. After an error, every later poll gives the error again. Dropping it
-        /// cancels the reads that it had planned.
+        /// batch is empty. If the scan fails, its last item is the error: check every item, as the
+        /// rows after it never come. Dropping it cancels the reads that it had planned.
         #[must_use]
         pub struct $name(Polled);
 
@@ -69,8 +72,7 @@ macro_rules! polled_scan {
 
             /// What this scan and its batches have read so far.
             pub fn io_stats(&self) -> IoStats {
-                let plan = self.0.runner.plan();
-                plan.counters.stats(plan.catalog.schema())
+                self.0.runner.plan().io_stats()
             }
         }
 
@@ -85,6 +87,12 @@ macro_rules! polled_scan {
                     Output::$variant(batch) => batch,
                     _ => unreachable!("a plan delivers one kind of batch"),
                 })
+            }
+        }
+
+        impl FusedStream for $name {
+            fn is_terminated(&self) -> bool {
+                self.0.has_ended
             }
         }
 

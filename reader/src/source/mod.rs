@@ -14,7 +14,37 @@ pub use self::mmap::MmapSource;
 
 /// The bytes of one file. Implement it to read from your own storage.
 ///
-/// Dally counts what it asks of any source, and checks all that comes back.
+/// Dally counts what it asks of any source, and checks all that comes back. Any method may block,
+/// and may be called on several threads at once.
+///
+/// ```
+/// # let _folder = dally_manual::enter_samples();
+/// use std::io;
+/// use std::ops::Range;
+///
+/// use dally::{Bytes, FileSource, Source, SourceProfile, Table};
+///
+/// /// A file on a mount where each request is slow to start.
+/// struct Mounted(FileSource);
+///
+/// impl Source for Mounted {
+///     fn size(&self) -> io::Result<u64> {
+///         self.0.size()
+///     }
+///
+///     fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
+///         self.0.read(ranges)
+///     }
+///
+///     fn profile(&self) -> SourceProfile {
+///         SourceProfile::remote().max_gap(256 << 10)
+///     }
+/// }
+///
+/// let table = Table::from_source(Mounted(FileSource::open("features.dally")?))?;
+/// assert_eq!(table.scan().take(&[7, 3])?.num_rows(), 2);
+/// # Ok::<(), dally::Error>(())
+/// ```
 pub trait Source: Send + Sync + 'static {
     /// The file's length.
     fn size(&self) -> io::Result<u64>;
@@ -25,8 +55,11 @@ pub trait Source: Send + Sync + 'static {
     /// [profile](Self::profile). A source with latency should fetch them at the same time.
     fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>>;
 
-    /// As [`read`](Self::read), but hands over each range as it arrives, until `take` breaks.
-    #[doc(hidden)]
+    /// As [`read`](Self::read), but hands each range to `take`, in order, until that breaks.
+    ///
+    /// Dally uses it where it drops each range after decoding it. The default reads them all first.
+    /// Reading one at a time takes less memory and stays in cache, so a source that wraps another
+    /// should pass this call on.
     fn read_each(
         &self,
         ranges: &[Range<u64>],

@@ -23,8 +23,14 @@ use crate::{Error, Result, Table, WriteOptions};
 /// have different keys. If all are partitioned alike the output is too, and otherwise it is an
 /// ordinary table.
 ///
-/// ```no_run
-/// dally::Merge::paths(["monday.dally", "tuesday.dally"]).write_file("week.dally")?;
+/// ```
+/// # let _folder = dally_manual::enter_samples();
+/// use dally::{Merge, Table};
+///
+/// Merge::paths(["monday.dally", "tuesday.dally"]).write_file("week.dally")?;
+///
+/// let rows = |path| Table::open(path).map(|table| table.num_rows());
+/// assert_eq!(rows("week.dally")?, rows("monday.dally")? + rows("tuesday.dally")?);
 /// # Ok::<(), dally::Error>(())
 /// ```
 #[derive(Clone)]

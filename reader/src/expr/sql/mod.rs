@@ -26,10 +26,10 @@ impl Expr {
     /// A name without quotes may differ in case from the schema's, if only one name matches.
     ///
     /// ```
-    /// # use dally_reader::Expr;
+    /// # use dally::Expr;
     /// let filter = Expr::parse("tags['amenity'] in ('cafe', 'bar') and day >= date '2024-05-01'")?;
     /// assert!(Expr::parse("price >").is_err());
-    /// # Ok::<(), dally_format::error::Error>(())
+    /// # Ok::<(), dally::Error>(())
     /// ```
     pub fn parse(sql: &str) -> Result<Self> {
         let dialect = DuckDbDialect {};
