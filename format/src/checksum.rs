@@ -50,14 +50,20 @@ thread_local! {
     pub static IS_IGNORED: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
 }
 
-/// Whether `bytes` have this checksum.
-#[inline]
-pub fn is_sound(bytes: &[u8], checksum: u32) -> bool {
+/// Whether a fuzzer or a test has turned the checks off.
+#[inline(always)]
+pub(crate) fn is_ignored() -> bool {
     #[cfg(feature = "fuzzing")]
     if IS_IGNORED.get() {
         return true;
     }
-    crc32c(bytes) == checksum
+    false
+}
+
+/// Whether `bytes` have this checksum.
+#[inline]
+pub fn is_sound(bytes: &[u8], checksum: u32) -> bool {
+    is_ignored() || crc32c(bytes) == checksum
 }
 
 /// Fails unless `bytes` have this checksum.

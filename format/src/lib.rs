@@ -25,3 +25,5 @@ pub mod stream;
 pub mod values;
 
 pub use kernels::accelerated;
+#[cfg(feature = "fuzzing")]
+pub use kernels::is_accelerated;

@@ -1,16 +1,26 @@
 //! Limits that writers keep and readers enforce.
 
+#![allow(unexpected_cfgs, reason = "cargo-fuzz sets `fuzzing`")]
+
+/// Dally's fuzzers have low limits, so that they reach them quickly and any large input is a fault.
+const ARE_LOW: bool = cfg!(all(fuzzing, feature = "fuzzing"));
+
 /// Levels of nesting in a type.
 pub const MAX_DEPTH: usize = 64;
 /// Fields in a schema, nested ones included.
 pub const MAX_FIELDS: usize = 1 << 22;
 /// Rows in a stripe.
-pub const MAX_STRIPE_ROWS: usize = 1 << 24;
+pub const MAX_STRIPE_ROWS: usize = if ARE_LOW { 1 << 15 } else { 1 << 24 };
 /// The weight of one column in one stripe. It keeps every offset within Arrow's 32 bits.
-pub const MAX_WEIGHT: usize = i32::MAX as usize;
+pub const MAX_WEIGHT: usize = if ARE_LOW { 1 << 18 } else { i32::MAX as usize };
 /// Bytes in a footer, or in a stripe's directory.
 pub const MAX_METADATA_BYTES: usize = 1 << 30;
 /// A chunk has at most two to this power of rows.
 pub const MAX_CHUNK_SHIFT: u8 = 16;
 /// A larger chunk is never compressed.
-pub const MAX_INFLATED_BYTES: usize = 1 << 28;
+pub const MAX_INFLATED_BYTES: usize = if ARE_LOW { 1 << 18 } else { 1 << 28 };
+
+/// Chunks in a stream of `stored_bytes`. Empty ones take no room in a file, but some in memory.
+pub(crate) fn max_chunks(stored_bytes: u64) -> usize {
+    stored_bytes.saturating_mul(8).max(1 << 16) as usize
+}

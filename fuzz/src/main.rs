@@ -1,91 +1,68 @@
-//! Reads a golden file whose footer, directory or streams are the fuzzer's, with checksums off.
+//! Queries golden files of which one part is the fuzzer's, with checksums off.
 //!
-//! `DALLY_FUZZ` is `PART:FILE,FILE...`. An input's first byte picks the file, and the rest takes the
-//! place of the part. If `DALLY_FUZZ_SEEDS` names a folder, the inputs that change nothing go there.
+//! `DALLY_FUZZ` lists the parts, as `KIND:FILE,FILE... KIND:FILE...`. An input's first byte picks a
+//! part, the next four pick a query, and the rest takes the part's place. If `DALLY_FUZZ_SEEDS`
+//! names a folder, inputs that change nothing go there.
 
 #![no_main]
+#![forbid(unsafe_code)]
 
+mod sample;
+mod streams;
 #[path = "../../tests/support/untrusted.rs"]
 mod untrusted;
 
-use std::ops::Range;
 use std::path::Path;
 use std::sync::LazyLock;
 use std::{env, fs};
 
-use dally_format::metadata::{Footer, TRAILER_BYTES};
+use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
+use sample::Sample;
 
-#[derive(Clone, Copy)]
-enum Part {
-    Footer,
-    Directory,
-    Streams,
-    BlockStream,
-}
-
-struct Sample {
-    part: Part,
-    bytes: Vec<u8>,
-    place: Range<usize>,
-}
-
-impl Sample {
-    fn new(part: Part, bytes: Vec<u8>) -> Self {
-        if let Part::BlockStream = part {
-            return Self { part, place: 0..bytes.len(), bytes };
-        }
-        let size = bytes.len() as u64;
-        let footer = bytes.len() - Footer::length(&bytes, size).expect("a golden file");
-        let stripe = Footer::read(&bytes[footer..], size).expect("a golden file").stripes[0];
-        let (start, end) = (stripe.range().start as usize, stripe.range().end as usize);
-        let directory = end - stripe.directory_length as usize;
-        let place = match part {
-            Part::Directory => directory..end,
-            Part::Streams => start..directory,
-            _ => footer..bytes.len() - TRAILER_BYTES,
-        };
-        Self { part, bytes, place }
-    }
-
-    fn read_with(&self, input: &[u8]) -> bool {
-        let (mut bytes, Range { start, end }) = (self.bytes.clone(), self.place.clone());
-        match self.part {
-            Part::BlockStream => return untrusted::read_stream(input),
-            Part::Footer => {
-                let length = (input.len() as u32).to_le_bytes();
-                bytes.splice(start..end + length.len(), input.iter().copied().chain(length));
-            }
-            // What follows must stay in its place.
-            _ => bytes[start..end].iter_mut().zip(input).for_each(|(to, from)| *to = *from),
-        }
-        untrusted::read_file(bytes)
-    }
-}
+const PREFIX_BYTES: usize = 5;
+const SEEDS_PER_SAMPLE: u32 = 6;
 
 static SAMPLES: LazyLock<Vec<Sample>> = LazyLock::new(|| {
     let setting = env::var("DALLY_FUZZ").expect("fuzz/run sets DALLY_FUZZ");
-    let (part, names) = match setting.split_once(':') {
-        Some(("footer", names)) => (Part::Footer, names),
-        Some(("directory", names)) => (Part::Directory, names),
-        Some(("streams", names)) => (Part::Streams, names),
-        Some(("blocks", names)) => (Part::BlockStream, names),
-        _ => panic!("DALLY_FUZZ names no part: {setting}"),
-    };
-    let golden = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/golden/v1");
-    let sample = |(name, number): (&str, u8)| {
-        let sample = Sample::new(part, fs::read(golden.join(name)).expect("a golden file"));
-        let own = &sample.bytes[sample.place.clone()];
-        assert!(sample.read_with(own), "{name} does not read as it is");
-        if let Some(folder) = env::var_os("DALLY_FUZZ_SEEDS") {
-            fs::write(Path::new(&folder).join(name), [&[number], own].concat()).expect("a folder");
-        }
-        sample
-    };
-    names.split(',').zip(0..).map(sample).collect()
+    let mut samples = Vec::new();
+    for group in setting.split_whitespace() {
+        let (kind, names) = group.split_once(':').expect("a kind and files");
+        samples.extend(names.split(',').flat_map(|name| Sample::all(kind, name)));
+    }
+    assert!(samples.len() <= 256, "one byte cannot pick among {} parts", samples.len());
+    samples
 });
 
-libfuzzer_sys::fuzz_target!(init: { LazyLock::force(&SAMPLES); }, |input: &[u8]| {
-    if let [number, rest @ ..] = input {
-        SAMPLES[usize::from(*number) % SAMPLES.len()].read_with(rest);
+fn write_seeds(folder: &Path) {
+    for (number, sample) in SAMPLES.iter().enumerate() {
+        for turn in 1..=SEEDS_PER_SAMPLE {
+            let query = (number as u32 * SEEDS_PER_SAMPLE + turn).wrapping_mul(0x9E37_79B9);
+            let seed = [&[number as u8][..], &query.to_le_bytes(), &sample.own()].concat();
+            fs::write(folder.join(format!("seed-{number}-{turn}")), seed).expect("a folder");
+        }
     }
+}
+
+fn start() {
+    LazyLock::force(&SAMPLES);
+    env::var_os("DALLY_FUZZ_SEEDS").into_iter().for_each(|folder| write_seeds(folder.as_ref()));
+}
+
+fuzz_target!(init: start(), |input: &[u8]| {
+    if let [number, a, b, c, d, part @ ..] = input {
+        let query = u32::from_le_bytes([*a, *b, *c, *d]);
+        SAMPLES[usize::from(*number) % SAMPLES.len()].read(part, query);
+    }
+});
+
+// A part means nothing in another's place, and random edits would seldom change the query.
+fuzz_mutator!(|input: &mut [u8], size: usize, most: usize, random: u32| {
+    if size.min(most) <= PREFIX_BYTES {
+        return fuzzer_mutate(input, size, most);
+    }
+    if random.is_multiple_of(5) {
+        input[1..PREFIX_BYTES].copy_from_slice(&random.wrapping_mul(0x9E37_79B9).to_be_bytes());
+    }
+    PREFIX_BYTES
+        + fuzzer_mutate(&mut input[PREFIX_BYTES..], size - PREFIX_BYTES, most - PREFIX_BYTES)
 });

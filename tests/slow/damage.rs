@@ -1,9 +1,12 @@
 //! Every cut and every changed byte of files that have every encoding and layout.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use dally::{ErrorKind, Table};
 
 use crate::support::golden::Golden;
-use crate::support::{Rows, error_of, untrusted};
+use crate::support::untrusted::{Subject, Way, query_file, read_file, read_stream};
+use crate::support::{Random, Rows, error_of};
 
 #[test]
 #[ignore = "slow"]
@@ -28,18 +31,34 @@ fn each_cut_and_each_flip_gives_an_error_or_the_right_rows_and_fails_verifying()
 #[test]
 #[ignore = "slow"]
 fn each_changed_byte_behind_right_checksums_gives_an_error_or_valid_arrays() {
-    let stream = Golden::named("stream.blocks");
-    for Golden { name, bytes, .. } in Golden::all().into_iter().chain([stream]) {
-        let read = |bytes: Vec<u8>| match name.ends_with(".blocks") {
-            true => untrusted::read_stream(&bytes),
-            false => untrusted::read_file(bytes),
-        };
-        assert!(read(bytes.to_vec()), "{name}");
-        for place in 0..bytes.len() {
-            let mut changed = bytes.to_vec();
-            changed[place] ^= [1 << (place % 8), 0xFF][place / 8 % 2];
-            let outcome = std::panic::catch_unwind(|| read(changed));
-            assert!(outcome.is_ok(), "{name}: byte {place}");
-        }
+    for Golden { name, bytes, .. } in Golden::all() {
+        let subjects = Subject::all(&Table::from_bytes(bytes.clone()).unwrap());
+        assert_each_change_is_survived(&name, &bytes, |changed, random| {
+            for _ in 0..12 {
+                query_file(changed, &random.pick(&subjects), Way(random.bits() as u32));
+            }
+            read_file(changed)
+        });
     }
+    let Golden { name, bytes, .. } = Golden::named("stream.blocks");
+    let read =
+        |changed: &[u8], random: &mut Random| read_stream(changed, Way(random.bits() as u32));
+    assert_each_change_is_survived(&name, &bytes, read);
+}
+
+/// `read` says whether it could read everything.
+fn assert_each_change_is_survived(
+    name: &str,
+    sound: &[u8],
+    read: impl Fn(&[u8], &mut Random) -> bool,
+) {
+    assert!(read(sound, &mut Random::new(0)), "{name}");
+    let is_read = |&place: &usize| {
+        let (mut changed, random) = (sound.to_vec(), &mut Random::new(place as u64));
+        changed[place] ^= [1 << (place % 8), 0xFF][place / 8 % 2];
+        let outcome = catch_unwind(AssertUnwindSafe(|| read(&changed, random)));
+        outcome.unwrap_or_else(|_| panic!("{name}: byte {place}"))
+    };
+    let readable = (0..sound.len()).filter(is_read).count();
+    assert!(readable > sound.len() / 10, "{name}: the checksums are in the way");
 }

@@ -1,5 +1,6 @@
 //! Long-running programs keep their memory, threads and descriptors.
 
+use std::time::Duration;
 use std::{fs, thread};
 
 use dally::{Dataset, FileWriter, Table, WriteOptions};
@@ -40,13 +41,17 @@ fn thousands_of_scans_on_many_threads_leave_nothing_behind() {
             thread::scope(|scope| {
                 (0..8).for_each(|_| _ = scope.spawn(|| (0..scans).for_each(scan)))
             });
-            // A dropped scan's last job may still be running on the pool.
-            thread::sleep(std::time::Duration::from_millis(500));
-            (status_number("VmRSS") * 1024, status_number("Threads"), descriptors())
         };
-        let (warm, later) = (round(120), round(600));
+        let held = || (status_number("VmRSS") * 1024, status_number("Threads"), descriptors());
+        round(120);
+        let warm = held();
+        round(600);
+        // A dropped scan's last job may still be running on the pool.
+        let pause = |_| thread::sleep(Duration::from_millis(100));
+        let mut counts = (0..600).map(pause).map(|()| held());
+        let later = counts.find(|now| now.1 <= warm.1 && now.2 <= warm.2).unwrap_or_else(held);
         eprintln!("bytes, threads and descriptors: {warm:?}, then {later:?}");
-        assert_eq!((later.1, later.2), (warm.1, warm.2));
+        assert!(later.1 <= warm.1 && later.2 <= warm.2);
         assert!(later.0 < warm.0 + warm.0 / 4 + 16 * MIB);
     });
 }

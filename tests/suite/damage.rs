@@ -100,6 +100,20 @@ fn stripes_and_chunks_in_the_wrong_place_are_noticed() {
 }
 
 #[test]
+fn a_file_that_is_changed_in_place_gives_its_old_rows_or_an_error() {
+    // Both files have the same length and layout.
+    let [old, new] = [1, 2].map(|seed| {
+        let random = &mut Random::new(seed);
+        Dataset::of([("x", Int64, column((0..4096).map(|_| random.bits() as i64)))])
+    });
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, old.file(stripes_of(1024))).unwrap();
+    let table = Table::open(file.path()).unwrap();
+    std::fs::write(&file, new.file(stripes_of(1024))).unwrap();
+    assert!(is_refused(Rows::read(&table.scan()), &old.all(), "another table"));
+}
+
+#[test]
 fn random_damage_to_random_tables_gives_an_error_or_the_right_rows() {
     for_seeds(15, |random| {
         let schema = Types { random, repeat_names: false }.schema(2);

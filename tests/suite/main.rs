@@ -5,15 +5,22 @@ mod support;
 
 mod damage;
 mod deferred_io;
+#[cfg(target_os = "linux")]
+mod durability;
 mod errors;
 mod failed_reads;
 mod features;
 mod filters;
+mod forged;
 mod golden;
 mod lazy_batches;
+#[cfg(target_os = "linux")]
+mod limits;
 mod maps;
 mod missing_values;
 mod oracle;
+#[cfg(target_os = "linux")]
+mod portable;
 mod queries;
 mod round_trips;
 mod scattered_rows;

@@ -7,6 +7,7 @@ pub mod arrays;
 pub mod dataset;
 pub mod draw;
 pub mod filter;
+pub mod forgery;
 pub mod golden;
 pub mod large;
 pub mod paths;

@@ -1,23 +1,39 @@
 //! Watching a process of its own. Linux only.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, thread};
 
 pub const MIB: usize = 1 << 20;
 
+const PATH: &str = "DALLY_TEST_PATH";
+
+/// The path that this process was given, if it was started by [`again`].
+pub fn given_path() -> Option<PathBuf> {
+    env::var_os(PATH).map(Into::into)
+}
+
+/// Runs only the test `name`, in a process that `launcher` starts.
+pub fn again(name: &str, launcher: &[&str], path: &Path) -> Command {
+    let mut command = Command::new("env");
+    command.args(launcher).arg(env::current_exe().unwrap()).env(PATH, path);
+    command.args([name, "--exact", "--include-ignored", "--nocapture"]);
+    command
+}
+
 /// Runs `test` in a process that does nothing else, so that what it counts is its own.
 pub fn alone(test: impl FnOnce(&Path)) {
-    const FOLDER: &str = "DALLY_TEST_FOLDER";
-    if let Some(folder) = env::var_os(FOLDER) {
-        return test(&Path::new(&folder).join("table.dally"));
+    alone_under(&[], test);
+}
+
+/// As [`alone`], through a `launcher` such as `env NAME=VALUE`.
+pub fn alone_under(launcher: &[&str], test: impl FnOnce(&Path)) {
+    if let Some(path) = given_path() {
+        return test(&path);
     }
     let folder = tempfile::tempdir().unwrap();
-    let output = Command::new(env::current_exe().unwrap())
-        .args([thread::current().name().unwrap(), "--exact", "--ignored", "--nocapture"])
-        .env(FOLDER, folder.path())
-        .output()
-        .unwrap();
+    let path = folder.path().join("table.dally");
+    let output = again(thread::current().name().unwrap(), launcher, &path).output().unwrap();
     let [stdout, stderr] =
         [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
     print!("{stderr}");

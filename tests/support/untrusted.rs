@@ -1,17 +1,119 @@
 //! Reading bytes whose checksums all pass, whatever they hold. Any error will do, but no panic and
 //! no invalid array. The fuzzers compile this file too.
 
-use dally::arrow::array::RecordBatch;
-use dally::arrow::datatypes::{DataType, Field};
-use dally::{BlockScan, Bytes, Column, Expr, IoMode, KeysAs, MapKey, Result, Scan, Table};
+use std::io;
+use std::ops::Range;
+
+use dally::arrow::array::{ArrayRef, RecordBatch};
+use dally::internal::inspect::{Contents, summarize};
+use dally::{
+    BlockScan, Bytes, Column, Expr, IoMode, KeysAs, MapKey, Result, Scan, Source, SourceProfile,
+    Table,
+};
 use dally_format::checksum::IS_IGNORED;
+use dally_format::metadata::Footer;
 
 /// A few bytes can soundly stand for millions of rows, which would only be slow.
 const MOST_ROWS: u64 = 20_000;
 const MOST_BATCH_BYTES: usize = 4 << 20;
-const MOST_QUERIED_COLUMNS: usize = 12;
 
-fn unchecked<T>(read: impl FnOnce() -> T) -> T {
+/// What a column of the sound file holds, so that queries of a changed one find something.
+#[derive(Clone)]
+pub struct Subject {
+    pub column: usize,
+    /// Some of a map's keys.
+    pub keys: Vec<MapKey>,
+    /// The value of a row near the middle.
+    value: Option<ArrayRef>,
+}
+
+impl Subject {
+    /// One for each column.
+    pub fn all(sound: &Table) -> Vec<Self> {
+        let middle = sound.scan().take(&[sound.num_rows() / 2]).ok();
+        let subject = |column: usize| {
+            let all = sound.map_keys(&Column::at(column).to_string()).unwrap_or_default();
+            // The commonest have streams, and the rarest may be in buckets.
+            let keys = all.iter().take(5).chain(all.iter().skip(5).next_back());
+            let keys = keys.map(|coverage| coverage.key().clone()).collect();
+            Self { column, keys, value: middle.as_ref().map(|row| row.column(column).clone()) }
+        };
+        (0..sound.schema().fields().len()).map(subject).collect()
+    }
+
+    fn filter(&self, name: &str, way: &mut Way) -> Option<Expr> {
+        let column = Expr::column(name);
+        if self.keys.is_empty() {
+            let value = self.value.as_ref().and_then(|value| Expr::scalar(value).ok());
+            return match (way.among(5), value) {
+                (0, _) => Some(column.is_null()),
+                (1, Some(value)) => Some(column.gt(value)),
+                (2, Some(value)) => Some(column.eq(value)),
+                _ => None,
+            };
+        }
+        let key = self.keys[[0, self.keys.len() - 1][way.among(2)]].clone();
+        match way.among(6) {
+            0 => Some(column.key(key).is_not_null()),
+            1 => Some(column.key(key).gt("4")),
+            2 => Some(column.map_contains(key)),
+            _ => None,
+        }
+    }
+
+    fn scan(&self, table: &Table, name: &str, way: &mut Way) -> Scan {
+        let (rows, column) = (table.num_rows(), Column::at(self.column));
+        let scan = table.scan().threads(1).prune(way.among(2) == 0);
+        let scan = match way.among(6) {
+            0 => scan.rows([rows / 2]),
+            1 => scan.rows((0..rows).step_by(3)),
+            2 => scan.rows((1..rows).step_by(67)),
+            3 => scan.row_range(rows / 3..rows).batch_rows(rows as usize / 3 + 1),
+            _ => scan,
+        };
+        let scan = match way.among(3) {
+            form @ (0 | 1) if !self.keys.is_empty() => {
+                let chosen = column.keys(self.keys.clone());
+                scan.select([chosen]).keys_as([KeysAs::Map, KeysAs::Struct][form])
+            }
+            _ => scan.select([column]),
+        };
+        self.filter(name, way).into_iter().fold(scan, Scan::filter)
+    }
+
+    fn query(&self, table: &Table, way: &mut Way) -> Result<()> {
+        let schema = table.schema();
+        let Some(field) = schema.fields().get(self.column) else { return Ok(()) };
+        // Several stripes would be verified on other threads, where checksums count.
+        match way.among(64) {
+            0 => table.stripes([0])?.verify().map(drop),
+            1 => Contents::default().add(table),
+            2 => summarize(&table.scan().threads(1).select([Column::at(self.column)])).map(drop),
+            3 => table.map_keys(&Column::at(self.column).to_string()).map(drop),
+            4 => drain(self.scan(&table.partition(way.among(3))?, field.name(), way)),
+            5 => drain(self.scan(table, field.name(), way).skip_damaged(drop)),
+            6 => {
+                let scan = table.scan().threads(1).select([Column::at(self.column)]);
+                scan.take(&[table.num_rows() / 2, 0, 0]).map(|batch| validate(&batch))
+            }
+            _ => drain(self.scan(table, field.name(), way)),
+        }
+    }
+}
+
+/// A number whose digits make the choices of a query.
+pub struct Way(pub u32);
+
+impl Way {
+    fn among(&mut self, choices: u32) -> usize {
+        let choice = self.0 % choices;
+        self.0 /= choices;
+        choice as usize
+    }
+}
+
+/// Runs `read` with checksums off on this thread.
+pub fn unchecked<T>(read: impl FnOnce() -> T) -> T {
     IS_IGNORED.set(true);
     let outcome = read();
     IS_IGNORED.set(false);
@@ -26,7 +128,7 @@ fn validate(batch: &RecordBatch) {
 }
 
 fn drain(scan: Scan) -> Result<()> {
-    for batch in scan.threads(1).lazy_batches()? {
+    for batch in scan.lazy_batches()? {
         let batch = batch?;
         if batch.estimated_bytes() <= MOST_BATCH_BYTES {
             validate(&batch.to_record_batch()?);
@@ -35,55 +137,39 @@ fn drain(scan: Scan) -> Result<()> {
     Ok(())
 }
 
-/// Scans that take the other ways through a column: filters, zones and single keys.
-fn queries(table: &Table, place: usize, field: &Field) -> Vec<Scan> {
-    let (column, only) = (Expr::column(field.name()), table.scan().select([Column::at(place)]));
-    let mut filters = vec![column.clone().is_null()];
-    let mut scans = Vec::new();
-    match field.data_type() {
-        DataType::Map(entries, _) => {
-            let is_text = matches!(entries.data_type(), DataType::Struct(pair) if !pair[0].data_type().is_integer());
-            let keys: Vec<MapKey> = match is_text {
-                true => ["a", "b", "z"].map(Into::into).into(),
-                false => [1, 2, 3, 7, 101].map(Into::into).into(),
-            };
-            filters.extend([0, 2].map(|at| column.clone().key(keys[at].clone()).is_not_null()));
-            let chosen = table.scan().select([Column::at(place).keys(keys)]);
-            scans.extend([KeysAs::Map, KeysAs::Struct].map(|form| chosen.clone().keys_as(form)));
-        }
-        other if other.is_numeric() => filters.push(column.gt(40)),
-        other if other.is_string() => filters.push(column.gt("m")),
-        _ => {}
-    }
-    scans.extend(filters.into_iter().map(|filter| only.clone().filter(filter)));
-    scans
-}
-
-/// Whether the whole table could be read.
-pub fn read_file(bytes: impl Into<Bytes>) -> bool {
+fn with_table(file: &[u8], read: impl FnOnce(&Table) -> Result<()>) -> bool {
     unchecked(|| {
-        let Ok(table) = Table::from_source(Piecemeal(bytes.into())) else { return false };
-        if table.num_rows() > MOST_ROWS {
-            return false;
-        }
-        let _ = table.partition(0);
-        let last = table.num_rows().saturating_sub(1);
-        let mut scans =
-            vec![table.scan().rows([last / 2]), table.scan().rows((0..last).step_by(7))];
-        for (place, field) in table.schema().fields().iter().enumerate().take(MOST_QUERIED_COLUMNS)
-        {
-            scans.extend(queries(&table, place, field));
-        }
-        scans.into_iter().for_each(|scan| drop(drain(scan)));
-        drain(table.scan().io(IoMode::Eager).batch_rows(1000)).is_ok()
+        let table = Table::from_source(Piecemeal::new(file));
+        table.is_ok_and(|table| table.num_rows() <= MOST_ROWS && read(&table).is_ok())
     })
 }
 
-/// Whether the whole stream could be read.
-pub fn read_stream(bytes: &[u8]) -> bool {
+/// Whether the whole table could be read.
+pub fn read_file(file: &[u8]) -> bool {
+    with_table(file, |table| drain(table.scan().threads(1).io(IoMode::Eager).batch_rows(1000)))
+}
+
+/// Whether one query of one column succeeded.
+pub fn query_file(file: &[u8], subject: &Subject, mut way: Way) -> bool {
+    with_table(file, |table| subject.query(table, &mut way))
+}
+
+/// Whether the whole stream could be read: from a reader, or pushed in pieces.
+pub fn read_stream(bytes: &[u8], mut way: Way) -> bool {
+    let scan = BlockScan::new().threads(1).batch_rows(1000);
     let read = || -> Result<()> {
-        let batches = BlockScan::new().threads(1).batch_rows(1000).read(bytes)?;
-        batches.take(20).try_for_each(|batch| batch.map(|batch| validate(&batch)))
+        let size = match way.among(4) {
+            0 => return scan.read(bytes)?.try_for_each(|batch| batch.map(|one| validate(&one))),
+            choice => [13, 700, usize::MAX][choice - 1],
+        };
+        let mut decoder = scan.decoder();
+        for piece in bytes.chunks(size) {
+            decoder.push(piece.to_vec())?;
+            while let Some(batch) = decoder.next_batch()? {
+                validate(&batch);
+            }
+        }
+        decoder.finish()
     };
     unchecked(read).is_ok()
 }
@@ -92,16 +178,25 @@ pub fn read_stream(bytes: &[u8]) -> bool {
 /// free, so that even small streams are read chunk by chunk.
 struct Piecemeal(Bytes);
 
-impl dally::Source for Piecemeal {
-    fn size(&self) -> std::io::Result<u64> {
+impl Piecemeal {
+    /// Moves the footer away, or the stripes of a small file would all come with it.
+    fn new(file: &[u8]) -> Self {
+        let footer = Footer::length(file, file.len() as u64).unwrap_or(file.len());
+        let (stripes, footer) = file.split_at(file.len() - footer);
+        Self([stripes, &[0; 4096], footer].concat().into())
+    }
+}
+
+impl Source for Piecemeal {
+    fn size(&self) -> io::Result<u64> {
         self.0.size()
     }
 
-    fn read(&self, ranges: &[std::ops::Range<u64>]) -> std::io::Result<Vec<Bytes>> {
+    fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
         Ok(self.0.read(ranges)?.iter().map(|part| Bytes::copy_from_slice(part)).collect())
     }
 
-    fn profile(&self) -> dally::SourceProfile {
-        dally::SourceProfile::local().max_gap(0)
+    fn profile(&self) -> SourceProfile {
+        SourceProfile::local().max_gap(0)
     }
 }

@@ -252,7 +252,7 @@ impl Sources<'_> {
         if strays.is_empty() {
             return Ok((strays, None));
         }
-        if pool.weight() + items.weight() > 2 * MAX_WEIGHT - (1 << 30) {
+        if pool.weight() + items.weight() > MAX_WEIGHT / 2 * 3 {
             return Err(over_limit("a column of one batch passes 2 GiB"));
         }
         strays.sort_unstable_by_key(|stray| u64::from(stray.row) << 32 | u64::from(stray.ordinal));

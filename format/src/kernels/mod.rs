@@ -25,9 +25,21 @@ compile_error!("Dally needs a little-endian target");
 fn has_avx2() -> bool {
     use std::is_x86_feature_detected as has;
     static FOUND: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
-        has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")
+        // Tests run whole scans as other processors would.
+        let is_off = cfg!(feature = "fuzzing") && std::env::var_os("DALLY_PORTABLE").is_some();
+        !is_off && has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")
     });
     *FOUND
+}
+
+/// Whether [`accelerated`] loops use wider instructions.
+#[cfg(feature = "fuzzing")]
+pub fn is_accelerated() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    if has_avx2() {
+        return true;
+    }
+    false
 }
 
 /// Starts to bring the line at `place` into cache. Any address will do.

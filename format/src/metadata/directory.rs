@@ -5,8 +5,8 @@ use std::ops::Range;
 use flatbuffers::Vector;
 
 use super::{NODES_PER_PAGE, StripeEntry, check_features, check_version, fb, parse};
-use crate::checksum::{key_hash, unseal, verify};
-use crate::error::{Result, corrupt};
+use crate::checksum::{is_ignored, key_hash, unseal, verify};
+use crate::error::{Result, corrupt, over_limit};
 use crate::extents::Extents;
 use crate::flatmap::RowIndex;
 use crate::limits::{MAX_CHUNK_SHIFT, MAX_WEIGHT};
@@ -49,8 +49,10 @@ impl Frame {
             slot: entry.key_slot(),
         };
         self.range(stream.head.end, stream.zones_length.into())?;
+        if stream.rows.max(stream.weight) as usize > MAX_WEIGHT {
+            return Err(over_limit("a column of one stripe passes 2 GiB once decoded"));
+        }
         let is_sound = stream.present.max(stream.nulls) <= stream.rows
-            && stream.rows.max(stream.weight) as usize <= MAX_WEIGHT
             && stream.chunk_shift <= MAX_CHUNK_SHIFT;
         if is_sound { Ok(stream) } else { Err(corrupt("a stream's counts are impossible")) }
     }
@@ -122,8 +124,8 @@ impl Directory {
         check_features(header.required_features())?;
         let frame = Frame { length: entry.length, rows: entry.rows };
         let pages = Pages::new(frame, header.pages_offset(), header.page_ends(), header.salt())?;
-        if header.fingerprint() != fingerprint || pages.ends.len() != nodes.div_ceil(NODES_PER_PAGE)
-        {
+        let is_own = header.fingerprint() == fingerprint || is_ignored();
+        if !is_own || pages.ends.len() != nodes.div_ceil(NODES_PER_PAGE) {
             return Err(corrupt("the stripe was written for another schema"));
         }
         if header.rows() != entry.rows {

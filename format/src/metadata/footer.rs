@@ -38,9 +38,14 @@ pub struct StripeEntry {
 impl StripeEntry {
     /// Fails unless the lengths and the count of rows are possible.
     pub fn check(&self) -> Result<()> {
-        let is_sound = (1..=MAX_STRIPE_ROWS).contains(&(self.rows as usize))
+        if self.rows as usize > MAX_STRIPE_ROWS {
+            return Err(over_limit(format!("a stripe has more than {MAX_STRIPE_ROWS} rows")));
+        }
+        if self.directory_length as usize > MAX_METADATA_BYTES {
+            return Err(over_limit("a stripe's directory passes 1 GiB"));
+        }
+        let is_sound = self.rows > 0
             && self.header_length <= self.directory_length
-            && self.directory_length as usize <= MAX_METADATA_BYTES
             && u64::from(self.directory_length) <= self.length;
         if is_sound { Ok(()) } else { Err(corrupt("a stripe's entry is impossible")) }
     }
@@ -135,7 +140,11 @@ impl Footer {
             return Err(Error::new(ErrorKind::Corrupt, cause));
         };
         let length = Cursor::new(trailer).u32()? as usize;
-        if length > MAX_METADATA_BYTES || (length + TRAILER_BYTES + MAGIC.len()) as u64 > size {
+        // No checksum has vouched for the length yet, so damage is the likelier cause.
+        if length > MAX_METADATA_BYTES {
+            return Err(corrupt(format!("a footer of {length} bytes passes 1 GiB")));
+        }
+        if (length + TRAILER_BYTES + MAGIC.len()) as u64 > size {
             return Err(corrupt(format!("a footer of {length} bytes does not fit")));
         }
         Ok(length + TRAILER_BYTES)

@@ -10,7 +10,8 @@ use arrow_schema::{UnionFields, UnionMode};
 
 use crate::cursor::{Cursor, Put};
 use crate::error::{Result, corrupt, invalid, over_limit, unsupported};
-use crate::limits::{MAX_DEPTH, MAX_FIELDS};
+use crate::limits::{MAX_DEPTH, MAX_FIELDS, MAX_WEIGHT};
+use crate::values::child_fields;
 
 /// The types that have no parameters, by tag.
 static SIMPLE: [DataType; 32] = {
@@ -89,6 +90,30 @@ fn is_possible(data_type: &DataType) -> bool {
     }
 }
 
+/// What even a null of this type takes in Arrow: its bytes, and at least one for each item.
+fn slot_weight(data_type: &DataType) -> usize {
+    use DataType::*;
+    match data_type {
+        FixedSizeBinary(size) => *size as usize,
+        FixedSizeList(item, size) => {
+            slot_weight(item.data_type()).max(1).saturating_mul(*size as usize)
+        }
+        Struct(_) | Union(..) | RunEndEncoded(..) => {
+            let children = child_fields(data_type).into_iter();
+            children.map(|child| slot_weight(child.data_type())).fold(0, usize::saturating_add)
+        }
+        other => other.primitive_width().unwrap_or(0),
+    }
+}
+
+/// Sizes in a type multiply, so that a few bytes of schema could ask for any amount of memory.
+fn check_slot(data_type: &DataType) -> Result<()> {
+    if slot_weight(data_type) > MAX_WEIGHT {
+        return Err(over_limit(format!("one value of {data_type} passes 2 GiB")));
+    }
+    Ok(())
+}
+
 /// Counts fields and depth against the limits.
 #[derive(Default)]
 struct Tally {
@@ -97,11 +122,17 @@ struct Tally {
 
 impl Tally {
     fn enter(&mut self, depth: usize) -> Result<()> {
+        self.expect(1)?;
         self.fields += 1;
         if depth > MAX_DEPTH {
             return Err(over_limit(format!("a type is nested more than {MAX_DEPTH} levels deep")));
         }
-        if self.fields > MAX_FIELDS {
+        Ok(())
+    }
+
+    /// Refuses too long a list of fields before any work is done on it.
+    fn expect(&self, more: usize) -> Result<()> {
+        if more > MAX_FIELDS - self.fields {
             return Err(over_limit(format!("the schema has more than {MAX_FIELDS} fields")));
         }
         Ok(())
@@ -111,6 +142,7 @@ impl Tally {
 /// The stored form of `schema`, and its fingerprint.
 pub fn write(schema: &Schema) -> Result<(Vec<u8>, u64)> {
     let mut writer = Writer::default();
+    writer.tally.expect(schema.fields().len())?;
     writer.metadata(schema.metadata());
     writer.out.varint(schema.fields().len() as u64);
     for field in schema.fields() {
@@ -217,7 +249,7 @@ impl Writer {
                 None => return impossible(),
             },
         }
-        Ok(())
+        check_slot(data_type)
     }
 }
 
@@ -253,7 +285,9 @@ impl Reader<'_> {
     }
 
     fn fields(&mut self, depth: usize) -> Result<Vec<FieldRef>> {
-        (0..self.from.count(self.from.left())?).map(|_| self.field(depth)).collect()
+        let count = self.from.count(self.from.left())?;
+        self.tally.expect(count)?;
+        (0..count).map(|_| self.field(depth)).collect()
     }
 
     fn field(&mut self, depth: usize) -> Result<FieldRef> {
@@ -275,7 +309,7 @@ impl Reader<'_> {
         use DataType::*;
         self.tally.enter(depth)?;
         let data_type = match self.from.byte()? {
-            tag @ ..TIMESTAMP => SIMPLE[usize::from(tag)].clone(),
+            tag @ ..TIMESTAMP => return Ok(SIMPLE[usize::from(tag)].clone()),
             TIMESTAMP => {
                 let unit = UNITS[self.from.count(UNITS.len() - 1)?];
                 Timestamp(
@@ -319,7 +353,7 @@ impl Reader<'_> {
             tag => return Err(unsupported(format!("type {tag}"))),
         };
         if is_possible(&data_type) {
-            Ok(data_type)
+            check_slot(&data_type).map(|()| data_type)
         } else {
             Err(corrupt(format!("{data_type} is not a valid type")))
         }

@@ -14,6 +14,7 @@ use crate::encoding::{Decoder, Dictionaries, Plan};
 use crate::error::{Result, corrupt};
 use crate::extents::Extents;
 use crate::kernels::wide;
+use crate::limits::max_chunks;
 use crate::memory::Scratch;
 use crate::pick::Pick;
 use crate::values::{Shape, Values};
@@ -45,13 +46,16 @@ impl StreamReader {
         let head = extents.padded(&stream.head)?;
         verify(&head[..length], stream.head_checksum, "a stream's head")?;
         let (mut from, mut shapes) = (Cursor::padded(head, length), Vec::new());
-        let mut rows = Section::read(&mut from, stream.rows as usize, shape, &mut shapes, scratch)?;
+        let (own, allowed) =
+            ((stream.rows as usize, shape), &mut max_chunks(stream.stored_bytes()));
+        let mut rows = Section::read(&mut from, own, allowed, &mut shapes, scratch)?;
         let (weight, mut offset) = (stream.weight as usize, stream.body.start);
         let mut dictionaries = Vec::new();
         for shape in shapes {
             let least = if let Shape::Fixed(width, _) = shape { width } else { 4 };
             let (count, mut nested) = (from.count(weight / least)?, Vec::new());
-            let mut pages = Section::read(&mut from, count, &shape, &mut nested, scratch)?;
+            let mut pages =
+                Section::read(&mut from, (count, &shape), allowed, &mut nested, scratch)?;
             if !nested.is_empty() {
                 return Err(corrupt("a dictionary has a dictionary"));
             }

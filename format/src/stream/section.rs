@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use crate::checksum::{SEAL_BYTES, unseal};
 use crate::cursor::Cursor;
 use crate::encoding::{Decoder, Plan, integers, zstd};
-use crate::error::{Result, corrupt, unsupported};
+use crate::error::{Result, corrupt, over_limit, unsupported};
 use crate::extents::Extents;
 use crate::kernels::sums::{ends_of, sum};
 use crate::kernels::{prefetch, wide};
@@ -43,10 +43,11 @@ pub(super) struct Section {
 }
 
 impl Section {
+    /// Reads its part of a head, and takes its chunks off those that the stream is `allowed`.
     pub fn read(
         from: &mut Cursor,
-        rows: usize,
-        shape: &Shape,
+        (rows, shape): (usize, &Shape),
+        allowed: &mut usize,
         dictionaries: &mut Vec<Shape>,
         scratch: &mut Scratch,
     ) -> Result<Self> {
@@ -55,6 +56,8 @@ impl Section {
         if codec > 1 {
             return Err(unsupported(format!("compression {codec}")));
         }
+        let too_many = || over_limit(format!("a stream has too few bytes for {count} chunks"));
+        *allowed = allowed.checked_sub(count).ok_or_else(too_many)?;
         let plan = Plan::read(from, shape, dictionaries)?;
         let (sizes, scratch) = scratch.split();
         sizes.push(0u32);
@@ -210,9 +213,12 @@ fn inflate<'a>(
     kept: &'a OnceLock<Buf>,
     passing: Option<&'a mut Buf>,
 ) -> Result<Cursor<'a>> {
-    let length = from.count(MAX_INFLATED_BYTES)?;
+    let length = from.count(usize::MAX)?;
     if length == 0 {
         return Ok(from);
+    }
+    if length > MAX_INFLATED_BYTES {
+        return Err(over_limit("a compressed chunk passes 256 MiB once inflated"));
     }
     let frame = from.take(from.left())?;
     let chunk = match (kept.get(), passing) {

@@ -6,12 +6,13 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{
     Array, ArrayRef, FixedSizeListArray, GenericListArray, GenericListViewArray, MapArray,
-    OffsetSizeTrait, StructArray, new_null_array,
+    OffsetSizeTrait, StructArray,
 };
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{DataType, FieldRef, Fields};
 use dally_format::error::{Error, Result, invalid};
 use dally_format::layout::Node;
+use dally_format::values::null_array;
 
 use crate::dataset::family::{list_item, tick};
 
@@ -42,7 +43,7 @@ pub(super) fn conform(array: ArrayRef, to: &DataType) -> Result<ArrayRef> {
     use DataType::*;
     match (array.data_type(), to) {
         (from, to) if from == to => Ok(array),
-        (Null, _) => Ok(new_null_array(to, array.len())),
+        (Null, _) => null_array(to, array.len()),
         (Dictionary(..), Dictionary(_, values)) => {
             let dictionary = array.as_any_dictionary();
             cast(&dictionary.with_values(conform(dictionary.values().clone(), values)?), to)
@@ -77,7 +78,7 @@ fn record(array: &StructArray, fields: &Fields) -> Result<ArrayRef> {
             array.column_by_name(field.name())
         } {
             Some(child) => conform_field(child, field),
-            None => Ok(new_null_array(field.data_type(), array.len())),
+            None => null_array(field.data_type(), array.len()),
         }
     };
     let children = fields.iter().enumerate().map(child).collect::<Result<_>>()?;

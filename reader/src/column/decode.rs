@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, BooleanArray, StructArray, UInt32Array, new_null_array};
+use arrow_array::{Array, ArrayRef, BooleanArray, StructArray, UInt32Array};
 use arrow_buffer::NullBuffer;
 use arrow_schema::{DataType, Field, FieldRef};
 use arrow_select::take::take;
@@ -16,7 +16,9 @@ use dally_format::layout::presence_shape;
 use dally_format::memory::Scratch;
 use dally_format::pick::Pick;
 use dally_format::stream::StreamReader;
-use dally_format::values::{Shape, Values, look_up_views, mismatch, raise, raise_field, validity};
+use dally_format::values::{
+    Shape, Values, look_up_views, mismatch, null_array, raise, raise_field, validity,
+};
 
 use super::Part;
 use super::conform::conform;
@@ -249,7 +251,7 @@ fn optional_depth(shape: &Shape) -> usize {
 
 fn repeat(value: &ArrayRef, rows: usize) -> Result<ArrayRef> {
     if value.logical_null_count() > 0 {
-        return Ok(new_null_array(value.data_type(), rows));
+        return null_array(value.data_type(), rows);
     }
     Ok(take(value, &UInt32Array::from(vec![0; rows]), None)?)
 }

@@ -12,7 +12,7 @@ use dally_format::key::MapKey;
 use dally_format::layout::{MapFields, Node, order_shape};
 use dally_format::metadata::FlatMap;
 use dally_format::stream::Stream;
-use dally_format::values::{Shape, Values, with_nulls};
+use dally_format::values::{Shape, Values, slot_bits, with_nulls};
 use foldhash::HashSet;
 
 use super::part::{Leaf, Tree};
@@ -226,15 +226,14 @@ impl Resolver<'_, '_> {
     ) -> Result<Tree> {
         let (fields, dictionaries) = (fields_of(node)?, self.dictionaries(node)?);
         let (first, mut children, mut rare) = (self.needs.streams.len(), Vec::new(), Vec::new());
-        let absent_bytes =
-            self.rows * dally_format::values::slot_bits(fields.value.data_type()) / 8;
+        let absent_bytes = self.rows * slot_bits(fields.value.data_type()) / 8;
         for key in keys {
             children.push(match self.place(node, map, &fields, key)? {
                 Place::Stream(stream) => Some(self.key_leaf(&fields, stream, dictionaries.clone())),
                 place => {
                     self.bytes += absent_bytes as f64;
                     rare.extend(matches!(place, Place::Bucket).then(|| key.clone()));
-                    matches!(place, Place::Nowhere).then(|| nulls(&fields.value))
+                    matches!(place, Place::Nowhere).then(|| nulls(&fields.value)).transpose()?
                 }
             });
         }
@@ -267,7 +266,7 @@ impl Resolver<'_, '_> {
                 let dictionaries = self.dictionaries(node)?;
                 self.key_leaf(&fields, stream, dictionaries)
             }
-            (Step::Key(_), Place::Nowhere) => nulls(&fields.value),
+            (Step::Key(_), Place::Nowhere) => nulls(&fields.value)?,
             (_, Place::Stream(stream)) => {
                 let stream = self.needs.add(stream, &Arc::new(fields.key_stream()));
                 Tree::HasKey { presence: self.presence(node, presence)?, stream }

@@ -8,7 +8,7 @@ use arrow_schema::{DataType, Field, FieldRef};
 use dally_format::flatmap::RowIndex;
 use dally_format::statistics::Statistics;
 use dally_format::stream::Stream;
-use dally_format::values::Shape;
+use dally_format::values::{Shape, can_be_null};
 
 use super::flat::{Flat, KeyStruct};
 use crate::filter::Step;
@@ -93,7 +93,7 @@ impl Part {
         let Tree::Leaf(leaf) = &self.tree else { return None };
         let hides_nulls =
             matches!(leaf.field.data_type(), Null | Union(..) | Dictionary(..) | RunEndEncoded(..));
-        (self.steps.is_empty() && !hides_nulls)
+        (self.steps.is_empty() && !hides_nulls && can_be_null(leaf.field.data_type(), 1))
             .then(|| (&self.needs.streams[leaf.stream].0, &leaf.field))
     }
 

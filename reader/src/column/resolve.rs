@@ -9,7 +9,7 @@ use dally_format::error::{Result, corrupt};
 use dally_format::layout::{Node, presence_shape};
 use dally_format::metadata::FlatMap;
 use dally_format::stream::Stream;
-use dally_format::values::{Shape, slot_bits, with_nulls};
+use dally_format::values::{Shape, null_array, slot_bits, with_nulls};
 
 use super::conform::{namesake, restyled};
 use super::directory::Pages;
@@ -36,8 +36,8 @@ enum Stored {
     Flat(Stream, Box<FlatMap>),
 }
 
-pub(super) fn nulls(field: &Field) -> Tree {
-    Tree::Constant(new_null_array(with_nulls(field).data_type(), 1))
+pub(super) fn nulls(field: &Field) -> Result<Tree> {
+    null_array(with_nulls(field).data_type(), 1).map(Tree::Constant)
 }
 
 /// About how many bytes a stream's values take in an array that has a slot for each of its rows.
@@ -132,7 +132,7 @@ impl<'a, 'b> Resolver<'a, 'b> {
             let child =
                 |(place, narrow): &(usize, Narrow)| match namesake(&children, fields, *place) {
                     Some(child) => self.narrowed(child, &fields[*place], narrow),
-                    None => Ok(nulls(&narrowed_field(&fields[*place], narrow))),
+                    None => nulls(&narrowed_field(&fields[*place], narrow)),
                 };
             let children = kept.iter().map(child).collect::<Result<_>>()?;
             return Ok(Tree::Struct { field: narrowed_field(field, narrow), presence, children });
@@ -174,7 +174,7 @@ impl<'a, 'b> Resolver<'a, 'b> {
                     let child = Node { field: nullable(&child.field), ..child.clone() };
                     self.along(&child, &nullable(&fields[*place]), rest)
                 }
-                None => Ok((nulls(&fields[*place]), rest.to_vec())),
+                None => Ok((nulls(&fields[*place])?, rest.to_vec())),
             };
         }
         if node.field.data_type() == field.data_type() {

@@ -1,0 +1,55 @@
+//! Finding the streams of a file's first stripe.
+
+use std::ops::Range;
+
+use dally::{Bytes, MapKey, Result};
+use dally_format::extents::Extents;
+use dally_format::layout::Layout;
+use dally_format::metadata::{Directory, Footer};
+use dally_format::stream::Stream;
+
+/// The other keys and buckets of a map are much alike.
+const MOST_KEYS: usize = 5;
+const MOST_BUCKETS: usize = 2;
+
+/// A stream's head and body, or a row index.
+pub struct Located {
+    pub column: usize,
+    pub key: Option<MapKey>,
+    /// Places in the file.
+    pub ranges: Vec<Range<usize>>,
+}
+
+pub fn locate(file: &Bytes, footer: &Footer) -> Result<Vec<Located>> {
+    let (stripe, layout) = (&footer.stripes[0], Layout::new(&footer.schema));
+    let mut extents = Extents::default();
+    extents.extend([(0, file.slice(stripe.offset as usize..))]);
+    let directory = Directory::read(stripe, &extents, footer.fingerprint, layout.nodes())?;
+    let in_file =
+        |at: Range<u64>| (stripe.offset + at.start) as usize..(stripe.offset + at.end) as usize;
+    let ranges = |stream: Stream| [stream.head.start..stream.zones().end, stream.body].map(in_file);
+
+    let columns = 0..footer.schema.fields().len();
+    let columns = Vec::from_iter(columns.map(|column| layout.column(&footer.schema, column)));
+    let mut found = Vec::new();
+    for node in 0..layout.nodes() {
+        let column = columns.partition_point(|first| first.number <= node) - 1;
+        let mut add =
+            |key, ranges: &[_]| found.push(Located { column, key, ranges: ranges.into() });
+        let page = directory.page(&extents, Directory::page_of(node))?;
+        add(None, &ranges(page.dictionary(node)?));
+        let Some(map) = page.flat_map(node)? else { continue };
+        add(None, &ranges(map.order.clone()));
+        map.row_index.iter().for_each(|index| add(None, &[in_file(index.range())]));
+        let page = map.page(&extents, 0)?;
+        for at in 0..page.keys().min(MOST_KEYS) {
+            let (fields, key) = (columns[column].map_fields(), page.key(at)?);
+            add(fields.map(|fields| fields.key_type.decode(key)), &ranges(page.stream(at)?));
+        }
+        for bucket in (0..map.buckets).step_by(map.pages()).take(MOST_BUCKETS) {
+            add(None, &ranges(page.bucket(bucket)?));
+        }
+    }
+    found.retain(|one| !one.ranges[0].is_empty());
+    Ok(found)
+}

@@ -1,0 +1,57 @@
+//! Files whose checksums are right and whose contents are not, or whose types Arrow balks at.
+
+use std::sync::Arc;
+
+use dally::arrow::datatypes::DataType::{self, Int16, Int32, Int64, RunEndEncoded, Union, Utf8};
+use dally::arrow::datatypes::{Field, Schema, UnionFields, UnionMode};
+use dally::{ErrorKind, KeysAs, MapLayout, WriteOptions};
+
+use crate::support::forgery::Forgery;
+use crate::support::types::{list_of, map_of, struct_of};
+use crate::support::value::map;
+use crate::support::{Dataset, Value, error_of, sql};
+
+/// A file with one column `x`, whose footer claims another type for it.
+fn retyped(stored: DataType, values: Vec<Value>, claimed: DataType) -> Forgery {
+    let data = Dataset::of([("x", stored, values)]);
+    let mut file = Forgery::of(&data.file(WriteOptions::default().maps(MapLayout::Flat)));
+    file.footer.schema = Arc::new(Schema::new(vec![Field::new("x", claimed, true)]));
+    file
+}
+
+/// Arrow panics if it is asked for a null of one of these.
+fn types_without_nulls() -> [DataType; 3] {
+    let nothing = Union(UnionFields::empty(), UnionMode::Sparse);
+    let (ends, values) = (Field::new("ends", Int16, false), Field::new("values", Int32, true));
+    let runs = RunEndEncoded(ends.into(), values.into());
+    [
+        struct_of([("u", nothing.clone())]),
+        nothing,
+        DataType::new_fixed_size_list(runs, 40_000, true),
+    ]
+}
+
+#[test]
+fn an_absent_key_of_a_type_without_nulls_is_an_error() {
+    for values in types_without_nulls() {
+        let file = retyped(map_of(Utf8, Int64), vec![map([("a", 1)])], map_of(Utf8, values));
+        for outcome in [
+            file.read(|scan| scan.columns(["x['b']"]).keys_as(KeysAs::Struct)),
+            file.read(|scan| scan.filter(sql("x['b'] IS NULL"))),
+        ] {
+            let error = error_of(outcome);
+            assert_eq!(error.kind(), ErrorKind::Limit);
+            assert!(error.to_string().contains("cannot be null"), "{error}");
+        }
+    }
+}
+
+#[test]
+fn a_filter_on_a_type_without_nulls_is_an_error() {
+    let [_, nothing, _] = types_without_nulls();
+    let lists = vec![Value::List(vec![Value::Null]), Value::Null];
+    let file =
+        retyped(list_of(DataType::Null), lists, DataType::new_fixed_size_list(nothing, 1, true));
+    let error = error_of(file.read(|scan| scan.select([]).filter(sql("x IS NULL"))));
+    assert_eq!(error.kind(), ErrorKind::Corrupt, "{error}");
+}
