@@ -19,6 +19,12 @@ pub fn child_fields(data_type: &DataType) -> Vec<&FieldRef> {
     }
 }
 
+/// Whether the type, or one within it but outside any dictionary, passes `test`.
+pub(super) fn any_within(data_type: &DataType, test: fn(&DataType) -> bool) -> bool {
+    test(data_type)
+        || child_fields(data_type).iter().any(|child| any_within(child.data_type(), test))
+}
+
 /// A field for the values of each dictionary within a type, outer ones first.
 pub fn dictionary_fields(data_type: &DataType) -> Vec<Field> {
     if let DataType::Dictionary(_, values) = data_type {

@@ -12,7 +12,7 @@ use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer};
 use arrow_schema::{DataType, Field};
 
 use super::dictionaries::Side;
-use super::{Shape, Values, dictionary_fields, last_offset};
+use super::{Shape, Values, any_within, dictionary_fields, last_offset};
 use crate::bits::{Bits, Presence};
 use crate::error::{Error, invalid};
 use crate::limits::MAX_WEIGHT;
@@ -96,8 +96,8 @@ impl Lowerer {
 
     /// Whether arrays of this type lower alike whatever came before, and so in any order.
     pub fn is_stateless(data_type: &DataType) -> bool {
-        !matches!(data_type, DataType::Dictionary(..) | DataType::RunEndEncoded(..))
-            && super::child_fields(data_type).iter().all(|f| Self::is_stateless(f.data_type()))
+        use DataType::*;
+        !any_within(data_type, |one| matches!(one, Dictionary(..) | RunEndEncoded(..)))
     }
 
     /// Bytes held for dictionaries.

@@ -19,6 +19,7 @@ mod weigh;
 
 use std::ops::Range;
 
+use dictionaries::any_within;
 pub use dictionaries::{child_fields, dictionary_fields};
 pub(crate) use gather::last_offset;
 pub use interner::Interner;

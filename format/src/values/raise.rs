@@ -7,19 +7,15 @@ use arrow_array::types::*;
 use arrow_array::*;
 use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_data::ArrayData;
-use arrow_schema::{ArrowError, DataType, Field, FieldRef, UnionFields, UnionMode};
+use arrow_schema::{DataType, Field, FieldRef, UnionFields, UnionMode};
 
-use super::{Values, child_fields, dictionary_fields, mismatch};
+use super::{Values, any_within, child_fields, dictionary_fields, mismatch};
 use crate::bits::{Bits, Presence};
-use crate::error::{Error, Result, corrupt, over_limit};
+use crate::error::{Result, corrupt, over_limit};
 use crate::kernels::arrays::{byte_array, offset_buffer, picked_views, view_array};
 use crate::kernels::spread::{spread_fixed, spread_offsets};
 use crate::limits::MAX_WEIGHT;
 use crate::memory::Buf;
-
-fn damaged(error: ArrowError) -> Error {
-    corrupt(error)
-}
 
 /// The array of a field. `values` has the shape of its type, and one value for each row that is
 /// `present`; the other rows are null or hidden. `dictionaries` match its [`dictionary_fields`].
@@ -48,10 +44,9 @@ pub fn validity(field: &Field, present: &Presence) -> Option<NullBuffer> {
     fn hides_with_nulls(data_type: &DataType) -> bool {
         use DataType::*;
         matches!(data_type, Null | Dictionary(..) | RunEndEncoded(..) | Union(..))
-            || child_fields(data_type).iter().any(|child| hides_with_nulls(child.data_type()))
     }
     let bits = present.bits()?;
-    (field.is_nullable() || hides_with_nulls(field.data_type()))
+    (field.is_nullable() || any_within(field.data_type(), hides_with_nulls))
         .then(|| NullBuffer::new(bits.clone().into_arrow()))
         .filter(|nulls| nulls.null_count() > 0)
 }
@@ -106,7 +101,7 @@ impl Raiser<'_> {
             (FixedSizeBinary(width), Values::Unit(_)) => {
                 let data = Buffer::from_vec(Vec::<u8>::new());
                 let array = FixedSizeBinaryArray::try_new_with_len(*width, data, nulls, rows);
-                Arc::new(array.map_err(damaged)?)
+                Arc::new(array.map_err(corrupt)?)
             }
             (data_type, Values::Fixed { width, data }) => {
                 if rows.saturating_mul(width) > 4 * MAX_WEIGHT {
@@ -119,7 +114,7 @@ impl Raiser<'_> {
                     builder = builder.add_child_data(self.dictionaries[0].to_data());
                     self.dictionaries = &self.dictionaries[dictionary_fields(data_type).len()..];
                 }
-                make_array(builder.build().map_err(damaged)?)
+                make_array(builder.build().map_err(corrupt)?)
             }
             (data_type, Values::Bytes { offsets, data }) => {
                 strings(data_type, slots(offsets, gaps), data, nulls)?
@@ -129,7 +124,7 @@ impl Raiser<'_> {
                 let (items, item) = (self.field(*items, item, &visible)?, item.clone());
                 let lists =
                     FixedSizeListArray::try_new_with_length(item, *size, items, nulls, rows);
-                Arc::new(lists.map_err(damaged)?)
+                Arc::new(lists.map_err(corrupt)?)
             }
             (Map(entries, ordered), Values::List { offsets, items }) => {
                 let all = Presence::All(items.len());
@@ -138,7 +133,7 @@ impl Raiser<'_> {
                 let offsets = offset_buffer(offsets.into_arrow())?;
                 let map =
                     MapArray::try_new(entries.clone(), offsets, items.clone(), nulls, *ordered);
-                Arc::new(map.map_err(damaged)?)
+                Arc::new(map.map_err(corrupt)?)
             }
             (data_type, Values::List { offsets, items }) => {
                 let item = child_fields(data_type)[0];
@@ -149,7 +144,7 @@ impl Raiser<'_> {
                 let children = children.map(|(child, field)| self.field(child, field, &present));
                 let children = children.collect::<Result<_>>()?;
                 let array = StructArray::try_new_with_length(fields.clone(), children, nulls, rows);
-                Arc::new(array.map_err(damaged)?)
+                Arc::new(array.map_err(corrupt)?)
             }
             (Union(fields, mode), values) => self.union(record(values), fields, *mode, &present)?,
             _ => mismatch(),
@@ -185,7 +180,7 @@ impl Raiser<'_> {
         }
         let places = (mode == UnionMode::Dense).then(|| places.into());
         let union = UnionArray::try_new(fields.clone(), ids.into(), places, children);
-        Ok(Arc::new(union.map_err(damaged)?))
+        Ok(Arc::new(union.map_err(corrupt)?))
     }
 
     fn runs(
@@ -226,7 +221,7 @@ impl Raiser<'_> {
             self.field(firsts, inner, &Presence::Some(shown))?.to_data(),
         ];
         let builder = ArrayData::builder(DataType::RunEndEncoded(ends.clone(), inner.clone()));
-        Ok(make_array(builder.len(visible.rows()).child_data(children).build().map_err(damaged)?))
+        Ok(make_array(builder.len(visible.rows()).child_data(children).build().map_err(corrupt)?))
     }
 }
 
@@ -311,12 +306,12 @@ fn lists(
         let offsets = offsets_as::<O>(offsets)?;
         if !as_views {
             let lists = GenericListArray::try_new(item, offsets, items, nulls);
-            return Ok(Arc::new(lists.map_err(damaged)?));
+            return Ok(Arc::new(lists.map_err(corrupt)?));
         }
         let sizes: ScalarBuffer<O> = offsets.windows(2).map(|ends| ends[1] - ends[0]).collect();
         let starts = offsets.inner().slice(0, sizes.len());
         let lists = GenericListViewArray::try_new(item, starts, sizes, items, nulls);
-        Ok(Arc::new(lists.map_err(damaged)?))
+        Ok(Arc::new(lists.map_err(corrupt)?))
     }
     let parts = (item.clone(), offsets, items, nulls);
     match data_type {

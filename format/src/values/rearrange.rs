@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::{Array, ArrayRef, UInt32Array};
 use arrow_schema::{DataType, Field};
 
-use super::{Lowerer, Refusal, Shape, Values, child_fields, dictionary_fields, raise, raise_field};
+use super::{Lowerer, Refusal, Shape, Values, any_within, dictionary_fields, raise, raise_field};
 use crate::bits::{Bits, Presence};
 use crate::error::{Result, over_limit};
 use crate::limits::MAX_WEIGHT;
@@ -13,14 +13,12 @@ use crate::limits::MAX_WEIGHT;
 /// Whether a dictionary, a run-end array or a union lies anywhere within the type.
 pub fn is_indirect(data_type: &DataType) -> bool {
     use DataType::*;
-    matches!(data_type, Dictionary(..) | RunEndEncoded(..) | Union(..))
-        || child_fields(data_type).iter().any(|child| is_indirect(child.data_type()))
+    any_within(data_type, |one| matches!(one, Dictionary(..) | RunEndEncoded(..) | Union(..)))
 }
 
 /// Whether a run-end array or a union lies within the type, outside any dictionary.
 pub fn has_runs_or_unions(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::RunEndEncoded(..) | DataType::Union(..))
-        || child_fields(data_type).iter().any(|child| has_runs_or_unions(child.data_type()))
+    any_within(data_type, |one| matches!(one, DataType::RunEndEncoded(..) | DataType::Union(..)))
 }
 
 /// `field`, able to be null. Run-end arrays and unions keep their nulls in a child.

@@ -51,8 +51,7 @@ impl ColumnReader {
     ) -> Result<Self> {
         let needs = &part.needs;
         for (place, reader) in readers.iter_mut().enumerate() {
-            let is_dictionary =
-                needs.dictionaries.iter().any(|(dictionary, _)| *dictionary == place);
+            let is_dictionary = needs.is_dictionary(place);
             let rows = if is_dictionary { needs.streams[place].0.rows as usize } else { rows };
             reader.prepare(extents, rows, scratch)?;
         }

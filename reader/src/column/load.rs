@@ -60,7 +60,7 @@ impl<'a> Estimator<'a> {
     fn chunk_cost(&mut self, part: &Part) -> Option<f64> {
         let (needs, whole, mut cost) = (&part.needs, part.stored_bytes() as f64, 0.0);
         for (place, (stream, _)) in needs.streams.iter().enumerate() {
-            if needs.dictionaries.iter().any(|(dictionary, _)| *dictionary == place) {
+            if needs.is_dictionary(place) {
                 cost += stream.stored_bytes() as f64;
             } else if self.rows.len() == stream.rows as usize {
                 return None;
@@ -164,7 +164,7 @@ impl Loading<'_> {
         }
         let spare = input.profile().max_gap;
         for (place, (reader, own)) in self.readers.iter_mut().zip(&self.own_places).enumerate() {
-            if !needs.dictionaries.iter().any(|(dictionary, _)| *dictionary == place) {
+            if !needs.is_dictionary(place) {
                 let rows = own.as_ref().map_or(rows, |own| rows.at(own, scratch.split().0));
                 reader.want_chunks(rows, spare, &mut |range| {
                     input.enqueue(range, Some(self.part.column))

@@ -42,6 +42,10 @@ impl Needs {
         self.streams.push((stream, shape.clone()));
         self.streams.len() - 1
     }
+
+    pub fn is_dictionary(&self, stream: usize) -> bool {
+        self.dictionaries.iter().any(|(dictionary, _)| *dictionary == stream)
+    }
 }
 
 pub(super) enum Tree {
