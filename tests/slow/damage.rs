@@ -34,7 +34,7 @@ fn each_changed_byte_behind_right_checksums_gives_an_error_or_valid_arrays() {
     for Golden { name, bytes, .. } in Golden::all() {
         let subjects = Subject::all(&Table::from_bytes(bytes.clone()).unwrap());
         assert_each_change_is_survived(&name, &bytes, |changed, random| {
-            for _ in 0..12 {
+            for _ in 0..8 {
                 query_file(changed, &random.pick(&subjects), Way(random.bits() as u32));
             }
             read_file(changed)

@@ -29,7 +29,8 @@ fn assert_refused<T>(outcome: Result<T>, cause: &str) {
 }
 
 fn writer_of(data_type: DataType, columns: usize) -> Result<Writer<Vec<u8>>> {
-    let schema = Schema::new(vec![Arc::new(Field::new("x", data_type, true)); columns]);
+    let field = Arc::new(Field::new("x", data_type, true));
+    let schema = Schema::new(vec![field; columns]);
     Writer::new(Vec::new(), schema.into(), WriteOptions::default())
 }
 
