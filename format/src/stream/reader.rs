@@ -128,7 +128,7 @@ impl StreamReader {
         let (uses, weight) = (self.uses(rows), self.weight);
         for Dictionary { pages, shape, entries } in &mut self.dictionaries {
             pages.attach(extents);
-            if 32 * uses >= pages.rows && extents.contains(&pages.all()) {
+            if uses.saturating_mul(32) >= pages.rows && extents.contains(&pages.all()) {
                 let mut all = Values::new(shape);
                 if let Values::Fixed { width, data } = &mut all {
                     data.reserve(pages.rows * *width);

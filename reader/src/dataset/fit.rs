@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, new_null_array};
+use arrow_array::ArrayRef;
 use arrow_schema::{DataType, Field, Fields};
 use dally_format::error::{Error, Result, invalid};
+use dally_format::values::null_array;
 
 use super::family::{Family, child_path, list_item};
 use crate::catalog::Origin;
@@ -54,9 +55,9 @@ pub(crate) fn origins(
     let mut finder = Finder::new(stored);
     let origin = |(place, field): (usize, &Arc<Field>)| match finder.find(field.name(), place) {
         Some(place) => Ok(Origin::Stored(place)),
-        None => Ok(Origin::Constant(
-            constant(field)?.unwrap_or_else(|| new_null_array(field.data_type(), 1)),
-        )),
+        None => constant(field)?
+            .map_or_else(|| null_array(field.data_type(), 1), Ok)
+            .map(Origin::Constant),
     };
     wanted.iter().enumerate().map(origin).collect()
 }
