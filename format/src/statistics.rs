@@ -43,8 +43,6 @@ pub struct Statistics<'a> {
     pub rows: u32,
     /// Rows that are null. For a map key, rows that lack the key count too.
     pub nulls: u32,
-    /// Rows that are NaN, where that is known.
-    pub nans: Option<u32>,
     /// For a map key, the rows that have it, where that is known.
     pub present: Option<u32>,
     /// The least and the greatest value that is not null, where they are known.

@@ -9,7 +9,7 @@ use super::pool::Block;
 use crate::kernels::prefetch;
 
 /// Bytes past a buffer's end that kernels may read and write, so that they need no tail loop.
-pub const PADDING: usize = 128;
+const PADDING: usize = 128;
 
 /// Like a `Vec<u8>` that can be viewed as any plain type, grows without clearing memory, and
 /// becomes an Arrow buffer without a copy.

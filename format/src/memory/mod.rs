@@ -6,7 +6,7 @@ mod per_process;
 mod pool;
 mod scratch;
 
-pub use buf::{Buf, PADDING};
+pub use buf::Buf;
 pub use mapping::map_file;
 pub use per_process::PerProcess;
 pub use pool::Claim;

@@ -70,7 +70,6 @@ impl Stream {
         Statistics {
             rows: self.rows,
             nulls: self.nulls,
-            nans: Some(self.nans),
             present: Some(self.present),
             bounds: self.bounds.as_ref().map(|(min, max)| (&min[..], &max[..])),
         }

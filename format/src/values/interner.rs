@@ -92,11 +92,6 @@ impl Interner {
         self.ends.is_empty()
     }
 
-    /// The total length of the distinct strings.
-    pub fn bytes(&self) -> usize {
-        self.bytes.len()
-    }
-
     /// Bytes allocated.
     pub fn capacity(&self) -> usize {
         self.table.allocation_size() + self.ends.capacity() * 8 + self.bytes.capacity()

@@ -91,11 +91,6 @@ impl Shape {
         Self::List(Box::new(self))
     }
 
-    /// The shape within every outer `Optional`.
-    pub fn required(&self) -> &Self {
-        if let Self::Optional(inner) = self { inner.required() } else { self }
-    }
-
     /// The same outer `Optional`s around `inner`.
     #[must_use]
     pub fn around(&self, inner: Self) -> Self {
