@@ -12,9 +12,6 @@ use crate::values::{Kind, Shape, Values, mismatch};
 
 const WINDOWS: usize = 4;
 const WINDOW: usize = 128;
-/// Less text does not repay a table of symbols.
-const LEAST_FSST_BYTES: usize = 4 << 10;
-const FSST_SAMPLE_BYTES: usize = 16 << 10;
 
 /// What to favour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -172,56 +169,6 @@ impl Chooser {
         let ((recipe, bits), number) = (self.recipe(codes.len(), fill), self.dictionaries.len());
         self.dictionaries.push((entries, shape.clone()));
         Some((Encoder::Dictionary { number, codes, recipe }, bits))
-    }
-
-    /// Gives FSST to each run of text that it shrinks. Returns the bytes that this should save.
-    pub fn add_fsst(encoder: &mut Encoder) -> f64 {
-        match encoder {
-            Encoder::Bytes { data, fsst, .. } if data.len() >= LEAST_FSST_BYTES => {
-                let step = data.len().div_ceil(FSST_SAMPLE_BYTES);
-                let compressor = fsst::Compressor::train(&data.chunks(256).step_by(step).collect());
-                let (mut before, mut after) = (0, 0);
-                for piece in data.chunks(256).skip(step / 2).step_by(step) {
-                    before += piece.len();
-                    after += compressor.compress(piece).len();
-                }
-                let saved = data.len() as f64 * (1.0 - after as f64 / before as f64) - 1000.0;
-                if saved < data.len() as f64 * 0.15 {
-                    return 0.0;
-                }
-                *fsst = Some(Box::new(compressor));
-                saved
-            }
-            Encoder::List { items: inner, .. }
-            | Encoder::Optional { values: inner, .. }
-            | Encoder::Required(inner) => Self::add_fsst(inner),
-            Encoder::Struct(fields) => fields.iter_mut().map(Self::add_fsst).sum(),
-            _ => 0.0,
-        }
-    }
-
-    /// Whether any text is left as it is.
-    pub fn has_text(encoder: &Encoder) -> bool {
-        match encoder {
-            Encoder::Bytes { .. } => true,
-            Encoder::List { items: inner, .. }
-            | Encoder::Optional { values: inner, .. }
-            | Encoder::Required(inner) => Self::has_text(inner),
-            Encoder::Struct(fields) => fields.iter().any(Self::has_text),
-            _ => false,
-        }
-    }
-
-    /// Undoes [`Self::add_fsst`].
-    pub fn remove_fsst(encoder: &mut Encoder) {
-        match encoder {
-            Encoder::Bytes { fsst, .. } => *fsst = None,
-            Encoder::List { items: inner, .. }
-            | Encoder::Optional { values: inner, .. }
-            | Encoder::Required(inner) => Self::remove_fsst(inner),
-            Encoder::Struct(fields) => fields.iter_mut().for_each(Self::remove_fsst),
-            _ => {}
-        }
     }
 }
 

@@ -13,6 +13,7 @@ mod fsst;
 pub(crate) mod integers;
 mod plan;
 pub(crate) mod recipe;
+mod text;
 mod word_table;
 pub(crate) mod zstd;
 

@@ -138,7 +138,7 @@ fn choose_compression(
         return (None, bytes);
     }
     if effort == Effort::Brief {
-        return (Chooser::has_text(encoder).then_some(1), bytes);
+        return (encoder.has_text().then_some(1), bytes);
     }
     let (level, demand) = if effort == Effort::Fast { (1, 0.65) } else { (9, 0.97) };
     let count = rows.min(1 << shift_for(rows, bytes, ZSTD_CHUNK_BYTES));
@@ -150,9 +150,9 @@ fn choose_compression(
     sample.truncate(4 * ZSTD_CHUNK_BYTES);
     zstd::deflate(&sample, 1, &mut squeezed);
     let with_zstd = bytes * squeezed.len() as f64 / sample.len().max(1) as f64;
-    let light = if effort == Effort::Fast { bytes - Chooser::add_fsst(encoder) } else { bytes };
+    let light = if effort == Effort::Fast { bytes - encoder.add_fsst() } else { bytes };
     if with_zstd < light * demand {
-        Chooser::remove_fsst(encoder);
+        encoder.remove_fsst();
         return (Some(level), bytes);
     }
     (None, light)

@@ -11,7 +11,7 @@ use arrow_array::{
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer};
 use arrow_schema::{DataType, Field};
 
-use super::dictionaries::Side;
+use super::dictionaries::StripeDictionary;
 use super::{Shape, Values, any_within, dictionary_fields, last_offset};
 use crate::bits::{Bits, Presence};
 use crate::error::{Error, invalid};
@@ -80,18 +80,18 @@ impl Rows {
 
 /// Lowers the batches of one column for one stripe.
 pub struct Lowerer {
-    sides: Vec<Side>,
+    dictionaries: Vec<StripeDictionary>,
     /// For each run-end array within the type, the slots so far, which its run ends must count.
     run_slots: Vec<usize>,
-    next_side: usize,
+    next_dictionary: usize,
     next_run: usize,
 }
 
 impl Lowerer {
     /// For arrays of this type.
     pub fn new(data_type: &DataType) -> Self {
-        let sides = dictionary_fields(data_type).iter().map(Side::new).collect();
-        Self { sides, run_slots: Vec::new(), next_side: 0, next_run: 0 }
+        let dictionaries = dictionary_fields(data_type).iter().map(StripeDictionary::new).collect();
+        Self { dictionaries, run_slots: Vec::new(), next_dictionary: 0, next_run: 0 }
     }
 
     /// Whether arrays of this type lower alike whatever came before, and so in any order.
@@ -102,12 +102,12 @@ impl Lowerer {
 
     /// Bytes held for dictionaries.
     pub fn capacity(&self) -> usize {
-        self.sides.iter().map(Side::capacity).sum()
+        self.dictionaries.iter().map(StripeDictionary::capacity).sum()
     }
 
     /// The values of each of the type's [`dictionary_fields`].
     pub fn into_dictionaries(self) -> Vec<Values> {
-        self.sides.into_iter().map(|side| side.values).collect()
+        self.dictionaries.into_iter().map(|dictionary| dictionary.values).collect()
     }
 
     /// Lowers `rows` to an `Optional`, in which the rows that `parents` hides are missing too.
@@ -118,7 +118,7 @@ impl Lowerer {
         rows: Range<usize>,
         parents: Option<&NullBuffer>,
     ) -> Lowered {
-        (self.next_side, self.next_run) = (0, 0);
+        (self.next_dictionary, self.next_run) = (0, 0);
         let rows = Rows::of([rows], 0);
         let (visible, rows) = match parents {
             Some(parents) => rows.split(parents.inner()),
@@ -232,15 +232,15 @@ impl Lowerer {
     }
 
     fn dictionary(&mut self, array: &dyn Array, field: &Field, rows: &Rows) -> Lowered {
-        let (dictionary, side) = (array.as_any_dictionary(), self.next_side);
-        self.next_side += 1;
+        let (dictionary, number) = (array.as_any_dictionary(), self.next_dictionary);
+        self.next_dictionary += 1;
         let (entries, key_type) = (dictionary.values(), dictionary.keys().data_type());
         let width = key_type.primitive_width().unwrap_or(8);
         let entry = Field::new("dictionary", entries.data_type().clone(), true);
         let mut keys = fixed(dictionary.keys(), width, rows);
         if field.dict_is_ordered() == Some(true) {
             let all = self.field(entries, &entry, &Rows::of(Some(0..entries.len()), 0))?;
-            self.sides[side].adopt(&all)?;
+            self.dictionaries[number].adopt(&all)?;
             return Ok(keys);
         }
         let read = |key: &[u8]| key.iter().rev().fold(0, |all, byte| all << 8 | usize::from(*byte));
@@ -248,7 +248,7 @@ impl Lowerer {
         let (used, ranks) = distinct(&old, entries.len());
         let used = self.field(entries, &entry, &Rows::of(used.iter().map(|at| *at..at + 1), 0))?;
         let bits = 8 * width - usize::from(key_type.is_signed_integer());
-        let new = self.sides[side].intern(&used, 1 << bits.min(31))?;
+        let new = self.dictionaries[number].intern(&used, 1 << bits.min(31))?;
         keys.clear();
         for rank in ranks {
             keys.push_item(&u64::from(new[rank as usize]).to_le_bytes()[..width]);

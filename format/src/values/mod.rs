@@ -13,21 +13,22 @@ mod interner;
 mod lower;
 mod nulls;
 mod raise;
-mod rearrange;
+mod row_pool;
 mod shape;
+mod types;
 mod weigh;
 
 use std::ops::Range;
 
-use dictionaries::any_within;
-pub use dictionaries::{child_fields, dictionary_fields};
 pub(crate) use gather::last_offset;
 pub use interner::Interner;
 pub use lower::{Lowerer, Refusal};
-pub use nulls::{can_be_null, null_array};
+pub use nulls::{can_be_null, null_array, with_nulls};
 pub use raise::{look_up_views, raise, raise_field, validity};
-pub use rearrange::{RowPool, has_runs_or_unions, is_indirect, with_nulls};
+pub use row_pool::RowPool;
 pub use shape::{Kind, Shape};
+use types::any_within;
+pub use types::{child_fields, dictionary_fields, has_runs_or_unions, is_indirect};
 pub use weigh::{slot_bits, weigh};
 
 use crate::bits::{Bits, Presence};

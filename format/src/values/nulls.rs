@@ -1,7 +1,9 @@
-//! Arrays of nothing but nulls, for types that come from a file.
+//! Nulls of any type, although Arrow gives some types none of their own.
+
+use std::sync::Arc;
 
 use arrow_array::{ArrayRef, new_null_array};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Field, UnionFields};
 
 use super::child_fields;
 use crate::error::{Result, over_limit};
@@ -32,4 +34,27 @@ pub fn null_array(data_type: &DataType, rows: usize) -> Result<ArrayRef> {
         return Err(over_limit(format!("{data_type} cannot be null in a batch of {rows}")));
     }
     Ok(new_null_array(data_type, rows))
+}
+
+/// `field`, able to be null. Run-end arrays and unions keep their nulls in a child.
+pub fn with_nulls(field: &Field) -> Field {
+    let data_type = match field.data_type() {
+        DataType::RunEndEncoded(ends, values) => {
+            DataType::RunEndEncoded(ends.clone(), Arc::new(with_nulls(values)))
+        }
+        DataType::Union(fields, mode) => {
+            let holder = null_variant(fields);
+            let variants = fields.iter().enumerate().map(|(place, (id, variant))| {
+                (id, if place == holder { Arc::new(with_nulls(variant)) } else { variant.clone() })
+            });
+            DataType::Union(variants.collect(), *mode)
+        }
+        other => other.clone(),
+    };
+    field.clone().with_data_type(data_type).with_nullable(true)
+}
+
+/// The place of the variant that is given a union's missing rows.
+pub(super) fn null_variant(fields: &UnionFields) -> usize {
+    fields.iter().position(|(_, field)| field.is_nullable()).unwrap_or(0)
 }

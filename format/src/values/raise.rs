@@ -9,6 +9,7 @@ use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_data::ArrayData;
 use arrow_schema::{DataType, Field, FieldRef, UnionFields, UnionMode};
 
+use super::nulls::null_variant;
 use super::{Values, any_within, child_fields, dictionary_fields, mismatch};
 use crate::bits::{Bits, Presence};
 use crate::error::{Result, corrupt, over_limit};
@@ -223,11 +224,6 @@ impl Raiser<'_> {
         let builder = ArrayData::builder(DataType::RunEndEncoded(ends.clone(), inner.clone()));
         Ok(make_array(builder.len(visible.rows()).child_data(children).build().map_err(corrupt)?))
     }
-}
-
-/// The place of the variant that is given a union's missing rows.
-pub(super) fn null_variant(fields: &UnionFields) -> usize {
-    fields.iter().position(|(_, field)| field.is_nullable()).unwrap_or(0)
 }
 
 fn record(values: Values) -> Vec<Values> {

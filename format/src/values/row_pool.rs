@@ -1,43 +1,12 @@
 //! Picking rows out of arrays whose types Arrow's own kernels do not keep exactly.
 
-use std::sync::Arc;
-
 use arrow_array::{Array, ArrayRef, UInt32Array};
-use arrow_schema::{DataType, Field};
+use arrow_schema::Field;
 
-use super::{Lowerer, Refusal, Shape, Values, any_within, dictionary_fields, raise, raise_field};
+use super::{Lowerer, Refusal, Shape, Values, dictionary_fields, raise, raise_field};
 use crate::bits::{Bits, Presence};
 use crate::error::{Result, over_limit};
 use crate::limits::MAX_WEIGHT;
-
-/// Whether a dictionary, a run-end array or a union lies anywhere within the type.
-pub fn is_indirect(data_type: &DataType) -> bool {
-    use DataType::*;
-    any_within(data_type, |one| matches!(one, Dictionary(..) | RunEndEncoded(..) | Union(..)))
-}
-
-/// Whether a run-end array or a union lies within the type, outside any dictionary.
-pub fn has_runs_or_unions(data_type: &DataType) -> bool {
-    any_within(data_type, |one| matches!(one, DataType::RunEndEncoded(..) | DataType::Union(..)))
-}
-
-/// `field`, able to be null. Run-end arrays and unions keep their nulls in a child.
-pub fn with_nulls(field: &Field) -> Field {
-    let data_type = match field.data_type() {
-        DataType::RunEndEncoded(ends, values) => {
-            DataType::RunEndEncoded(ends.clone(), Arc::new(with_nulls(values)))
-        }
-        DataType::Union(fields, mode) => {
-            let holder = super::raise::null_variant(fields);
-            let variants = fields.iter().enumerate().map(|(place, (id, variant))| {
-                (id, if place == holder { Arc::new(with_nulls(variant)) } else { variant.clone() })
-            });
-            DataType::Union(variants.collect(), *mode)
-        }
-        other => other.clone(),
-    };
-    field.clone().with_data_type(data_type).with_nullable(true)
-}
 
 /// The rows of some arrays, numbered from first to last, with their dictionaries merged.
 pub struct RowPool {
@@ -72,7 +41,8 @@ impl RowPool {
         Ok(Self { values, dictionaries })
     }
 
-    /// The rows at `places`. If some of those are null, `field` is the pool's [`with_nulls`].
+    /// The rows at `places`. If some of those are null, `field` is the pool's
+    /// [`with_nulls`](super::with_nulls).
     pub fn take(&self, field: &Field, places: &UInt32Array) -> Result<ArrayRef> {
         let mut picked = self.values.empty_like();
         picked.extend_rows(&self.values, &places.iter().flatten().collect::<Vec<_>>())?;
