@@ -96,6 +96,11 @@ impl From<Error> for ArrowError {
     }
 }
 
+/// For `Read` and `Write`. It keeps the I/O kind, and converting it back gives `error` again.
+pub fn to_io(error: Error) -> io::Error {
+    io::Error::new(error.io_kind().unwrap_or(io::ErrorKind::Other), error)
+}
+
 /// An [`ErrorKind::InvalidInput`].
 #[cold]
 pub fn invalid(message: impl fmt::Display) -> Error {

@@ -15,7 +15,8 @@ use dally_threads::lock;
 /// Further tasks wait their turn.
 const MOST_TASK_THREADS: usize = 64;
 
-fn waiter() -> thread::Builder {
+/// Starts a thread that is to wait on storage.
+pub(crate) fn waiter() -> thread::Builder {
     thread::Builder::new().name("dally-io".into())
 }
 

@@ -9,9 +9,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use dally_format::blocks::head;
+use dally_format::error::to_io;
 use dally_reader::blocks::RawStripes;
 
-use crate::{Error, Result, Table};
+use crate::{Result, Table};
 
 /// How much is fetched at once to serve reads of any size.
 const LOCAL_WINDOW_BYTES: u64 = 1 << 20;
@@ -189,9 +190,7 @@ fn is_at(_: &File, _: &Path) -> bool {
 
 impl Read for BlockStream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let as_io =
-            |error: Error| io::Error::new(error.io_kind().unwrap_or(io::ErrorKind::Other), error);
-        let count = self.ahead().map_err(as_io)?.read(buffer)?;
+        let count = self.ahead().map_err(to_io)?.read(buffer)?;
         self.position += count as u64;
         Ok(count)
     }

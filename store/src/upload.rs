@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 use std::{fmt, mem, process};
 
-use dally_format::error::{Error, Result, invalid};
+use dally_format::error::{Error, Result, invalid, to_io};
 use object_store::{MultipartUpload, ObjectStoreExt, PutPayload, PutPayloadMut};
 use tokio::task::JoinSet;
 
@@ -135,10 +135,6 @@ impl Write for Upload {
     fn flush(&mut self) -> io::Result<()> {
         self.check().map_err(to_io)
     }
-}
-
-fn to_io(error: Error) -> io::Error {
-    io::Error::new(error.io_kind().unwrap_or(io::ErrorKind::Other), error)
 }
 
 impl Drop for Upload {

@@ -88,8 +88,8 @@ fn floats<T: Pod + Into<i64>>(data: &[u8], infinity: i64) -> (Bounds, usize) {
     ((bytes(min), bytes(max)), nans)
 }
 
-/// Compares bounds that [`find`] gave.
-pub(super) fn compare(left: &[u8], right: &[u8], order: Order) -> Ordering {
+/// Compares two bounds of one type.
+pub fn compare(left: &[u8], right: &[u8], order: Order) -> Ordering {
     let is_negative = |value: &[u8]| order != Order::Unsigned && value.last() >= Some(&0x80);
     if order == Order::Bytes {
         return left.cmp(right);

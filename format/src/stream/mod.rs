@@ -16,6 +16,7 @@ use std::ops::Range;
 
 pub use crate::encoding::Effort;
 use crate::statistics::Statistics;
+pub use bounds::compare as compare_bounds;
 pub use reader::StreamReader;
 pub use writer::{Encoded, Settings, encode};
 pub use zones::Zones;

@@ -24,7 +24,7 @@ pub(crate) use gather::last_offset;
 pub use interner::Interner;
 pub use lower::{Lowerer, Refusal};
 pub use nulls::{can_be_null, null_array, with_nulls};
-pub use raise::{look_up_views, raise, raise_field, validity};
+pub use raise::{look_up_views, raise, raise_dictionaries, validity};
 pub use row_pool::RowPool;
 pub use shape::{Kind, Shape};
 use types::any_within;

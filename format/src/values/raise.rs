@@ -1,5 +1,6 @@
 //! From values to Arrow arrays, with every check that Arrow's types promise.
 
+use std::borrow::Borrow;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -29,14 +30,18 @@ pub fn raise(
     Raiser { dictionaries }.values(values, field, present)
 }
 
-/// As [`raise`], for values of the field's own shape, one for each row that is `visible`.
-pub fn raise_field(
-    values: Values,
-    field: &Field,
-    visible: Presence,
-    dictionaries: &[ArrayRef],
-) -> Result<ArrayRef> {
-    Raiser { dictionaries }.field(values, field, &visible)
+/// The arrays of a type's dictionaries, from the values of each of its [`dictionary_fields`].
+pub fn raise_dictionaries(
+    all: impl DoubleEndedIterator<Item = Result<(Values, impl Borrow<Field>)>>,
+) -> Result<Vec<ArrayRef>> {
+    let mut raised = Vec::new();
+    // A dictionary's values need those of the dictionaries within them, which come after it.
+    for one in all.rev() {
+        let (values, field) = one?;
+        let array = Raiser { dictionaries: &raised }.items(values, field.borrow())?;
+        raised.insert(0, array);
+    }
+    Ok(raised)
 }
 
 /// The nulls of an array whose rows are missing where they are not `present`.

@@ -3,7 +3,7 @@
 use arrow_array::{Array, ArrayRef, UInt32Array};
 use arrow_schema::Field;
 
-use super::{Lowerer, Refusal, Shape, Values, dictionary_fields, raise, raise_field};
+use super::{Lowerer, Refusal, Shape, Values, dictionary_fields, raise, raise_dictionaries};
 use crate::bits::{Bits, Presence};
 use crate::error::{Result, over_limit};
 use crate::limits::MAX_WEIGHT;
@@ -31,14 +31,8 @@ impl RowPool {
                 }
             }
         }
-        // Those within a dictionary's values come after it.
-        let mut dictionaries = Vec::new();
-        let sides = lowerer.into_dictionaries().into_iter().zip(dictionary_fields(data_type));
-        for (entries, field) in sides.rev() {
-            let all = Presence::All(entries.len());
-            dictionaries.insert(0, raise_field(entries, &field, all, &dictionaries)?);
-        }
-        Ok(Self { values, dictionaries })
+        let entries = lowerer.into_dictionaries().into_iter().zip(dictionary_fields(data_type));
+        Ok(Self { values, dictionaries: raise_dictionaries(entries.map(Ok))? })
     }
 
     /// The rows at `places`. If some of those are null, `field` is the pool's

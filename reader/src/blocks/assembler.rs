@@ -11,6 +11,7 @@ use dally_format::error::{Error, Result};
 use dally_format::memory::Buf;
 use dally_format::metadata::{Footer, StripeEntry};
 
+use super::held::{Span, slice};
 use crate::catalog::FileView;
 use crate::file::OpenFile;
 use crate::{Source, Table};
@@ -125,27 +126,23 @@ impl Assembler {
         let (schema, fingerprint) = (schema.clone(), *fingerprint);
         let stripes = self.ready.iter().map(|(entry, _)| *entry).collect();
         let footer = Footer { schema, fingerprint, stripes, sections: Vec::new() };
-        let file = OpenFile::new(Arc::new(Blocks(std::mem::take(&mut self.ready))), footer);
+        let spans = self.ready.drain(..).map(|(entry, bytes)| (entry.offset, bytes));
+        let file = OpenFile::new(Arc::new(Blocks(spans.collect())), footer);
         Some(Table { view: FileView::whole(Arc::new(file)), counters: Arc::default() })
     }
 }
 
 /// Consecutive blocks as a source. No read spans two stripes.
-struct Blocks(Vec<(StripeEntry, Bytes)>);
+struct Blocks(Vec<Span>);
 
 impl Source for Blocks {
     fn size(&self) -> io::Result<u64> {
-        Ok(self.0.last().map_or(0, |(entry, _)| entry.offset + entry.length))
+        Ok(self.0.last().map_or(0, |(start, bytes)| start + bytes.len() as u64))
     }
 
     fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
-        let slice = |range: &Range<u64>| {
-            let after = self.0.partition_point(|(entry, _)| entry.offset <= range.start);
-            let (entry, bytes) = &self.0[after.checked_sub(1)?];
-            let (start, end) = (range.start - entry.offset, range.end - entry.offset);
-            (end <= entry.length).then(|| bytes.slice(start as usize..end as usize))
-        };
-        ranges.iter().map(|range| slice(range).ok_or(io::ErrorKind::UnexpectedEof.into())).collect()
+        let read = |range| slice(&self.0, range).ok_or(io::ErrorKind::UnexpectedEof.into());
+        ranges.iter().map(read).collect()
     }
 
     fn name(&self) -> String {

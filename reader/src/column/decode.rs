@@ -17,7 +17,7 @@ use dally_format::memory::Scratch;
 use dally_format::pick::Pick;
 use dally_format::stream::StreamReader;
 use dally_format::values::{
-    Shape, Values, look_up_views, mismatch, null_array, raise, raise_field, validity,
+    Shape, Values, look_up_views, mismatch, null_array, raise, raise_dictionaries, validity,
 };
 
 use super::Part;
@@ -55,15 +55,11 @@ impl ColumnReader {
             let rows = if is_dictionary { needs.streams[place].0.rows as usize } else { rows };
             reader.prepare(extents, rows, scratch)?;
         }
-        // Those within a dictionary's values come after it.
-        let mut dictionaries = Vec::new();
-        for (place, field) in needs.dictionaries.iter().rev() {
+        let dictionaries = raise_dictionaries(needs.dictionaries.iter().map(|(place, field)| {
             let (stream, shape) = &needs.streams[*place];
-            let (mut values, count) = (Values::new(shape), stream.rows as usize);
-            readers[*place].decode(extents, Pick::all(count), &mut values, scratch)?;
-            dictionaries
-                .insert(0, raise_field(values, field, Presence::All(count), &dictionaries)?);
-        }
+            let (mut values, all) = (Values::new(shape), Pick::all(stream.rows as usize));
+            readers[*place].decode(extents, all, &mut values, scratch).map(|()| (values, field))
+        }))?;
         let (views, extents) = (vec![OnceLock::new(); readers.len()], extents.clone());
         Ok(Self { part: part.clone(), is_whole, readers, dictionaries, views, extents })
     }

@@ -11,6 +11,7 @@ use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{DataType, FieldRef};
 use dally_format::error::Result;
 use dally_format::statistics::{BOUND_PREFIX, Order};
+use dally_format::stream::compare_bounds;
 
 use crate::Scan;
 use crate::background::each;
@@ -90,15 +91,7 @@ impl Tally {
     fn add(&mut self, more: Self, order: Option<Order>) {
         self.bytes += more.bytes;
         self.nulls = self.nulls.zip(more.nulls).map(|(own, more)| own + more);
-        let by = |a: &Vec<u8>, b: &Vec<u8>| {
-            let is_negative = |number: &[u8]| number.last().is_some_and(|top| *top > 0x7F);
-            let unsigned = || a.iter().rev().cmp(b.iter().rev());
-            match order {
-                Some(Order::Signed) => is_negative(b).cmp(&is_negative(a)).then_with(unsigned),
-                Some(Order::Unsigned) => unsigned(),
-                _ => a.cmp(b),
-            }
-        };
+        let by = |a: &Vec<u8>, b: &Vec<u8>| compare_bounds(a, b, order.unwrap_or(Order::Bytes));
         self.bounds = self.bounds.take().zip(more.bounds).map(|pair| match pair {
             (Some([a, b]), Some([c, d])) => Some([min_by(a, c, by), max_by(b, d, by)]),
             (own, more) => own.or(more),

@@ -7,7 +7,6 @@
 use std::panic::resume_unwind;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Waker};
-use std::thread;
 use std::time::Instant;
 
 use dally_format::error::{Error, ErrorKind, Result};
@@ -16,6 +15,7 @@ use dally_threads::{lock, wait};
 
 use super::Plan;
 use super::queue::{Front, Job, Kind, Output, Queue};
+use crate::background::waiter;
 
 pub(super) struct Runner {
     shared: Arc<Shared>,
@@ -167,7 +167,7 @@ impl Shared {
             let serve = move || shared.serve(crew);
             let is_called = match crew {
                 Crew::Pool => dally_threads::spawn(serve),
-                Crew::Remote => thread::Builder::new().name("dally-io".into()).spawn(serve).is_ok(),
+                Crew::Remote => waiter().spawn(serve).is_ok(),
             };
             state.crews[crew as usize].is_called = is_called;
             has_help &= is_called;

@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::{Field, SchemaRef};
-use dally_format::bits::Presence;
+use arrow_schema::{FieldRef, SchemaRef};
 use dally_format::error::{Result, over_limit};
 use dally_format::limits::MAX_WEIGHT;
-use dally_format::values::{Lowerer, Refusal, Values, dictionary_fields, raise_field, weigh};
+use dally_format::values::{
+    Lowerer, Refusal, Values, dictionary_fields, raise_dictionaries, weigh,
+};
 
 /// About what can be sorted in a core's own cache.
 const PIECE_WEIGHT: usize = 1 << 20;
@@ -144,8 +145,10 @@ impl RowBuffer {
 
     /// Starts new dictionaries, for rows that do not fit the old ones.
     fn end_run(&mut self) -> Result<()> {
-        let end = |(lowerer, field): (&mut Lowerer, &std::sync::Arc<Field>)| {
-            raise_dictionaries(std::mem::replace(lowerer, Lowerer::new(field.data_type())), field)
+        let end = |(lowerer, field): (&mut Lowerer, &FieldRef)| {
+            let values =
+                std::mem::replace(lowerer, Lowerer::new(field.data_type())).into_dictionaries();
+            raise_dictionaries(values.into_iter().zip(dictionary_fields(field.data_type())).map(Ok))
         };
         let columns = self.lowerers.iter_mut().zip(self.schema.fields());
         let dictionaries: Dictionaries = columns.map(end).collect::<Result<_>>()?;
@@ -166,15 +169,4 @@ impl RowBuffer {
 
 pub(super) fn weight_of(columns: &[Values]) -> usize {
     columns.iter().map(Values::weight).sum()
-}
-
-fn raise_dictionaries(lowerer: Lowerer, field: &Field) -> Result<Vec<ArrayRef>> {
-    let fields = dictionary_fields(field.data_type());
-    let mut raised = Vec::with_capacity(fields.len());
-    // A dictionary's values need those of the dictionaries within them, which come after it.
-    for (values, field) in lowerer.into_dictionaries().into_iter().zip(fields).rev() {
-        let all = Presence::All(values.len());
-        raised.insert(0, raise_field(values, &field, all, &raised)?);
-    }
-    Ok(raised)
 }
