@@ -3,14 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef};
+use arrow_array::ArrayRef;
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 use dally_format::bits::{Bits, Presence};
 use dally_format::error::Result;
-use dally_format::layout::{MapFields, Node, presence_shape};
-use dally_format::values::{Lowerer, Refusal, Shape, Values};
+use dally_format::values::{Lowerer, Refusal, Values};
 
+use crate::description::Description;
 use crate::flatmap::{SEGMENT_ROWS, SortedMap};
 
 /// About what fits in a core's own cache, so that a map can be sorted there.
@@ -18,37 +18,6 @@ pub(crate) const SEGMENT_WEIGHT: usize = 1 << 20;
 
 /// Less than this of a map waits for more rows before it is sorted.
 const LEAST_SORTED_WEIGHT: usize = SEGMENT_WEIGHT / 4;
-
-/// What does not change from stripe to stripe.
-pub(crate) struct Description {
-    pub node: Node,
-    /// The column's name, and those of the fields on the way down.
-    pub path: String,
-    pub shape: Shape,
-    /// If it is a map that may be flat.
-    pub map: Option<MapFields>,
-    /// Stored keys to place first, in this order.
-    pub grouped_keys: Vec<Vec<u8>>,
-    pub is_stateless: bool,
-}
-
-impl Description {
-    pub fn new(node: Node, path: String, may_flatten: bool) -> Self {
-        let is_struct = matches!(node.field.data_type(), DataType::Struct(_));
-        Self {
-            shape: if is_struct { presence_shape() } else { node.shape() },
-            map: node.map_fields().filter(|_| may_flatten),
-            is_stateless: is_struct || Lowerer::is_stateless(node.field.data_type()),
-            grouped_keys: Vec::new(),
-            node,
-            path,
-        }
-    }
-
-    pub fn is_struct(&self) -> bool {
-        matches!(self.node.field.data_type(), DataType::Struct(_))
-    }
-}
 
 /// Consecutive rows of a node.
 pub(crate) enum Segment {
@@ -163,9 +132,4 @@ impl Buffer {
         self.segments.push(segment);
         Ok(())
     }
-}
-
-/// The rows of `array` that are valid, given those of the struct around it.
-pub(crate) fn visible_within(array: &dyn Array, outer: Option<&NullBuffer>) -> Option<NullBuffer> {
-    NullBuffer::union(array.nulls(), outer)
 }

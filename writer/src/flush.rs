@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use dally_format::error::{Result, over_limit};
-use dally_format::layout::bounds_order;
+use dally_format::layout::{bounds_order, presence_shape};
 use dally_format::limits::MAX_WEIGHT;
 use dally_format::statistics::Order;
 use dally_format::stream::{Effort, Encoded, Settings, encode};
 use dally_format::values::{Shape, Values};
 
-use crate::buffer::{Buffer, Description, Segment};
+use crate::buffer::{Buffer, Segment};
+use crate::description::Description;
 use crate::flatmap;
 use crate::options::WriteOptions;
 use crate::placement::{Output, Placer};
@@ -29,18 +30,13 @@ pub(crate) fn flush(
     let mut jobs = Vec::new();
     for buffer in buffers {
         let description = buffer.description.clone();
-        let own =
-            node_jobs(buffer, rows, options).map_err(|error| error.context(place(&description)))?;
+        let own = node_jobs(buffer, rows, options).map_err(|error| description.locate(error))?;
         jobs.extend(own.into_iter().map(|job| (description.clone(), job)));
     }
     let work = |(description, job): (Arc<Description>, Job)| {
-        job().map_err(|error| error.context(place(&description)))
+        job().map_err(|error| description.locate(error))
     };
     dally_threads::for_each_in_order(options.threads, jobs, work, |output| placer.place(output?))
-}
-
-fn place(description: &Description) -> String {
-    format!("column {:?}", description.path)
 }
 
 fn node_jobs(buffer: Buffer, rows: usize, options: &WriteOptions) -> Result<Vec<Job>> {
@@ -49,16 +45,8 @@ fn node_jobs(buffer: Buffer, rows: usize, options: &WriteOptions) -> Result<Vec<
     let dictionaries = lowerer.into_iter().flat_map(|lowerer| lowerer.into_dictionaries());
     for (values, (number, field)) in dictionaries.zip(description.node.dictionaries()) {
         jobs.push(Box::new(move || {
-            Ok(Output::Node(
-                number,
-                checked_encode(
-                    &values,
-                    &Shape::of(&field),
-                    effort,
-                    CHUNK_BYTES,
-                    bounds_order(field.data_type()),
-                )?,
-            ))
+            let (shape, order) = (Shape::of(&field), bounds_order(field.data_type()));
+            Ok(Output::Node(number, checked_encode(&values, &shape, effort, CHUNK_BYTES, order)?))
         }));
     }
     let segments = if description.map.is_some() && flatmap::is_worth_trying(rows, weight, options) {
@@ -83,7 +71,7 @@ fn node_jobs(buffer: Buffer, rows: usize, options: &WriteOptions) -> Result<Vec<
 
 /// The stream of a struct or a flat map, which has none if no row is missing.
 pub(crate) fn presence_output(node: usize, presence: &Values, effort: Effort) -> Result<Output> {
-    let (shape, has_gaps) = (Shape::Unit.optional(), presence.present().1.len() < presence.len());
+    let (shape, has_gaps) = (presence_shape(), presence.present().1.len() < presence.len());
     let encoded = has_gaps.then(|| checked_encode(presence, &shape, effort, CHUNK_BYTES, None));
     Ok(Output::Node(node, encoded.transpose()?.unwrap_or_default()))
 }

@@ -9,20 +9,23 @@
 
 mod atomic;
 mod buffer;
+mod description;
 mod flatmap;
 mod flush;
 mod framer;
 mod options;
 mod partition;
 mod placement;
+#[cfg(unix)]
+mod send;
 mod stripe;
 mod writer;
 
 pub use atomic::AtomicFile;
 pub use framer::Framer;
 pub use options::{MapLayout, WriteOptions};
-#[cfg(unix)]
-pub use partition::send_range;
 pub use partition::{PartitionedFileWriter, PartitionedWriter};
+#[cfg(unix)]
+pub use send::send_range;
 pub use stripe::StripeBuilder;
 pub use writer::{FileWriter, Writer};

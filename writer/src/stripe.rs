@@ -5,20 +5,21 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_buffer::NullBuffer;
 use arrow_schema::SchemaRef;
 use dally_format::error::{Error, Result, invalid, over_limit};
-use dally_format::layout::{Layout, Node};
+use dally_format::layout::Layout;
 use dally_format::limits::MAX_WEIGHT;
 use dally_format::memory::Claim;
 use dally_format::metadata::{StripeEntry, schema};
 use dally_format::values::{Refusal, weigh};
 
-use crate::buffer::{Buffer, Description, Piece, SEGMENT_WEIGHT, visible_within};
+use crate::buffer::{Buffer, Piece, SEGMENT_WEIGHT};
+use crate::description::describe_all;
 use crate::flatmap::SEGMENT_ROWS;
 use crate::flush::flush;
-use crate::options::{MapLayout, WriteOptions};
+use crate::options::WriteOptions;
 use crate::placement::Placer;
 
 /// Copies rows until a stripe is full, and then encodes them.
@@ -37,32 +38,6 @@ pub struct StripeBuilder {
     _claim: Claim,
 }
 
-fn describe(node: Node, path: String, may_flatten: bool, out: &mut Vec<Description>) {
-    let children = node.children().unwrap_or_default();
-    out.push(Description::new(node, path.clone(), may_flatten));
-    for child in children {
-        let path = format!("{path}.{}", child.field.name());
-        describe(child, path, may_flatten, out);
-    }
-}
-
-fn group_keys(descriptions: &mut [Description], options: &WriteOptions) -> Result<()> {
-    for (path, keys) in &options.key_groups {
-        let named = descriptions.iter_mut().filter(|description| description.path == *path);
-        let mut maps = named.filter_map(|map| Some((map.node.map_fields()?.key_type, map)));
-        let Some((key_type, map)) = maps.next() else {
-            let wanted = "a map with integer, string or binary keys";
-            return Err(invalid(format!("cannot group the keys of {path:?}: it is not {wanted}")));
-        };
-        for key in keys {
-            let stored =
-                key_type.encode(key).map_err(|error| error.context(format!("map {path:?}")))?;
-            map.grouped_keys.extend(stored);
-        }
-    }
-    Ok(())
-}
-
 /// Each node's array, and the rows that are not hidden from it.
 fn flatten(
     array: &ArrayRef,
@@ -72,7 +47,7 @@ fn flatten(
     let Some(parent) = array.as_struct_opt() else {
         return out.push((array.clone(), outer.cloned()));
     };
-    let visible = visible_within(parent, outer);
+    let visible = NullBuffer::union(parent.nulls(), outer);
     out.push((array.clone(), visible.clone()));
     parent.columns().iter().for_each(|child| flatten(child, visible.as_ref(), out));
 }
@@ -83,13 +58,8 @@ impl StripeBuilder {
         options.check()?;
         options.threads = dally_threads::count(options.threads);
         let (_, fingerprint) = schema::write(&schema)?;
-        let (layout, mut descriptions) = (Layout::new(&schema), Vec::new());
-        for (column, field) in schema.fields().iter().enumerate() {
-            let (node, may_flatten) =
-                (layout.column(&schema, column), options.maps != MapLayout::Plain);
-            describe(node, field.name().clone(), may_flatten, &mut descriptions);
-        }
-        group_keys(&mut descriptions, &options)?;
+        let layout = Layout::new(&schema);
+        let descriptions = describe_all(&schema, &layout, &options)?;
         let buffers = descriptions.into_iter().map(Arc::new).map(Buffer::new).collect();
         let nodes = layout.nodes();
         Ok(Self {
@@ -169,7 +139,7 @@ impl StripeBuilder {
                 "one row passes 2 GiB, or has more values than its keys or run ends can count",
             ),
         };
-        error.context(format!("column {:?}", self.buffers[node].description.path))
+        self.buffers[node].description.locate(error)
     }
 
     /// How many rows to copy at once, so that the budget is never passed by much.

@@ -16,7 +16,8 @@ use dally_reader::blocks::RawStripes;
 use dally_writer::Framer;
 
 use super::difference::{self, Difference};
-use super::inputs::{Input, Inputs, small_and_remote, together};
+use super::inputs::{Input, Inputs};
+use super::remote::{small_and_remote, together};
 use crate::Result;
 
 /// Stripes that were read together, verified, each with its partition.
@@ -41,7 +42,7 @@ impl<W: Write> Copier<W> {
     }
 
     pub fn advance(&mut self) -> Result<Option<u64>> {
-        let Some(load) = self.filler.swap()? else { return Ok(None) };
+        let Some(load) = self.filler.next_load()? else { return Ok(None) };
         for (entry, partition, bytes) in &load {
             self.framer.stripe(|sink| Ok(sink.write_all(bytes).map(|()| *entry)?))?;
             self.index.iter_mut().for_each(|index| index.owners.push(*partition));
@@ -90,7 +91,7 @@ impl Filler {
     }
 
     /// The next load, unless all have been taken.
-    fn swap(&mut self) -> Result<Option<Load>> {
+    fn next_load(&mut self) -> Result<Option<Load>> {
         if let Some(load) = self.loads.as_ref().and_then(|loads| loads.recv().ok()) {
             return Ok(Some(load));
         }

@@ -1,21 +1,19 @@
 //! A merge's inputs, all of which are looked at before anything is written.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::panic::resume_unwind;
 use std::sync::Arc;
-use std::thread;
 
 use arrow_schema::SchemaRef;
 use dally_format::error::invalid;
 use dally_reader::blocks::RawStripes;
 
+use super::remote::{REMOTE_AT_ONCE, together};
 use crate::{Error, ErrorKind, Partitioning, Result, Table};
 
 /// The rest are opened again when their turn comes. A local input holds a file descriptor, and a
 /// remote one the end of its file.
 const KEPT_LOCAL: usize = 64;
 const KEPT_REMOTE: usize = 256;
-const REMOTE_AT_ONCE: usize = 16;
 
 pub(super) type Open = Arc<dyn Fn(usize) -> Result<Table> + Send + Sync>;
 
@@ -132,38 +130,4 @@ impl Inputs {
 /// Arrow's equality overlooks whether a dictionary is ordered.
 fn same_order(ours: &SchemaRef, theirs: &SchemaRef) -> bool {
     super::difference::between(ours.fields(), theirs.fields()).is_none()
-}
-
-/// How many of the next reads to make at once: neighbours that are remote, and together fit the
-/// buffer. Each is given by its bytes, or as `None` if it is local.
-pub(super) fn small_and_remote(
-    reads: impl Iterator<Item = Option<u64>>,
-    buffer_bytes: u64,
-) -> usize {
-    let left = reads.take(REMOTE_AT_ONCE).scan(buffer_bytes, |left, bytes| {
-        *left = left.checked_sub(bytes?)?;
-        Some(())
-    });
-    left.count()
-}
-
-/// The result of `work` on each item, all of which wait at the same time.
-pub(super) fn together<I: Copy + Send, T: Send>(
-    items: impl ExactSizeIterator<Item = I>,
-    work: impl Fn(I) -> T + Sync,
-) -> Vec<T> {
-    let work = &work;
-    if items.len() == 1 {
-        return items.map(work).collect();
-    }
-    thread::scope(|scope| {
-        let start = |item| (thread::Builder::new().spawn_scoped(scope, move || work(item)), item);
-        let threads: Vec<_> = items.map(start).collect();
-        let join = |(thread, item): (std::io::Result<thread::ScopedJoinHandle<_>>, _)| match thread
-        {
-            Ok(thread) => thread.join().unwrap_or_else(|panic| resume_unwind(panic)),
-            Err(_) => work(item),
-        };
-        threads.into_iter().map(join).collect()
-    })
 }

@@ -3,6 +3,7 @@
 mod copy;
 mod difference;
 mod inputs;
+mod remote;
 mod rewrite;
 
 use std::fmt;

@@ -9,7 +9,8 @@ use dally_reader::blocks::RawStripes;
 use dally_reader::{scan_as, unify_schemas};
 use dally_writer::{Framer, StripeBuilder};
 
-use super::inputs::{Inputs, small_and_remote, together};
+use super::inputs::Inputs;
+use super::remote::{small_and_remote, together};
 use crate::{Batches, Partitioning, Result, Table, WriteOptions};
 
 /// Encoding is the slower half, so reading far ahead would only take memory.

@@ -20,7 +20,8 @@ use self::plan::Plan;
 use self::remainder::Remainder;
 pub(crate) use self::sorted::{SEGMENT_ROWS, SortedMap};
 use self::streams::Streams;
-use crate::buffer::{Description, Segment};
+use crate::buffer::Segment;
+use crate::description::Description;
 use crate::flush::Job;
 use crate::options::{MapLayout, WriteOptions};
 

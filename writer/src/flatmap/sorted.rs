@@ -9,7 +9,7 @@ use dally_format::memory::Buf;
 use dally_format::values::{Shape, Values, mismatch};
 
 use super::numbering::number;
-use crate::buffer::Description;
+use crate::description::Description;
 
 /// The most rows in a segment, so that a row's number takes 16 bits.
 pub(crate) const SEGMENT_ROWS: usize = 1 << 16;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use dally_format::bits::{Bits, Presence};
 use dally_format::error::Result;
 use dally_format::flatmap::RowIndex;
-use dally_format::layout::{MapFields, bounds_order, order_shape};
+use dally_format::layout::{MapFields, bounds_order, order_shape, presence_shape};
 use dally_format::memory::Buf;
 use dally_format::statistics::Order;
 use dally_format::stream::{Effort, Encoded};
@@ -14,7 +14,7 @@ use dally_format::values::{Shape, Values};
 use super::plan::Plan;
 use super::remainder::{NO_SLOT, Remainder};
 use super::sorted::SortedMap;
-use crate::buffer::Description;
+use crate::description::Description;
 use crate::flush::{Job, checked_encode, presence_output};
 use crate::placement::Output;
 
@@ -87,7 +87,7 @@ impl Streams {
     }
 
     fn presence(&self, node: usize) -> Result<Output> {
-        let mut all = Values::new(&Shape::Unit.optional());
+        let mut all = Values::new(&presence_shape());
         for (SortedMap { present, .. }, _) in &self.segments {
             let count = present.bits().map_or(present.rows(), Bits::count);
             all.append(&Values::Unit(count).optional(present.clone()));

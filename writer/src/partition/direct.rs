@@ -10,7 +10,8 @@ use dally_format::metadata::StripeEntry;
 use dally_format::values::Values;
 
 use crate::WriteOptions;
-use crate::buffer::{Buffer, Description, Segment};
+use crate::buffer::{Buffer, Segment};
+use crate::description::Description;
 use crate::flush::flush;
 use crate::placement::Placer;
 

@@ -7,11 +7,7 @@
 mod buffer;
 mod direct;
 mod segments;
-#[cfg(unix)]
-mod send;
 mod sorted;
 mod writer;
 
-#[cfg(unix)]
-pub use send::send_range;
 pub use writer::{PartitionedFileWriter, PartitionedWriter};
