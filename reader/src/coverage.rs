@@ -15,9 +15,9 @@ use dally_format::values::{Lowerer, Refusal, Values, mismatch, span};
 
 use crate::catalog::Catalog;
 use crate::column::{Request, Reuse, StripeDirectory, load};
-use crate::filter::keys::entry_fields;
 use crate::filter::{Step, follow};
 use crate::projection::{KeysAs, Narrow, Projection, parse_columns};
+use crate::types::entry_fields;
 
 const ROWS_AT_ONCE: usize = 8192;
 

@@ -25,6 +25,7 @@ mod scan;
 mod source;
 mod stripe;
 mod table;
+mod types;
 
 pub use coverage::KeyCoverage;
 pub use damage::Damage;

@@ -52,7 +52,7 @@ impl Table {
             return Self::open(path);
         }
         let address = dally_store::Address::parse(url, store)?;
-        Self::from_source(crate::dataset::remote::ObjectSource::open(&address)?)
+        Self::from_source(crate::source::ObjectSource::open(&address)?)
     }
 
     /// Opens a file that is in memory.

@@ -14,7 +14,8 @@ use dally_format::error::{Error, Result, invalid};
 use dally_format::layout::Node;
 use dally_format::values::null_array;
 
-use crate::dataset::family::{list_item, tick};
+use crate::dataset::family::tick;
+use crate::types::list_item;
 
 /// The stored field of a struct that the scan has at `place` in `fields`.
 pub(super) fn namesake<'a>(stored: &'a [Node], fields: &Fields, place: usize) -> Option<&'a Node> {

@@ -1,8 +1,9 @@
 //! Which types can stand for each other.
 
-use arrow_schema::{DataType, FieldRef};
+use arrow_schema::DataType;
 
 use crate::filter::domain::{Domain, Kind};
+use crate::types::list_item;
 
 /// Types that hold the same kind of value, at different widths.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,16 +39,6 @@ impl<'a> Family<'a> {
             other if list_item(other).is_some() => Self::List,
             other => Self::Only(other),
         }
-    }
-}
-
-/// The items of any kind of list.
-pub(crate) fn list_item(data_type: &DataType) -> Option<&FieldRef> {
-    use DataType::*;
-    match data_type {
-        List(item) | LargeList(item) | ListView(item) | LargeListView(item) => Some(item),
-        FixedSizeList(item, _) => Some(item),
-        _ => None,
     }
 }
 

@@ -9,10 +9,9 @@ use arrow_schema::{DataType, Field, Fields};
 use dally_format::error::{Error, Result, invalid};
 use dally_format::values::null_array;
 
-use super::family::{Family, child_path, list_item};
+use super::family::{Family, child_path};
 use crate::catalog::Origin;
-use crate::filter::domain::unencoded;
-use crate::filter::keys::entry_fields;
+use crate::types::{entry_fields, list_item, unencoded};
 
 /// How far a file's fields may depart from those that are wanted.
 #[derive(Clone, Copy)]

@@ -16,7 +16,7 @@ mod paths;
 mod pattern;
 mod place;
 #[cfg(feature = "object-store")]
-pub(crate) mod remote;
+mod remote;
 mod split;
 mod unify;
 #[cfg(feature = "object-store")]

@@ -12,7 +12,7 @@ use dally_store::Address;
 use super::DatasetOptions;
 use super::hive::Folders;
 #[cfg(feature = "object-store")]
-use super::remote::ObjectSource;
+use crate::source::ObjectSource;
 use crate::{FileSource, MmapSource, Source};
 
 pub(super) enum Place {

@@ -1,62 +1,16 @@
-//! Files in object stores.
+//! From URLs to objects.
 
 use std::io;
-use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use bytes::Bytes;
 use dally_format::error::{Error, Result};
-use dally_store::{Address, Object, StoreOptions};
-use dally_threads::lock;
+use dally_store::{Address, StoreOptions};
 
 use super::listing::not_found;
 use super::pattern::{Pattern, has_extension, has_wildcard};
 use super::place::Place;
 use super::walk;
-use crate::file::REMOTE_TAIL_BYTES;
-use crate::{Source, SourceProfile};
-
-/// One version of an object.
-pub(crate) struct ObjectSource {
-    pub object: Object,
-    /// What came with the answer to opening it, until the footer is read.
-    tail: Mutex<Option<Bytes>>,
-}
-
-impl ObjectSource {
-    pub fn open(address: &Address) -> Result<Self> {
-        let opened = Object::open(address, REMOTE_TAIL_BYTES);
-        let (object, tail) =
-            opened.map_err(|error| error.context(format!("cannot open {address}")))?;
-        Ok(Self { object, tail: Mutex::new(tail) })
-    }
-}
-
-impl Source for ObjectSource {
-    fn size(&self) -> io::Result<u64> {
-        Ok(self.object.size())
-    }
-
-    fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
-        let (tail, size) = (lock(&self.tail).take(), self.object.size());
-        match (tail, ranges) {
-            (Some(tail), [range])
-                if range.end == size && size - range.start == tail.len() as u64 =>
-            {
-                Ok(vec![tail])
-            }
-            _ => self.object.read(ranges).map_err(io::Error::other),
-        }
-    }
-
-    fn profile(&self) -> SourceProfile {
-        SourceProfile::remote()
-    }
-
-    fn name(&self) -> String {
-        self.object.address().to_string()
-    }
-}
+use crate::source::ObjectSource;
 
 /// Tells objects from folders, which a store's URLs do not.
 pub(super) struct Lister<'a> {
@@ -120,7 +74,6 @@ fn is_missing(error: &Error) -> bool {
 }
 
 fn matching(folder: &Address, pattern: &Pattern) -> Result<Vec<Place>> {
-    let source = |object| ObjectSource { object, tail: Mutex::default() };
     let objects = walk::matching(folder, pattern)?.into_iter();
-    Ok(objects.map(|object| Place::Object(Arc::new(source(object)))).collect())
+    Ok(objects.map(|object| Place::Object(Arc::new(ObjectSource::listed(object)))).collect())
 }

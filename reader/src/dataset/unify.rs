@@ -8,9 +8,8 @@ use std::sync::Arc;
 use arrow_schema::{DataType, Field, FieldRef, Fields, Metadata, Schema, SchemaRef, TimeUnit};
 use dally_format::error::{Error, Result, invalid};
 
-use super::family::{Family, child_path, list_item, tick};
-use crate::filter::domain::unencoded;
-use crate::filter::keys::entry_fields;
+use super::family::{Family, child_path, tick};
+use crate::types::{entry_fields, list_item, unencoded};
 
 /// Something that was found in the file with this name.
 type Seen<'a, T> = (&'a str, &'a T);

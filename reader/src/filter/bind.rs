@@ -5,7 +5,7 @@ use std::fmt::Display;
 use arrow_schema::{DataType, Schema};
 use dally_format::error::{Error, Result, invalid};
 
-use super::domain::{Domain, Kind, Point, literal_order, unencoded};
+use super::domain::{Domain, Kind, Point, literal_order};
 use super::like::Pattern;
 use super::operand::Path;
 use super::predicate::{Predicate, Rule};
@@ -14,6 +14,7 @@ use crate::expr::Expr;
 use crate::expr::literal::Literal;
 use crate::expr::name::Resolver;
 use crate::expr::node::{Comparison, Junction, Node, too_deep};
+use crate::types::{list_item, unencoded};
 
 /// A condition used as a value is bound more than once, so nesting those multiplies the filter.
 const MAX_CONDITION_VALUES: usize = 3;
@@ -250,14 +251,8 @@ impl<'a> Binder<'a> {
         item: &Expr,
         truth: bool,
     ) -> Result<Filter> {
-        use DataType::*;
         let path = self.path(list)?;
-        let (List(items)
-        | LargeList(items)
-        | ListView(items)
-        | LargeListView(items)
-        | FixedSizeList(items, _)) = unencoded(path.data_type)
-        else {
+        let Some(items) = list_item(unencoded(path.data_type)) else {
             return Err(invalid(format_args!(
                 "list_contains needs a list, not {}",
                 path.described()

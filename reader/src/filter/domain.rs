@@ -9,6 +9,7 @@ use half::f16;
 use crate::expr::literal::{Literal, parse_blob, parse_boolean, parse_number, parse_uuid};
 use crate::expr::number::{Number, Position};
 use crate::expr::temporal::{DAY, MILLISECOND, MONTH, Moment, SECOND, parse_interval, parse_time};
+use crate::types::unencoded;
 
 /// What a type's values mean. A `tick` is the nanoseconds in one stored unit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,15 +37,6 @@ pub(crate) struct Domain {
 pub(crate) enum Point {
     Number(Position),
     Bytes(Vec<u8>),
-}
-
-/// The type under any dictionary or run-end encoding.
-pub(crate) fn unencoded(data_type: &DataType) -> &DataType {
-    match data_type {
-        DataType::Dictionary(_, values) => unencoded(values),
-        DataType::RunEndEncoded(_, values) => unencoded(values.data_type()),
-        other => other,
-    }
 }
 
 pub(super) const NAN_RANK: i64 = f64::INFINITY.to_bits() as i64 + 1;

@@ -13,7 +13,7 @@ use dally_format::error::{Result, invalid};
 
 use super::Step;
 use super::keys::first_entries;
-use super::rows::Encoded;
+use super::views::Encoded;
 
 /// The values at the end of `steps`, null wherever something on the way is.
 ///

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use arrow_array::{Array, MapArray, UInt32Array};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer, i256};
-use arrow_schema::{DataType, Field, FieldRef};
+use arrow_schema::{Field, FieldRef};
 use dally_format::error::{Result, invalid};
 use dally_format::key::MapKey;
 use foldhash::HashMap;
@@ -15,6 +15,7 @@ use super::predicate::Rule;
 use super::{kernels, rows};
 use crate::expr::literal::Literal;
 use crate::expr::number::Position;
+use crate::types::entry_fields;
 
 /// The key that `literal` names in a map with these `entries`, and the field of the map's values.
 ///
@@ -41,13 +42,6 @@ pub(crate) fn bind_key<'a>(
     let wrong =
         || invalid(format_args!("{literal} cannot be a key of {map}, whose keys are {key_type}"));
     Ok((key.ok_or_else(wrong)?, values))
-}
-
-/// The fields of a map's keys and values.
-pub(crate) fn entry_fields(entries: &Field) -> Option<(&FieldRef, &FieldRef)> {
-    let DataType::Struct(fields) = entries.data_type() else { return None };
-    let [keys, values] = &fields[..] else { return None };
-    Some((keys, values))
 }
 
 /// The entries that a map's rows cover, which are fewer than all if it is a slice.

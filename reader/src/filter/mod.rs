@@ -19,6 +19,7 @@ mod predicate;
 pub(crate) mod rows;
 #[cfg(test)]
 mod tests;
+mod views;
 
 pub use self::follow::follow;
 pub use self::leaf::Test;

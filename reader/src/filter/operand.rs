@@ -4,12 +4,12 @@ use arrow_schema::{DataType, Schema};
 use dally_format::error::{Result, invalid};
 use dally_format::key::MapKey;
 
-use super::domain::unencoded;
 use super::keys::bind_key;
 use crate::expr::Expr;
 use crate::expr::literal::Literal;
 use crate::expr::name::{Name, Resolver};
 use crate::expr::node::Node;
+use crate::types::unencoded;
 
 /// One move into a nested value.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -16,7 +16,8 @@ use dally_format::key::MapKey;
 use dally_format::values::{RowPool, has_runs_or_unions};
 
 use super::{Narrow, key_fields, narrowed_field, narrowed_fields};
-use crate::filter::keys::{entries_with, entry_fields, entry_range, first_entries};
+use crate::filter::keys::{entries_with, entry_range, first_entries};
+use crate::types::entry_fields;
 
 /// The part of `array` that `narrow` keeps, with the type that [`narrowed_field`] gives.
 pub fn apply(array: &ArrayRef, narrow: &Narrow) -> Result<ArrayRef> {

@@ -11,8 +11,8 @@ use foldhash::{HashMap, HashSet};
 use super::column::{Part, Selector};
 use super::{Column, KeysAs, Narrow, Projection, narrowed_fields};
 use crate::expr::name::Resolver;
-use crate::filter::domain::unencoded;
-use crate::filter::keys::{bind_key, entry_fields};
+use crate::filter::keys::bind_key;
+use crate::types::{entry_fields, list_item, unencoded};
 
 impl Projection {
     /// Binds `columns`, or all columns if that is `None`.
@@ -68,14 +68,10 @@ impl Binder {
                 let inner = self.narrow(fields[place].data_type(), column, done + 1)?;
                 Ok(Narrow::Fields(vec![(place, inner)]))
             }
-            (
-                List(item)
-                | LargeList(item)
-                | ListView(item)
-                | LargeListView(item)
-                | FixedSizeList(item, _),
-                Part::Field(_),
-            ) if item.data_type().is_nested() => {
+            (_, Part::Field(_))
+                if let Some(item) = list_item(data_type)
+                    && item.data_type().is_nested() =>
+            {
                 Ok(Narrow::Items(Box::new(self.narrow(item.data_type(), column, done)?)))
             }
             (Map(entries, _), Part::Keys(keys)) if done + 1 == column.parts.len() => {

@@ -9,6 +9,7 @@ mod tests;
 
 use std::sync::Arc;
 
+use crate::types::entry_fields;
 use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{DataType, Field, FieldRef, Fields, SchemaRef};
 use dally_format::key::MapKey;
@@ -17,7 +18,6 @@ use dally_format::values::with_nulls;
 pub use self::apply::apply;
 pub use self::column::{Column, KeysAs};
 pub use self::parse::{parse_columns, parse_key_groups};
-use crate::filter::keys::entry_fields;
 
 /// The part of a value that is kept.
 #[derive(Clone, Debug, PartialEq)]

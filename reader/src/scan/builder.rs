@@ -198,7 +198,7 @@ impl Scan {
 
     /// The schema of the batches.
     pub fn schema(&self) -> Result<SchemaRef> {
-        Ok(self.shape(&self.columns)?.schema)
+        Ok(self.bind_columns(&self.columns)?.schema)
     }
 
     /// Starts the scan, for batches with all their columns decoded.

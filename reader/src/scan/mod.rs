@@ -2,7 +2,9 @@
 
 mod batches;
 mod builder;
+mod column_index;
 mod engine;
+mod job;
 mod lazy;
 mod options;
 mod plan;
@@ -14,8 +16,9 @@ mod take;
 
 pub use batches::{Batches, LazyBatches, NextBefore};
 pub use builder::Scan;
+pub use column_index::ColumnIndex;
 pub use engine::{StripeEvent, observed, with_predicate};
-pub use lazy::{ColumnIndex, LazyBatch};
+pub use lazy::LazyBatch;
 pub use options::IoMode;
-pub(crate) use plan::{Delivery, Plan, Remaining, Shape};
+pub(crate) use plan::{BatchColumns, Delivery, Plan, Remaining};
 pub use stream::{BatchStream, LazyBatchStream};

@@ -37,7 +37,7 @@ pub(crate) enum Delivery {
 }
 
 /// The columns of some batches.
-pub(crate) struct Shape {
+pub(crate) struct BatchColumns {
     pub schema: SchemaRef,
     pub requests: Vec<Request>,
     /// Those of the catalog's columns that are kept whole.
@@ -46,13 +46,13 @@ pub(crate) struct Shape {
 
 /// The caller's own filter.
 pub(crate) struct Remaining {
-    pub columns: Shape,
+    pub columns: BatchColumns,
     pub predicate: Predicate,
 }
 
 /// All that one run of a scan shares.
 pub(crate) struct Plan {
-    pub output: Shape,
+    pub output: BatchColumns,
     pub pushed: Pushed,
     /// For each operand of the pushed filter, whether it is a column of the output as it stands.
     pub is_output: Vec<bool>,
@@ -73,7 +73,7 @@ pub(crate) struct Plan {
 }
 
 impl Scan {
-    pub(super) fn shape(&self, columns: &Columns) -> Result<Shape> {
+    pub(super) fn bind_columns(&self, columns: &Columns) -> Result<BatchColumns> {
         let (schema, mut parsed) = (self.catalog.schema(), Vec::new());
         let columns = match columns {
             Columns::All => None,
@@ -90,7 +90,7 @@ impl Scan {
         let requests =
             columns.iter().map(|(column, narrow)| Request::narrowed(schema, *column, narrow));
         let whole = columns.iter().filter(|(_, narrow)| *narrow == Narrow::Whole);
-        Ok(Shape {
+        Ok(BatchColumns {
             schema: output,
             requests: requests.collect(),
             whole: whole.map(|one| one.0).collect(),
@@ -131,9 +131,9 @@ impl Scan {
 
 impl Plan {
     pub fn new(scan: &Scan, delivery: Delivery) -> Result<Self> {
-        let (output, pushed) = (scan.shape(&scan.columns)?, scan.pushed()?);
+        let (output, pushed) = (scan.bind_columns(&scan.columns)?, scan.pushed()?);
         let remaining = |(columns, predicate): &(Columns, Predicate)| {
-            Ok(Remaining { columns: scan.shape(columns)?, predicate: predicate.clone() })
+            Ok(Remaining { columns: scan.bind_columns(columns)?, predicate: predicate.clone() })
         };
         let is_output =
             |operand: &Operand| operand.steps.is_empty() && output.whole.contains(&operand.column);

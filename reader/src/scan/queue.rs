@@ -4,14 +4,11 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Bound;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::thread;
 
 use arrow_array::RecordBatch;
-use dally_format::error::Result;
-use dally_format::memory::Scratch;
 
+use super::job::{Caught, Done, Job, Key, Kind};
 use super::plan::Delivery;
 use super::{LazyBatch, Plan};
 use crate::file::REMOTE_TAIL_BYTES;
@@ -19,51 +16,6 @@ use crate::stripe::{Opening, Progress, Stripe};
 
 /// Decoding these takes longer than reading a local stripe. To read further ahead only takes memory.
 const WAITING_BATCHES_A_THREAD: usize = 32;
-
-/// A file's place in the plan, and a stripe's place in the file.
-type Key = (usize, usize);
-
-/// A result, or the panic that took its place.
-pub(super) type Caught<T> = thread::Result<Result<T>>;
-
-/// The two kinds of job.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
-    /// Reads, and runs filters.
-    Open,
-    /// Makes one batch from loaded bytes.
-    Decode,
-}
-
-pub(super) enum Job {
-    File(Key),
-    Stage(Key, Box<Opening>),
-    Batch(Key, Arc<Stripe>, usize),
-}
-
-#[expect(clippy::vec_box, reason = "each goes on in its box")]
-pub(super) enum Done {
-    File(Key, Caught<Vec<Box<Opening>>>),
-    Stage(Key, Caught<Progress>),
-    Batch(Key, usize, Caught<RecordBatch>),
-}
-
-impl Job {
-    pub fn run(self, plan: &Plan, scratch: &mut Scratch) -> Done {
-        fn caught<T>(work: impl FnOnce() -> Result<T>) -> Caught<T> {
-            catch_unwind(AssertUnwindSafe(work))
-        }
-        match self {
-            Self::File(key) => Done::File(key, caught(|| plan.stripes(key.0))),
-            Self::Stage(key, opening) => Done::Stage(key, caught(|| opening.advance(plan))),
-            Self::Batch(key, stripe, number) => Done::Batch(
-                key,
-                number,
-                caught(|| stripe.record_batch(stripe.batch(number), scratch)),
-            ),
-        }
-    }
-}
 
 pub(super) enum Output {
     Decoded(RecordBatch),

@@ -14,7 +14,8 @@ use dally_format::memory::Scratch;
 use dally_threads::{lock, wait};
 
 use super::Plan;
-use super::queue::{Front, Job, Kind, Output, Queue};
+use super::job::{Job, Kind};
+use super::queue::{Front, Output, Queue};
 use crate::background::waiter;
 
 pub(super) struct Runner {

@@ -2,6 +2,8 @@
 
 mod file;
 mod mmap;
+#[cfg(feature = "object-store")]
+mod object;
 
 use std::io;
 use std::ops::{ControlFlow, Range};
@@ -11,6 +13,8 @@ use bytes::Bytes;
 
 pub use self::file::{FileSource, file_source};
 pub use self::mmap::MmapSource;
+#[cfg(feature = "object-store")]
+pub(crate) use self::object::ObjectSource;
 
 /// The bytes of one file. Implement it to read from your own storage.
 ///

@@ -17,7 +17,7 @@ use super::sieve::Kept;
 use crate::column::{ColumnReader, Part, Reuse, load};
 use crate::file::OpenFile;
 use crate::io::BufferedInput;
-use crate::scan::{Plan, Shape};
+use crate::scan::{BatchColumns, Plan};
 
 /// The rows of a stripe that survived. A *place* counts among those.
 pub(crate) struct Stripe {
@@ -48,7 +48,7 @@ impl Stripe {
     pub fn new(
         plan: &Plan,
         (file, number): (Arc<OpenFile>, usize),
-        shape: &Shape,
+        wanted: &BatchColumns,
         parts: Vec<Arc<Part>>,
         shared: Option<&BufferedInput>,
         rows: Selection,
@@ -61,7 +61,7 @@ impl Stripe {
             decoded: None,
         };
         let columns = parts.into_iter().zip(shared.into_iter().cycle()).map(column).collect();
-        let (schema, failure) = (shape.schema.clone(), Arc::default());
+        let (schema, failure) = (wanted.schema.clone(), Arc::default());
         let batch_rows = plan.options.batch_rows_for(row_bytes);
         let reuse = Reuse::Likely;
         Self { schema, file, number, rows, columns, row_bytes, batch_rows, reuse, failure }

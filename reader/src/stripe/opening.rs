@@ -15,7 +15,7 @@ use crate::Damage;
 use crate::catalog::FileView;
 use crate::column::{Part, Request, Reuse, StripeDirectory, expected_bytes};
 use crate::filter::Outcome;
-use crate::scan::{IoMode, LazyBatch, Plan, Remaining, Shape, StripeEvent};
+use crate::scan::{BatchColumns, IoMode, LazyBatch, Plan, Remaining, StripeEvent};
 
 /// A stripe that is not ready for its batches yet.
 pub(crate) struct Opening {
@@ -243,12 +243,12 @@ impl Opening {
         Ok(())
     }
 
-    fn stripe(&self, plan: &Plan, shape: &Shape, parts: Vec<Arc<Part>>) -> Stripe {
+    fn stripe(&self, plan: &Plan, wanted: &BatchColumns, parts: Vec<Arc<Part>>) -> Stripe {
         let input = self.directory.as_ref().map(|directory| &directory.input);
         Stripe::new(
             plan,
             (self.view.file.clone(), self.number),
-            shape,
+            wanted,
             parts,
             input,
             self.rows.clone(),

@@ -10,7 +10,7 @@ use dally_format::error::Result;
 
 use super::matches;
 use crate::filter::predicate::Predicate;
-use crate::filter::rows::mismatch;
+use crate::filter::views::mismatch;
 
 pub(super) fn contains(array: &dyn Array, item: &Predicate) -> Result<BooleanBuffer> {
     let (items, ranges) = match array.data_type() {

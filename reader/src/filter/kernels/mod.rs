@@ -14,7 +14,7 @@ use dally_format::error::Result;
 use self::pack::pack;
 pub(super) use self::pairs::compare;
 use super::predicate::Predicate;
-use super::rows::{Encoded, mismatch};
+use super::views::{Encoded, mismatch};
 
 /// Which rows are in the predicate's set.
 pub(super) fn matches(predicate: &Predicate, array: &dyn Array) -> Result<BooleanBuffer> {

@@ -8,7 +8,7 @@ use dally_format::error::Result;
 use super::pack::pack;
 use crate::filter::domain::{NAN_RANK, float_at, float_rank};
 use crate::filter::predicate::Members;
-use crate::filter::rows::{Integer, Numbers, with_numbers};
+use crate::filter::views::{Integer, Numbers, with_numbers};
 
 /// Up to this many vectorised passes cost less than one that hashes.
 const FEW: usize = 6;

@@ -11,7 +11,8 @@ use super::numbers::rank;
 use super::pack::pack_pairs;
 use crate::expr::node::Comparison;
 use crate::filter::domain::{Domain, Kind};
-use crate::filter::rows::{self, Encoded, Numbers, mismatch};
+use crate::filter::rows;
+use crate::filter::views::{Encoded, Numbers, mismatch};
 
 pub(in crate::filter) fn compare(
     left: &dyn Array,

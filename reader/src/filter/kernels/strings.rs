@@ -10,7 +10,7 @@ use dally_format::error::Result;
 use super::pack::{pack, pack_pairs};
 use crate::filter::like::Pattern;
 use crate::filter::predicate::Members;
-use crate::filter::rows::mismatch;
+use crate::filter::views::mismatch;
 
 /// Up to this many passes that look at one word of each value cost less than one that hashes.
 const FEW: usize = 3;

@@ -1,0 +1,60 @@
+//! A file in an object store.
+
+use std::io;
+use std::ops::Range;
+use std::sync::Mutex;
+
+use bytes::Bytes;
+use dally_format::error::Result;
+use dally_store::{Address, Object};
+use dally_threads::lock;
+
+use super::{Source, SourceProfile};
+use crate::file::REMOTE_TAIL_BYTES;
+
+/// One version of an object.
+pub(crate) struct ObjectSource {
+    pub object: Object,
+    /// What came with the answer to opening it, until the footer is read.
+    tail: Mutex<Option<Bytes>>,
+}
+
+impl ObjectSource {
+    pub fn open(address: &Address) -> Result<Self> {
+        let opened = Object::open(address, REMOTE_TAIL_BYTES);
+        let (object, tail) =
+            opened.map_err(|error| error.context(format!("cannot open {address}")))?;
+        Ok(Self { object, tail: Mutex::new(tail) })
+    }
+
+    /// An object that a listing found. Makes no request.
+    pub fn listed(object: Object) -> Self {
+        Self { object, tail: Mutex::default() }
+    }
+}
+
+impl Source for ObjectSource {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.object.size())
+    }
+
+    fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
+        let (tail, size) = (lock(&self.tail).take(), self.object.size());
+        match (tail, ranges) {
+            (Some(tail), [range])
+                if range.end == size && size - range.start == tail.len() as u64 =>
+            {
+                Ok(vec![tail])
+            }
+            _ => self.object.read(ranges).map_err(io::Error::other),
+        }
+    }
+
+    fn profile(&self) -> SourceProfile {
+        SourceProfile::remote()
+    }
+
+    fn name(&self) -> String {
+        self.object.address().to_string()
+    }
+}
