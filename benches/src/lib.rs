@@ -3,6 +3,7 @@
 pub mod latency;
 mod link;
 pub mod markdown;
+pub mod process;
 pub mod timing;
 
 use std::path::Path;

@@ -1,8 +1,5 @@
 //! Decoding a block stream directly, against the detour that it replaces and zstd Arrow IPC.
 
-#[path = "partition/usage.rs"]
-mod usage;
-
 use std::hint::black_box;
 use std::num::NonZero;
 use std::sync::Arc;
@@ -19,12 +16,11 @@ use arrow_select::concat::concat_batches;
 use clap::Parser;
 use dally::{BlockScan, BlockStream, Bytes, Table, WriteOptions, Writer};
 use dally_benches::markdown::{self, megabytes, milliseconds, ratio};
+use dally_benches::process::measured;
 use dally_benches::timing::medians;
 use dally_workload::FeatureTable;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
-
-use crate::usage::measured;
 
 /// Decodes streams that are in memory, on one thread. Needs Linux.
 #[derive(Parser)]

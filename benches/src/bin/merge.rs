@@ -1,8 +1,5 @@
 //! Merging by copying, against a plain copy and a rewrite; and what double buffering gains.
 
-#[path = "partition/usage.rs"]
-mod usage;
-
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::num::NonZero;
@@ -14,10 +11,9 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 use dally::{Bytes, FileSource, Merge, Source, Table, WriteOptions};
 use dally_benches::markdown::{self, megabytes, milliseconds, ratio};
+use dally_benches::process::measured;
 use dally_benches::timing::{medians, timed};
 use dally_workload::{FeatureTable, REFERENCE_ROWS};
-
-use crate::usage::measured;
 
 /// Merges the feature table from many files. Needs Linux.
 #[derive(Parser)]

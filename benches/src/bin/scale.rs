@@ -3,13 +3,13 @@
 use std::fs::{self, File};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use arrow_array::RecordBatch;
 use clap::Parser;
 use dally::{Table, WriteOptions, Writer};
 use dally_benches::markdown::{self, megabytes, number, ratio};
+use dally_benches::process::{in_own_process, memory};
 use dally_benches::timing::timed;
 use dally_workload::FeatureTable;
 use serde::{Deserialize, Serialize};
@@ -59,8 +59,9 @@ fn main() -> Result<()> {
 
 fn growth(path: &Path, rows: usize, budget_mib: usize) -> Result<()> {
     let write_and_scan = |rows| -> Result<[Cost; 2]> {
-        let write = Job::Write { path: path.into(), rows, budget: budget_mib * MIB }.spawn()?;
-        Ok([write, Job::Scan { path: path.into(), rows }.spawn()?])
+        let write =
+            in_own_process(&Job::Write { path: path.into(), rows, budget: budget_mib * MIB })?;
+        Ok([write, in_own_process(&Job::Scan { path: path.into(), rows })?])
     };
     let (small, large) = (write_and_scan(rows)?, write_and_scan(10 * rows)?);
     markdown::table(
@@ -87,7 +88,8 @@ fn budgets(path: &Path, rows: usize) -> Result<()> {
         "Budget MiB | Peak MiB | Peak to budget | Seconds | Stripes | File MB",
     );
     for mib in BUDGETS_MIB {
-        let cost = Job::Write { path: path.into(), rows, budget: mib * MIB }.spawn()?;
+        let cost: Cost =
+            in_own_process(&Job::Write { path: path.into(), rows, budget: mib * MIB })?;
         markdown::row(&[
             mib.to_string(),
             number(cost.peak_bytes as f64 / MIB as f64),
@@ -101,16 +103,6 @@ fn budgets(path: &Path, rows: usize) -> Result<()> {
 }
 
 impl Job {
-    /// In a new process, where no memory is left over from an earlier job.
-    fn spawn(&self) -> Result<Cost> {
-        let output = Command::new(std::env::current_exe()?)
-            .args(["--job", &serde_json::to_string(self)?])
-            .stderr(Stdio::inherit())
-            .output()?;
-        ensure!(output.status.success(), "a job ended with {}", output.status);
-        Ok(serde_json::from_slice(&output.stdout)?)
-    }
-
     fn run(&self) -> Result<Cost> {
         match self {
             Self::Write { path, rows, budget } => {
@@ -151,11 +143,4 @@ fn measure(work: impl FnOnce() -> Result<()>) -> Result<Cost> {
     let before = memory("VmRSS:")?;
     let (seconds, ()) = timed(work)?;
     Ok(Cost { seconds, peak_bytes: memory("VmHWM:")?.saturating_sub(before) })
-}
-
-fn memory(counter: &str) -> Result<u64> {
-    let status = fs::read_to_string("/proc/self/status")?;
-    let line = status.lines().find_map(|line| line.strip_prefix(counter));
-    let kibibytes = line.with_context(|| format!("the kernel does not report {counter}"))?;
-    Ok(kibibytes.trim_end_matches("kB").trim().parse::<u64>()? * 1024)
 }

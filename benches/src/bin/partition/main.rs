@@ -2,12 +2,10 @@
 
 mod run;
 mod shuffle;
-mod usage;
 
 use std::fs::File;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
@@ -17,6 +15,7 @@ use arrow_ipc::writer::StreamWriter;
 use clap::{Parser, ValueEnum};
 use dally::WriteOptions;
 use dally_benches::markdown::{self, megabytes, number, ratio};
+use dally_benches::process::in_own_process;
 use dally_benches::timing::medians;
 use dally_workload::{FeatureTable, REFERENCE_ROWS};
 
@@ -80,7 +79,7 @@ fn compare(
     for &spread in &arguments.cases {
         let run = |system| {
             let (input, key, memory) = (input.clone(), key.to_owned(), arguments.memory_mib << 20);
-            let outcome = in_own_process(&Job { system, spread, input, key, memory })?;
+            let outcome: Outcome = in_own_process(&Job { system, spread, input, key, memory })?;
             Ok((outcome.write.0 + outcome.read.0, outcome))
         };
         let systems = [System::Dally, System::Shuffle];
@@ -122,13 +121,6 @@ fn prepare(folder: &Path, batches: impl Iterator<Item = RecordBatch>) -> Result<
     arrow.into_inner()?.into_inner()?.sync_all()?;
     dally.finish()?;
     Ok((input, whole.metadata()?.len()))
-}
-
-fn in_own_process(job: &Job) -> Result<Outcome> {
-    let mut command = Command::new(std::env::current_exe()?);
-    let output = command.arg("--job").arg(serde_json::to_string(job)?).output()?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Ok(serde_json::from_slice(&output.stdout)?)
 }
 
 /// The result of `work` for each of `count` items. Each thread has a state of its own.

@@ -9,11 +9,11 @@ use arrow_array::RecordBatch;
 use arrow_ipc::reader::StreamReader;
 use clap::ValueEnum;
 use dally::{PartitionedWriter, Partitioning, Table, WriteOptions};
+use dally_benches::process::{measured, memory, written_bytes};
 use serde::{Deserialize, Serialize};
 
 use crate::on_all_cores;
 use crate::shuffle::Shuffle;
-use crate::usage::measured;
 
 type Input = StreamReader<BufReader<File>>;
 
@@ -69,12 +69,6 @@ impl Outcome {
     }
 }
 
-fn reported(file: &str, name: &str) -> Result<u64> {
-    let text = fs::read_to_string(file)?;
-    let figure = text.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next());
-    Ok(figure.with_context(|| format!("{file} has no {name}"))?.parse()?)
-}
-
 impl Job {
     pub fn run(&self) -> Result<Outcome> {
         let input = StreamReader::try_new_buffered(File::open(&self.input)?, None)?;
@@ -113,8 +107,8 @@ impl Job {
             }
         }
         outcome.file_bytes = path.metadata()?.len();
-        outcome.written_bytes = reported("/proc/self/io", "wchar:")?;
-        outcome.peak_bytes = reported("/proc/self/status", "VmHWM:")? << 10;
+        outcome.written_bytes = written_bytes()?;
+        outcome.peak_bytes = memory("VmHWM:")?;
         fs::remove_file(path)?;
         Ok(outcome)
     }
