@@ -12,7 +12,7 @@ use crate::support::projection::Projection;
 use crate::support::rows::assert_same_schema;
 use crate::support::value::column;
 use crate::support::write::stripes_of;
-use crate::support::{Dataset, Rows, error_of, for_seeds, sql};
+use crate::support::{Dataset, Rows, assert_fails, for_seeds, sql};
 use crate::tables::*;
 
 fn pushed(scan: &BlockScan, buffers: impl IntoIterator<Item = Bytes>) -> Result<Vec<RecordBatch>> {
@@ -125,7 +125,7 @@ fn an_empty_partition_still_carries_its_schema() {
     let mut reader = BlockScan::new().read(&blocks[0][..]).unwrap();
     assert_eq!((blocks.len(), reader.schema()), (1, data.schema));
     assert!(reader.next().is_none() && reader.next().is_none());
-    assert_says(&error_of(BlockScan::new().columns(["nam"]).read(&blocks[0][..])), &["nam"]);
+    assert_fails(BlockScan::new().columns(["nam"]).read(&blocks[0][..]), &["nam"]);
 }
 
 #[test]
@@ -145,8 +145,10 @@ fn a_cut_anywhere_is_an_error() {
     let bytes = Bytes::from(four_blocks().concat());
     (0..bytes.len())
         .for_each(|end| assert_refused(&[bytes.slice(..end)], &format!("cut at {end}")));
-    let error = error_of(pushed(&BlockScan::new(), four_blocks()[..3].to_vec()));
-    assert_says(&error, &["cut short", "2 of 4 blocks"]);
+    assert_fails(
+        pushed(&BlockScan::new(), four_blocks()[..3].to_vec()),
+        &["cut short", "2 of 4 blocks"],
+    );
 }
 
 #[test]
@@ -195,10 +197,7 @@ fn a_dropped_or_repeated_block_is_an_error_even_if_all_are_equal() {
 #[test]
 fn errors_name_their_cause() {
     let file = numbered(0..3).file(stripes_of(3));
-    assert_says(
-        &error_of(BlockScan::new().read(&file[..])),
-        &["not a block stream but a Dally file"],
-    );
+    assert_fails(BlockScan::new().read(&file[..]), &["not a block stream but a Dally file"]);
 
     struct Broken;
     impl Read for Broken {

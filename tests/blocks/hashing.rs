@@ -13,8 +13,7 @@ use dally::{ErrorKind, Partitioning};
 use crate::support::arrays::array_of;
 use crate::support::types::{Types, dictionary_of, list_of};
 use crate::support::value::column;
-use crate::support::{Dataset, Value, error_of, for_seeds};
-use crate::tables::assert_says;
+use crate::support::{Dataset, Value, assert_fails, error_of, for_seeds};
 
 const COUNT: usize = 1_000_003;
 
@@ -142,9 +141,9 @@ fn regular_keys_spread_evenly() {
 
 #[test]
 fn rules_that_cannot_work_are_refused() {
-    assert_says(&error_of(Partitioning::by_id(0)), &["1 to 1048576", "not 0"]);
+    assert_fails(Partitioning::by_id(0), &["1 to 1048576", "not 0"]);
     assert_eq!(error_of(Partitioning::by_hash(["k"], (1 << 20) + 1)).kind(), ErrorKind::Limit);
-    assert_says(&error_of(Partitioning::by_hash([""; 0], 2)), &["at least one key"]);
+    assert_fails(Partitioning::by_hash([""; 0], 2), &["at least one key"]);
     let nulls = || vec![Value::Null];
     let data = Dataset::of([
         ("list", list_of(Int8), nulls()),
@@ -152,7 +151,9 @@ fn rules_that_cannot_work_are_refused() {
         ("twin", Int8, nulls()),
     ]);
     for (key, cause) in [("list", "of type List"), ("twin", "two columns"), ("z", "no such")] {
-        let error = error_of(Partitioning::by_hash([key], 2).unwrap().assign(&data.batches[0]));
-        assert_says(&error, &[key, cause]);
+        assert_fails(
+            Partitioning::by_hash([key], 2).unwrap().assign(&data.batches[0]),
+            &[key, cause],
+        );
     }
 }

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use dally::{ErrorKind, Merge, Table, WriteOptions};
 
-use crate::support::error_of;
 use crate::support::source::{FAILURE, LoggingSource, NAME};
 use crate::support::write::stripes_of;
+use crate::support::{assert_fails, assert_says, error_of};
 use crate::tables::*;
 
 /// Of three inputs of four stripes each, which share a source. Only the merge holds their tables.
@@ -34,7 +34,7 @@ fn a_read_that_fails_at_any_point_leaves_the_old_file() {
         assert_eq!(error.io_kind(), Some(io::ErrorKind::ConnectionReset));
         assert_eq!(Arc::strong_count(&source), 1, "the thread still holds the inputs");
         assert_eq!(names_in(folder.path()), ["out.dally"]);
-        assert_says(&error_of(merging.finish()), &[FAILURE]);
+        assert_fails(merging.finish(), &[FAILURE]);
         assert_eq!(std::fs::read(&path).unwrap(), b"old");
     }
 }
@@ -61,7 +61,7 @@ fn a_rewrite_that_fails_or_is_dropped_leaves_nothing() {
     assert!(stripe_by_stripe().0.rewrite(stripes_of(50)).start(&path).unwrap().advance().unwrap());
     assert!(names_in(folder.path()).is_empty());
     source.fail_after(1);
-    assert_says(&error_of(merge.rewrite(stripes_of(50)).write_file(&path)), &[NAME, FAILURE]);
+    assert_fails(merge.rewrite(stripes_of(50)).write_file(&path), &[NAME, FAILURE]);
     assert!(names_in(folder.path()).is_empty());
 }
 
@@ -98,14 +98,14 @@ fn an_input_that_is_replaced_before_its_turn_is_an_error() {
             if *input == 99 && was_opened.swap(true, Relaxed) { &new } else { &old }.clone(),
         )
     });
-    assert_says(&error_of(merge.write_to(io::sink())), &["changed during the merge"]);
+    assert_fails(merge.write_to(io::sink()), &["changed during the merge"]);
 }
 
 #[test]
 fn missing_inputs_are_refused() {
     let folder = tempfile::tempdir().unwrap();
     let output = folder.path().join("out.dally");
-    assert_says(&error_of(Merge::tables([]).write_file(&output)), &["at least one input"]);
+    assert_fails(Merge::tables([]).write_file(&output), &["at least one input"]);
     let error = error_of(Merge::paths([folder.path().join("absent.dally")]).write_file(&output));
     assert_says(&error, &["absent.dally"]);
     assert!(names_in(folder.path()).is_empty());

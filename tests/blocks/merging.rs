@@ -13,7 +13,7 @@ use crate::support::rows::assert_same_schema;
 use crate::support::source::LoggingSource;
 use crate::support::types::{dictionary_of, list_of, struct_of};
 use crate::support::write::{stripes_of, write_batches};
-use crate::support::{Dataset, error_of, for_seeds, sql};
+use crate::support::{Dataset, assert_says, error_of, for_seeds, sql};
 use crate::tables::*;
 
 fn merged(files: &[Bytes]) -> Table {

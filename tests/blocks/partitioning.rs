@@ -17,7 +17,7 @@ use crate::support::source::LoggingSource;
 use crate::support::types::dictionary_of;
 use crate::support::value::values_of;
 use crate::support::write::LAYOUTS;
-use crate::support::{Dataset, Rows, Value, error_of, for_seeds, sql};
+use crate::support::{Dataset, Rows, Value, assert_fails, error_of, for_seeds, sql};
 use crate::tables::*;
 
 fn budget(bytes: usize) -> WriteOptions {
@@ -75,8 +75,8 @@ fn a_file_with_no_index_is_one_partition() {
     let table = data.table(WriteOptions::default().stripe_rows(20));
     assert_partitions(&table, &data.all(), &[0; 50], 1);
     assert_eq!(table.partitions().unwrap().partitioning(), None);
-    assert_says(&error_of(table.partition(1)), &["no partition 1", "not partitioned"]);
-    assert_says(&error_of(open(partitioned(&data, 3, 50)).partition(3)), &["0 to 2"]);
+    assert_fails(table.partition(1), &["no partition 1", "not partitioned"]);
+    assert_fails(open(partitioned(&data, 3, 50)).partition(3), &["0 to 2"]);
 }
 
 #[test]
@@ -237,10 +237,10 @@ fn the_writer_keeps_no_reference_to_a_batch() {
 fn a_refused_batch_leaves_the_writer_usable() {
     let (data, other) = (numbered(0..2), dictionaries(false, |_, entry| entry.to_string()));
     let (batch, mut writer) = (&data.batches[0], by_id(Vec::new(), &data, 3, budget(1)));
-    assert_says(&error_of(writer.write_with_ids(batch, &[0, 3])), &["row 1", "id 3", "0 to 2"]);
-    assert_says(&error_of(writer.write_with_ids(batch, &[0])), &["1 ids for 2 rows"]);
-    assert_says(&error_of(writer.write(batch)), &["an id for each row"]);
-    assert_says(&error_of(writer.write_with_ids(&other.batches[0], &[0; 100])), &["columns"]);
+    assert_fails(writer.write_with_ids(batch, &[0, 3]), &["row 1", "id 3", "0 to 2"]);
+    assert_fails(writer.write_with_ids(batch, &[0]), &["1 ids for 2 rows"]);
+    assert_fails(writer.write(batch), &["an id for each row"]);
+    assert_fails(writer.write_with_ids(&other.batches[0], &[0; 100]), &["columns"]);
     writer.write_with_ids(batch, &[2, 0]).unwrap();
     assert_partitions(&open(writer.finish().unwrap()), &data.all(), &[2, 0], 3);
 
@@ -248,8 +248,8 @@ fn a_refused_batch_leaves_the_writer_usable() {
         let rule = Partitioning::by_hash([key], 3).unwrap();
         PartitionedWriter::new(Vec::new(), data.schema.clone(), rule, budget(1))
     };
-    assert_says(&error_of(by_hash("id").unwrap().write_with_ids(batch, &[0, 0])), &["by hash"]);
-    assert_says(&error_of(by_hash("tags")), &["tags", "cannot be of type Map"]);
+    assert_fails(by_hash("id").unwrap().write_with_ids(batch, &[0, 0]), &["by hash"]);
+    assert_fails(by_hash("tags"), &["tags", "cannot be of type Map"]);
 }
 
 #[test]
@@ -258,7 +258,7 @@ fn after_the_sink_fails_the_file_never_gets_a_footer() {
     let mut writer = by_id(Meter(Arc::default(), 100), &data, 2, budget(1 << 20));
     writer.write_with_ids(&data.batches[0], &[1; 100]).unwrap();
     assert_eq!(error_of(writer.flush()).kind(), ErrorKind::Io);
-    assert_says(&error_of(writer.finish()), &["an earlier write failed"]);
+    assert_fails(writer.finish(), &["an earlier write failed"]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::support::rows::assert_same_schema;
 use crate::support::types::struct_of;
 use crate::support::value::column;
 use crate::support::write::stripes_of;
-use crate::support::{Dataset, Rows, Value, error_of, for_seeds};
+use crate::support::{Dataset, Rows, Value, assert_says, error_of, for_seeds};
 use crate::tables::*;
 
 fn rewritten(files: impl IntoIterator<Item = Bytes>, options: WriteOptions) -> Table {

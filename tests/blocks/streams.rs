@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use crate::support::source::{FAILURE, LoggingSource};
 use crate::support::value::column;
-use crate::support::{Dataset, Random, Value, error_of};
+use crate::support::{Dataset, Random, Value, assert_fails};
 use crate::tables::*;
 
 pub fn blocks_of(table: &Table) -> Vec<Bytes> {
@@ -89,7 +89,7 @@ fn small_segments_share_a_read_and_a_failed_one_can_be_retried() {
     source.fail_after(0);
     assert_eq!(stream.read_to_end(&mut bytes).unwrap_err().kind(), io::ErrorKind::ConnectionReset);
     source.fail_after(0);
-    assert_says(&error_of(stream.write_to(&mut bytes)), &[FAILURE]);
+    assert_fails(stream.write_to(&mut bytes), &[FAILURE]);
     stream.write_to(&mut bytes).unwrap();
     assert_eq!(source.take_log().loads.len(), 1);
     assert_eq!(bytes, blocks_of(&open(file).partition(0).unwrap()).concat());
@@ -170,7 +170,9 @@ mod sending {
         let (folder, path, _) = large_file();
         let mut stream = BlockStream::open(&path, 1).unwrap();
         File::options().write(true).open(&path).unwrap().set_len(1 << 20).unwrap();
-        let error = error_of(stream.send_to(&mut File::create(folder.path().join("out")).unwrap()));
-        assert_says(&error, &["in.dally", "cut short"]);
+        assert_fails(
+            stream.send_to(&mut File::create(folder.path().join("out")).unwrap()),
+            &["in.dally", "cut short"],
+        );
     }
 }

@@ -75,10 +75,3 @@ pub fn names_in(folder: &Path) -> Vec<String> {
     names.sort();
     names
 }
-
-#[track_caller]
-pub fn assert_says(error: &dally::Error, parts: &[&str]) {
-    parts
-        .iter()
-        .for_each(|part| assert!(error.to_string().contains(part), "no {part:?} in: {error}"));
-}

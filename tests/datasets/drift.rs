@@ -9,12 +9,12 @@ use dally::arrow::datatypes::{Field, Schema};
 use dally::internal::{inspect, scan_as};
 use dally::{Bytes, Dataset, DatasetOptions, KeysAs, MapKey, Result, Table};
 
-use crate::files::{assert_fails, in_memory};
+use crate::files::in_memory;
 use crate::support::rows::assert_scan;
 use crate::support::types::{Types, dictionary_of, list_of, map_of, struct_of};
 use crate::support::value::{column, map};
 use crate::support::write::{LAYOUTS, stripes_of, write_batches};
-use crate::support::{self, Rows, Value, for_seeds, sql};
+use crate::support::{self, Rows, Value, assert_fails, for_seeds, sql};
 
 const NULL: Value = Value::Null;
 

@@ -9,10 +9,10 @@ use dally::internal::inspect::{explain, summarize};
 use dally::internal::{StripeEvent, file_source, observed, parse_key_groups, with_predicate};
 use dally::{Column, Table};
 
-use crate::files::{assert_fails, ids, put, small, span, striped};
+use crate::files::{ids, put, small, span, striped};
 use crate::support::value::{column, values_of};
 use crate::support::write::stripes_of;
-use crate::support::{Dataset, sql};
+use crate::support::{Dataset, assert_fails, sql};
 
 #[test]
 fn a_summary_gives_only_bounds_that_are_values() {

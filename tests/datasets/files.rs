@@ -10,8 +10,8 @@ use dally::arrow::array::types::Int64Type;
 use dally::arrow::array::{ArrayRef, BinaryArray, Int64Array, RecordBatch};
 use dally::{Bytes, Dataset, DatasetOptions, Result, Scan};
 
+use crate::support::Random;
 use crate::support::write::{stripes_of, write_batches};
-use crate::support::{Random, error_of};
 
 /// An `id`, and a `blob` of this many bytes that cannot be compressed.
 pub fn batch(ids: Range<i64>, blob_bytes: usize) -> RecordBatch {
@@ -73,10 +73,4 @@ pub fn name_of(file: usize) -> String {
 
 pub fn number_of(name: &str) -> usize {
     name.rsplit('/').next().unwrap().trim_end_matches(".dally").parse().unwrap()
-}
-
-#[track_caller]
-pub fn assert_fails<T>(outcome: Result<T>, words: &[&str]) {
-    let message = error_of(outcome).to_string();
-    assert!(words.iter().all(|word| message.contains(word)), "{words:?} are not in: {message}");
 }

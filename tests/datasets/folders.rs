@@ -5,11 +5,11 @@ use dally::arrow::datatypes::{IntervalUnit, TimeUnit};
 use dally::{Dataset, DatasetOptions};
 use tempfile::{TempDir, tempdir};
 
-use crate::files::{assert_fails, ids, put, small, try_ids};
+use crate::files::{ids, put, small, try_ids};
 use crate::support::rows::assert_scan;
 use crate::support::value::column;
 use crate::support::write::stripes_of;
-use crate::support::{self, Rows, Value, sql};
+use crate::support::{self, Rows, Value, assert_fails, sql};
 
 fn tree(folders: &[&str]) -> TempDir {
     let root = tempdir().unwrap();

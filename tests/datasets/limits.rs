@@ -13,13 +13,13 @@ use dally::arrow::datatypes::{Field, Schema};
 use dally::internal::stripe_ranges;
 use dally::{IoMode, MapLayout, Table, WriteOptions};
 
-use crate::files::{assert_fails, ids, span, striped, try_ids};
+use crate::files::{ids, span, striped, try_ids};
 use crate::support::rows::assert_scan;
 use crate::support::source::{FAILURE, LoggingSource};
 use crate::support::types::map_of;
 use crate::support::value::{column, map};
 use crate::support::write::{stripes_of, write_batches};
-use crate::support::{Dataset, Random, Rows, sql};
+use crate::support::{Dataset, Random, Rows, assert_fails, sql};
 
 fn table_of(batch: RecordBatch, options: WriteOptions) -> Table {
     Table::from_bytes(write_batches(&batch.schema(), [batch], options)).unwrap()

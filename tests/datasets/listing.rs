@@ -6,8 +6,8 @@ use std::path::Path;
 use dally::{Dataset, DatasetOptions};
 use tempfile::{TempDir, tempdir};
 
-use crate::files::{assert_fails, ids, put, small, span, try_ids};
-use crate::support::error_of;
+use crate::files::{ids, put, small, span, try_ids};
+use crate::support::{assert_fails, error_of};
 
 /// In the order of their paths, with what a folder also holds.
 pub const FILES: [&str; 5] = ["a-1.dally", "a.dally", "a/b.dally", "a/c/d.dally", "b.dally"];

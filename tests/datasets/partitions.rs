@@ -11,8 +11,9 @@ use dally::{
     WriteOptions,
 };
 
-use crate::files::{assert_fails, batch, ids, ids_of, in_memory, span, striped, try_ids};
+use crate::files::{batch, ids, ids_of, in_memory, span, striped, try_ids};
 use crate::gate::Gate;
+use crate::support::assert_fails;
 
 fn by_key(key: &DataType) -> Bytes {
     divided(key, 4)

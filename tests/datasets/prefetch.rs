@@ -12,10 +12,10 @@ use dally::arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use dally::internal::{NextBefore, stripe_ranges};
 use dally::{Bytes, Scan, Table};
 
-use crate::files::{assert_fails, ids, ids_of, small, span, striped, try_ids};
+use crate::files::{ids, ids_of, small, span, striped, try_ids};
 use crate::gate::{Gate, State};
 use crate::support::write::{stripes_of, write_batches};
-use crate::support::{Random, error_of, sql};
+use crate::support::{Random, assert_fails, error_of, sql};
 
 /// Files of four rows, each too large to arrive whole with its footer.
 fn large_files(count: i64) -> impl Iterator<Item = Bytes> {

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use dally::arrow::datatypes::{DataType, Field, Schema};
 use dally::{AtomicSink, Bytes, Dataset, DatasetOptions, Result, Table, WriteOptions, Writer};
 
-use crate::files::{assert_fails, batch, ids, ids_of, small, span, striped, try_ids};
+use crate::files::{batch, ids, ids_of, small, span, striped, try_ids};
 use crate::server::{Fault, Server};
-use crate::support::error_of;
 use crate::support::write::write_batches;
+use crate::support::{assert_fails, error_of};
 
 const URL: &str = "s3://bucket/a.dally";
 const PATH: &str = "/bucket/a.dally";

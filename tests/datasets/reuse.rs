@@ -6,8 +6,9 @@ use std::time::SystemTime;
 use dally::{Dataset, Table};
 use tempfile::tempdir;
 
-use crate::files::{assert_fails, ids, put, small, span, striped, try_ids};
+use crate::files::{ids, put, small, span, striped, try_ids};
 use crate::gate::Gate;
+use crate::support::assert_fails;
 
 #[test]
 fn a_second_scan_reads_no_metadata_and_no_file_stays_open() {

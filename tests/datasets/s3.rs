@@ -6,14 +6,14 @@ use std::io::{self, Write};
 use dally::internal::Address;
 use dally::{AtomicSink, Dataset, DatasetOptions, StoreOptions, Table, Writer};
 
-use crate::files::{assert_fails, batch, ids, small, span, striped, try_ids};
+use crate::files::{batch, ids, small, span, striped, try_ids};
 use crate::listing::{FILES, LITTER};
 use crate::splits::sent;
 use crate::streams::{on_one_thread, streamed};
 use crate::support::rows::assert_scan;
 use crate::support::value::column;
 use crate::support::write::stripes_of;
-use crate::support::{Rows, error_of, sql};
+use crate::support::{Rows, assert_fails, error_of, sql};
 
 /// A folder of the test's own. The endpoint and the keys come from the environment.
 fn folder(test: &str) -> Option<String> {

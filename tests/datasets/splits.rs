@@ -4,11 +4,11 @@ use dally::arrow::datatypes::DataType::{Int32, Utf8};
 use dally::{Dataset, DatasetOptions, Split};
 use tempfile::tempdir;
 
-use crate::files::{assert_fails, ids, put, small, span, striped, try_ids};
+use crate::files::{ids, put, small, span, striped, try_ids};
 use crate::gate::Gate;
 use crate::support::value::column;
 use crate::support::write::stripes_of;
-use crate::support::{self, Rows, sql};
+use crate::support::{self, Rows, assert_fails, sql};
 
 pub fn sent(split: &Split) -> Split {
     let received = Split::from_bytes(&split.to_bytes()).unwrap();

@@ -8,9 +8,9 @@ use dally::{Dataset, DatasetOptions, Result, Scan};
 use futures_util::{FutureExt, StreamExt, TryStreamExt};
 use tempfile::{TempDir, tempdir};
 
-use crate::files::{assert_fails, batch, ids, ids_of, put, span, striped};
+use crate::files::{batch, ids, ids_of, put, span, striped};
 use crate::gate::{Gate, PATIENCE};
-use crate::support::sql;
+use crate::support::{assert_fails, sql};
 
 /// Runs `work` as a task, so it must be `Send`, on a runtime of one thread with no I/O driver.
 pub fn on_one_thread<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> T {

@@ -9,6 +9,7 @@ use dally::{FileWriter, Table, WriteOptions};
 
 use crate::support::Random;
 use crate::support::process::{MIB, alone, status_number};
+use crate::support::rows::assert_gives_batches;
 
 /// Checks how far `work`, the first large thing that the process does, raises its peak.
 fn assert_peak_below(bound: usize, work: impl FnOnce()) {
@@ -30,20 +31,7 @@ fn assert_written_within(budget: usize, count: usize, batch: impl Fn(usize) -> R
             writer.finish().unwrap();
         });
 
-        let (mut written, mut row) = ((0..count).map(&batch), 0);
-        let mut current = written.next().unwrap();
-        for found in Table::open(path).unwrap().scan().batches().unwrap() {
-            let mut found = found.unwrap();
-            while found.num_rows() > 0 {
-                if row == current.num_rows() {
-                    (current, row) = (written.next().unwrap(), 0);
-                }
-                let rows = found.num_rows().min(current.num_rows() - row);
-                assert!(found.slice(0, rows) == current.slice(row, rows));
-                (found, row) = (found.slice(rows, found.num_rows() - rows), row + rows);
-            }
-        }
-        assert!(row == current.num_rows() && written.next().is_none());
+        assert_gives_batches(&Table::open(path).unwrap().scan(), (0..count).map(&batch));
     });
 }
 

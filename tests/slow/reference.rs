@@ -9,6 +9,7 @@ use dally::arrow::array::{Array, BooleanArray, RecordBatch};
 use dally::{Bytes, IoMode, IoStats, KeysAs, Scan, Table, WriteOptions};
 use dally_workload::{DENSE_KEYS, FeatureTable, REFERENCE_ROWS, SPARSE_KEYS, schema};
 
+use crate::support::rows::assert_gives_batches;
 use crate::support::sql;
 use crate::support::write::write_batches;
 
@@ -90,19 +91,7 @@ fn a_predicate_on_a_rare_label_reads_a_fraction_of_the_other_columns() {
 #[test]
 #[ignore = "slow"]
 fn the_whole_table_comes_back() {
-    let (mut written, mut rest) = (generate(), RecordBatch::new_empty(schema()));
-    for batch in open().scan().batches().unwrap() {
-        let mut batch = batch.unwrap();
-        while batch.num_rows() > 0 {
-            if rest.num_rows() == 0 {
-                rest = written.next().unwrap();
-            }
-            let rows = batch.num_rows().min(rest.num_rows());
-            assert!(batch.slice(0, rows) == rest.slice(0, rows));
-            [batch, rest] = [batch, rest].map(|batch| batch.slice(rows, batch.num_rows() - rows));
-        }
-    }
-    assert!(rest.num_rows() == 0 && written.next().is_none());
+    assert_gives_batches(&open().scan(), generate());
 }
 
 #[test]

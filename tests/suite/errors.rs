@@ -9,7 +9,7 @@ use dally::{ErrorKind, Expr, Result, Table, WriteOptions, Writer};
 
 use crate::support::types::{map_of, struct_of};
 use crate::support::value::{column, map};
-use crate::support::{Dataset, Rows, Value, error_of, sql};
+use crate::support::{Dataset, Rows, Value, assert_says, error_of, sql};
 
 fn data() -> Dataset {
     Dataset::of([
@@ -30,7 +30,7 @@ fn table() -> Table {
 fn assert_invalid<T>(outcome: Result<T>, names: &[&str]) {
     let error = outcome.err().unwrap_or_else(|| panic!("no error about {names:?}"));
     assert_eq!(error.kind(), ErrorKind::InvalidInput, "{error}");
-    assert!(names.iter().all(|name| error.to_string().contains(name)), "{names:?} in: {error}");
+    assert_says(&error, names);
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn a_wrong_file_is_named() {
     fs::create_dir(path("folder.dally")).unwrap();
     for name in ["missing.dally", "empty.dally", "other.parquet", "folder.dally"] {
         for error in [error_of(Table::open(path(name))), error_of(Table::open_mmap(path(name)))] {
-            assert!(error.to_string().contains(name), "{error}");
+            assert_says(&error, &[name]);
             match name {
                 "missing.dally" => assert_eq!(error.io_kind(), Some(io::ErrorKind::NotFound)),
                 "folder.dally" => assert_ne!(error.kind(), ErrorKind::Corrupt, "{error}"),

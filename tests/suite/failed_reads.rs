@@ -8,13 +8,13 @@ use dally::{Bytes, Error, ErrorKind, IoMode, Result, Source, SourceProfile, Tabl
 
 use crate::features::*;
 use crate::support::source::{FAILURE, LoggingSource, NAME};
-use crate::support::{Rows, error_of, sql};
+use crate::support::{Rows, assert_fails, assert_says, error_of, sql};
 
 #[track_caller]
 fn assert_is_the_failure(error: Error) {
     assert_eq!(error.kind(), ErrorKind::Io);
     assert_eq!(error.io_kind(), Some(io::ErrorKind::ConnectionReset));
-    assert!(error.to_string().contains(FAILURE) && error.to_string().contains(NAME), "{error}");
+    assert_says(&error, &[FAILURE, NAME]);
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn an_error_of_the_predicate_ends_the_scan() {
     let mut batches = scan.batches().unwrap();
     for error in [error_of(batches.next().unwrap()), error_of(scan.count())] {
         assert_eq!(error.kind(), ErrorKind::Limit);
-        assert!(error.to_string().contains("out of quota"), "{error}");
+        assert_says(&error, &["out of quota"]);
     }
 }
 
@@ -98,7 +98,7 @@ fn a_scan_that_goes_on_after_a_panic_ends_in_an_error() {
     let scan = Table::from_bytes(FILE.clone()).unwrap().scan();
     let mut batches = scan.predicate(["id"], |_| panic!("a fault")).batches().unwrap();
     assert!(panic::catch_unwind(panic::AssertUnwindSafe(|| batches.next())).is_err());
-    assert!(error_of(batches.next().unwrap()).to_string().contains("panic"));
+    assert_fails(batches.next().unwrap(), &["panic"]);
     assert!(batches.next().is_none());
 }
 
@@ -135,6 +135,5 @@ fn a_file_cut_short_during_a_scan_is_an_error_that_names_it() {
     let table = Table::open(file.path()).unwrap();
     let batch = table.scan().lazy_batches().unwrap().nth(STRIPES - 1).unwrap().unwrap();
     file.as_file().set_len(1000).unwrap();
-    let error = error_of(batch.column("dense"));
-    assert!(error.to_string().contains("shrinking.dally"), "{error}");
+    assert_fails(batch.column("dense"), &["shrinking.dally"]);
 }

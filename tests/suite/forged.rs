@@ -9,7 +9,7 @@ use dally::{ErrorKind, KeysAs, MapLayout, WriteOptions};
 use crate::support::forgery::Forgery;
 use crate::support::types::{list_of, map_of, struct_of};
 use crate::support::value::map;
-use crate::support::{Dataset, Value, error_of, sql};
+use crate::support::{Dataset, Value, assert_says, error_of, sql};
 
 /// A file with one column `x`, whose footer claims another type for it.
 fn retyped(stored: DataType, values: Vec<Value>, claimed: DataType) -> Forgery {
@@ -41,7 +41,7 @@ fn an_absent_key_of_a_type_without_nulls_is_an_error() {
         ] {
             let error = error_of(outcome);
             assert_eq!(error.kind(), ErrorKind::Limit);
-            assert!(error.to_string().contains("cannot be null"), "{error}");
+            assert_says(&error, &["cannot be null"]);
         }
     }
 }

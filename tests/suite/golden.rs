@@ -1,9 +1,9 @@
 //! What format version 1 wrote keeps opening, and what a later one may add is handled.
 
 use dally::{BlockScan, Table};
-use dally_format::metadata::Footer;
 
 use crate::support::Rows;
+use crate::support::forgery::Forgery;
 use crate::support::golden::Golden;
 use crate::support::rows::{assert_same_schema, assert_scan};
 
@@ -44,11 +44,9 @@ fn keys_still_hash_to_their_golden_partitions() {
 #[test]
 fn an_unknown_section_is_skipped() {
     let Golden { bytes, rows, .. } = Golden::named("text.dally");
-    let size = bytes.len() as u64;
-    let (stripes, end) = bytes.split_at(bytes.len() - Footer::length(&bytes, size).unwrap());
-    let mut footer = Footer::read(end, size).unwrap();
+    let Forgery { bytes: stripes, mut footer } = Forgery::of(&bytes);
     footer.sections.push(("bloom filters".into(), vec![1, 2, 3]));
-    let table = Table::from_bytes([stripes, &footer.write().unwrap()].concat()).unwrap();
+    let table = Table::from_bytes([stripes, footer.write().unwrap()].concat()).unwrap();
     assert_scan(&table.scan(), &rows);
     assert!(table.verify().unwrap().is_empty());
 }

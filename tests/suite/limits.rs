@@ -15,7 +15,7 @@ use crate::support::rows::assert_scan;
 use crate::support::types::{dictionary_of, list_of};
 use crate::support::value::column;
 use crate::support::write::stripes_of;
-use crate::support::{Dataset, Rows, Value, error_of, sql};
+use crate::support::{Dataset, Rows, Value, assert_fails, assert_says, error_of, sql};
 
 const GIB: u32 = 1 << 30;
 
@@ -92,8 +92,7 @@ fn the_size_of_a_footer() {
     alone_under(CAPPED, |path| {
         let trailer = [&[GIB + 1, 1, 0].map(u32::to_le_bytes).concat()[..], &MAGIC].concat();
         File::create(path).unwrap().write_all_at(&trailer, u64::from(GIB) + 100).unwrap();
-        let error = error_of(Table::open(path));
-        assert!(error.to_string().contains("passes 1 GiB"), "{error}");
+        assert_fails(Table::open(path), &["passes 1 GiB"]);
     });
 }
 
@@ -156,7 +155,7 @@ fn levels_in_a_filter() {
         let scan = numbers().table(WriteOptions::default().threads(1)).scan().filter(deep);
         let text = format!("{}x = 1{}", "(".repeat(LEVELS), ")".repeat(LEVELS));
         for error in [error_of(scan.batches()), error_of(Expr::parse(&text))] {
-            assert!(error.to_string().contains("more than 64 levels"), "{error}");
+            assert_says(&error, &["more than 64 levels"]);
         }
     });
 }

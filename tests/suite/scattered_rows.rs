@@ -7,7 +7,7 @@ use dally_workload::{FeatureTable, SPARSE_KEYS, schema};
 
 use crate::support::source::LoggingSource;
 use crate::support::write::write_batches;
-use crate::support::{Rows, Value, error_of, for_seeds};
+use crate::support::{Rows, Value, assert_says, error_of, for_seeds};
 
 const ROWS: usize = 8192;
 
@@ -72,5 +72,5 @@ fn rows_that_touch_most_chunks_are_decoded_as_their_streams_arrive() {
     std::fs::write(&on_disk, damaged).unwrap();
     let error = error_of(Rows::read(&Table::open(&on_disk).unwrap().scan().rows(rows())));
     assert_eq!(error.kind(), ErrorKind::Corrupt);
-    assert!(error.to_string().contains("sparse_features"), "{error}");
+    assert_says(&error, &["sparse_features"]);
 }

@@ -13,7 +13,7 @@ use crate::features::{DATA, FILE, STRIPE_ROWS};
 use crate::support::types::Types;
 use crate::support::value::column;
 use crate::support::write::stripes_of;
-use crate::support::{Dataset, Rows, error_of, for_seeds};
+use crate::support::{Dataset, Rows, assert_says, error_of, for_seeds};
 
 fn numbers(count: i64) -> Dataset {
     Dataset::of([("n", Int64, column(0..count))])
@@ -66,7 +66,7 @@ fn a_path_that_cannot_be_written_is_named() {
     let path = folder.path().join("no-folder/numbers.dally");
     let error = error_of(FileWriter::create(path, numbers(1).schema, WriteOptions::default()));
     assert_eq!(error.io_kind(), Some(io::ErrorKind::NotFound));
-    assert!(error.to_string().contains("no-folder/numbers.dally"), "{error}");
+    assert_says(&error, &["no-folder/numbers.dally"]);
 }
 
 /// Takes a few bytes a call, and fails once, when it holds `fails_at` of them.
@@ -108,7 +108,7 @@ fn a_writer_whose_sink_failed_never_finishes() {
             (error.kind(), error.io_kind()),
             (ErrorKind::Io, Some(io::ErrorKind::StorageFull))
         );
-        assert!(error.to_string().contains("the disk is full"), "{error}");
+        assert_says(&error, &["the disk is full"]);
     }
 }
 

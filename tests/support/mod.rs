@@ -6,6 +6,7 @@
 pub mod arrays;
 pub mod dataset;
 pub mod draw;
+mod errors;
 pub mod filter;
 pub mod forgery;
 pub mod golden;
@@ -24,6 +25,8 @@ pub mod value;
 pub mod write;
 
 pub use dataset::Dataset;
+#[allow(unused_imports, reason = "each test binary uses a part")]
+pub use errors::{assert_fails, assert_says, error_of};
 pub use random::{Random, for_seeds};
 pub use rows::Rows;
 pub use value::Value;
@@ -32,10 +35,4 @@ pub use value::Value;
 #[track_caller]
 pub fn sql(text: &str) -> dally::Expr {
     dally::Expr::parse(text).unwrap_or_else(|error| panic!("{text}: {error}"))
-}
-
-/// The error of an operation that must fail.
-#[track_caller]
-pub fn error_of<T>(outcome: dally::Result<T>) -> dally::Error {
-    outcome.err().expect("the operation should have failed")
 }

@@ -111,6 +111,24 @@ pub fn drain(scan: &Scan) -> usize {
     scan.batches().unwrap().map(|batch| batch.unwrap().num_rows()).sum()
 }
 
+/// Checks that `scan` gives the rows of `written`, however each is cut, and holds one batch of each.
+#[track_caller]
+pub fn assert_gives_batches(scan: &Scan, mut written: impl Iterator<Item = RecordBatch>) {
+    let mut rest = RecordBatch::new_empty(scan.schema().unwrap());
+    for batch in scan.batches().unwrap() {
+        let mut batch = batch.unwrap();
+        while batch.num_rows() > 0 {
+            if rest.num_rows() == 0 {
+                rest = written.next().unwrap();
+            }
+            let rows = batch.num_rows().min(rest.num_rows());
+            assert!(batch.slice(0, rows) == rest.slice(0, rows));
+            [batch, rest] = [batch, rest].map(|batch| batch.slice(rows, batch.num_rows() - rows));
+        }
+    }
+    assert!(rest.num_rows() == 0 && written.next().is_none());
+}
+
 /// Stricter than `==`, which ignores whether a dictionary is ordered.
 #[track_caller]
 pub fn assert_same_schema(found: &SchemaRef, expected: &SchemaRef) {
