@@ -10,7 +10,7 @@ use crate::streams::blocks_of;
 use crate::support::filter::Filter;
 use crate::support::projection::Projection;
 use crate::support::rows::assert_same_schema;
-use crate::support::value::column;
+use crate::support::value::{column, values_of};
 use crate::support::write::stripes_of;
 use crate::support::{Dataset, Rows, assert_fails, for_seeds, sql};
 use crate::tables::*;
@@ -136,6 +136,17 @@ fn each_block_gives_its_rows_as_soon_as_it_is_pushed() {
         decoder.push(block).unwrap();
         assert_eq!(decoder.next_batch().unwrap().is_some(), number > 0);
         assert!(decoder.next_batch().unwrap().is_none());
+    }
+    decoder.finish().unwrap();
+}
+
+#[test]
+fn a_decoder_does_not_finish_with_batches_left() {
+    let (blocks, mut decoder) = (four_blocks(), BlockScan::new().decoder());
+    decoder.push(blocks.concat()).unwrap();
+    for row in 0..4 {
+        assert_fails(decoder.finish(), &["batches left", "next_batch"]);
+        assert_eq!(values_of(decoder.next_batch().unwrap().unwrap().column(0)), column([row]));
     }
     decoder.finish().unwrap();
 }

@@ -8,7 +8,6 @@ mod engines;
 mod files;
 mod folders;
 mod gate;
-mod limits;
 mod listing;
 mod merging;
 mod partitions;

@@ -1,5 +1,7 @@
-//! How a merge waits for remote inputs.
+//! How a merge opens its inputs, and waits for remote ones.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use dally::{Bytes, Merge, PartitionedWriter, Partitioning, Table, WriteOptions};
@@ -50,5 +52,30 @@ fn a_rewrite_fetches_the_pieces_of_partitions_together() {
             let expected = Vec::from_iter((partition..18).step_by(3));
             assert_eq!(ids(&table.partition(partition as usize).unwrap().scan()), expected);
         }
+    }
+}
+
+#[test]
+fn a_rewrite_opens_no_input_for_a_partition_that_it_lacks() {
+    let file = |id: i64| {
+        let (batch, rule) = (batch(id..id + 1, 8), Partitioning::by_id(1000).unwrap());
+        let options = WriteOptions::default();
+        let mut writer = PartitionedWriter::new(Vec::new(), batch.schema(), rule, options).unwrap();
+        writer.write_with_ids(&batch, &[if id % 2 == 0 { 900 } else { 7 }]).unwrap();
+        writer.finish().unwrap()
+    };
+    let opens = Arc::new(AtomicUsize::new(0));
+    let counted = opens.clone();
+    let merge = Merge::new((0..70).map(file), move |bytes| {
+        counted.fetch_add(1, Ordering::Relaxed);
+        Table::from_bytes(bytes.clone())
+    });
+    let merged = merge.rewrite(WriteOptions::default()).write_to(Vec::new()).unwrap();
+    let table = Table::from_bytes(merged).unwrap();
+    // The first 64 stay open.
+    assert_eq!((opens.load(Ordering::Relaxed), table.num_stripes()), (70 + 6, 2));
+    for (partition, first) in [(900, 0), (7, 1)] {
+        let expected = Vec::from_iter((first..70).step_by(2));
+        assert_eq!(ids(&table.partition(partition).unwrap().scan()), expected);
     }
 }

@@ -1,17 +1,10 @@
-//! Partitions of many files: scanned, merged and decoded.
-
-use std::io::Read;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+//! Scanning one partition of many files.
 
 use dally::arrow::array::RecordBatch;
 use dally::arrow::datatypes::DataType::{self, Float64, Int32, Int64};
-use dally::{
-    BlockScan, BlockStream, Bytes, DatasetOptions, Merge, PartitionedWriter, Partitioning, Table,
-    WriteOptions,
-};
+use dally::{Bytes, DatasetOptions, PartitionedWriter, Partitioning, Table, WriteOptions};
 
-use crate::files::{batch, ids, ids_of, in_memory, span, striped, try_ids};
+use crate::files::{batch, ids, ids_of, in_memory, striped, try_ids};
 use crate::gate::Gate;
 use crate::support::assert_fails;
 
@@ -63,44 +56,4 @@ fn the_first_file_sets_the_rule_whichever_is_opened_first() {
     let own = Table::from_bytes(by_key(&Int64)).unwrap().partition(1).unwrap();
     assert_eq!(ids_of(&sound.unwrap()), ids(&own.scan()));
     assert_fails(odd, &["d=1/2.dally and d=0/0.dally are not partitioned alike"]);
-}
-
-#[test]
-fn a_rewrite_opens_no_input_for_a_partition_that_it_lacks() {
-    let file = |id: i64| {
-        let (batch, rule) = (batch(id..id + 1, 8), Partitioning::by_id(1000).unwrap());
-        let options = WriteOptions::default();
-        let mut writer = PartitionedWriter::new(Vec::new(), batch.schema(), rule, options).unwrap();
-        writer.write_with_ids(&batch, &[if id % 2 == 0 { 900 } else { 7 }]).unwrap();
-        writer.finish().unwrap()
-    };
-    let opens = Arc::new(AtomicUsize::new(0));
-    let counted = opens.clone();
-    let merge = Merge::new((0..70).map(file), move |bytes| {
-        counted.fetch_add(1, Ordering::Relaxed);
-        Table::from_bytes(bytes.clone())
-    });
-    let merged = merge.rewrite(WriteOptions::default()).write_to(Vec::new()).unwrap();
-    let table = Table::from_bytes(merged).unwrap();
-    // The first 64 stay open.
-    assert_eq!((opens.load(Ordering::Relaxed), table.num_stripes()), (70 + 6, 2));
-    for (partition, first) in [(900, 0), (7, 1)] {
-        let expected = Vec::from_iter((first..70).step_by(2));
-        assert_eq!(ids(&table.partition(partition).unwrap().scan()), expected);
-    }
-}
-
-#[test]
-fn a_decoder_does_not_finish_with_batches_left() {
-    let (table, mut bytes) = (Table::from_bytes(striped(0..6, 2, 8)).unwrap(), Vec::new());
-    BlockStream::new(&table).unwrap().read_to_end(&mut bytes).unwrap();
-    let mut decoder = BlockScan::new().decoder();
-    decoder.push(bytes.clone()).unwrap();
-    for first in [0, 2, 4] {
-        assert_fails(decoder.finish(), &["batches left", "next_batch"]);
-        assert_eq!(ids_of(&decoder.next_batch().unwrap().unwrap()), [first, first + 1]);
-    }
-    decoder.finish().unwrap();
-    let read = BlockScan::new().read(&bytes[..]).unwrap();
-    assert_eq!(Vec::from_iter(read.flat_map(|batch| ids_of(&batch.unwrap()))), span(0..6));
 }

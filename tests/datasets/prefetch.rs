@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use dally::arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use dally::internal::{NextBefore, stripe_ranges};
-use dally::{Bytes, Scan, Table};
+use dally::{Bytes, IoMode, Scan, Table};
 
 use crate::files::{ids, ids_of, small, span, striped, try_ids};
 use crate::gate::{Gate, State};
@@ -233,6 +233,29 @@ fn an_error_waits_for_its_turn_and_names_its_file() {
 
     gate.change(|state| state.broken.clear());
     assert_eq!(ids(&dataset.scan()), span(0..24), "a failure is not remembered");
+}
+
+#[test]
+fn a_damaged_late_stripe_spares_earlier_lazy_batches() {
+    let file = striped(0..30, 10, 4096);
+    let last = stripe_ranges(&Table::from_bytes(file.clone()).unwrap()).pop().unwrap();
+    let mut all = file.to_vec();
+    all[last.start as usize..last.end as usize].fill(0xAA);
+    // One bit of a blob, so that the directory is sound and a column's load fails.
+    let mut one = file.to_vec();
+    one[(last.start + last.end) as usize / 2] ^= 1;
+    for damaged in [all, one] {
+        let scan = Table::from_bytes(damaged).unwrap().scan().io(IoMode::Eager).threads(4);
+        let batches = scan.lazy_batches().unwrap();
+        let mut batches = batches.map(|batch| batch?.to_record_batch());
+        for first in [0, 10] {
+            assert_eq!(
+                batches.next().unwrap().unwrap(),
+                crate::files::batch(first..first + 10, 4096)
+            );
+        }
+        assert_fails(batches.next().unwrap(), &["stripe 2"]);
+    }
 }
 
 #[test]

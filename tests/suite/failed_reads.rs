@@ -62,13 +62,15 @@ fn a_failed_lazy_load_fails_the_scan_even_after_its_last_batch() {
 
 #[test]
 fn a_failed_load_that_the_predicate_ignores_still_fails_the_scan() {
-    let (table, source) = LoggingSource::open(&FILE);
-    let scan = table.scan().threads(1).prefetch(0).predicate(["dense"], move |batch| {
-        source.fail_after(0);
-        assert!(batch.column("dense").is_err());
-        Ok(BooleanArray::from(vec![false; batch.num_rows()]))
-    });
-    assert_is_the_failure(error_of(Rows::read(&scan)));
+    for passes in [false, true] {
+        let (table, source) = LoggingSource::open(&FILE);
+        let scan = table.scan().threads(1).prefetch(0).predicate(["dense"], move |batch| {
+            source.fail_after(0);
+            assert_is_the_failure(error_of(batch.column("dense")));
+            Ok(BooleanArray::from(vec![passes; batch.num_rows()]))
+        });
+        assert_is_the_failure(error_of(Rows::read(&scan)));
+    }
 }
 
 #[test]
@@ -88,8 +90,8 @@ fn a_panic_in_the_predicate_reaches_the_caller() {
     for threads in [1, 3] {
         let scan = Table::from_bytes(FILE.clone()).unwrap().scan().threads(threads);
         let scan = scan.predicate(["id"], |_| panic!("a fault in the predicate"));
-        let outcome = std::thread::spawn(move || Rows::read(&scan)).join();
-        assert!(!matches!(outcome, Ok(Ok(_))));
+        let payload = std::thread::spawn(move || Rows::read(&scan)).join().unwrap_err();
+        assert_eq!(payload.downcast_ref(), Some(&"a fault in the predicate"));
     }
 }
 

@@ -1,14 +1,19 @@
 //! What metadata, limits and row numbers let a scan leave unread.
 
-use dally::arrow::datatypes::DataType::{Int32, Int64};
-use dally::{Scan, WriteOptions};
+use std::sync::Arc;
+
+use dally::arrow::array::{
+    ArrayRef, DictionaryArray, Int32Array, Int64Array, RecordBatch, StringArray,
+};
+use dally::arrow::datatypes::DataType::{Int32, Int64, Utf8};
+use dally::{IoMode, MapLayout, Scan, WriteOptions};
 
 use crate::features::*;
 use crate::support::rows::drain;
 use crate::support::source::LoggingSource;
 use crate::support::types::map_of;
 use crate::support::value::{column, map};
-use crate::support::write::stripes_of;
+use crate::support::write::{stripes_of, write_batches};
 use crate::support::{Dataset, Random, Rows, sql};
 
 /// Checks that a query returns `rows`, and gives the share of the file that it read.
@@ -109,4 +114,45 @@ fn zones_skip_chunks_within_a_stripe_of_sorted_values() {
         let [pruned, whole] = bytes_to_count(WriteOptions::default(), &data, column, &filter, 10);
         assert!(pruned * 4 < whole, "{path}: {pruned} of {whole}");
     }
+}
+
+#[test]
+fn a_sorted_dictionary_column_is_pruned_by_stripe() {
+    for has_null in [false, true] {
+        let value = |key| (!has_null || key != 25).then(|| format!("v{key:03}"));
+        let values = Arc::new(StringArray::from_iter((0..100).map(value)));
+        let keys = Int32Array::from_iter_values((0..1000).map(|row| row / 10));
+        let d: ArrayRef = Arc::new(DictionaryArray::new(keys, values));
+        let id: ArrayRef = Arc::new(Int64Array::from_iter_values(0..1000));
+        let batch = RecordBatch::try_from_iter([("id", id), ("d", d)]).unwrap();
+        let file = write_batches(&batch.schema(), [batch], stripes_of(100));
+        let read = |filter: &str, prunes| {
+            let (table, source) = LoggingSource::open(&file);
+            let scan = table.scan().filter(sql(filter)).io(IoMode::Eager).prune(prunes);
+            (Rows::read(&scan).unwrap().columns.remove(0), source.take_log().bytes())
+        };
+        let (pruned, whole) = (read("d = 'v023'", true), read("d = 'v023'", false));
+        assert_eq!((pruned.0, whole.0), (column(230..240), column(230..240)));
+        assert!(pruned.1 < whole.1, "{} of {} bytes", pruned.1, whole.1);
+        assert_eq!(read("d IS NULL", true).0, column(250..if has_null { 260 } else { 250 }));
+        assert_eq!(read("d >= 'v000'", true).0.len(), if has_null { 990 } else { 1000 });
+    }
+}
+
+#[test]
+fn without_pruning_an_absent_key_skips_no_stripe() {
+    let maps = Vec::from_iter((0..4000).map(|row| map([("a", row)])));
+    // Ids that cannot be compressed, so that they do not come with the directories.
+    let mut random = Random::new(1);
+    let noise = column((0..4000).map(|_| random.bits() as i64));
+    let data = Dataset::of([("id", Int64, noise), ("m", map_of(Utf8, Int64), maps)]);
+    let file = data.file(stripes_of(1000).maps(MapLayout::Flat));
+    let read = |filter: &str, prunes| {
+        let (table, source) = LoggingSource::open(&file);
+        let scan = table.scan().filter(sql(filter)).io(IoMode::Eager).prune(prunes);
+        (drain(&scan), source.take_log().bytes())
+    };
+    let (pruned, whole) = (read("m['b'] = 1", true), read("m['b'] = 1", false));
+    assert_eq!((pruned.0, whole.0), (0, 0));
+    assert!(pruned.1 < 8 * 4000 && whole.1 >= 8 * 4000, "{} and {} bytes", pruned.1, whole.1);
 }

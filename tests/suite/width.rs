@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
+use dally::arrow::array::cast::AsArray;
+use dally::arrow::array::types::Int64Type;
 use dally::arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use dally::arrow::datatypes::DataType::{Int32, Int64};
-use dally::{Bytes, MapLayout, WriteOptions};
+use dally::{Bytes, MapLayout, Table, WriteOptions};
 
-use crate::support::Rows;
 use crate::support::source::LoggingSource;
 use crate::support::types::map_of;
 use crate::support::value::{column, map};
 use crate::support::write::{stripes_of, write_batches};
-use crate::support::{Dataset, sql};
+use crate::support::{Dataset, Rows, assert_fails, sql};
 
 /// Room for the deeper pages of a larger directory.
 const PAGES: u64 = 16 << 10;
@@ -53,4 +54,19 @@ fn one_column_of_ten_thousand_costs_about_what_one_of_a_hundred_does() {
         bytes_to_read(&file, "c77", "c77 > 0", &expected)
     });
     assert!(wide <= narrow + 2 * PAGES, "{wide} against {narrow}");
+}
+
+#[test]
+fn thousands_of_lazy_columns_are_found_by_name() {
+    let names = Vec::from_iter((0..2000).map(|number| format!("c{number}")));
+    let arrays = (0..).map(|number| Arc::new(Int64Array::from(vec![number])) as ArrayRef);
+    let batch = RecordBatch::try_from_iter(names.iter().zip(arrays)).unwrap();
+    let table = Table::from_bytes(write_batches(&batch.schema(), [batch], stripes_of(1))).unwrap();
+    let batch = table.scan().lazy_batches().unwrap().next().unwrap().unwrap();
+    let asked = names.iter().rev();
+    let found = batch.columns(asked.clone()).unwrap();
+    assert!(
+        found.iter().map(|array| array.as_primitive::<Int64Type>().value(0)).eq((0..2000).rev())
+    );
+    assert_fails(batch.columns(asked.chain([&"C7".to_owned()])), &["no column C7"]);
 }

@@ -4,15 +4,19 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fs, io};
 
-use dally::arrow::array::{Array, RecordBatch};
+use dally::arrow::array::{
+    Array, ArrayRef, DictionaryArray, Int32Array, RecordBatch, RunArray, StringArray,
+};
 use dally::arrow::buffer::Buffer;
 use dally::arrow::datatypes::DataType::Int64;
+use dally::arrow::datatypes::{Field, Schema};
 use dally::{ErrorKind, FileWriter, Table, WriteOptions, Writer};
 
 use crate::features::{DATA, FILE, STRIPE_ROWS};
+use crate::support::rows::assert_scan;
 use crate::support::types::Types;
 use crate::support::value::column;
-use crate::support::write::stripes_of;
+use crate::support::write::{stripes_of, write_batches};
 use crate::support::{Dataset, Rows, assert_says, error_of, for_seeds};
 
 fn numbers(count: i64) -> Dataset {
@@ -131,6 +135,36 @@ fn a_small_budget_cuts_stripes_even_inside_one_batch() {
     let table = DATA.table(WriteOptions::default().memory(1 << 20));
     assert!(table.num_stripes() > 1);
     Rows::read(&table.scan()).unwrap().assert_is(&DATA.all(), "small stripes");
+}
+
+#[test]
+fn a_large_ordered_dictionary_does_not_end_a_stripe_at_every_batch() {
+    let text = |key: i32| format!("{key:0>1000}");
+    let values: ArrayRef = Arc::new(StringArray::from_iter_values((0..700).map(text)));
+    let array = |key| DictionaryArray::new(Int32Array::from(vec![key]), values.clone());
+    let data_type = array(0).data_type().clone();
+    let field = Field::new("d", data_type, false).with_dict_is_ordered(true);
+    let schema = Arc::new(Schema::new(vec![field]));
+    let batch = |key| RecordBatch::try_new(schema.clone(), vec![Arc::new(array(key))]).unwrap();
+    let file = write_batches(&schema, (0..20).map(batch), WriteOptions::default().memory(1 << 20));
+    let table = Table::from_bytes(file).unwrap();
+    assert_eq!(table.num_stripes(), 1);
+    let texts = Vec::from_iter((0..20).map(text));
+    assert_scan(&table.scan(), &Rows::of([column(texts.iter().map(String::as_str))]));
+}
+
+#[test]
+fn a_long_run_of_a_large_value_is_cut_into_stripes() {
+    // The many short runs after it make the mean value small.
+    let large = "x".repeat(10_000);
+    let values = StringArray::from_iter_values([&*large].into_iter().chain(["a", "b"].repeat(500)));
+    let runs = RunArray::try_new(&Int32Array::from_iter_values(400..=1400), &values).unwrap();
+    let batch = RecordBatch::try_from_iter([("r", Arc::new(runs) as ArrayRef)]).unwrap();
+    let file = write_batches(&batch.schema(), [batch], WriteOptions::default().memory(1 << 20));
+    let table = Table::from_bytes(file).unwrap();
+    assert!(table.num_stripes() >= 4, "{} stripes", table.num_stripes());
+    let expected = [&*large; 400].into_iter().chain(["a", "b"].repeat(500));
+    assert_scan(&table.scan(), &Rows::of([column(expected)]));
 }
 
 #[test]
