@@ -124,3 +124,13 @@ pub fn unsupported(what: impl fmt::Display) -> Error {
 pub fn over_limit(message: impl fmt::Display) -> Error {
     Error::new(ErrorKind::Limit, message)
 }
+
+/// A URL as a message may show it, even if it does not parse: without its password and query.
+pub fn without_secrets(url: &str) -> String {
+    let url = url.split('?').next().unwrap_or(url);
+    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
+    match rest.rsplit_once('@') {
+        Some((user, place)) if user.contains(':') => format!("{scheme}://{place}"),
+        _ => url.to_owned(),
+    }
+}

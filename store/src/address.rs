@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use dally_format::error::{Error, Result, invalid};
+use dally_format::error::{Error, Result, invalid, without_secrets};
 use futures_util::TryStreamExt;
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
@@ -41,7 +41,7 @@ impl Address {
     /// path of an HTTP URL is percent-decoded.
     pub fn parse(url: &str, options: &StoreOptions) -> Result<Self> {
         let wrong = |cause: &dyn fmt::Display| {
-            invalid(format!("{} is not a valid URL: {cause}", url.split('?').next().unwrap_or(url)))
+            invalid(format!("{} is not a valid URL: {cause}", without_secrets(url)))
         };
         let (scheme, rest) = url.split_once("://").ok_or_else(|| wrong(&"it has no scheme"))?;
         let scheme = scheme.to_ascii_lowercase();
@@ -62,6 +62,9 @@ impl Address {
             let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
             if bucket.is_empty() {
                 return Err(wrong(&"it has no bucket"));
+            }
+            if bucket.contains(':') {
+                return Err(wrong(&"keys and endpoints go in the options or the environment"));
             }
             (format!("{scheme}://{bucket}"), Path::parse(key))
         };
@@ -185,6 +188,18 @@ mod tests {
         let url = "http://me:word@127.0.0.1:9/a%20b/c.dally?signature=x";
         assert_eq!(parse(url).unwrap().url(), url);
         assert_eq!(parse(url).unwrap().to_string(), "http://127.0.0.1:9/a%20b/c.dally");
+    }
+
+    #[test]
+    fn a_refusal_shows_no_secret() {
+        for (url, shown) in [
+            ("ftp://me:word@127.0.0.1/a?signature=word", "ftp://127.0.0.1/a is"),
+            ("http://me:word@127.0.0.1:port/a", "http://127.0.0.1:port/a is"),
+            ("s3://me:word/word@bucket/a", "s3://bucket/a is"),
+        ] {
+            let message = parse(url).err().unwrap().to_string();
+            assert!(message.contains(shown) && !message.contains("word"), "{message}");
+        }
     }
 
     #[test]

@@ -46,6 +46,16 @@ struct Line<I, R> {
     done: BTreeMap<usize, std::thread::Result<R>>,
 }
 
+/// Drops the items that were not started, so that a loop which fails leaves no work behind.
+struct Closing<'a, I, R>(&'a Mutex<Line<I, R>>);
+
+impl<I, R> Drop for Closing<'_, I, R> {
+    fn drop(&mut self) {
+        let rest = std::mem::replace(&mut lock(self.0).items, Vec::new().into_iter().enumerate());
+        drop(rest);
+    }
+}
+
 /// Runs `work` on each item, and gives the results in order to `consume`, on the calling thread.
 pub fn for_each_in_order<I: Send + 'static, R: Send + 'static, E>(
     threads: usize,
@@ -72,6 +82,7 @@ pub fn for_each_in_order<I: Send + 'static, R: Send + 'static, E>(
             Some(())
         }
     };
+    let _closing = Closing(&shared.0);
     for _ in 1..threads.min(total) {
         let step = step.clone();
         spawn(move || while step().is_some() {});
@@ -124,6 +135,25 @@ mod tests {
         let sums =
             map(4, (0..16).collect(), |_: u32| map(4, vec![1, 2, 3], |n| n).iter().sum::<u32>());
         assert_eq!(sums, [6; 16]);
+    }
+
+    #[test]
+    fn a_failed_loop_drops_the_items_that_it_did_not_start() {
+        let (item, gate) = (Arc::new(()), Arc::new(Mutex::new(())));
+        let (caller, closed) = (std::thread::current().id(), lock(&gate));
+        // The one worker waits at the gate, or has yet to start, until the loop has failed.
+        let work = {
+            let gate = gate.clone();
+            move |number: usize| {
+                if number > 0 && std::thread::current().id() != caller {
+                    drop(lock(&gate));
+                }
+            }
+        };
+        let items = (0..100_000).map(|number| (number, item.clone())).collect();
+        assert_eq!(for_each_in_order(2, items, move |(n, _)| work(n), |()| Err(7)), Err(7));
+        assert!(Arc::strong_count(&item) <= 2);
+        drop(closed);
     }
 
     #[test]

@@ -71,7 +71,7 @@ impl Place {
 
     #[cfg(not(feature = "object-store"))]
     pub fn url(url: &str, _: &DatasetOptions) -> Result<Self> {
-        let url = url.split('?').next().unwrap_or(url);
+        let url = dally_format::error::without_secrets(url);
         Err(invalid(format!("cannot open {url}: URLs need Dally's `object-store` feature")))
     }
 
