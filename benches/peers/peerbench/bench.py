@@ -14,7 +14,7 @@ from .worker import Sample, Worker
 
 # A peer this many times slower than the best cannot decide a target, so it may stop early.
 # A process's first run is its noisiest.
-FAR_BEHIND_AT_FIRST, FAR_BEHIND = 1.6, 1.25
+FAR_BEHIND_AT_FIRST, FAR_BEHIND = 2.5, 1.25
 # Past its fair number of runs, a cell goes on while it has taken less than this in all.
 CHEAP_SECONDS = 1.0
 # A warm run that fetched more than this from storage found pages evicted, and is repeated.

@@ -15,7 +15,7 @@ import xxhash
 from .arrays import read_batches, repeated
 from .checksum import Answer
 from .model import File, Table
-from .programs import dally_program, data_folder
+from .programs import dally_program, data_folder, native_program
 from .worker import Worker
 
 WHEELS = {"duckdb": "duckdb", "lance": "pylance", "polars": "polars", "vortex": "vortex-data"}
@@ -62,7 +62,7 @@ def build(engine: str) -> str:
     """Changes when the engine does."""
     if engine == "dally":
         return stamp(dally_program())
-    return version(WHEELS[engine]) if engine in WHEELS else ""
+    return version(WHEELS[engine]) if engine in WHEELS else stamp(native_program())
 
 
 def stamp(file: Path) -> str:

@@ -33,7 +33,8 @@ fn scan(
     options: &Options,
     output: &mut Output,
 ) -> Result<()> {
-    let metadata = options.retype(ArrowReaderMetadata::load(&input, query.metadata_options())?)?;
+    let metadata =
+        options.retype(ArrowReaderMetadata::load(&input, query.metadata_options(options))?)?;
     let read_group = |group: usize| -> Result<Output> {
         let reader =
             ParquetRecordBatchReaderBuilder::new_with_metadata(input.clone(), metadata.clone());

@@ -38,10 +38,12 @@ pub struct Options {
 }
 
 impl Query {
-    /// The offset index is what skips pages. No query here can use the column index.
-    pub fn metadata_options(&self) -> ArrowReaderOptions {
-        let skips = !self.conditions.is_empty();
-        let policy = if skips { PageIndexPolicy::Optional } else { PageIndexPolicy::Skip };
+    /// The offset index is what skips pages. Without it, a page of a file that is not in memory
+    /// also takes a second read, for its header. No query here can use the column index.
+    pub fn metadata_options(&self, options: &Options) -> ArrowReaderOptions {
+        let reads_pages = !options.mapped && options.round_trip_ms.is_none();
+        let is_needed = reads_pages || !self.conditions.is_empty();
+        let policy = if is_needed { PageIndexPolicy::Optional } else { PageIndexPolicy::Skip };
         ArrowReaderOptions::new().with_offset_index_policy(policy)
     }
 

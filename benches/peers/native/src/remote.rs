@@ -40,7 +40,8 @@ pub fn read(
 ) -> Result<()> {
     let file = Arc::new(File::open(path)?);
     let mut input = Remote { file, link: Link::new(round_trip), traffic: Arc::default() };
-    let metadata = block_on(ArrowReaderMetadata::load_async(&mut input, query.metadata_options()))?;
+    let metadata =
+        block_on(ArrowReaderMetadata::load_async(&mut input, query.metadata_options(options)))?;
     let (metadata, keep) = (options.retype(metadata)?, output.keep);
 
     let read_group = |group: usize| -> Result<Output> {

@@ -10,7 +10,7 @@ from ..arrays import write_batches
 from ..bench import Bench
 from ..model import COLD, KEPT, STREAMED, WRITE, File, Reader, Results, Table
 from ..programs import dally_program
-from ..query import NOT_NULL, Condition, Options, Query
+from ..query import NOT_NULL, Condition, Query
 from ..targets import Target, faster, fewer_bytes, size_within
 
 TITLE = "Feature table"
@@ -25,9 +25,10 @@ LARGE_LEAVES = [
     "sparse_features.entries.value.list.item",
 ]
 SMALL_PAGES = "`parquet`, 16 KiB pages"
+MAPPED_PAGES = f"{SMALL_PAGES}, mapped"
 SMALLEST = "`parquet`, a column per key, smallest encodings"
 # Rows are wide, so small batches stay in the cache. Few rows are better fetched in large ones.
-PARQUET: Options = {"batch_rows": 256, "views": True}
+PARQUET = {"batch_rows": 256, "views": True}
 PARQUET_FEW_ROWS = {"batch_rows": 1024, "selectors": True}
 VORTEX_FEW_ROWS = {"batch_rows": 65_536}
 LANCE_MANY_ROWS = {"batch_rows": 1024}
@@ -88,7 +89,9 @@ def readers(files: Files, query: Query, mode: str) -> list[Reader]:
         found += [
             Reader(f"{vortex.label}, mapped", vortex, {"mapped": True}),
             Reader(vortex.label, vortex),
+            Reader(f"{parquet.label}, mapped", parquet, {"mapped": True}),
             Reader(parquet.label, parquet),
+            Reader(f"{SMALLEST}, mapped", files.smallest_per_key, {"mapped": True}),
             Reader(SMALLEST, files.smallest_per_key),
         ]
     return found + list(peers(files, SELECTIVE, BROAD).values())
@@ -102,6 +105,7 @@ def peers(files: Files, selective: Sequence[str], broad: Sequence[str]) -> dict[
         Reader("Vortex, mapped", files.vortex, {"mapped": True}, vortex),
         Reader("Vortex", files.vortex, {}, vortex),
         Reader("Lance", files.lance, {}, dict.fromkeys(broad, LANCE_MANY_ROWS)),
+        Reader(MAPPED_PAGES, files.small_pages, PARQUET | {"mapped": True}, parquet),
         Reader(SMALL_PAGES, files.small_pages, PARQUET, parquet),
         Reader(files.parquet.label, files.parquet, PARQUET, parquet),
     ]

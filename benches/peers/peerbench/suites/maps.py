@@ -69,14 +69,15 @@ def time_filter(bench: Bench, table: Table, query: Query) -> list[Target]:
     parquet = File("`parquet`, 1 MiB pages", table, "parquet", pages)
     small = File("`parquet`, 16 KiB pages", table, "parquet", pages | {"page_bytes": 16 << 10})
     skipping = {"selectors": True, "views": True, "batch_rows": 1024}
-    afterwards = {"afterwards": True, "views": True, "batch_rows": 1024}
+    afterwards = {"afterwards": True, "views": True, "batch_rows": 1024, "mapped": True}
     lance = File("Lance", table, "lance")
     readers = [
         Reader("Dally", File("Dally", table, "dally")),
         Reader("Vortex, mapped", File("Vortex", table, "vortex"), {"mapped": True}),
+        Reader(f"{small.label}, mapped", small, skipping | {"mapped": True}),
         Reader(small.label, small, skipping),
         Reader(parquet.label, parquet, skipping),
-        Reader("`parquet`, filtered after a scan", parquet, afterwards),
+        Reader("`parquet`, mapped, filtered after a scan", parquet, afterwards),
         Reader("Lance", lance, {"filter_rows": 65_536}, {"lightgbm": {"filter_rows": 4096}}),
         Reader("DuckDB", parquet, other_engine="duckdb"),
         Reader("Polars", parquet, other_engine="polars"),

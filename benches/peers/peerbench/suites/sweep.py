@@ -19,7 +19,8 @@ def run(bench: Bench) -> list[Target]:
     files, results = features.Files(bench.scaled(features.ROWS)), bench.results
     dally = [Reader("Dally", files.dally), Reader("Dally, eager", files.dally, {"eager": True})]
     tuned = features.peers(files, QUERY_NAMES[:4], QUERY_NAMES[4:])
-    peers = [tuned[label] for label in ("Vortex, mapped", "Lance", features.SMALL_PAGES)]
+    labels = ("Vortex, mapped", "Lance", features.MAPPED_PAGES, features.SMALL_PAGES)
+    peers = [tuned[label] for label in labels]
     lines: dict[str, dict[float, float]] = {"Eager": {}, "Best peer": {}, "Deferred": {}}
     for name, share in SHARES.items():
         query = Query(name, conditions=(Condition("score", "<", f"{share:f}"),))
