@@ -7,16 +7,18 @@ use dally_format::error::Result;
 use dally_format::metadata::{FlatEntry, NodeEntry, StripeEntry, write_directory};
 use dally_format::stream::{Encoded, Stream};
 
-/// A row index is kept if the rest of its map is at least this many times as large.
-pub(crate) const ROW_INDEX_SHARE: usize = 6;
-
 /// An encoded part of a stripe. A flat map's parts come together, and `EndOfMap` follows them.
 pub(crate) enum Output {
     Node(usize, Encoded),
     Key(Vec<u8>, Encoded),
     Bucket(Encoded),
     Order(Encoded),
-    EndOfMap { node: usize, has_repeats: bool, row_index: Option<Sealed> },
+    /// A row index comes with the size that the rest of its map must have, for it to be kept.
+    EndOfMap {
+        node: usize,
+        has_repeats: bool,
+        row_index: Option<(Sealed, usize)>,
+    },
 }
 
 /// Writes each body as it comes. A flat map's heads wait, and lie together after its bodies, so
@@ -87,15 +89,15 @@ impl<'a> Placer<'a> {
         Ok(())
     }
 
-    fn end_map(&mut self, row_index: Option<Sealed>) -> Result<FlatEntry> {
+    fn end_map(&mut self, row_index: Option<(Sealed, usize)>) -> Result<FlatEntry> {
         let (mut map, heads) = (std::mem::take(&mut self.map), std::mem::take(&mut self.heads));
         let keys = map.keys.iter_mut().map(|(_, stream)| stream);
         keys.chain(&mut map.buckets)
             .chain([&mut map.order])
             .for_each(|s| move_head(s, self.offset));
         self.write(&heads)?;
-        let most = std::mem::take(&mut self.map_bytes) / ROW_INDEX_SHARE;
-        if let Some(index) = row_index.filter(|index| index.bytes.len() <= most) {
+        let map_bytes = std::mem::take(&mut self.map_bytes);
+        if let Some((index, _)) = row_index.filter(|(_, least)| map_bytes >= *least) {
             let start = self.offset;
             self.write(index.bytes.items())?;
             map.row_index = (start..self.offset, index.salt);

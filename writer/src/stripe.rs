@@ -54,7 +54,17 @@ fn flatten(
 
 impl StripeBuilder {
     /// Fails if the schema cannot be stored, or the options do not suit it.
-    pub fn new(schema: SchemaRef, mut options: WriteOptions) -> Result<Self> {
+    pub fn new(schema: SchemaRef, options: WriteOptions) -> Result<Self> {
+        let claim = Claim::new(options.memory / 4 * 3);
+        Self::with_claim(schema, options, claim)
+    }
+
+    /// For a caller that has a budget of its own, and ends each stripe in time.
+    pub(crate) fn without_budget(schema: SchemaRef, options: WriteOptions) -> Result<Self> {
+        Self::with_claim(schema, options.memory(usize::MAX), Claim::new(0))
+    }
+
+    fn with_claim(schema: SchemaRef, mut options: WriteOptions, claim: Claim) -> Result<Self> {
         options.check()?;
         options.threads = dally_threads::count(options.threads);
         let (_, fingerprint) = schema::write(&schema)?;
@@ -66,7 +76,7 @@ impl StripeBuilder {
             schema,
             fingerprint,
             nodes,
-            _claim: Claim::new(options.memory / 4 * 3),
+            _claim: claim,
             options,
             buffers,
             rows: 0,

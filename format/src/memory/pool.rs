@@ -115,7 +115,8 @@ impl Piece {
 struct Pool {
     idle: BTreeMap<usize, Vec<Piece>>,
     idle_bytes: usize,
-    claimed_bytes: usize,
+    /// Wide enough for any number of boundless claims.
+    claimed_bytes: u128,
     lent_bytes: usize,
     peak_lent_bytes: usize,
     untouched: Option<Piece>,
@@ -128,9 +129,7 @@ pub struct Claim(usize);
 impl Claim {
     /// Allocates nothing.
     pub fn new(bytes: usize) -> Self {
-        let mut pool = pool();
-        let bytes = bytes.min(usize::MAX - pool.claimed_bytes);
-        pool.claimed_bytes += bytes;
+        pool().claimed_bytes += bytes as u128;
         Self(bytes)
     }
 }
@@ -138,7 +137,7 @@ impl Claim {
 impl Drop for Claim {
     fn drop(&mut self) {
         let mut pool = pool();
-        pool.claimed_bytes = pool.claimed_bytes.saturating_sub(self.0);
+        pool.claimed_bytes = pool.claimed_bytes.saturating_sub(self.0 as u128);
         let most = pool.most_idle_bytes();
         let evicted = pool.evict_to(most);
         drop(pool);
@@ -163,7 +162,7 @@ impl Pool {
     }
 
     fn most_idle_bytes(&self) -> usize {
-        self.claimed_bytes.max(MAX_IDLE_BYTES)
+        usize::try_from(self.claimed_bytes).unwrap_or(usize::MAX).max(MAX_IDLE_BYTES)
     }
 
     fn evict_to(&mut self, idle_bytes: usize) -> Vec<Piece> {
@@ -218,7 +217,7 @@ mod tests {
     fn idle_memory_passes_the_cap_only_under_a_claim() {
         let size = MAX_IDLE_BYTES / 4;
         for (claimed_bytes, kept) in [(0, 4), (size, 4), (6 * size, 6)] {
-            let mut pool = Pool { claimed_bytes, ..Pool::default() };
+            let mut pool = Pool { claimed_bytes: claimed_bytes as u128, ..Pool::default() };
             let pieces: Vec<_> = (0..8).map(|_| pool.take(size).0).collect();
             let refused = pieces.into_iter().filter_map(|piece| pool.give(piece)).count();
             assert_eq!((pool.idle_bytes, refused), (kept * size, 8 - kept));

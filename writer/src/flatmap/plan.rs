@@ -9,7 +9,6 @@ use dally_format::values::Interner;
 use super::order::slot_order;
 use super::sorted::SortedMap;
 use crate::options::{MapLayout, WriteOptions};
-use crate::placement::ROW_INDEX_SHARE;
 
 const MOST_FLAT_KEYS: usize = 1 << 16;
 /// Past this many distinct keys, only those that are common within a segment are counted.
@@ -20,6 +19,7 @@ const LEAST_COUNTED_KEYS: usize = 1 << 12;
 /// A key's stream costs about a fifth of this before it holds anything.
 const LEAST_KEY_WEIGHT: usize = 512;
 const LEAST_KEY_ROWS: usize = 16;
+const LEAST_INDEXED_KEYS: usize = 16;
 const BUCKET_ENTRIES: usize = 512;
 const MOST_BUCKETS: usize = 1024;
 /// With no common key, a map of fewer entries is too small to gain from buckets.
@@ -31,8 +31,8 @@ pub(super) struct Plan {
     pub keys: Interner,
     /// A power of two. If no entry overflows, none is written.
     pub buckets: usize,
-    /// Whether a row index could be worth its bytes.
-    pub has_row_index: bool,
+    /// If a row index could be worth its bytes: from what stored size of the map.
+    pub indexed_from: Option<usize>,
 }
 
 /// Distinct keys, and how many rows have each.
@@ -79,15 +79,40 @@ impl Plan {
             None => ascending,
         };
         let buckets = (entries - flat_entries).div_ceil(BUCKET_ENTRIES).next_power_of_two();
-        let has_row_index = keys.len() >= 16
-            && 2 * flat_entries < rows * keys.len()
-            && RowIndex::length(keys.len(), rows) <= weight / ROW_INDEX_SHARE;
-        Some(Self { keys, buckets: buckets.min(MOST_BUCKETS), has_row_index })
+        let indexed_from =
+            size_that_repays_index(keys.len(), rows, flat_entries).filter(|size| *size <= weight);
+        Some(Self { keys, buckets: buckets.min(MOST_BUCKETS), indexed_from })
     }
+}
+
+/// A row index spares a lookup the keys that its row lacks. So it may take a third of the map's
+/// size times the share of keys that are absent, and never more than a sixth.
+fn size_that_repays_index(keys: usize, rows: usize, entries: usize) -> Option<usize> {
+    let absent_a_row = keys as f64 - entries as f64 / rows as f64;
+    let share = (absent_a_row / keys as f64 / 3.0).min(1.0 / 6.0);
+    (keys >= LEAST_INDEXED_KEYS && absent_a_row >= LEAST_INDEXED_KEYS as f64 / 2.0)
+        .then(|| (RowIndex::length(keys, rows) as f64 / share) as usize)
 }
 
 fn numbered<'a>(keys: impl Iterator<Item = &'a [u8]>) -> Interner {
     let mut numbers = Interner::default();
     keys.for_each(|key| _ = numbers.intern(key));
     numbers
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fuller_a_map_the_larger_it_must_be_to_get_an_index() {
+        let (keys, rows) = (200, 1000);
+        let times_the_index = |percent_present: usize| {
+            let size = size_that_repays_index(keys, rows, keys * rows * percent_present / 100)?;
+            Some((size as f64 / RowIndex::length(keys, rows) as f64).round())
+        };
+        let expected = [Some(6.0), Some(6.0), Some(6.0), Some(12.0), Some(30.0), None, None];
+        assert_eq!([5, 49, 51, 75, 90, 97, 100].map(times_the_index), expected);
+        assert_eq!(size_that_repays_index(15, rows, rows), None);
+    }
 }

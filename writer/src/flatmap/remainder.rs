@@ -36,8 +36,11 @@ impl Remainder {
         let overflow =
             slots.contains(&NO_SLOT).then(|| overflow(map, &slots, plan.buckets, fields));
         let (overflow, order) = (overflow.transpose()?, order(map, &slots));
-        let bitmaps =
-            if plan.has_row_index { bitmaps(map, &slots, plan.keys.len()) } else { Buf::new() };
+        let bitmaps = if plan.indexed_from.is_some() {
+            bitmaps(map, &slots, plan.keys.len())
+        } else {
+            Buf::new()
+        };
         map.forget_rows();
         Ok(Self { slots, has_repeats, overflow, order, bitmaps })
     }

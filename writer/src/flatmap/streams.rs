@@ -155,11 +155,11 @@ impl Streams {
     }
 
     fn end(&self, node: usize) -> Result<Output> {
-        let row_index = self.plan.has_row_index.then(|| {
+        let row_index = self.plan.indexed_from.map(|least| {
             let mut bitmaps = Buf::new();
             bitmaps.reserve(self.segments.iter().map(|(_, rest)| rest.bitmaps.len()).sum());
             self.segments.iter().for_each(|(_, rest)| bitmaps.extend(rest.bitmaps.items::<u8>()));
-            RowIndex::write(bitmaps.items(), self.runs.len())
+            (RowIndex::write(bitmaps.items(), self.runs.len()), least)
         });
         let has_repeats = self.segments.iter().any(|(_, rest)| rest.has_repeats);
         Ok(Output::EndOfMap { node, has_repeats, row_index })

@@ -144,8 +144,8 @@ impl Encoder<'_> {
             none => {
                 let maps = if is_plain { MapLayout::Plain } else { options.maps };
                 // Segments are cut here, so the builder can take each batch in one step.
-                let options = options.clone().maps(maps).memory(usize::MAX);
-                none.insert(StripeBuilder::new(self.rows.schema.clone(), options)?)
+                let options = options.clone().maps(maps);
+                none.insert(StripeBuilder::without_budget(self.rows.schema.clone(), options)?)
             }
         };
         let mut finish = |builder: &mut StripeBuilder| -> Result<()> {
