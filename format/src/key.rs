@@ -8,7 +8,7 @@ use crate::error::{Result, invalid};
 
 /// A map key: an integer, a string or bytes.
 ///
-/// Make one with `into()`, from any integer type, `&str`, `String`, `&[u8]` or `Vec<u8>`.
+/// Make one with `into()`, from `i8` to `i64`, `u8` to `u64`, `&str`, `String`, `&[u8]` or `Vec<u8>`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum MapKey {

@@ -167,7 +167,7 @@ class Scan:
     def io_stats(self) -> IoStats:
         """What all runs of this scan have read so far, in this process."""
         total, columns = self._files.dataset.io_stats()
-        return IoStats(*total, {name: IoCounts(*counts) for name, counts in columns})
+        return IoStats(*total, columns={name: IoCounts(*counts) for name, counts in columns})
 
     def __arrow_c_schema__(self) -> object:
         return self.schema.__arrow_c_schema__()

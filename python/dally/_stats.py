@@ -13,7 +13,7 @@ class IoCounts:
     loads: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class IoStats(IoCounts):
     """All reading, with metadata and merged gaps, and that of each top-level column's streams."""
 

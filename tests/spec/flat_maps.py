@@ -116,6 +116,8 @@ def read_flat_map(stripe: Stripe, flat: Record, page: Record, entries: Field) ->
     slots = read_slots(stripe, pages, value)
     same(flat.keys, len(slots), "the number of keys")
     stripe.seen.add("flat keys" if slots else "flat map without flat keys")
+    stripe.seen.add(f"flat values, {'nullable' if value.nullable else 'required'}")
+    stripe.seen.update([f"flat keys of {key.type.name}", f"flat {value.type.name}"])
     parts = (field_shape(key), field_shape(value))
     others = read_buckets(stripe, pages, flat.buckets, parts)
     for key_page in pages:

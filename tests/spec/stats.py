@@ -104,8 +104,8 @@ def check_entry(
 def check_zones(
     data: bytes, head_checksum: int, type_: Type, values: list, seen: set[str]
 ) -> None:
-    seen.add("zones")
     type_ = value_type(type_)
+    seen.add(f"zones of {type_.name}")
     same(Cursor(data[-4:]).u32(), crc(data[:-4]) ^ head_checksum, "the zones' checksum")
     cursor = Cursor(data[:-4])
     size = 2 ** cursor.u8()

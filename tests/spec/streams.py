@@ -109,6 +109,8 @@ class Stripe(Region):
             pages = read_section(head, user.shape, head.varint(), seen)
             require(pages.plan.name != "Dictionary", "a dictionary has a dictionary")
             user.entries = read_chunks(body, pages, seen)
+            seen.add(f"dictionary of {pages.plan.name}")
+            seen.add(f"codes under codec {section.codec}")
             if len(pages.sizes) > 1:
                 seen.add("several dictionary pages")
             if number:

@@ -4,6 +4,7 @@ The modules beside this one follow docs/format.md, "The bytes" in docs/blocks.md
 dally.fbs, and nothing else. Change them from those documents, never from the Rust code.
 """
 
+import hashlib
 import math
 import struct
 from functools import cache
@@ -33,7 +34,11 @@ FEATURES = {
     *("float exceptions", "FSST escape"),
     *("several chunks", "empty chunk, all missing", "empty chunk, no bytes needed"),
     *("several dictionary pages", "several dictionaries in a stream"),
-    *("zones", "null zone", "cut bounds"),
+    *("dictionary of FSST", "codes under codec 0", "codes under codec 1"),
+    *(f"zones of {name}" for name in ("int64", "uint64", "double", "string")),
+    *("zones of bool", "zones of decimal", "null zone", "cut bounds"),
+    *("flat values, nullable", "flat values, required", "flat struct"),
+    *(f"flat keys of {name}" for name in ("string", "int32", "uint16")),
     *("presence stream", "several NodePages", "several KeyPages"),
     *("flat keys", "flat map without flat keys", "order stream", "repeats"),
     *("buckets", "several buckets", "empty bucket", "a bucket in several pages"),
@@ -59,6 +64,15 @@ def columns(table):
 def test_every_arrow_stream_has_a_golden_file():
     streams = sorted(path.stem for path in GOLDEN.glob("*.arrows"))
     assert streams == sorted(Path(name).stem for name in FILES)
+
+
+def test_no_golden_file_has_changed():
+    sums = GOLDEN.with_suffix(".sha256").read_text().splitlines()
+    found = [
+        f"{hashlib.sha256(path.read_bytes()).hexdigest()}  v1/{path.name}"
+        for path in GOLDEN.iterdir()
+    ]
+    assert sorted(found) == sorted(sums)
 
 
 @pytest.mark.parametrize("name", FILES)

@@ -1,11 +1,13 @@
 //! What format version 1 wrote keeps opening, and what a later one may add is handled.
 
-use dally::{BlockScan, Table};
+use dally::arrow::datatypes::DataType::Int64;
+use dally::{BlockScan, ErrorKind, Table, WriteOptions};
+use dally_format::stream::Stream;
 
-use crate::support::Rows;
-use crate::support::forgery::Forgery;
+use crate::support::forgery::{Forgery, file_of_structure};
 use crate::support::golden::Golden;
 use crate::support::rows::{assert_same_schema, assert_scan};
+use crate::support::{Dataset, Rows, Value, assert_says, error_of};
 
 #[test]
 fn every_golden_file_is_sound_and_gives_its_rows() {
@@ -42,11 +44,35 @@ fn keys_still_hash_to_their_golden_partitions() {
 }
 
 #[test]
+fn an_unknown_type_codec_or_encoding_needs_a_later_version() {
+    let data = Dataset::of([("x", Int64, vec![Value::Int(1), Value::Null, Value::Int(1 << 40)])]);
+    let file = data.file(WriteOptions::default());
+    let Stream { head, body, .. } = Forgery::of(&file).stream(0);
+    // A head has a salt, a shift, a codec, the plans Optional and of the values, and the sizes.
+    let places = [
+        (head.start + 5, "compression 99"),
+        (head.start + 6, "encoding 99"),
+        (head.start + 8, "integer encoding 99"),
+        (body.start, "boolean encoding 99"),
+    ];
+    let outcomes = places.map(|(place, name)| {
+        let mut later = Forgery::of(&file);
+        later.put(place, &[99]);
+        (error_of(later.read(|scan| scan)), name)
+    });
+    let later_type = error_of(Table::from_bytes(file_of_structure(&[1, 1, b'x', 0, 99])));
+    for (error, name) in outcomes.into_iter().chain([(later_type, "type 99")]) {
+        assert_eq!(error.kind(), ErrorKind::Unsupported, "{error}");
+        assert_says(&error, &[name, "a later version"]);
+    }
+}
+
+#[test]
 fn an_unknown_section_is_skipped() {
     let Golden { bytes, rows, .. } = Golden::named("text.dally");
-    let Forgery { bytes: stripes, mut footer } = Forgery::of(&bytes);
-    footer.sections.push(("bloom filters".into(), vec![1, 2, 3]));
-    let table = Table::from_bytes([stripes, footer.write().unwrap()].concat()).unwrap();
+    let mut later = Forgery::of(&bytes);
+    later.footer.sections.push(("bloom filters".into(), vec![1, 2, 3]));
+    let table = Table::from_bytes(later.file().unwrap()).unwrap();
     assert_scan(&table.scan(), &rows);
     assert!(table.verify().unwrap().is_empty());
 }

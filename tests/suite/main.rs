@@ -5,8 +5,6 @@ mod support;
 
 mod damage;
 mod deferred_io;
-#[cfg(target_os = "linux")]
-mod durability;
 mod errors;
 mod failed_reads;
 mod features;

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use dally::arrow::datatypes::DataType::{Int64, Utf8};
 use dally::{Bytes, Damage, ErrorKind, IoMode, MapLayout, Scan, Source, Table};
 
+use crate::support::forgery::Forgery;
 use crate::support::golden::Golden;
 use crate::support::types::map_of;
 use crate::support::value::{column, map};
@@ -71,6 +72,21 @@ fn verifying_notices_a_flip_of_any_byte() {
             }
         }
     }
+}
+
+#[test]
+fn verifying_notices_bytes_that_no_stripe_or_two_stripes_hold() {
+    let file = Golden::named("reordered.dally").bytes;
+    let (mut repeated, mut later) = (Forgery::of(&file), Forgery::of(&file));
+    repeated.footer.stripes.push(repeated.footer.stripes[0]);
+    later.bytes.extend(b"a later section's own");
+    let unexplained = later.file().unwrap();
+    for damaged in [[&file[..], &file].concat(), repeated.file().unwrap(), unexplained] {
+        let found = Table::from_bytes(damaged).unwrap().verify().unwrap();
+        assert!(found.len() == 1 && found[0].to_string().contains("stripe"), "{found:?}");
+    }
+    later.footer.sections.push(("bloom filters".into(), Vec::new()));
+    assert!(Table::from_bytes(later.file().unwrap()).unwrap().verify().unwrap().is_empty());
 }
 
 #[test]

@@ -75,9 +75,13 @@ impl Forgery {
         self.bytes[entry + field..][..4].copy_from_slice(&value.to_le_bytes());
     }
 
+    pub fn file(&self) -> Result<Vec<u8>> {
+        Ok([self.bytes.clone(), self.footer.write()?].concat())
+    }
+
     /// Reads it as if all its checksums were right.
     pub fn read(&self, query: impl FnOnce(Scan) -> Scan) -> Result<Rows> {
-        let table = Table::from_bytes([self.bytes.clone(), self.footer.write()?].concat())?;
+        let table = Table::from_bytes(self.file()?)?;
         unchecked(|| Rows::read(&query(table.scan().threads(1))))
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::Args;
 use dally::internal::inspect;
-use dally::{Damage, Table};
+use dally::{Damage, ErrorKind, Table};
 use serde_json::{Value, json};
 
 use crate::units::counted;
@@ -83,8 +83,15 @@ fn lines(file: &Path, outcome: &Outcome) -> Vec<String> {
 }
 
 fn entry(file: &Path, outcome: &Outcome) -> Value {
-    let fault = |damage: Option<&Damage>, message: String| {
+    let fault = |kind: ErrorKind, damage: Option<&Damage>, message: String| {
         json!({
+            "kind": match kind {
+                ErrorKind::Corrupt => "corrupt",
+                ErrorKind::Unsupported => "unsupported",
+                ErrorKind::Limit => "limit",
+                ErrorKind::Io => "io",
+                _ => "invalid_input",
+            },
             "stripe": damage.and_then(Damage::stripe),
             "column": damage.and_then(Damage::column),
             "key": damage.and_then(Damage::key).map(view::key),
@@ -92,8 +99,10 @@ fn entry(file: &Path, outcome: &Outcome) -> Value {
         })
     };
     let faults = match outcome {
-        Ok((_, damage)) => damage.iter().map(|one| fault(Some(one), one.to_string())).collect(),
-        Err(error) => vec![fault(None, error.to_string())],
+        Ok((_, damage)) => {
+            damage.iter().map(|one| fault(ErrorKind::Corrupt, Some(one), one.to_string())).collect()
+        }
+        Err(error) => vec![fault(error.kind(), None, error.to_string())],
     };
     json!({ "path": place::name(file), "ok": is_sound(outcome), "faults": faults })
 }

@@ -36,3 +36,31 @@ pub fn type_name(data_type: &DataType) -> String {
         other => other.to_string().to_lowercase(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use arrow_schema::{DataType::*, IntervalUnit, TimeUnit};
+
+    use super::*;
+
+    /// They are in JSON output, so they must not follow a change in how Arrow prints its types.
+    #[test]
+    fn names_that_come_from_arrow_stay_as_they_are() {
+        for (data_type, name) in [
+            (Null, "null"),
+            (Int8, "int8"),
+            (UInt64, "uint64"),
+            (Float16, "float16"),
+            (Binary, "binary"),
+            (Date64, "date64"),
+            (Decimal256(50, 2), "decimal256(50, 2)"),
+            (Time32(TimeUnit::Second), "time32(s)"),
+            (Time64(TimeUnit::Microsecond), "time64(µs)"),
+            (Duration(TimeUnit::Nanosecond), "duration(ns)"),
+            (Timestamp(TimeUnit::Millisecond, None), "timestamp(ms)"),
+            (Interval(IntervalUnit::MonthDayNano), "interval(monthdaynano)"),
+        ] {
+            assert_eq!(type_name(&data_type), name);
+        }
+    }
+}

@@ -6,8 +6,6 @@ use crate::cursor::{Cursor, Put};
 use crate::error::{Result, corrupt};
 use crate::metadata::Footer;
 
-const SECTION: &str = "partitions";
-
 /// Which partition each of a file's stripes belongs to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PartitionIndex {
@@ -18,6 +16,9 @@ pub struct PartitionIndex {
 }
 
 impl PartitionIndex {
+    /// The name of its section in the footer.
+    pub const SECTION: &str = "partitions";
+
     /// For a file with no stripes yet.
     pub fn new(partitioning: Partitioning) -> Self {
         Self { partitioning, owners: Vec::new() }
@@ -42,12 +43,12 @@ impl PartitionIndex {
                 out.varint(stripe.length);
             }
         }
-        footer.sections.push((SECTION.to_owned(), out));
+        footer.sections.push((Self::SECTION.to_owned(), out));
     }
 
     /// The index in `footer`, if it has one. It must list every stripe exactly once.
     pub fn read(footer: &Footer) -> Result<Option<Self>> {
-        let mut sections = footer.sections.iter().filter(|(name, _)| name == SECTION);
+        let mut sections = footer.sections.iter().filter(|(name, _)| name == Self::SECTION);
         let index = match (sections.next(), sections.next()) {
             (None, _) => return Ok(None),
             (Some((_, bytes)), None) => Self::parse(&mut Cursor::new(bytes), footer),
@@ -110,7 +111,10 @@ mod tests {
         let stripe = |(offset, length)| StripeEntry { offset, length, ..StripeEntry::default() };
         Footer {
             stripes: [(8, 10), (18, 20), (38, 30)].map(stripe).into(),
-            sections: sections.iter().map(|bytes| (SECTION.to_owned(), bytes.to_vec())).collect(),
+            sections: sections
+                .iter()
+                .map(|bytes| (PartitionIndex::SECTION.to_owned(), bytes.to_vec()))
+                .collect(),
             ..Footer::new(Arc::new(Schema::empty())).unwrap()
         }
     }

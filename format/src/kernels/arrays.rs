@@ -99,3 +99,46 @@ pub(crate) fn picked_views<T: ByteViewType>(
     // SAFETY: each view is empty or one of `entries`, whose buffers it keeps.
     Ok(unsafe { GenericByteViewArray::new_unchecked(views.into_arrow().into(), buffers, nulls) })
 }
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::StringArray;
+    use arrow_array::types::{StringViewType, Utf8Type};
+    use rand::rngs::SmallRng;
+    use rand::seq::IndexedRandom;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn offsets_must_start_at_zero_or_more_and_never_fall() {
+        let is_taken =
+            |offsets: &[i32]| offset_buffer::<i32>(Buffer::from(offsets.to_vec())).is_ok();
+        assert!(is_taken(&[0]) && is_taken(&[2, 2, 5]));
+        assert!(!is_taken(&[]) && !is_taken(&[-1, 0]) && !is_taken(&[0, 2, 1]));
+    }
+
+    #[test]
+    fn strings_are_taken_and_refused_as_by_arrow() {
+        let pieces: [&[u8]; 5] = [b"a", b"twelve bytes", "é".as_bytes(), "😀".as_bytes(), b"\xFF"];
+        let (mut rng, mut counts) = (SmallRng::seed_from_u64(1), [0, 0]);
+        for _ in 0..2000 {
+            let usable = &pieces[..rng.random_range(1..=pieces.len())];
+            let data = [(); 4].map(|()| *usable.choose(&mut rng).unwrap()).concat();
+            let end = data.len() as i32 + i32::from(rng.random_ratio(1, 10));
+            let mut offsets = vec![0, rng.random_range(0..=end), rng.random_range(0..=end), end];
+            offsets.sort_unstable();
+            let offsets = OffsetBuffer::new(offsets.into());
+            let theirs = StringArray::try_new(offsets.clone(), data.clone().into(), None).ok();
+            let views = view_array::<StringViewType>(&offsets, Buf::of(&data), None).ok();
+            assert_eq!(byte_array::<Utf8Type>(offsets, data.into(), None).ok(), theirs);
+            assert_eq!(views.is_some(), theirs.is_some());
+            counts[usize::from(theirs.is_some())] += 1;
+            if let (Some(views), Some(theirs)) = (views, theirs) {
+                arrow_array::Array::to_data(&views).validate_full().unwrap();
+                assert!(views.iter().eq(&theirs));
+            }
+        }
+        assert!(counts.iter().all(|count| *count > 200), "{counts:?}");
+    }
+}

@@ -1,14 +1,16 @@
 //! Checking every byte of a file.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
+use dally_format::blocks::PartitionIndex;
 use dally_format::checksum::verify as verify_checksum;
 use dally_format::error::{Error, Result, corrupt};
 use dally_format::extents::Extents;
 use dally_format::key::MapKey;
 use dally_format::memory::Scratch;
-use dally_format::metadata::MAGIC;
+use dally_format::metadata::{Footer, MAGIC, StripeEntry, TRAILER_BYTES};
 use dally_format::pick::Pick;
 use dally_format::stream::{StreamReader, Zones};
 use dally_format::values::Values;
@@ -27,6 +29,12 @@ pub fn verify(table: &Table, mut on_stripe: impl FnMut(u64)) -> Result<Vec<Damag
         let error = corrupt("it does not start as a Dally file does").context(file.source.name());
         found.push(Damage::new(file, None, error)?);
     }
+    let size = file.identity.size;
+    let trailer = RawStripes(table.clone()).read_range(size - TRAILER_BYTES as u64..size)?;
+    if let Err(error) = check_coverage(&file.footer, size - Footer::length(&trailer, size)? as u64)
+    {
+        found.push(Damage::new(file, None, error.context(file.source.name()))?);
+    }
     if let Err(error) = table.partitions() {
         found.push(Damage::new(file, None, error)?);
     }
@@ -38,6 +46,25 @@ pub fn verify(table: &Table, mut on_stripe: impl FnMut(u64)) -> Result<Vec<Damag
         own.map(|own| found.extend(own))
     })?;
     Ok(found)
+}
+
+/// The stripes must fill the file up to its footer, or some bytes would go unchecked.
+fn check_coverage(footer: &Footer, footer_start: u64) -> Result<()> {
+    let may_have_gaps = footer.sections.iter().any(|(name, _)| name != PartitionIndex::SECTION);
+    let mut ranges = Vec::from_iter(footer.stripes.iter().map(StripeEntry::range));
+    ranges.sort_unstable_by_key(|range| range.start);
+    ranges.push(footer_start..footer_start);
+    let mut end = MAGIC.len() as u64;
+    for Range { start, end: next } in ranges {
+        if start < end {
+            return Err(corrupt(format!("stripes overlap at byte {start}")));
+        }
+        if start > end && !may_have_gaps {
+            return Err(corrupt(format!("bytes {end} to {start} belong to no stripe")));
+        }
+        end = next;
+    }
+    Ok(())
 }
 
 /// One stripe, held in memory.

@@ -15,6 +15,7 @@ use super::{LazyBatch, Plan};
 use crate::IoStats;
 
 /// A running scan, for a caller that must look up now and then, as for a signal.
+#[doc(hidden)]
 pub trait NextBefore: Iterator {
     /// As `next`, but `Pending` once `deadline` has passed and the job in hand is done. With no
     /// deadline it is always `Ready`. After an error, every later call gives the error again.

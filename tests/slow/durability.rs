@@ -73,6 +73,7 @@ impl Run {
 }
 
 #[test]
+#[ignore = "needs strace"]
 fn a_fault_or_a_kill_at_any_call_leaves_a_whole_file_and_success_follows_the_syncs() {
     if let Some(path) = given_path() {
         // A fault hits each thread at the same count, so this one's must pass the test runner's.
