@@ -12,7 +12,7 @@ pub const MAX_FIELDS: usize = 1 << 22;
 /// Rows in a stripe.
 pub const MAX_STRIPE_ROWS: usize = if ARE_LOW { 1 << 15 } else { 1 << 24 };
 /// The weight of one column in one stripe. It keeps every offset within Arrow's 32 bits.
-pub const MAX_WEIGHT: usize = if ARE_LOW { 1 << 18 } else { i32::MAX as usize };
+pub const MAX_WEIGHT: usize = if ARE_LOW { 1 << 19 } else { i32::MAX as usize };
 /// Bytes in a footer, or in a stripe's directory.
 pub const MAX_METADATA_BYTES: usize = 1 << 30;
 /// A chunk has at most two to this power of rows.
