@@ -66,7 +66,7 @@ impl Scan {
         let mut own =
             Self { scan, predicate, stored: files.schema(), columns, is_remote, skips_damage };
         // Before rows are chosen by number, this reads nothing.
-        own.with_predicate(&Raised::default()).batches().or_raise()?;
+        drop(own.with_predicate(&Raised::default()).batches().or_raise()?);
         own.scan = options
             .apply(own.scan, "row_range", |scan, (start, end)| scan.row_range(start..end))?;
         if let Some(rows) = options.take::<Bound<'_, PyAny>>("rows")? {
