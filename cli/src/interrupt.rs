@@ -21,6 +21,9 @@ pub fn install() -> io::Result<()> {
         flag::register_conditional_default(signal, END_AT_ONCE.clone())?;
         flag::register_usize(signal, SIGNAL.clone(), signal as usize)?;
     }
+    // Once handled, a limit on a file's size fails the write, as a full disk does.
+    #[cfg(unix)]
+    flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
     Ok(())
 }
 

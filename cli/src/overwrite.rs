@@ -1,12 +1,12 @@
 //! Guards against an output that is mixed up with the inputs.
 
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use anyhow::Result;
 
 use crate::failure::wrong_call;
 use crate::format::Format;
-use crate::{import, place};
+use crate::{import, place, tables};
 
 /// Fails on what `dally convert *.csv` expands to: its last file was meant as an input.
 ///
@@ -63,8 +63,23 @@ pub fn refuse_table_as_report(flag: &str, report: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Fails if the rows that can be saved would replace the damaged file, and so all the others.
+pub fn refuse_salvage_in_place(inputs: &[PathBuf], output: &Path) -> Result<()> {
+    if tables::list(inputs)?.iter().any(same_as(output)) {
+        return Err(wrong_call(format_args!(
+            "{} is an input, and its skipped rows would be lost for good; name another output",
+            place::name(output)
+        )));
+    }
+    Ok(())
+}
+
 /// Tells whether a file is `output`, by any path.
 pub fn same_as(output: &Path) -> impl Fn(&PathBuf) -> bool {
-    let real = place::local(output).canonicalize().ok();
-    move |file| file == output || real.is_some() && place::local(file).canonicalize().ok() == real
+    let real = |path: &Path| {
+        let local = place::local(path);
+        local.canonicalize().or_else(|_| path::absolute(&local)).ok()
+    };
+    let own = real(output);
+    move |file| file == output || own.is_some() && real(file) == own
 }

@@ -1,6 +1,7 @@
 //! The flags that say what to read, shared by `scan` and `compare`.
 
 use std::path::PathBuf;
+use std::{fs, io};
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
@@ -21,6 +22,9 @@ pub struct Query {
     /// Keep the rows that meet this SQL condition, as in "tags['amenity'] = 'cafe'"
     #[arg(long = "where", id = "where", value_name = "SQL", allow_hyphen_values = true)]
     pub filters: Vec<String>,
+    /// As --where, for a condition too long for a command line
+    #[arg(long = "where-file", id = "where_file", value_name = "FILE", value_parser = read_filter)]
+    pub long_filters: Vec<String>,
     /// Stop after this many rows
     #[arg(long, value_name = "N")]
     pub limit: Option<u64>,
@@ -72,7 +76,7 @@ impl Query {
     pub fn describe(&self) -> [String; 2] {
         let columns = if self.columns.is_empty() { "*".into() } else { self.columns.join(", ") };
         let from = self.partition.map(|number| format!(" FROM partition {number}"));
-        let filter = match &self.filters[..] {
+        let filter = match &[&self.filters[..], &self.long_filters].concat()[..] {
             [filter] => filter.clone(),
             filters => format!("({})", filters.join(") AND (")),
         };
@@ -87,7 +91,7 @@ impl Query {
         if !self.columns.is_empty() {
             scan = scan.columns(&self.columns);
         }
-        for filter in &self.filters {
+        for filter in self.filters.iter().chain(&self.long_filters) {
             scan = scan.filter(Expr::parse(filter).map_err(wrong_call)?);
         }
         if let Some(rows) = self.limit {
@@ -105,4 +109,8 @@ impl Query {
         };
         Ok(scan.keys_as(form).prune(!self.no_prune).threads(self.threads.unwrap_or(0)))
     }
+}
+
+fn read_filter(path: &str) -> io::Result<String> {
+    Ok(fs::read_to_string(path)?.trim_start_matches('\u{FEFF}').trim().into())
 }

@@ -36,7 +36,19 @@ impl Write for Stdout {
 
 /// Prints `text` and a line end on standard output.
 pub fn say(text: impl Display) -> io::Result<()> {
-    Stdout.write_all(format!("{text}\n").as_bytes())
+    Stdout.write_all(format!("{text}\n").as_bytes()).map_err(name_stdout)
+}
+
+/// As [`say`], but a closed pipe stops nothing. For a command whose exit status is its answer.
+pub fn say_if_heard(text: impl Display) -> io::Result<()> {
+    match io::stdout().write_all(format!("{text}\n").as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.map_err(name_stdout),
+    }
+}
+
+fn name_stdout(error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot write standard output: {error}"))
 }
 
 /// The columns that standard output has room for, if it is a terminal or `COLUMNS` says.

@@ -29,7 +29,7 @@ const EXAMPLES: &str = "Examples:
 
 /// Run a query with eager and with deferred reads, and show what each costs
 #[derive(Args)]
-#[command(after_help = EXAMPLES, mut_arg("where", |flag| flag.required(true)))]
+#[command(after_help = EXAMPLES, mut_arg("where", |flag| flag.required_unless_present("where_file")))]
 pub struct Compare {
     /// Dally files, folders, globs or URLs
     #[arg(value_name = "PATH", required = true)]

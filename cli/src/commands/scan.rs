@@ -2,6 +2,8 @@
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use anyhow::Result;
@@ -80,15 +82,16 @@ enum RowFormat {
 
 impl Scan {
     pub fn run(self) -> Result<()> {
-        if let Some(path) = &self.stats {
-            overwrite::refuse_table_as_report("--stats", path)?;
-        }
+        self.check_outputs()?;
         let (form, start) = (self.form()?, Instant::now());
         let (dataset, scan) = self.query.open(&self.paths)?;
         let mode = if self.io == Io::Eager { IoMode::Eager } else { IoMode::Deferred };
         let mut scan = scan.io(mode);
+        let skipped_rows = Arc::new(AtomicU64::new(0));
         if self.skip_damaged {
-            scan = scan.skip_damaged(|damage| {
+            let skipped_rows = skipped_rows.clone();
+            scan = scan.skip_damaged(move |damage| {
+                skipped_rows.fetch_add(damage.rows(), Relaxed);
                 terminal::tell(format_args!("skipped {}: {damage}", counted(damage.rows(), "row")));
             });
         }
@@ -131,8 +134,29 @@ impl Scan {
             ));
         }
         let Some(path) = &self.stats else { return Ok(()) };
-        let stats = stats(rows, count, start.elapsed().as_secs_f64(), &dataset.io_stats());
+        let mut stats = stats(rows, count, start.elapsed().as_secs_f64(), &dataset.io_stats());
+        if self.skip_damaged {
+            stats["skipped_rows"] = skipped_rows.load(Relaxed).into();
+        }
         Destination::save(path, &(view::json(&stats) + "\n"))
+    }
+
+    /// Fails before any file is replaced.
+    fn check_outputs(&self) -> Result<()> {
+        let file = self.output.as_deref().filter(|path| *path != "-");
+        if let Some(path) = &self.stats {
+            overwrite::refuse_table_as_report("--stats", path)?;
+            if file.is_some_and(|file| overwrite::same_as(file)(path)) {
+                return Err(wrong_call("--stats and --output name the same file"));
+            }
+            Destination::expect_writable(path)?;
+        }
+        match file {
+            Some(file) if self.skip_damaged => {
+                overwrite::refuse_salvage_in_place(&self.paths, file)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// `None` if the rows are to be dropped.

@@ -41,11 +41,11 @@ impl Verify {
             } else {
                 lines(file, &outcome)
                     .iter()
-                    .try_for_each(|line| terminal::say(terminal::printable(line)))?;
+                    .try_for_each(|line| terminal::say_if_heard(terminal::printable(line)))?;
             }
         }
         if self.json {
-            terminal::say(view::json(&entries.into()))?;
+            terminal::say_if_heard(view::json(&entries.into()))?;
         }
         ensure!(
             failed == 0,

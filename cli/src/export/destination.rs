@@ -64,7 +64,10 @@ impl Destination {
         if let Some(packing) = Compression::unsupported(path) {
             return Err(wrong_call(format_args!("cannot write .{packing}; use .gz or .zst")));
         }
-        let is_special = fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir());
+        if Compression::of_path(path).is_some() && Format::of_path(path) == Some(Format::Dally) {
+            return Err(wrong_call("a Dally file is compressed within; end its name in .dally"));
+        }
+        let is_special = is_special(path);
         let postponed = (!is_stdout && !is_special).then(interrupt::postpone);
         let (sink, is_terminal): (Box<dyn Sink>, _) = if is_stdout {
             (Box::new(Stdout), io::stdout().is_terminal())
@@ -75,8 +78,8 @@ impl Destination {
         } else {
             (Box::new(AtomicSink::create(path, &StoreOptions::default())?), false)
         };
-        // These compress within, and a name such as part.parquet.zst only says how.
-        let is_packed = matches!(Format::of_path(path), Some(Format::Dally | Format::Parquet));
+        // Parquet compresses within, and a name such as part.parquet.zst only says how.
+        let is_packed = Format::of_path(path) == Some(Format::Parquet);
         let sink: Box<dyn Sink> = match Compression::of_path(path).filter(|_| !is_packed) {
             Some(Compression::Gzip) => Box::new(GzEncoder::new(sink, Default::default())),
             Some(Compression::Zstd) => {
@@ -88,6 +91,12 @@ impl Destination {
         };
         let sink = BufWriter::with_capacity(BUFFER_BYTES, sink);
         Ok(Self { sink, name, is_stdout, is_terminal, has_failed: false, _postponed: postponed })
+    }
+
+    /// Fails now if a file that is written last could not be made.
+    pub fn expect_writable(path: &Path) -> Result<()> {
+        // Opening and closing a pipe would end its reader.
+        if is_special(path) { Ok(()) } else { Self::open(path).map(drop) }
     }
 
     /// Writes a small file in one step.
@@ -131,6 +140,11 @@ impl Destination {
         interrupt::check()?;
         self.sink.into_parts().0.commit()
     }
+}
+
+/// Whether it is a pipe or a device.
+fn is_special(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
 impl Write for Destination {

@@ -21,7 +21,7 @@ pub fn open(inputs: Vec<Input>, read_ahead: Option<usize>) -> Result<Import> {
     let mut combined = Combined::default();
     for input in &inputs {
         let add = read(input, read_ahead).and_then(|(schema, _)| combined.add(&schema));
-        add.with_context(|| input.name.clone())?;
+        add.map_err(|error| input.blame(error))?;
     }
     let schema = combined.schema();
     let files = inputs.into_iter().map(|input| (input, combined.clone())).collect();

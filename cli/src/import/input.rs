@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Error, Result, bail};
 use arrow_array::RecordBatch;
 use dally_store::{Address, Object, StoreOptions};
 use flate2::read::MultiGzDecoder;
@@ -88,6 +88,12 @@ impl Input {
                 Ok(file)
             }
         }
+    }
+
+    /// Puts its name on an error. Dally's own errors have it already.
+    pub fn blame(&self, error: Error) -> Error {
+        let is_named = error.to_string().starts_with(&format!("{}: ", self.name));
+        if is_named { error } else { error.context(self.name.clone()) }
     }
 
     /// `None` for a temporary copy.

@@ -105,7 +105,7 @@ fn chain<T: Send + 'static>(
         let batches =
             read(&input, details).unwrap_or_else(|error| Box::new(iter::once(Err(error))));
         batches.map(move |batch| {
-            let batch = batch.with_context(|| input.name.clone())?;
+            let batch = batch.map_err(|error| input.blame(error))?;
             input.folders.iter().try_fold(batch, folders::extend_batch)
         })
     }))

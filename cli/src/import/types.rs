@@ -8,6 +8,9 @@ use arrow_schema::{DataType, Field, Fields, TimeUnit};
 const TYPES: &str = "bool, int8 to int64, uint8 to uint64, float32, float64, decimal(P, S), string, \
                      date, timestamp, timestamptz, list<T>, map<K, V> or struct<name T, ...>";
 
+/// No file holds a deeper type, and the parser recurses.
+const MAX_DEPTH: usize = 64;
+
 /// Columns, or paths into JSON objects, with the types that the user gave them.
 #[derive(Clone, Debug, Default)]
 pub struct DeclaredTypes(Vec<Field>);
@@ -26,7 +29,7 @@ impl FromStr for DeclaredTypes {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        parse_fields(text).map(Self)
+        parse_fields(text, 0).map(Self)
     }
 }
 
@@ -46,20 +49,24 @@ pub fn timestamp(unit: TimeUnit, zoned: bool) -> DataType {
     DataType::Timestamp(unit, zoned.then(|| Arc::from("UTC")))
 }
 
-fn parse_fields(text: &str) -> Result<Vec<Field>, String> {
+fn parse_fields(text: &str, depth: usize) -> Result<Vec<Field>, String> {
     let parse_field = |text: &str| {
         let (name, data_type) = match text.strip_prefix('"') {
             Some(rest) => rest.split_once('"'),
             None => text.split_once([' ', ':']),
         }
         .ok_or_else(|| format!("expected a name and a type, found \"{text}\""))?;
-        Ok(Field::new(name, parse_type(data_type.trim_start_matches([' ', ':']))?, true))
+        Ok(Field::new(name, parse_type(data_type.trim_start_matches([' ', ':']), depth)?, true))
     };
     split_list(text).into_iter().map(parse_field).collect()
 }
 
-fn parse_type(text: &str) -> Result<DataType, String> {
+fn parse_type(text: &str, depth: usize) -> Result<DataType, String> {
     use DataType::*;
+    if depth > MAX_DEPTH {
+        return Err(format!("types may be nested at most {MAX_DEPTH} deep"));
+    }
+    let child = |text| parse_type(text, depth + 1);
     let unknown = || format!("unknown type \"{text}\"; expected {TYPES}");
     let (name, inner) = match text.split_once(['<', '(']) {
         Some((name, rest)) => (name.trim(), rest.strip_suffix(['>', ')']).ok_or_else(unknown)?),
@@ -87,12 +94,12 @@ fn parse_type(text: &str) -> Result<DataType, String> {
             }
             _ => return Err(format!("{text} needs 1 to 38 digits, and a scale within them")),
         },
-        ("list", [item]) => list_of(parse_type(item)?),
-        ("map", [key, value]) => match parse_type(key)? {
-            key if key.is_integer() || key == Utf8 => map_of(key, parse_type(value)?),
+        ("list", [item]) => list_of(child(item)?),
+        ("map", [key, value]) => match child(key)? {
+            key if key.is_integer() || key == Utf8 => map_of(key, child(value)?),
             _ => return Err(format!("the keys of {text} must be strings or integers")),
         },
-        ("struct", _) => Struct(parse_fields(inner)?.into()),
+        ("struct", _) => Struct(parse_fields(inner, depth + 1)?.into()),
         _ => return Err(unknown()),
     })
 }

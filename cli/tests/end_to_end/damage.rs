@@ -32,6 +32,43 @@ fn damaged_stripes_are_skipped_on_request_only() {
 }
 
 #[test]
+fn verify_gives_its_verdict_when_nobody_reads_its_lines() {
+    let folder = with_damage();
+    for (paths, status) in [("log.dally logs", 1), ("logs --json", 1), ("log.dally", 0)] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let output = folder.command(&format!("verify {paths}")).stdout(writer).output().unwrap();
+        assert_eq!(output.status.code(), Some(status), "{paths}");
+    }
+}
+
+#[test]
+fn what_is_saved_never_replaces_the_damaged_file() {
+    let folder = with_damage();
+    let before = fs::read(folder.path("logs/b.dally")).unwrap();
+    for input in ["logs/b.dally", "./logs/b.dally", "logs/[bc].dally"] {
+        let message = folder.refuse(&format!("scan {input} --skip-damaged -o logs/b.dally"));
+        assert!(message.contains("name another output"), "{message}");
+    }
+    assert_eq!(fs::read(folder.path("logs/b.dally")).unwrap(), before);
+}
+
+#[test]
+fn statistics_count_the_skipped_rows() {
+    let stats = with_damage().json("scan logs/b.dally --skip-damaged --format none --stats -");
+    assert_eq!((&stats["rows"], &stats["skipped_rows"]), (&10_000.into(), &10_000.into()));
+}
+
+#[test]
+fn a_damaged_input_is_named_once() {
+    let folder = with_damage();
+    for name in ["a.dally", "b.dally"] {
+        let message = folder.fail(&format!("convert logs/{name} out.csv"));
+        assert_eq!(message.matches(name).count(), 1, "{message}");
+    }
+}
+
+#[test]
 fn a_kill_leaves_the_old_file() {
     let folder = Folder::new();
     folder.write("out.dally", "old");
@@ -56,7 +93,7 @@ fn a_write_that_fails_leaves_the_old_file_and_nothing_else() {
         "merge log.dally log.dally --output out.dally",
         "partition log.dally out.dally --by id --partitions 4",
     ] {
-        let script = format!("trap '' XFSZ; ulimit -f 100; exec \"$0\" {line}");
+        let script = format!("ulimit -f 100; exec \"$0\" {line}");
         let mut shell = std::process::Command::new("sh");
         shell.args(["-c", &script, env!("CARGO_BIN_EXE_dally")]).current_dir(folder.path(""));
         let output = shell.output().unwrap();

@@ -114,3 +114,11 @@ fn faults_name_file_line_and_column() {
         "convert deep.jsonl out.dally",
     ]));
 }
+
+#[test]
+fn a_declared_type_that_is_too_deep_is_refused() {
+    let deep = format!("l {}int64{}", "list<".repeat(5000), ">".repeat(5000));
+    let line = format!("convert in.jsonl out.dally --schema \"{deep}\"");
+    let message = Folder::new().write("in.jsonl", r#"{"l":[]}"#).refuse(&line);
+    assert!(message.contains("at most 64 deep"));
+}

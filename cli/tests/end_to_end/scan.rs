@@ -67,6 +67,38 @@ fn settings_change_the_reads_and_never_the_rows() {
 }
 
 #[test]
+fn statistics_never_cost_an_output() {
+    let folder = Folder::with_samples();
+    folder.write("old.json", "old");
+    let names = folder.names();
+    for line in ["-o old.json --stats old.json", "-o new.json --stats ./new.json"] {
+        assert!(folder.refuse(&format!("scan events.dally {line}")).contains("the same file"));
+    }
+    assert!(folder.fail("scan events.dally -o old.json --stats no/s.json").contains("s.json"));
+    assert_eq!((folder.names(), &*folder.read("old.json")), (names, "old"));
+}
+
+#[test]
+fn a_file_holds_a_filter_too_long_for_a_command_line() {
+    let folder = Folder::with_log();
+    let ids: Vec<_> = (0..100_000).map(|number| (number * 4).to_string()).collect();
+    folder.write("ids.sql", format!("\u{FEFF}id IN ({})\r\n", ids.join(",\r\n")));
+    let line = "scan log.dally --where-file ids.sql --where \"id >= 400\" --format none --stats -";
+    assert_eq!(folder.json(line)["rows"], 4900);
+    assert!(folder.refuse("scan log.dally --where-file none.sql").contains("none.sql"));
+
+    folder.write("one.sql", "id = 77\n");
+    folder.run("compare log.dally --where-file one.sql --plot one.svg");
+    assert!(folder.read("one.svg").contains("WHERE id = 77<"));
+}
+
+#[test]
+fn a_dally_file_is_not_given_the_name_of_a_gzip_file() {
+    let message = Folder::with_samples().refuse("scan events.dally --output out.dally.gz");
+    assert!(message.contains("end its name in .dally"), "{message}");
+}
+
+#[test]
 fn the_explained_batch_is_the_real_one() {
     let folder = Folder::with_log();
     let stats = folder.json("scan log.dally --batch-bytes 64KiB --format none --stats -");

@@ -133,9 +133,20 @@ impl Folder {
     /// The message of a command that must end with status 1.
     #[track_caller]
     pub fn fail(&self, line: &str) -> String {
+        self.message(line, 1)
+    }
+
+    /// The message of a wrong call.
+    #[track_caller]
+    pub fn refuse(&self, line: &str) -> String {
+        self.message(line, 2)
+    }
+
+    #[track_caller]
+    fn message(&self, line: &str, status: i32) -> String {
         let output = self.feed(line, b"");
         let message = String::from_utf8(output.stderr).unwrap();
-        assert_eq!(output.status.code(), Some(1), "{line}: {message}");
+        assert_eq!(output.status.code(), Some(status), "{line}: {message}");
         message
     }
 
