@@ -62,6 +62,8 @@ impl Chooser {
         };
         let sample: Vec<_> = windows(count, self.effort).map(sample).collect();
         let (recipe, bytes) = Recipe::choose(&sample, self.demand(), self.effort != Effort::Brief);
+        // One outlier would widen every value of a large chunk.
+        let recipe = if self.effort == Effort::Compact { recipe.searched() } else { recipe };
         (recipe, 8.0 * bytes as f64 / sample.iter().map(Vec::len).sum::<usize>().max(1) as f64)
     }
 

@@ -16,6 +16,8 @@ pub(crate) enum Recipe {
     /// Only the highest values become patches, which takes no search for a base.
     Capped,
     Patched,
+    /// The better of `Capped` and `Patched`.
+    Searched,
     Delta(Box<Recipe>),
     /// The recipe is for the runs' values.
     Runs(Box<Recipe>),
@@ -178,6 +180,16 @@ impl Recipe {
         best.map_or((Self::Packed, plain), |(size, recipe)| (recipe, size))
     }
 
+    /// The same form, ready for outliers that the sample did not show.
+    pub fn searched(self) -> Self {
+        match self {
+            Self::Packed | Self::Capped | Self::Patched | Self::Searched => Self::Searched,
+            Self::Delta(inner) => Self::Delta(inner.searched().into()),
+            Self::Runs(inner) => Self::Runs(inner.searched().into()),
+            Self::Scaled(inner) => Self::Scaled(inner.searched().into()),
+        }
+    }
+
     /// Appends a block.
     pub fn encode(&self, values: &[i64], out: &mut Vec<u8>) {
         if values.is_empty() {
@@ -217,10 +229,13 @@ impl Recipe {
                 out.varint(factor);
                 inner.encode(&quotients, out);
             }
-            Self::Capped | Self::Patched => {
+            Self::Capped | Self::Patched | Self::Searched => {
+                let capped = || Common::above(frame.0, values, frame.1);
+                let patched = || Common::anywhere(values, frame.1);
                 let common = match self {
-                    Self::Capped => Common::above(frame.0, values, frame.1),
-                    _ => Common::anywhere(values, frame.1),
+                    Self::Capped => capped(),
+                    Self::Patched => patched(),
+                    _ => capped().into_iter().chain(patched()).min(),
                 };
                 let Some(common) = common.filter(|common| common.bits < values.len() * frame.1)
                 else {

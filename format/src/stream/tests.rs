@@ -16,8 +16,12 @@ fn identities(values: &Values, rows: impl Iterator<Item = usize>) -> Vec<u8> {
     out
 }
 
-/// Checks ranges and scattered rows under both efforts, and returns the default's size.
 fn round_trip(values: &Values, shape: &Shape) -> u64 {
+    fast_and_compact_sizes(values, shape)[0]
+}
+
+/// Checks ranges and scattered rows under both efforts.
+fn fast_and_compact_sizes(values: &Values, shape: &Shape) -> [u64; 2] {
     let (mut rng, scratch) = (SmallRng::seed_from_u64(7), &mut Scratch::default());
     let sizes = [Effort::Fast, Effort::Compact].map(|effort| {
         let settings = Settings { effort, chunk_bytes: 256, order: None };
@@ -41,7 +45,8 @@ fn round_trip(values: &Values, shape: &Shape) -> u64 {
         }
         stream.stored_bytes()
     });
-    sizes[0]
+    assert!(sizes[1] <= sizes[0], "compact is larger: {sizes:?}");
+    sizes
 }
 
 fn bits_per_integer(make: impl FnMut(i64) -> i64) -> f64 {
@@ -70,6 +75,19 @@ fn each_pattern_of_integers_finds_its_encoding() {
         bits_per_integer(|row| rng.random_range(0..8) << if row % 50 == 7 { 40 } else { 0 }) < 6.0
     );
     assert!(bits_per_integer(|_| rng.random()) < 66.0, "noise");
+}
+
+#[test]
+fn a_drop_in_ascending_ids_does_not_widen_a_compact_chunk() {
+    let (mut rng, mut id) = (SmallRng::seed_from_u64(3), 1i64 << 40);
+    let next = |row| {
+        id = if row == 30_999 { 5 } else { id + rng.random_range(0..16) };
+        id
+    };
+    let ids: Vec<i64> = (0..50_000).map(next).collect();
+    let values = Values::Fixed { width: 8, data: Buf::of(&ids) };
+    let [_, compact] = fast_and_compact_sizes(&values, &Shape::Fixed(8, Kind::Signed));
+    assert!(compact < 50_000 / 2 + 500, "{compact} bytes");
 }
 
 #[test]

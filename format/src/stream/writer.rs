@@ -44,6 +44,16 @@ pub struct Encoded {
 
 /// Encodes `values`, whose weight is within the limit.
 pub fn encode(values: &Values, shape: &Shape, settings: Settings) -> Encoded {
+    let encoded = encode_once(values, shape, settings);
+    if settings.effort != Effort::Compact {
+        return encoded;
+    }
+    // Small chunks follow values that drift more closely than large ones can.
+    let fast = encode_once(values, shape, Settings { effort: Effort::Fast, ..settings });
+    std::cmp::min_by_key(fast, encoded, |encoded| encoded.stream.stored_bytes())
+}
+
+fn encode_once(values: &Values, shape: &Shape, settings: Settings) -> Encoded {
     let (mut head, mut body) = (Vec::new(), Vec::new());
     let mut chooser = Chooser::new(settings.effort, true);
     let (chunks, chunk_shift) = section(values, shape, &mut chooser, settings, &mut head);
