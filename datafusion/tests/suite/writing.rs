@@ -30,7 +30,8 @@ async fn a_copy_holds_exactly_the_rows() {
 #[tokio::test]
 async fn options_reach_the_writer() {
     let session = Session::with_partitions(1);
-    let words = "repeat(to_hex(value * value), 9) AS words";
+    // Their repeats lie too far apart for any but compact chunks.
+    let words = "concat(to_hex(value), repeat(to_hex(value % 301 * 987654321987), 9)) AS words";
     let rows =
         format!("SELECT {words}, MAP {{1: value, 2: -value, 3: 7 * value}} AS m FROM range(4000)");
     let copy = async |options: &str| {
