@@ -20,27 +20,42 @@ pub enum ErrorKind {
     Unsupported,
     /// The data passes a documented limit.
     Limit,
-    /// The source or the sink failed; see [`Error::io_kind`].
+    /// The source or the sink failed; see [`Error::io_error`].
     Io,
 }
 
 /// An error whose message names its cause and where it happened.
+///
+/// The message includes that of its [`io_error`](Self::io_error), so
+/// [`source`](std::error::Error::source) gives only what lies behind that.
 #[derive(Clone, thiserror::Error)]
-#[error("{}", .0.message)]
+#[error(transparent)]
 pub struct Error(Arc<Details>);
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 struct Details {
     kind: ErrorKind,
-    io_kind: Option<io::ErrorKind>,
+    io: Option<Arc<io::Error>>,
     message: String,
+}
+
+impl fmt::Display for Details {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Details {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.io.as_deref()?.source()
+    }
 }
 
 impl Error {
     /// Makes an error, for example to return from a scan's predicate.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self(Arc::new(Details { kind, io_kind: None, message: message.to_string() }))
+        Self(Arc::new(Details { kind, io: None, message: message.to_string() }))
     }
 
     /// The broad cause.
@@ -48,9 +63,15 @@ impl Error {
         self.0.kind
     }
 
-    /// What the operating system or the source reported, for an [`ErrorKind::Io`].
+    /// What the operating system, the source or the sink reported, for an [`ErrorKind::Io`]. An
+    /// error that your own source or sink wrapped is in its [`get_ref`](io::Error::get_ref).
+    pub fn io_error(&self) -> Option<&io::Error> {
+        self.0.io.as_deref()
+    }
+
+    /// The kind of the [`io_error`](Self::io_error).
     pub fn io_kind(&self) -> Option<io::ErrorKind> {
-        self.0.io_kind
+        self.io_error().map(io::Error::kind)
     }
 
     /// Puts `place` in front of the message.
@@ -72,8 +93,8 @@ impl fmt::Debug for Error {
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         error.downcast::<Self>().unwrap_or_else(|error| {
-            let (io_kind, message) = (Some(error.kind()), error.to_string());
-            Self(Arc::new(Details { kind: ErrorKind::Io, io_kind, message }))
+            let (message, io) = (error.to_string(), Some(Arc::new(error)));
+            Self(Arc::new(Details { kind: ErrorKind::Io, io, message }))
         })
     }
 }

@@ -24,8 +24,8 @@ impl Damage {
 
     /// How many rows the stripe has, before any filter.
     #[getter]
-    fn rows(&self) -> u64 {
-        self.0.rows()
+    fn num_rows(&self) -> u64 {
+        self.0.num_rows()
     }
 
     fn __repr__(&self) -> String {

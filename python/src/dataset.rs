@@ -78,12 +78,12 @@ impl Dataset {
             other => other.to_string().into_py_any(py),
         };
         let keys = blocking(py, true, move || files.map_keys(&map))?;
-        keys.iter().map(|found| Ok((convert(found.key())?, found.rows()))).collect()
+        keys.iter().map(|found| Ok((convert(found.key())?, found.num_rows()))).collect()
     }
 
     fn io_stats(&self) -> (Counts, Vec<(String, Counts)>) {
         let stats = self.files.io_stats();
-        let counts = |counts: IoCounts| (counts.bytes(), counts.requests(), counts.loads());
+        let counts = |counts: IoCounts| (counts.bytes_read(), counts.requests(), counts.loads());
         let columns = stats.columns().map(|(name, column)| (name.to_owned(), counts(column)));
         (counts(stats.total()), columns.collect())
     }

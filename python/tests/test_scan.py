@@ -199,7 +199,7 @@ def test_damaged_stripes_can_be_skipped_and_are_reported(damaged, table):
     found, lost = scan.to_table(), {damage.stripe for damage in reports}
     assert 0 < len(lost) < 5
     assert found == table.filter([row // 100 not in lost for row in range(1000)])
-    assert {(damage.file, damage.rows) for damage in reports} == {(str(damaged), 100)}
+    assert {(damage.file, damage.num_rows) for damage in reports} == {(str(damaged), 100)}
     assert "damaged file" in str(reports[0])
     assert scan.count() == len(pl.DataFrame(scan)) == len(found)
     assert pa.Table.from_batches(Shard(scan, 50).batches()) == found

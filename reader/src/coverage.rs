@@ -35,7 +35,7 @@ impl KeyCoverage {
     }
 
     /// How many rows have the key, whether its value is null or not.
-    pub fn rows(&self) -> u64 {
+    pub fn num_rows(&self) -> u64 {
         self.rows
     }
 }

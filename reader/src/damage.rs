@@ -11,6 +11,7 @@ use dally_format::key::MapKey;
 pub struct Damage {
     pub(crate) stripe: Option<(usize, u32)>,
     pub(crate) column: Option<String>,
+    pub(crate) fields: Vec<String>,
     pub(crate) key: Option<MapKey>,
     pub(crate) file: String,
     pub(crate) error: Error,
@@ -27,7 +28,8 @@ impl Damage {
             return Err(error);
         }
         let stripe = stripe.map(|number| (number, file.footer.stripes[number].rows));
-        Ok(Self { stripe, column: None, key: None, file: file.source.name(), error })
+        let file = file.source.name();
+        Ok(Self { stripe, column: None, fields: Vec::new(), key: None, file, error })
     }
 
     /// The file's path or URL.
@@ -41,13 +43,18 @@ impl Damage {
     }
 
     /// How many rows that stripe has, before any filter.
-    pub fn rows(&self) -> u64 {
+    pub fn num_rows(&self) -> u64 {
         self.stripe.map_or(0, |(_, rows)| rows.into())
     }
 
     /// The top-level column, where `verify` could tell.
     pub fn column(&self) -> Option<&str> {
         self.column.as_deref()
+    }
+
+    /// The struct fields that lead from that column to the fault, outermost first.
+    pub fn fields(&self) -> &[String] {
+        &self.fields
     }
 
     /// The map key, where `verify` found the fault in that key's own stream.

@@ -24,7 +24,7 @@ use crate::{Damage, FileSource, IoStats, KeyCoverage, MmapSource, Scan, Source};
 /// assert_eq!(table.schema().field(0).name(), "id");
 ///
 /// let most_common = &table.map_keys("pipeline_labels")?[0];
-/// println!("{} of {} rows have {}", most_common.rows(), table.num_rows(), most_common.key());
+/// println!("{} of {} rows have {}", most_common.num_rows(), table.num_rows(), most_common.key());
 /// # Ok::<(), dally::Error>(())
 /// ```
 #[derive(Clone)]

@@ -46,7 +46,7 @@ fn dropping_a_merge_at_any_point_stops_its_thread_and_leaves_nothing() {
         let (merge, source) = stripe_by_stripe();
         let mut merging = merge.start(folder.path().join("out.dally")).unwrap();
         (0..steps).for_each(|_| assert!(merging.advance().unwrap()));
-        assert_eq!((merging.rows(), merging.total_rows()), (100 * steps as u64, 1200));
+        assert_eq!((merging.merged_rows(), merging.total_rows()), (100 * steps as u64, 1200));
         drop((merge, merging));
         assert_eq!(Arc::strong_count(&source), 1, "the thread still holds the inputs");
         assert!(source.take_log().loads.len() <= steps + 1);

@@ -259,7 +259,7 @@ fn structs_within_lists_and_maps_are_matched_by_name() {
         assert_scan(&filtered, &Rows::of([vec![maps[0].clone()]]));
 
         let keys = dataset.map_keys("m").unwrap();
-        let keys = Vec::from_iter(keys.iter().map(|one| (one.key().clone(), one.rows())));
+        let keys = Vec::from_iter(keys.iter().map(|one| (one.key().clone(), one.num_rows())));
         assert_eq!(keys, [(MapKey::from(7), 1), (MapKey::from(far), 1)]);
     }
 }

@@ -172,7 +172,7 @@ fn a_lazy_column_is_not_prefetched() {
     let mut batches = dataset.scan().lazy_batches().unwrap();
     let lazy = Vec::from_iter(batches.by_ref().map(Result::unwrap));
     assert!(lazy.iter().all(|batch| batch.column("id").unwrap().len() == 4));
-    assert_eq!(batches.io_stats().column("blob").bytes(), 0);
+    assert_eq!(batches.io_stats().column("blob").bytes_read(), 0);
 
     gate.change(|state| state.requests.clear());
     assert_eq!(lazy[5].column("blob").unwrap().len(), 4);

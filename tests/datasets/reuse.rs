@@ -45,7 +45,7 @@ fn a_data_set_reads_no_more_than_a_table_but_for_the_end_of_the_file() {
     let (table, dataset) = (Table::open(&path).unwrap(), Dataset::open([&path]).unwrap());
     assert_eq!(ids(&dataset.scan()), ids(&table.scan()));
     let [of_table, of_dataset] =
-        [table.io_stats(), dataset.io_stats()].map(|io| io.total().bytes());
+        [table.io_stats(), dataset.io_stats()].map(|io| io.total().bytes_read());
     assert!((of_table..=of_table + 4096).contains(&of_dataset), "{of_dataset} and {of_table}");
 }
 

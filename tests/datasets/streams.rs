@@ -91,7 +91,7 @@ fn lazy_columns_load_without_blocking() {
     on_one_thread(async move {
         let mut stream = dataset.scan().lazy_stream().unwrap();
         let lazy: Vec<_> = stream.by_ref().try_collect().await.unwrap();
-        assert_eq!(stream.io_stats().column("blob").bytes(), 0);
+        assert_eq!(stream.io_stats().column("blob").bytes_read(), 0);
 
         gate.hold([0]);
         let mut blobs = Box::pin(lazy[0].column_async("blob"));

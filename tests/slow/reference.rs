@@ -68,7 +68,7 @@ fn a_pushed_filter_on_a_rare_label_reads_a_fraction_of_the_bytes() {
     for ((label, saving), expected) in SAVINGS.into_iter().zip(&REFERENCE.labelled) {
         let filter = sql(&format!("{LABELS}['{label}'] IS NOT NULL"));
         let stats = compare(expected, |scan| scan.filter(filter.clone()));
-        let [eager, deferred] = stats.map(|stats| stats.total().bytes());
+        let [eager, deferred] = stats.map(|stats| stats.total().bytes_read());
         println!("{label}, pushed: {eager} bytes eager, {deferred} deferred");
         assert!(deferred * saving <= eager);
     }
@@ -82,7 +82,7 @@ fn a_predicate_on_a_rare_label_reads_a_fraction_of_the_other_columns() {
             scan.predicate([LABELS], move |batch| Ok(has_label(&batch.column(LABELS)?, label)))
         });
         let [eager, deferred] =
-            stats.map(|stats| stats.total().bytes() - stats.column(LABELS).bytes());
+            stats.map(|stats| stats.total().bytes_read() - stats.column(LABELS).bytes_read());
         println!("{label}, predicate: {eager} bytes eager, {deferred} deferred, the labels aside");
         assert!(deferred * saving <= eager);
     }

@@ -182,11 +182,11 @@ fn the_counts_are_what_the_source_saw() {
         drain(&table.clone().scan().columns(["dense[1,5]"]));
         let (log, stats) = (source.take_log(), table.io_stats());
         let total = stats.total();
-        assert_eq!(total.bytes(), log.bytes());
+        assert_eq!(total.bytes_read(), log.bytes());
         assert_eq!(total.requests(), log.requests());
         assert_eq!(total.loads(), log.loads.len() as u64);
-        let by_column: u64 = stats.columns().map(|(_, counts)| counts.bytes()).sum();
-        assert!((1..=total.bytes()).contains(&by_column));
+        let by_column: u64 = stats.columns().map(|(_, counts)| counts.bytes_read()).sum();
+        assert!((1..=total.bytes_read()).contains(&by_column));
     }
 }
 

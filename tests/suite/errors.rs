@@ -191,3 +191,40 @@ fn extreme_settings_work_or_are_refused() {
     let scan = table().scan().row_range(0..u64::MAX).limit(u64::MAX);
     assert_eq!(Rows::read(&scan).unwrap(), data.all());
 }
+
+#[test]
+fn a_sinks_own_error_comes_back_with_its_causes() {
+    #[derive(Debug)]
+    struct Quota(std::fmt::Error);
+
+    impl std::fmt::Display for Quota {
+        fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str("over quota")
+        }
+    }
+
+    impl std::error::Error for Quota {
+        fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+            Some(&self.0)
+        }
+    }
+
+    struct Refusing;
+
+    impl io::Write for Refusing {
+        fn write(&mut self, _: &[u8]) -> io::Result<usize> {
+            Err(io::Error::other(Quota(std::fmt::Error)))
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let schema = dally::arrow::datatypes::Schema::empty().into();
+    let writer = dally::Writer::new(Refusing, schema, dally::WriteOptions::default());
+    let error = error_of(writer.and_then(dally::Writer::finish).map(drop));
+    assert!(error.to_string().contains("over quota"), "{error}");
+    assert!(error.io_error().unwrap().get_ref().unwrap().is::<Quota>());
+    assert!(std::error::Error::source(&error).unwrap().is::<std::fmt::Error>());
+}

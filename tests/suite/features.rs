@@ -49,7 +49,7 @@ pub fn has_label(label: &str) -> impl Fn(&LazyBatch) -> Result<BooleanArray> + u
 }
 
 pub fn bytes_of(table: &Table, column: &str) -> u64 {
-    table.io_stats().column(column).bytes()
+    table.io_stats().column(column).bytes_read()
 }
 
 pub fn loads_of(table: &Table, column: &str) -> u64 {

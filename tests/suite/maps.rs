@@ -179,7 +179,7 @@ fn listed_keys_count_rows_not_entries() {
     )]);
     for table in data.tables(200) {
         let keys = table.map_keys("s.m").unwrap();
-        let found = Vec::from_iter(keys.iter().map(|key| (key.key().clone(), key.rows())));
+        let found = Vec::from_iter(keys.iter().map(|key| (key.key().clone(), key.num_rows())));
         assert_eq!(found, [(MapKey::from("b"), 200), (MapKey::from("a"), 100)]);
     }
 }

@@ -47,7 +47,7 @@ fn rows_that_touch_most_chunks_are_decoded_as_their_streams_arrive() {
     std::fs::write(&on_disk, &file).unwrap();
     let table = Table::open(&on_disk).unwrap();
     Rows::read(&table.scan()).unwrap();
-    let whole = table.io_stats().column("sparse_features").bytes();
+    let whole = table.io_stats().column("sparse_features").bytes_read();
     let small_requests = SourceProfile::local().max_request(5000);
     let rows = || (0..ROWS as u64).filter(|row| row % 43 == 7 || (4000..4040).contains(row));
     let expected = take_record_batch(&written, &UInt64Array::from_iter_values(rows())).unwrap();
@@ -57,7 +57,7 @@ fn rows_that_touch_most_chunks_are_decoded_as_their_streams_arrive() {
         let scan = table.scan().rows(rows()).batch_rows(50);
         Rows::read(&scan).unwrap().assert_is(&expected, "decoded");
         let read = table.io_stats().column("sparse_features");
-        assert!(read.loads() == 2 && read.bytes() >= whole, "{read:?}");
+        assert!(read.loads() == 2 && read.bytes_read() >= whole, "{read:?}");
         Rows::read_lazily(&scan).unwrap().assert_is(&expected, "lazy");
 
         let batch = scan.lazy_batches().unwrap().next().unwrap().unwrap();

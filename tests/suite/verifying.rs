@@ -9,7 +9,7 @@ use dally::{Bytes, Damage, ErrorKind, IoMode, MapLayout, Scan, Source, Table};
 
 use crate::support::forgery::Forgery;
 use crate::support::golden::Golden;
-use crate::support::types::map_of;
+use crate::support::types::{map_of, struct_of};
 use crate::support::value::{column, map};
 use crate::support::write::stripes_of;
 use crate::support::{Dataset, Random, Rows, Value, error_of, sql};
@@ -61,6 +61,22 @@ fn each_fault_is_named_by_stripe_column_and_key() {
 }
 
 #[test]
+fn a_map_within_a_struct_is_named_by_its_fields() {
+    let (plain, maps) = (data(), map_of(Utf8, Int64));
+    let pair = |(x, m): (&Value, &Value)| Value::Struct(vec![x.clone(), m.clone()]);
+    let inner = plain.columns[1].iter().zip(&plain.columns[2]).map(pair);
+    let outer = column(inner.map(|inner| Value::Struct(vec![inner])));
+    let data_type = struct_of([("resource", struct_of([("x", Int64), ("tags", maps)]))]);
+    let data = Dataset::of([("span", data_type, outer)]);
+    let fault = plain.columns[2][10].get(&"b".into()).unwrap();
+    let [found] = &with_damaged(&data, &[fault]).verify().unwrap()[..] else { panic!() };
+    assert_eq!((found.column(), found.key()), (Some("span"), Some(&"b".into())));
+    assert_eq!(found.fields(), ["resource", "tags"]);
+    let place = "column \"span\": field \"resource\": field \"tags\": key 'b'";
+    assert!(found.to_string().contains(place), "{found}");
+}
+
+#[test]
 fn verifying_notices_a_flip_of_any_byte() {
     for name in ["flat_maps.dally", "partitioned.dally"] {
         let file = Golden::named(name).bytes;
@@ -99,7 +115,7 @@ fn a_stripe_that_is_damaged_near_its_end_gives_no_rows_and_one_report() {
             let (scan, reports) = skipping(table.scan().io(io).batch_rows(100));
             read(&scan).unwrap().assert_is(&sound, "all but one stripe");
             let [report] = &reports.lock().unwrap()[..] else { panic!("not one report") };
-            assert_eq!((report.stripe(), report.rows()), (Some(1), 1000));
+            assert_eq!((report.stripe(), report.num_rows()), (Some(1), 1000));
             assert!(report.to_string().contains("stripe 1: column \"x\""), "{report}");
         }
     }

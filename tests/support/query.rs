@@ -194,7 +194,7 @@ fn assert_map_keys(table: &Table, data: &Dataset) {
             Vec::from_iter(counts.into_iter().map(|(key, rows)| (map_key(key), rows)));
         expected.sort_by_key(|(_, rows)| Reverse(*rows));
         let found = table.map_keys(&map.to_string()).unwrap();
-        let found = Vec::from_iter(found.iter().map(|key| (key.key().clone(), key.rows())));
+        let found = Vec::from_iter(found.iter().map(|key| (key.key().clone(), key.num_rows())));
         assert!(found == expected, "the keys of {map}");
     }
 }

@@ -122,8 +122,8 @@ impl Case {
             milliseconds(eager),
             milliseconds(deferred),
             ratio(eager, deferred),
-            megabytes(eager_io.bytes()),
-            megabytes(deferred_io.bytes()),
+            megabytes(eager_io.bytes_read()),
+            megabytes(deferred_io.bytes_read()),
             eager_io.requests().to_string(),
             deferred_io.requests().to_string(),
         ]);

@@ -75,7 +75,7 @@ fn main() -> Result<()> {
                 milliseconds(with),
                 ratio(without, with),
                 read.requests().to_string(),
-                megabytes(read.bytes()),
+                megabytes(read.bytes_read()),
             ]);
         }
     }

@@ -64,14 +64,14 @@ fn columns(paths: [&Path; 2], rows: usize, runs: usize) -> Result<()> {
         ensure!(dally_benches::drain(&table.scan().columns([&name]))? == rows, "rows are missing");
         Ok(())
     };
-    let schema_alone = |path| timed(|| Ok(open_with_schema(path)?.io_stats().total().bytes()));
+    let schema_alone = |path| timed(|| Ok(open_with_schema(path)?.io_stats().total().bytes_read()));
     // Finding a name searches the schema, so this one goes by place.
     let by_place = |table: &Table| {
-        let before = table.io_stats().total().bytes();
+        let before = table.io_stats().total().bytes_read();
         let column = dally::Column::at(table.schema().index_of(&name)?);
         let (seconds, found) = timed(|| dally_benches::drain(&table.scan().select([column])))?;
         ensure!(found == rows, "rows are missing");
-        Ok((seconds, table.io_stats().total().bytes() - before))
+        Ok((seconds, table.io_stats().total().bytes_read() - before))
     };
     markdown::table(&format!("One column of {COLUMNS}, {rows} rows"), HEADER);
     report("Opening, with the schema", 0, medians(runs, paths, schema_alone)?);
@@ -154,7 +154,7 @@ fn open_and(path: &Path, read: impl Fn(&Table) -> Result<()>) -> Result<Cost> {
     timed(|| {
         let table = Table::open(path)?;
         read(&table)?;
-        Ok(table.io_stats().total().bytes())
+        Ok(table.io_stats().total().bytes_read())
     })
 }
 

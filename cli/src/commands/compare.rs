@@ -98,7 +98,7 @@ impl Compare {
             scan.io(mode).batches()?.try_for_each(|batch| batch.map(drop))?;
             let reads =
                 mem::take(&mut *logged.reads.lock().unwrap_or_else(PoisonError::into_inner));
-            anyhow::Ok(Panel { title, reads, total: run.io.total().bytes() })
+            anyhow::Ok(Panel { title, reads, total: run.io.total().bytes_read() })
         };
         let panels =
             [panel("Eager", IoMode::Eager, eager)?, panel("Deferred", IoMode::Deferred, deferred)?];

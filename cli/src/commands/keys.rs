@@ -42,13 +42,13 @@ impl Keys {
         keys.truncate(self.limit.unwrap_or(usize::MAX));
         if self.json {
             let entry = |key: &KeyCoverage| {
-                let coverage = key.rows() as f64 / rows as f64;
-                json!({ "key": view::key(key.key()), "rows": key.rows(), "coverage": coverage })
+                let coverage = key.num_rows() as f64 / rows as f64;
+                json!({ "key": view::key(key.key()), "rows": key.num_rows(), "coverage": coverage })
             };
             return Ok(terminal::say(view::json(&keys.iter().map(entry).collect()))?);
         }
         let mut grid = Grid::new(["key", ">rows", ">coverage", ""]);
-        for (key, have) in keys.iter().map(|key| (key.key().to_string(), key.rows())) {
+        for (key, have) in keys.iter().map(|key| (key.key().to_string(), key.num_rows())) {
             grid.push([&key, &count(have), &share(have, rows), &bar(have, rows)]);
         }
         Ok(terminal::say(grid)?)

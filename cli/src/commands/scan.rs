@@ -91,8 +91,11 @@ impl Scan {
         if self.skip_damaged {
             let skipped_rows = skipped_rows.clone();
             scan = scan.skip_damaged(move |damage| {
-                skipped_rows.fetch_add(damage.rows(), Relaxed);
-                terminal::tell(format_args!("skipped {}: {damage}", counted(damage.rows(), "row")));
+                skipped_rows.fetch_add(damage.num_rows(), Relaxed);
+                terminal::tell(format_args!(
+                    "skipped {}: {damage}",
+                    counted(damage.num_rows(), "row")
+                ));
             });
         }
         if self.explain {
@@ -187,7 +190,7 @@ impl Scan {
 }
 
 fn stats(rows: u64, batches: u64, seconds: f64, io: &IoStats) -> Value {
-    let numbers = |counts: IoCounts| [counts.bytes(), counts.requests(), counts.loads()];
+    let numbers = |counts: IoCounts| [counts.bytes_read(), counts.requests(), counts.loads()];
     // Columns that share a name share an entry.
     let mut by_name = IndexMap::<_, [u64; 3]>::new();
     for (name, counts) in io.columns() {

@@ -94,6 +94,7 @@ fn entry(file: &Path, outcome: &Outcome) -> Value {
             },
             "stripe": damage.and_then(Damage::stripe),
             "column": damage.and_then(Damage::column),
+            "fields": damage.map_or(&[][..], Damage::fields),
             "key": damage.and_then(Damage::key).map(view::key),
             "message": message,
         })

@@ -33,23 +33,30 @@ pub fn text(eager: &Run, deferred: &Run, files: &[u64]) -> String {
             &ratio(before as f64, after as f64, words),
         ]);
     };
-    add("bytes read", IoCounts::bytes, size, LESS);
+    add("bytes read", IoCounts::bytes_read, size, LESS);
     add("requests", IoCounts::requests, count, ["fewer", "more"]);
     add("batched reads", IoCounts::loads, count, ["fewer", "more"]);
 
     let pairs = eager.io.columns().zip(deferred.io.columns().map(|(_, counts)| counts));
-    let mut pairs: Vec<_> = pairs.filter(|((_, a), b)| a.bytes() + b.bytes() > 0).collect();
-    pairs.sort_by_key(|((_, before), _)| Reverse(before.bytes()));
+    let mut pairs: Vec<_> =
+        pairs.filter(|((_, a), b)| a.bytes_read() + b.bytes_read() > 0).collect();
+    pairs.sort_by_key(|((_, before), _)| Reverse(before.bytes_read()));
     let mut columns = Grid::new(["column", ">eager", ">deferred", "", ">requests"]);
     for ((name, before), after) in pairs.iter().take(MOST_COLUMNS) {
-        let change = ratio(before.bytes() as f64, after.bytes() as f64, LESS);
+        let change = ratio(before.bytes_read() as f64, after.bytes_read() as f64, LESS);
         let requests = format!("{} → {}", count(before.requests()), count(after.requests()));
-        columns.push([name, &size(before.bytes()), &size(after.bytes()), &change, &requests]);
+        columns.push([
+            name,
+            &size(before.bytes_read()),
+            &size(after.bytes_read()),
+            &change,
+            &requests,
+        ]);
     }
 
     let whole: u64 = files.iter().sum();
     let [before, after] =
-        [eager, deferred].map(|run| ratio(whole as f64, run.io.total().bytes() as f64, LESS));
+        [eager, deferred].map(|run| ratio(whole as f64, run.io.total().bytes_read() as f64, LESS));
     let mut text = format!(
         "Both give {}.\n\n{totals}\n\nAgainst the {} of {}, eager reads {before} and deferred \
          {after}.\n\n",

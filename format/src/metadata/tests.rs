@@ -1,12 +1,15 @@
-//! How this version treats what later ones may write.
+//! Metadata that is refused: what later versions may write, and what is too large.
 
 use arrow_schema::Schema;
 use flatbuffers::FlatBufferBuilder;
 
-use super::{Directory, Footer, MAGIC, StripeEntry, fb, schema};
+use super::{
+    Directory, FlatEntry, Footer, MAGIC, NodeEntry, StripeEntry, fb, schema, write_directory,
+};
 use crate::checksum::crc32c;
 use crate::error::{ErrorKind, Result};
 use crate::extents::Extents;
+use crate::limits::MAX_METADATA_BYTES;
 
 fn footer(version: u32, features: &[&str]) -> Result<()> {
     let mut builder = FlatBufferBuilder::new();
@@ -62,5 +65,26 @@ fn later_versions_and_required_features_are_refused_by_name() {
             assert_eq!(error.kind(), ErrorKind::Unsupported);
             assert!(error.to_string().contains(name), "{error}");
         }
+    }
+}
+
+#[test]
+fn metadata_that_no_reader_would_take_is_not_written() {
+    let footer = |bytes| {
+        let mut footer = Footer::new(Schema::empty().into())?;
+        footer.sections.push(("large".into(), vec![0; bytes]));
+        footer.write().map(drop)
+    };
+    let directory = |bytes| {
+        let keys = vec![(vec![0; bytes], Default::default())];
+        let flat = Some(Box::new(FlatEntry { keys, ..FlatEntry::default() }));
+        write_directory(&[NodeEntry { flat, ..NodeEntry::default() }], 0, 1, 0).map(drop)
+    };
+    let writers: [(fn(usize) -> Result<()>, _); 2] = [(footer, "footer"), (directory, "directory")];
+    for (write, name) in writers {
+        write(1 << 20).unwrap();
+        let error = write(MAX_METADATA_BYTES).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Limit);
+        assert!(error.to_string().contains(&format!("{name} would pass 1 GiB")), "{error}");
     }
 }

@@ -182,7 +182,7 @@ fn describe(
         let column = path[1..].iter().fold(Column::at(path[0]), |column, &at| column.field_at(at));
         for coverage in table.map_keys(&column.to_string())? {
             let stored = own.get(coverage.key()).cloned();
-            keys.insert(coverage.key().clone(), KeyContents { rows: coverage.rows(), stored });
+            keys.insert(coverage.key().clone(), KeyContents { rows: coverage.num_rows(), stored });
         }
     }
     let rows = match node.field.data_type() {

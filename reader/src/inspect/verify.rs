@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow_schema::{DataType, Field};
 use dally_format::blocks::PartitionIndex;
 use dally_format::checksum::verify as verify_checksum;
 use dally_format::error::{Error, Result, corrupt};
 use dally_format::extents::Extents;
-use dally_format::key::MapKey;
+
 use dally_format::memory::Scratch;
 use dally_format::metadata::{Footer, MAGIC, StripeEntry, TRAILER_BYTES};
 use dally_format::pick::Pick;
@@ -91,7 +92,7 @@ impl Check {
         if let Err(error) = verify_checksum(&bytes, entry.checksum, "the stripe")
             && check.found.is_empty()
         {
-            check.note(check.file().locate(stripe, error), None, None)?;
+            check.note(check.file().locate(stripe, error), None)?;
         }
         Ok(check.found)
     }
@@ -100,12 +101,11 @@ impl Check {
         &self.table.view.file
     }
 
-    fn note(&mut self, error: Error, column: Option<usize>, key: Option<MapKey>) -> Result<()> {
+    fn note(&mut self, error: Error, column: Option<usize>) -> Result<&mut Damage> {
         let damage = Damage::new(self.file(), Some(self.stripe), error)?;
         self.faulty.extend(column);
         let column = column.map(|column| self.table.schema().field(column).name().clone());
-        self.found.push(Damage { column, key, ..damage });
-        Ok(())
+        Ok(self.found.push_mut(Damage { column, ..damage }))
     }
 
     /// Checks each stream by itself. False if the stripe's header is lost, and so all of them are.
@@ -114,13 +114,13 @@ impl Check {
         let (extents, mut scratch) = (file.known(stripe), Scratch::default());
         let lister = match Lister::new(&file, stripe, &extents) {
             Ok(lister) => lister,
-            Err(error) => return self.note(file.locate(stripe, error), None, None).map(|()| false),
+            Err(error) => return self.note(file.locate(stripe, error), None).map(|_| false),
         };
         for (column, field) in file.footer.schema.fields().iter().enumerate() {
             let locate = |error| file.locate(stripe, in_column(field, error));
             let mut streams = Vec::new();
             if let Err(error) = lister.column(column, &mut streams) {
-                self.note(locate(error), Some(column), None)?;
+                self.note(locate(error), Some(column))?;
             }
             for listed in streams {
                 let Err(error) = check_stream(&listed, &extents, &mut scratch) else { continue };
@@ -129,7 +129,11 @@ impl Check {
                     Role::Overflow => (error.context("its rare keys"), None),
                     _ => (error, None),
                 };
-                self.note(locate(error), Some(column), key)?;
+                let fields = names_within(field, &listed.path[1..]);
+                let in_field = |error: Error, name| error.context(format!("field {name:?}"));
+                let error = fields.iter().rev().fold(error, in_field);
+                let damage = self.note(locate(error), Some(column))?;
+                (damage.fields, damage.key) = (fields, key);
             }
         }
         Ok(true)
@@ -148,9 +152,19 @@ impl Check {
             return Ok(());
         }
         sound.into_iter().try_for_each(|column| {
-            decode(&[column]).or_else(|error| self.note(error, Some(column), None))
+            decode(&[column]).or_else(|error| self.note(error, Some(column)).map(drop))
         })
     }
+}
+
+/// The names of the struct fields at `places`, each within the one before.
+fn names_within(mut field: &Field, places: &[usize]) -> Vec<String> {
+    let name = |place: &usize| {
+        let DataType::Struct(fields) = field.data_type() else { return None };
+        field = &fields[*place];
+        Some(field.name().clone())
+    };
+    places.iter().map_while(name).collect()
 }
 
 fn check_stream(listed: &Listed, extents: &Extents, scratch: &mut Scratch) -> Result<()> {

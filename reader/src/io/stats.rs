@@ -15,8 +15,8 @@ pub struct IoCounts {
 }
 
 impl IoCounts {
-    /// Bytes read.
-    pub fn bytes(&self) -> u64 {
+    /// Bytes that the source returned.
+    pub fn bytes_read(&self) -> u64 {
         self.bytes
     }
 

@@ -31,8 +31,8 @@ use crate::stripe::Stripe;
 ///     let batch = batch?;
 ///     assert_eq!(batch.column("dense_features")?.len(), batch.num_rows());
 /// }
-/// assert!(table.io_stats().column("dense_features").bytes() > 0);
-/// assert_eq!(table.io_stats().column("sparse_features").bytes(), 0);
+/// assert!(table.io_stats().column("dense_features").bytes_read() > 0);
+/// assert_eq!(table.io_stats().column("sparse_features").bytes_read(), 0);
 /// # Ok::<(), dally::Error>(())
 /// ```
 #[derive(Clone)]

@@ -153,7 +153,7 @@ impl Merging {
     }
 
     /// The rows merged so far.
-    pub fn rows(&self) -> u64 {
+    pub fn merged_rows(&self) -> u64 {
         self.rows
     }
 

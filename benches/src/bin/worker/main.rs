@@ -101,7 +101,7 @@ impl Engine for Dally {
         if options.round_trip_ms.is_some() {
             let total = table.io_stats().total();
             output.traffic =
-                Some(Traffic { bytes_read: total.bytes(), requests: total.requests() });
+                Some(Traffic { bytes_read: total.bytes_read(), requests: total.requests() });
         }
         Ok(())
     }
