@@ -5,7 +5,7 @@ from operator import xor
 
 from cursor import Cursor, FormatError, bits, require, same
 
-INTEGER_TAGS = {65: "Delta", 66: "Runs", 67: "Patched", 68: "Scaled"}
+INTEGER_TAGS = {65: "Delta", 66: "Runs", 67: "Patched", 68: "Scaled", 69: "Tiered"}
 
 
 def to_signed(number: int) -> int:
@@ -17,6 +17,25 @@ def patch(values: list, places: list[int], patches: list) -> None:
     for place, value in zip(places, patches):
         require(0 <= place < len(values), "a place is out of range")
         values[place] = value
+
+
+def packed(cursor: Cursor, count: int, width: int) -> list[int]:
+    whole = int.from_bytes(cursor.take((count * width + 7) // 8), "little")
+    same(whole >> count * width, 0, "the padding of packed integers")
+    return [(whole >> n * width) % 2**width for n in range(count)]
+
+
+def tiered(cursor: Cursor, count: int) -> list[int]:
+    low, high, base = cursor.u8(), cursor.u8(), cursor.signed()
+    require(low <= 56 and high <= 32 and low + high <= 64, "the widths of tiers")
+    flags = bits(cursor.take((count + 7) // 8), count)
+    same(cursor.varint(), sum(flags), "the count of high parts")
+    lows = packed(cursor, count, low)
+    highs = iter(packed(cursor, sum(flags), high))
+    return [
+        base + part + (next(highs) << low if flag else 0)
+        for part, flag in zip(lows, flags)
+    ]
 
 
 def integers(cursor: Cursor, count: int, seen: set[str], depth: int = 0) -> list[int]:
@@ -31,9 +50,7 @@ def integers(cursor: Cursor, count: int, seen: set[str], depth: int = 0) -> list
     if tag <= 56 or tag == 64:
         seen.add("integers " + {0: "constant", 64: "64 bits"}.get(tag, "Packed"))
         base = cursor.signed()
-        packed = int.from_bytes(cursor.take((count * tag + 7) // 8), "little")
-        same(packed >> count * tag, 0, "the padding of packed integers")
-        return [to_signed(base + (packed >> n * tag) % 2**tag) for n in range(count)]
+        return [to_signed(base + part) for part in packed(cursor, count, tag)]
     match INTEGER_TAGS.get(tag):
         case "Delta":
             values = list(accumulate([cursor.signed(), *nested(count - 1)]))
@@ -49,6 +66,8 @@ def integers(cursor: Cursor, count: int, seen: set[str], depth: int = 0) -> list
         case "Scaled":
             offset, factor = cursor.signed(), cursor.varint()
             values = [offset + factor * value for value in nested(count)]
+        case "Tiered":
+            values = tiered(cursor, count)
         case _:
             raise FormatError(f"integer tag {tag} is unknown")
     seen.add(f"integers {INTEGER_TAGS[tag]}")

@@ -35,7 +35,7 @@ impl Golden {
         let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
         let mut names = Vec::from_iter(names.filter(|name| name.ends_with(".dally")));
         names.sort();
-        assert_eq!(names.len(), 28);
+        assert_eq!(names.len(), 29);
         names.iter().map(|name| Self::named(name)).collect()
     }
 }

@@ -1,5 +1,6 @@
 //! Decoding blocks of integers. A block's first byte is its bit width, or one of the tags below.
 
+use super::tiers;
 use crate::cursor::Cursor;
 use crate::error::{Result, corrupt, unsupported};
 use crate::kernels::pack::{Lane, Run, WIDEST, extract, unpack};
@@ -15,6 +16,8 @@ pub(super) const RUNS: u8 = 66;
 pub(super) const PATCHED: u8 = 67;
 /// An offset, a factor, and a block of the numbers to multiply.
 pub(super) const SCALED: u8 = 68;
+/// Low bits for all values, and high bits for some; see [`tiers`].
+pub(super) const TIERED: u8 = 69;
 /// Blocks within blocks.
 const MAX_NESTING: u8 = 4;
 /// With fewer than one row in this many picked, differences are added up in strides.
@@ -47,6 +50,9 @@ fn block<T: Lane>(
     let tag = from.byte()?;
     let width = usize::from(tag);
     if width > WIDEST && width != 64 {
+        if tag == TIERED {
+            return tiers::decode::<T>(from, count, pick, out, scratch);
+        }
         return composite::<T>(tag, from, count, pick, out, scratch, depth + 1);
     }
     let base = from.signed()? as u64;
@@ -144,7 +150,8 @@ fn nested<T: Lane>(
     block::<T>(from, count, pick, out, scratch, depth)
 }
 
-fn select<T: Lane>(all: &[T], pick: Pick, out: &mut Buf) {
+#[inline(always)]
+pub(super) fn select<T: Lane>(all: &[T], pick: Pick, out: &mut Buf) {
     match pick {
         Pick::Range(start, end) if start < end => out.extend(&all[start..end]),
         _ => out.grow(pick.len()).iter_mut().zip(pick.iter()).for_each(|(to, row)| *to = all[row]),

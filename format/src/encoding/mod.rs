@@ -14,6 +14,7 @@ pub(crate) mod integers;
 mod plan;
 pub(crate) mod recipe;
 mod text;
+mod tiers;
 mod word_table;
 pub(crate) mod zstd;
 

@@ -1,12 +1,13 @@
 //! Encoding blocks of integers, in the form that suited a sample of their stream.
 
 use super::integers::{DELTA, PATCHED, RUNS, SCALED};
+use super::tiers;
 use crate::cursor::Put;
 use crate::kernels::pack::{WIDEST, pack};
 use crate::kernels::wide;
 
-/// Patches are cheap to decode, and a whole chunk has wider outliers than a sample does.
-const PATCHED_DEMAND: f64 = 0.93;
+/// Patches and tiers are cheap to decode, and a whole chunk has wider outliers than a sample does.
+const CHEAP_DEMAND: f64 = 0.93;
 
 /// The form to try on each block. Where bit-packing alone is smaller, a block gets that.
 #[derive(Clone, Debug, Default)]
@@ -18,6 +19,8 @@ pub(crate) enum Recipe {
     Patched,
     /// The better of `Capped` and `Patched`.
     Searched,
+    /// With the width of the low tier.
+    Tiered(usize),
     Delta(Box<Recipe>),
     /// The recipe is for the runs' values.
     Runs(Box<Recipe>),
@@ -155,6 +158,11 @@ impl Recipe {
             let is_worth_a_search = size(&Self::Patched) * 100 < size(&Self::Capped) * 97;
             candidates.push(if is_worth_a_search { Self::Patched } else { Self::Capped });
         }
+        // Under a byte a value, the flags take most of what tiers would save.
+        if may_patch && depth == 0 && plain >= count {
+            let framed = windows.iter().map(|window| (&window[..], frame(window)));
+            candidates.push(Self::Tiered(tiers::low_width(framed)));
+        }
         if depth < 2 {
             let range = |window: &Vec<i64>| if window.is_empty() { 0 } else { frame(window).1 };
             let small = windows.iter().map(range).max().unwrap_or(0).saturating_sub(3);
@@ -172,8 +180,8 @@ impl Recipe {
         }
         let sized = candidates.into_iter().map(|recipe| (size(&recipe), recipe));
         let pays = |(size, recipe): &(usize, Self)| {
-            let is_patched = matches!(recipe, Self::Capped | Self::Patched);
-            let least = if is_patched { PATCHED_DEMAND } else { 0.0 };
+            let is_cheap = matches!(recipe, Self::Capped | Self::Patched | Self::Tiered(_));
+            let least = if is_cheap { CHEAP_DEMAND } else { 0.0 };
             (*size as f64) < plain as f64 * demand.max(least)
         };
         let best = sized.filter(pays).min_by_key(|(size, _)| *size);
@@ -184,6 +192,7 @@ impl Recipe {
     pub fn searched(self) -> Self {
         match self {
             Self::Packed | Self::Capped | Self::Patched | Self::Searched => Self::Searched,
+            Self::Tiered(_) => self,
             Self::Delta(inner) => Self::Delta(inner.searched().into()),
             Self::Runs(inner) => Self::Runs(inner.searched().into()),
             Self::Scaled(inner) => Self::Scaled(inner.searched().into()),
@@ -208,6 +217,7 @@ impl Recipe {
     fn attempt(&self, values: &[i64], frame: (i64, usize), out: &mut Vec<u8>) -> bool {
         match self {
             Self::Packed => return false,
+            Self::Tiered(low) => return tiers::encode(values, frame, *low, out),
             Self::Delta(inner) => {
                 out.push(DELTA);
                 out.signed(values[0]);

@@ -12,6 +12,7 @@ pub(crate) mod spread;
 pub(crate) mod sums;
 #[cfg(test)]
 mod tests;
+pub(crate) mod tiers;
 pub(crate) mod transpose;
 #[cfg(target_arch = "x86_64")]
 mod unpack_avx2;

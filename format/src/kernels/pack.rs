@@ -37,7 +37,7 @@ impl Lane for u64 {
     }
 }
 
-/// Appends each value less `base`, which must fit in `width` bits.
+/// Appends the low `width` bits of each value less `base`.
 pub(crate) fn pack(values: &[i64], base: i64, width: usize, out: &mut Vec<u8>) {
     macro_rules! packers {
         ($($width:literal)*) => { [$(pack_eights::<$width>),*] };
@@ -65,7 +65,7 @@ fn pack_eights<const WIDTH: usize>(eights: &[[i64; 8]], base: i64, out: &mut [u8
     for (number, eight) in eights.iter().enumerate() {
         let mut words = [0u64; 8];
         for (place, value) in eight.iter().enumerate() {
-            let (bits, at) = (value.wrapping_sub(base) as u64, place * WIDTH);
+            let (bits, at) = (value.wrapping_sub(base) as u64 & low_bits(WIDTH), place * WIDTH);
             words[at / 64] |= bits << (at % 64);
             if at % 64 + WIDTH > 64 {
                 words[at / 64 + 1] |= bits >> (64 - at % 64);
@@ -79,7 +79,12 @@ fn pack_eights<const WIDTH: usize>(eights: &[[i64; 8]], base: i64, out: &mut [u8
 /// The packed value at `index`.
 #[inline(always)]
 pub(crate) fn extract(packed: &[u8], width: usize, index: usize) -> u64 {
-    let bit = index * width;
+    extract_at(packed, width, index * width)
+}
+
+/// The packed value that starts at `bit`.
+#[inline(always)]
+pub(super) fn extract_at(packed: &[u8], width: usize, bit: usize) -> u64 {
     let word = match packed.get(bit / 8..bit / 8 + 8) {
         Some(bytes) => bytemuck::pod_read_unaligned(bytes),
         None => last_word(packed, bit / 8),

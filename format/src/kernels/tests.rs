@@ -2,7 +2,7 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use super::pack::{Lane, Run, WIDEST, pack, unpack, unpack_portable};
-use super::{deposit, listing, transpose, wide};
+use super::{deposit, listing, tiers, transpose, wide};
 use crate::bits::low_bits;
 
 fn check_unpacking<T: Lane + PartialEq + std::fmt::Debug>() {
@@ -34,6 +34,26 @@ fn check_unpacking<T: Lane + PartialEq + std::fmt::Debug>() {
 fn both_unpackers_undo_packing_at_every_width() {
     check_unpacking::<u32>();
     check_unpacking::<u64>();
+}
+
+fn check_adding_highs<T: Lane + PartialEq + std::fmt::Debug>() {
+    let mut rng = SmallRng::seed_from_u64(6);
+    for shift in 0..=WIDEST {
+        let flags: [u8; 32] = rng.random();
+        let (flags, highs) = (tiers::Flags(&flags), [(); 264].map(|()| rng.random()));
+        let (first, lows) = (rng.random_range(0..256), [(); 264].map(|()| T::wrap(rng.random())));
+        let places = first..rng.random_range(first..=256);
+        let (mut fast, mut plain) = (lows, lows);
+        tiers::add_highs(flags, places.clone(), &highs, shift, &mut fast);
+        tiers::portable(flags, places.clone(), &highs, shift, &mut plain);
+        assert_eq!(fast, plain, "{places:?} by {shift}");
+    }
+}
+
+#[test]
+fn adding_highs_equals_its_portable_twin() {
+    check_adding_highs::<u32>();
+    check_adding_highs::<u64>();
 }
 
 #[test]

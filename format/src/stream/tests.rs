@@ -74,6 +74,8 @@ fn each_pattern_of_integers_finds_its_encoding() {
     assert!(
         bits_per_integer(|row| rng.random_range(0..8) << if row % 50 == 7 { 40 } else { 0 }) < 6.0
     );
+    let mut skewed = || rng.random_range(0..1 << 30) >> rng.random_range(0..20);
+    assert!(bits_per_integer(|_| skewed() - 99) < 28.0, "tiers");
     assert!(bits_per_integer(|_| rng.random()) < 66.0, "noise");
 }
 
