@@ -107,12 +107,12 @@ pub(super) fn decode<'a>(
             let set = set - stray.count_ones() as usize;
             Ok(Block::Mixed { words: to, first: 0, before: 0, set })
         }
-        tag @ (SET | CLEAR | FLIPS) => listed(tag, from, count, span, words, scratch),
+        tag @ (SET | CLEAR | FLIPS) => wide!(listed(tag, from, count, span, words, scratch)),
         tag => Err(unsupported(format!("boolean encoding {tag}"))),
     }
 }
 
-#[inline(never)]
+#[inline(always)]
 fn listed<'a>(
     tag: u8,
     from: &mut Cursor,
@@ -151,7 +151,9 @@ fn listed<'a>(
         _ => {
             let mut fill = if earlier % 2 == 1 { u64::MAX } else { 0 };
             for word in to.iter_mut() {
-                *word = ones_of(*word).fold(fill, |word, bit| word ^ u64::MAX << bit);
+                // Each bit becomes the parity of the flips up to it.
+                *word =
+                    fill ^ [1, 2, 4, 8, 16, 32].iter().fold(*word, |word, by| word ^ word << by);
                 fill = (*word as i64 >> 63) as u64;
             }
             let set_below = |row: usize| {

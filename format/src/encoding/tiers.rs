@@ -3,11 +3,10 @@
 
 use super::integers::{TIERED, select};
 use super::recipe::bit_length;
-use crate::bits::ones_of;
 use crate::cursor::{Cursor, Put};
 use crate::error::{Result, corrupt};
 use crate::kernels::pack::{Lane, Run, WIDEST, extract, pack, unpack};
-use crate::kernels::tiers::{Flags, add_highs};
+use crate::kernels::tiers::{self, Flags, Highs};
 use crate::kernels::wide;
 use crate::memory::{Buf, Scratch};
 use crate::pick::Pick;
@@ -42,19 +41,19 @@ pub(super) fn encode(
     out: &mut Vec<u8>,
 ) -> bool {
     let Some(high @ 1..=WIDEST_HIGH) = width.checked_sub(low) else { return false };
-    let (mut highs, mut flagged) = (vec![0; values.len()], 0);
+    let (mut highs, mut flagged) = (vec![0; values.len() + 64], 0);
     out.extend([TIERED, low as u8, high as u8]);
     out.signed(base);
     wide!(for values in values.chunks(64) {
-        let mut flags = 0u64;
+        let own: &mut [i64; 64] = highs[flagged..].first_chunk_mut().expect("spare");
+        let (mut flags, mut found) = (0u64, 0);
         for (place, value) in values.iter().enumerate() {
-            flags |= u64::from(value.wrapping_sub(base) as u64 >> low != 0) << place;
+            let part = value.wrapping_sub(base) as u64 >> low;
+            own[found % 64] = part as i64;
+            found += usize::from(part != 0);
+            flags |= u64::from(part != 0) << place;
         }
-        let own = &mut highs[flagged..flagged + flags.count_ones() as usize];
-        for (to, place) in own.iter_mut().zip(ones_of(flags)) {
-            *to = (values[place].wrapping_sub(base) as u64 >> low) as i64;
-        }
-        flagged += own.len();
+        flagged += found;
         out.extend_from_slice(&flags.to_le_bytes()[..values.len().div_ceil(8)]);
     });
     out.varint(flagged as u64);
@@ -132,10 +131,11 @@ impl<'a> Tiers<'a> {
     ) -> Result<()> {
         let (before, own) = (self.flags.count(0..first), self.flags.count(first..first + count));
         self.check(before + own)?;
-        let (to, highs) = (out.grow_padded::<T>(count), space.grow_padded::<u32>(own));
-        unpack(self.lows, Run { width: self.low, base: self.base, first, count }, to);
-        unpack(self.highs, Run { width: self.high, base: 0, first: before, count: own }, highs);
-        add_highs(self.flags, first..first + count, highs, self.low, to);
+        let parts = space.grow_padded::<u32>(own);
+        unpack(self.highs, Run { width: self.high, base: 0, first: before, count: own }, parts);
+        let highs = Highs { flags: self.flags, parts, width: self.high };
+        let run = Run { width: self.low, base: self.base, first, count };
+        tiers::unpack(self.lows, run, highs, out.grow_padded::<T>(count));
         Ok(())
     }
 

@@ -106,6 +106,15 @@ pub(crate) struct Run {
     pub count: usize,
 }
 
+#[cfg(target_arch = "x86_64")]
+impl Run {
+    /// What is left after the first `done` values.
+    #[inline(always)]
+    pub(super) fn after(self, done: usize) -> Self {
+        Self { first: self.first + done, count: self.count - done, ..self }
+    }
+}
+
 /// Writes the run to the front of `out`, and may write garbage to the rest. It is fastest when
 /// `packed` and `out` both have room to spare.
 #[inline(always)]

@@ -36,24 +36,30 @@ fn both_unpackers_undo_packing_at_every_width() {
     check_unpacking::<u64>();
 }
 
-fn check_adding_highs<T: Lane + PartialEq + std::fmt::Debug>() {
+fn check_tiers<T: Lane + PartialEq + std::fmt::Debug>() {
     let mut rng = SmallRng::seed_from_u64(6);
-    for shift in 0..=WIDEST {
-        let flags: [u8; 32] = rng.random();
-        let (flags, highs) = (tiers::Flags(&flags), [(); 264].map(|()| rng.random()));
-        let (first, lows) = (rng.random_range(0..256), [(); 264].map(|()| T::wrap(rng.random())));
-        let places = first..rng.random_range(first..=256);
-        let (mut fast, mut plain) = (lows, lows);
-        tiers::add_highs(flags, places.clone(), &highs, shift, &mut fast);
-        tiers::portable(flags, places.clone(), &highs, shift, &mut plain);
-        assert_eq!(fast, plain, "{places:?} by {shift}");
+    for (low, high) in (0..=32).flat_map(|low| (1..=32).map(move |high| (low, high))) {
+        let spare = rng.random_range(0..3) * 20;
+        let lows = Vec::from_iter((0..16 * low + spare).map(|_| rng.random()));
+        let flags = Vec::from_iter((0..16 + rng.random_range(0..3)).map(|_| rng.random()));
+        let parts = [(); 136].map(|()| (rng.random::<u64>() & low_bits(high)) as u32);
+        let highs = tiers::Highs { flags: tiers::Flags(&flags), parts: &parts, width: high };
+        let first = rng.random_range(0..128);
+        let count = rng.random_range(0..=128 - first);
+        let run = Run { width: low, base: rng.random(), first, count };
+        let [fast, plain] = [tiers::unpack::<T>, tiers::in_two_passes::<T>].map(|kernel| {
+            let mut out = vec![T::wrap(7); count + rng.random_range(0..12)];
+            kernel(&lows, run, highs, &mut out);
+            out[..count].to_vec()
+        });
+        assert_eq!(fast, plain, "{low} and {high} bits, from {first}");
     }
 }
 
 #[test]
-fn adding_highs_equals_its_portable_twin() {
-    check_adding_highs::<u32>();
-    check_adding_highs::<u64>();
+fn unpacking_tiers_equals_its_portable_twin() {
+    check_tiers::<u32>();
+    check_tiers::<u64>();
 }
 
 #[test]

@@ -1,8 +1,8 @@
-//! Adding high bits to the values that are flagged as having them.
+//! Unpacking values that all have low bits, and of which the flagged ones have high bits too.
 
 use std::ops::Range;
 
-use super::pack::{Lane, WIDEST, extract_at};
+use super::pack::{self, Lane, Run, WIDEST, extract_at};
 use crate::bits::{low_bits, ones_of};
 
 /// A bitmap, followed by bytes of no meaning.
@@ -14,13 +14,6 @@ impl Flags<'_> {
     #[inline(always)]
     pub fn at(self, place: usize) -> u64 {
         extract_at(self.0, WIDEST, place)
-    }
-
-    /// The flags of `places`, [`WIDEST`] to a word.
-    #[inline(always)]
-    fn words(self, places: Range<usize>) -> impl Iterator<Item = u64> {
-        let end = places.end;
-        places.step_by(WIDEST).map(move |place| self.at(place) & low_bits(end - place))
     }
 
     /// How many of `places` are flagged.
@@ -35,35 +28,35 @@ impl Flags<'_> {
     }
 }
 
-/// Adds each of `highs`, moved up by `shift` bits, to the next of `values` that is flagged among
-/// `places`. Both slices need eight items to spare.
+/// The high bits of a run.
+#[derive(Clone, Copy)]
+pub(crate) struct Highs<'a> {
+    /// Of the whole block.
+    pub flags: Flags<'a>,
+    /// One for each flagged value of the run, and eight to spare.
+    pub parts: &'a [u32],
+    pub width: usize,
+}
+
+/// As [`pack::unpack`] for the low bits, with the high ones above them.
 #[inline(always)]
-pub(crate) fn add_highs<T: Lane>(
-    flags: Flags,
-    places: Range<usize>,
-    highs: &[u32],
-    shift: usize,
-    values: &mut [T],
-) {
+pub(crate) fn unpack<T: Lane>(lows: &[u8], run: Run, highs: Highs, out: &mut [T]) {
     #[cfg(target_arch = "x86_64")]
     if super::has_avx2() {
         // SAFETY: the features were detected.
-        return unsafe { avx2::add_highs(flags, places, highs, shift, values) };
+        return unsafe { avx2::unpack(lows, run, highs, out) };
     }
-    portable(flags, places, highs, shift, values);
+    in_two_passes(lows, run, highs, out);
 }
 
-pub(super) fn portable<T: Lane>(
-    flags: Flags,
-    places: Range<usize>,
-    highs: &[u32],
-    shift: usize,
-    values: &mut [T],
-) {
-    let mut highs = highs.iter();
-    for (values, word) in values.chunks_mut(WIDEST).zip(flags.words(places)) {
-        for (place, high) in ones_of(word).zip(&mut highs) {
-            values[place] = T::wrap(values[place].widen().wrapping_add(u64::from(*high) << shift));
+pub(super) fn in_two_passes<T: Lane>(lows: &[u8], run: Run, highs: Highs, out: &mut [T]) {
+    pack::unpack(lows, run, out);
+    let (mut parts, starts) = (highs.parts.iter(), (run.first..).step_by(WIDEST));
+    for (values, start) in out[..run.count].chunks_mut(WIDEST).zip(starts) {
+        let flags = highs.flags.at(start) & low_bits(values.len());
+        for (place, part) in ones_of(flags).zip(&mut parts) {
+            let high = u64::from(*part) << run.width;
+            values[place] = T::wrap(values[place].widen().wrapping_add(high));
         }
     }
 }
@@ -72,11 +65,11 @@ pub(super) fn portable<T: Lane>(
 #[cfg(target_arch = "x86_64")]
 mod avx2 {
     use std::arch::x86_64::*;
-    use std::ops::Range;
 
-    use bytemuck::{cast, cast_slice_mut};
+    use bytemuck::cast;
 
-    use super::{Flags, Lane, WIDEST};
+    use super::super::unpack_avx2::{NARROW, unpack_groups};
+    use super::{Highs, Lane, Run, in_two_passes};
 
     /// For each byte of flags: lane `i` counts the flags before `i`, and is negative if `i` is set.
     static MOVES: [[i8; 8]; 256] = {
@@ -91,36 +84,26 @@ mod avx2 {
     };
 
     #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
-    pub fn add_highs<T: Lane>(
-        flags: Flags,
-        places: Range<usize>,
-        mut highs: &[u32],
-        shift: usize,
-        values: &mut [T],
-    ) {
-        let (shift32, shift64) =
-            (_mm256_set1_epi32(shift as i32), _mm256_set1_epi64x(shift as i64));
-        let eights = &mut values.as_chunks_mut::<8>().0[..places.len().div_ceil(8)];
-        for (eights, mut word) in eights.chunks_mut(WIDEST / 8).zip(flags.words(places)) {
-            for eight in eights {
-                let moves =
-                    _mm256_cvtepi8_epi32(_mm_cvtsi64_si128(cast(MOVES[word as usize % 256])));
-                let next: [u32; 8] = *highs.first_chunk().expect("spare");
-                let spread = _mm256_permutevar8x32_epi32(cast(next), moves);
-                let spread = _mm256_and_si256(spread, _mm256_srai_epi32::<31>(moves));
-                if size_of::<T>() == 4 {
-                    let to: &mut [[u32; 8]] = cast_slice_mut(eight);
-                    to[0] = cast(_mm256_add_epi32(cast(to[0]), _mm256_sllv_epi32(spread, shift32)));
-                } else {
-                    let halves: [__m128i; 2] = cast(spread);
-                    for (to, half) in cast_slice_mut::<T, [u64; 4]>(eight).iter_mut().zip(halves) {
-                        let high = _mm256_sllv_epi64(_mm256_cvtepu32_epi64(half), shift64);
-                        *to = cast(_mm256_add_epi64(cast(*to), high));
-                    }
-                }
-                highs = &highs[(word % 256).count_ones() as usize..];
-                word >>= 8;
-            }
+    pub fn unpack<T: Lane>(lows: &[u8], run: Run, highs: Highs, out: &mut [T]) {
+        let flags = &highs.flags.0[run.first / 8..];
+        let fits_lanes = (1..=NARROW).contains(&run.width) && run.width + highs.width <= 32;
+        if !fits_lanes || flags.len() <= run.count.div_ceil(8) {
+            return in_two_passes(lows, run, highs, out);
+        }
+        let (shift, mut used) = (_mm256_set1_epi32(run.width as i32), 0);
+        let done = unpack_groups(lows, run, out, |group, low| {
+            let pair: [u8; 2] = flags[group..group + 2].try_into().expect("two bytes");
+            let byte = (u16::from_le_bytes(pair) >> (run.first % 8)) as u8;
+            let moves = _mm256_cvtepi8_epi32(_mm_cvtsi64_si128(cast(MOVES[usize::from(byte)])));
+            let next: [u32; 8] = highs.parts[used..used + 8].try_into().expect("eight parts");
+            let spread = _mm256_permutevar8x32_epi32(cast(next), moves);
+            let high = _mm256_and_si256(spread, _mm256_srai_epi32::<31>(moves));
+            used += byte.count_ones() as usize;
+            _mm256_or_si256(low, _mm256_sllv_epi32(high, shift))
+        });
+        if done < run.count {
+            let highs = Highs { parts: &highs.parts[used..], ..highs };
+            in_two_passes(lows, run.after(done), highs, &mut out[done..]);
         }
     }
 }

@@ -8,7 +8,7 @@ use super::pack::{Lane, Run, WIDEST, unpack_portable};
 use crate::bits::low_bits;
 
 /// The widest value that fits a 32-bit lane at any bit offset.
-const NARROW: usize = 25;
+pub(super) const NARROW: usize = 25;
 
 /// Moves the values of one vector from two 16-byte loads into place.
 #[derive(Clone, Copy)]
@@ -45,12 +45,25 @@ const fn table<const WIDTHS: usize>(lane: usize) -> [[Moves; 8]; WIDTHS] {
 static EIGHT_LANES: [[Moves; 8]; NARROW + 1] = table(4);
 static FOUR_LANES: [[Moves; 8]; WIDEST + 1] = table(8);
 
-#[target_feature(enable = "avx2,bmi1,bmi2")]
+#[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
 pub(super) fn unpack<T: Lane>(packed: &[u8], run: Run, out: &mut [T]) {
-    let Run { width, base, first, count } = run;
-    if width == 0 || width > WIDEST {
-        return unpack_portable(packed, run, out);
+    let has_moves = (1..=WIDEST).contains(&run.width);
+    let done = if has_moves { unpack_groups(packed, run, out, |_, values| values) } else { 0 };
+    if done < run.count {
+        unpack_portable(packed, run.after(done), &mut out[done..]);
     }
+}
+
+/// Unpacks as many groups of eight as there is room for, and says how many values that is. The
+/// width is 1 to [`WIDEST`]. Up to [`NARROW`], `adjust` changes each group before the base is added.
+#[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+#[inline]
+pub(super) fn unpack_groups<T: Lane>(
+    packed: &[u8],
+    Run { width, base, first, count }: Run,
+    out: &mut [T],
+    mut adjust: impl FnMut(usize, __m256i) -> __m256i,
+) -> usize {
     // Eight values take `width` bytes, and their loads reach at most 17 bytes further.
     let (bytes, bit) = (&packed[first * width / 8..], first * width % 8);
     let mut groups = count.div_ceil(8).min(out.len() / 8);
@@ -71,7 +84,7 @@ pub(super) fn unpack<T: Lane>(packed: &[u8], run: Run, out: &mut [T]) {
         let (moves, mask) = (EIGHT_LANES[width][bit], _mm256_set1_epi32(low_bits(width) as i32));
         for (group, to) in stores {
             let shifted = _mm256_srlv_epi32(load(group, 0, 4, &moves), cast(moves.shifts));
-            let values = _mm256_and_si256(shifted, mask);
+            let values = adjust(group, _mm256_and_si256(shifted, mask));
             if size_of::<T>() == 4 {
                 store(to, &[_mm256_add_epi32(values, base32)]);
             } else {
@@ -97,11 +110,7 @@ pub(super) fn unpack<T: Lane>(packed: &[u8], run: Run, out: &mut [T]) {
             }
         }
     }
-    let done = groups * 8;
-    if done < count {
-        let rest = Run { first: first + done, count: count - done, ..run };
-        unpack_portable(packed, rest, &mut out[done..]);
-    }
+    groups * 8
 }
 
 #[inline(always)]

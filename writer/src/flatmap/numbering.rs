@@ -1,5 +1,6 @@
 //! Numbering the distinct keys of a segment.
 
+use dally_format::accelerated;
 use dally_format::memory::Buf;
 use dally_format::values::{Interner, Values};
 
@@ -32,8 +33,10 @@ pub(super) fn number(keys: &Values) -> (Buf, Vec<u32>) {
 /// Returns false if the keys are too far apart.
 fn direct<T: Copy + Ord + Into<i64>>(keys: &[T], out: &mut [u32], firsts: &mut Vec<u32>) -> bool {
     let Some(&first) = keys.first() else { return true };
-    let (min, max) =
-        keys.iter().fold((first, first), |(min, max), key| (min.min(*key), max.max(*key)));
+    let (min, max) = accelerated(
+        #[inline(always)]
+        || keys.iter().fold((first, first), |(min, max), key| (min.min(*key), max.max(*key))),
+    );
     let (min, span) = (min.into(), max.into().abs_diff(min.into()));
     if span >= MOST_DIRECT_SPAN.min(8 * keys.len() as u64) {
         return false;
