@@ -80,8 +80,7 @@ fn metadata_that_no_reader_would_take_is_not_written() {
         let flat = Some(Box::new(FlatEntry { keys, ..FlatEntry::default() }));
         write_directory(&[NodeEntry { flat, ..NodeEntry::default() }], 0, 1, 0).map(drop)
     };
-    let writers: [(fn(usize) -> Result<()>, _); 2] = [(footer, "footer"), (directory, "directory")];
-    for (write, name) in writers {
+    for (write, name) in [(footer as fn(_) -> _, "footer"), (directory, "directory")] {
         write(1 << 20).unwrap();
         let error = write(MAX_METADATA_BYTES).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Limit);
