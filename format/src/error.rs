@@ -1,5 +1,6 @@
 //! The one error type.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::{fmt, io};
 
@@ -35,7 +36,8 @@ pub struct Error(Arc<Details>);
 #[derive(Clone, Debug)]
 struct Details {
     kind: ErrorKind,
-    io: Option<Arc<io::Error>>,
+    /// Nothing changes it, so no panic can leave it half changed.
+    io: Option<Arc<AssertUnwindSafe<io::Error>>>,
     message: String,
 }
 
@@ -47,7 +49,7 @@ impl fmt::Display for Details {
 
 impl std::error::Error for Details {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        self.io.as_deref()?.source()
+        self.io.as_ref()?.0.source()
     }
 }
 
@@ -66,7 +68,7 @@ impl Error {
     /// What the operating system, the source or the sink reported, for an [`ErrorKind::Io`]. An
     /// error that your own source or sink wrapped is in its [`get_ref`](io::Error::get_ref).
     pub fn io_error(&self) -> Option<&io::Error> {
-        self.0.io.as_deref()
+        self.0.io.as_ref().map(|error| &error.0)
     }
 
     /// The kind of the [`io_error`](Self::io_error).
@@ -93,7 +95,7 @@ impl fmt::Debug for Error {
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         error.downcast::<Self>().unwrap_or_else(|error| {
-            let (message, io) = (error.to_string(), Some(Arc::new(error)));
+            let (message, io) = (error.to_string(), Some(Arc::new(AssertUnwindSafe(error))));
             Self(Arc::new(Details { kind: ErrorKind::Io, io, message }))
         })
     }

@@ -52,7 +52,8 @@ impl Damage {
         self.column.as_deref()
     }
 
-    /// The struct fields that lead from that column to the fault, outermost first.
+    /// The struct fields that lead down from that column, outermost first, where `verify` found the
+    /// fault in one stream.
     pub fn fields(&self) -> &[String] {
         &self.fields
     }

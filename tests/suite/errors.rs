@@ -225,6 +225,8 @@ fn a_sinks_own_error_comes_back_with_its_causes() {
     let writer = dally::Writer::new(Refusing, schema, dally::WriteOptions::default());
     let error = error_of(writer.and_then(dally::Writer::finish).map(drop));
     assert!(error.to_string().contains("over quota"), "{error}");
-    assert!(error.io_error().unwrap().get_ref().unwrap().is::<Quota>());
+    // It compiles only while an error is safe to unwind past.
+    let is_own = std::panic::catch_unwind(|| error.io_error()?.get_ref().map(|e| e.is::<Quota>()));
+    assert_eq!(is_own.unwrap(), Some(true));
     assert!(std::error::Error::source(&error).unwrap().is::<std::fmt::Error>());
 }

@@ -19,8 +19,11 @@ pub(crate) enum Recipe {
     Patched,
     /// The better of `Capped` and `Patched`.
     Searched,
-    /// With the width of the low tier.
-    Tiered(usize),
+    /// A block wider than `usual` may have outliers, so patches around the tiers are tried too.
+    Tiered {
+        low: usize,
+        usual: usize,
+    },
     Delta(Box<Recipe>),
     /// The recipe is for the runs' values.
     Runs(Box<Recipe>),
@@ -106,7 +109,12 @@ impl Common {
         bases.into_iter().filter_map(|base| Self::above(base, values, full_width)).min()
     }
 
-    fn encode(self, values: &[i64], out: &mut Vec<u8>) {
+    fn searched(values: &[i64], (base, width): (i64, usize)) -> Option<Self> {
+        Self::above(base, values, width).into_iter().chain(Self::anywhere(values, width)).min()
+    }
+
+    /// The values that are not patches follow `recipe`.
+    fn encode(self, values: &[i64], recipe: &Recipe, out: &mut Vec<u8>) {
         let Self { base, width, patches: count, .. } = self;
         let mut space = vec![0; values.len() + 2 * (count + 1)];
         let (common, space) = space.split_at_mut(values.len());
@@ -119,7 +127,7 @@ impl Common {
         });
         out.push(PATCHED);
         out.varint(count as u64);
-        packed(common, (base, width), out);
+        recipe.encode_within(common, (base, width), out);
         Recipe::Packed.encode(&places[..count], out);
         Recipe::Packed.encode(&patches[..count], out);
     }
@@ -161,7 +169,8 @@ impl Recipe {
         // Under a byte a value, the flags take most of what tiers would save.
         if may_patch && depth == 0 && plain >= count {
             let framed = windows.iter().map(|window| (&window[..], frame(window)));
-            candidates.push(Self::Tiered(tiers::low_width(framed)));
+            let usual = framed.clone().map(|(_, (_, width))| width + 2).min().unwrap_or(0);
+            candidates.push(Self::Tiered { low: tiers::low_width(framed), usual });
         }
         if depth < 2 {
             let range = |window: &Vec<i64>| if window.is_empty() { 0 } else { frame(window).1 };
@@ -180,7 +189,7 @@ impl Recipe {
         }
         let sized = candidates.into_iter().map(|recipe| (size(&recipe), recipe));
         let pays = |(size, recipe): &(usize, Self)| {
-            let is_cheap = matches!(recipe, Self::Capped | Self::Patched | Self::Tiered(_));
+            let is_cheap = matches!(recipe, Self::Capped | Self::Patched | Self::Tiered { .. });
             let least = if is_cheap { CHEAP_DEMAND } else { 0.0 };
             (*size as f64) < plain as f64 * demand.max(least)
         };
@@ -192,7 +201,7 @@ impl Recipe {
     pub fn searched(self) -> Self {
         match self {
             Self::Packed | Self::Capped | Self::Patched | Self::Searched => Self::Searched,
-            Self::Tiered(_) => self,
+            Self::Tiered { low, .. } => Self::Tiered { low, usual: 0 },
             Self::Delta(inner) => Self::Delta(inner.searched().into()),
             Self::Runs(inner) => Self::Runs(inner.searched().into()),
             Self::Scaled(inner) => Self::Scaled(inner.searched().into()),
@@ -201,10 +210,13 @@ impl Recipe {
 
     /// Appends a block.
     pub fn encode(&self, values: &[i64], out: &mut Vec<u8>) {
-        if values.is_empty() {
-            return;
+        if !values.is_empty() {
+            self.encode_within(values, frame(values), out);
         }
-        let (frame, start) = (frame(values), out.len());
+    }
+
+    fn encode_within(&self, values: &[i64], frame: (i64, usize), out: &mut Vec<u8>) {
+        let start = out.len();
         if frame.1 > 0 && self.attempt(values, frame, out) {
             if out.len() - start < (values.len() * frame.1).div_ceil(8) + 2 {
                 return;
@@ -217,7 +229,15 @@ impl Recipe {
     fn attempt(&self, values: &[i64], frame: (i64, usize), out: &mut Vec<u8>) -> bool {
         match self {
             Self::Packed => return false,
-            Self::Tiered(low) => return tiers::encode(values, frame, *low, out),
+            &Self::Tiered { low, usual } => {
+                let (start, is_done) = (out.len(), tiers::encode(values, frame, low, out));
+                let common = (frame.1 > usual).then(|| Common::searched(values, frame));
+                let Some(common) = common.flatten() else { return is_done };
+                let end = out.len();
+                common.encode(values, &Self::Tiered { low, usual: 64 }, out);
+                let is_better = !is_done || out.len() - end < end - start;
+                out.drain(if is_better { start..end } else { end..out.len() });
+            }
             Self::Delta(inner) => {
                 out.push(DELTA);
                 out.signed(values[0]);
@@ -240,18 +260,16 @@ impl Recipe {
                 inner.encode(&quotients, out);
             }
             Self::Capped | Self::Patched | Self::Searched => {
-                let capped = || Common::above(frame.0, values, frame.1);
-                let patched = || Common::anywhere(values, frame.1);
                 let common = match self {
-                    Self::Capped => capped(),
-                    Self::Patched => patched(),
-                    _ => capped().into_iter().chain(patched()).min(),
+                    Self::Capped => Common::above(frame.0, values, frame.1),
+                    Self::Patched => Common::anywhere(values, frame.1),
+                    _ => Common::searched(values, frame),
                 };
                 let Some(common) = common.filter(|common| common.bits < values.len() * frame.1)
                 else {
                     return false;
                 };
-                common.encode(values, out);
+                common.encode(values, &Self::Packed, out);
             }
         }
         true

@@ -93,6 +93,24 @@ fn a_drop_in_ascending_ids_does_not_widen_a_compact_chunk() {
 }
 
 #[test]
+fn outliers_that_the_sample_misses_do_not_widen_skewed_ids() {
+    let mut rng = SmallRng::seed_from_u64(5);
+    let ids = Vec::from_iter((0..20_000).map(|_| rng.random_range(0.0..16f64).exp2() as i64));
+    let sizes = |ids: &[i64]| {
+        let values = Values::Fixed { width: 8, data: Buf::of(ids) };
+        fast_and_compact_sizes(&values, &Shape::Fixed(8, Kind::Signed))
+    };
+    let clean = sizes(&ids);
+    for outlier in [1 << 30, 1 << 45, i64::MAX, -1_000_000, i64::MIN] {
+        let mut ids = ids.clone();
+        ids.iter_mut().skip(700).step_by(1000).for_each(|id| *id = outlier);
+        for (size, clean) in sizes(&ids).into_iter().zip(clean) {
+            assert!(size < clean + clean / 16, "{outlier}: {size} bytes against {clean}");
+        }
+    }
+}
+
+#[test]
 fn decimal_floats_keep_every_bit() {
     let odd = [f64::NAN, -0.0, f64::INFINITY, f64::from_bits(0xFFF0_0000_0000_1234), 1e300, 1e-310];
     let mut rng = SmallRng::seed_from_u64(2);

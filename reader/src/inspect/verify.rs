@@ -9,7 +9,6 @@ use dally_format::blocks::PartitionIndex;
 use dally_format::checksum::verify as verify_checksum;
 use dally_format::error::{Error, Result, corrupt};
 use dally_format::extents::Extents;
-
 use dally_format::memory::Scratch;
 use dally_format::metadata::{Footer, MAGIC, StripeEntry, TRAILER_BYTES};
 use dally_format::pick::Pick;
