@@ -56,7 +56,9 @@ fn dropping_a_merge_at_any_point_stops_its_thread_and_leaves_nothing() {
 
 #[test]
 fn a_rewrite_that_fails_or_is_dropped_leaves_nothing() {
-    let (folder, (merge, source)) = (tempfile::tempdir().unwrap(), stripe_by_stripe());
+    // Opening reads all of a small file, which would leave no read to fail.
+    let (table, source) = LoggingSource::open(&numbered(0..4000).file(stripes_of(1000)));
+    let (folder, merge) = (tempfile::tempdir().unwrap(), Merge::tables(vec![table; 3]));
     let path = folder.path().join("out.dally");
     assert!(stripe_by_stripe().0.rewrite(stripes_of(50)).start(&path).unwrap().advance().unwrap());
     assert!(names_in(folder.path()).is_empty());
