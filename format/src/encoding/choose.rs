@@ -80,7 +80,11 @@ impl Chooser {
             (Values::Bool(bits), _) => (Encoder::Bool(bits), 1.0),
             (Values::Fixed { width, data }, Shape::Fixed(_, kind)) => {
                 let plain = self.fixed(Numbers { data: data.items(), width: *width, kind: *kind });
-                let rival = Rival { bits: plain.1 * self.demand(), entry_bits: plain.1 };
+                // Tiers are slower to decode too, so a dictionary needs no margin over them.
+                let is_tiered =
+                    matches!(plain.0, Encoder::Integers { recipe: Recipe::Tiered { .. }, .. });
+                let demand = if is_tiered { 1.0 } else { self.demand() };
+                let rival = Rival { bits: plain.1 * demand, entry_bits: plain.1 };
                 let is_small = plain.1 <= if self.effort == Effort::Compact { 3.0 } else { 9.0 };
                 if is_small {
                     plain

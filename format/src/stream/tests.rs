@@ -77,6 +77,10 @@ fn each_pattern_of_integers_finds_its_encoding() {
     let mut skewed = || rng.random_range(0..1 << 30) >> rng.random_range(0..20);
     assert!(bits_per_integer(|_| skewed() - 99) < 28.0, "tiers");
     assert!(bits_per_integer(|_| rng.random()) < 66.0, "noise");
+    let zipf = |_| rng.random_range(0.0001..1f64).powi(-5) as i64;
+    let data = Buf::of(&Vec::from_iter((0..200_000).map(zipf)));
+    let bytes = round_trip(&Values::Fixed { width: 8, data }, &Shape::Fixed(8, Kind::Signed));
+    assert!(bytes * 8 / 200_000 < 19, "a heavy tail: {bytes} bytes");
 }
 
 #[test]
