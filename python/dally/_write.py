@@ -41,6 +41,9 @@ def _open(data: Any) -> tuple[pa.Schema | None, Iterator[pa.RecordBatch]]:
         return data.schema, iter(data)
     if isinstance(data, pa.RecordBatch):
         return data.schema, iter([data])
+    # Not as a stream: on a daemon thread, dropping pyarrow's reader can abort Python's exit.
+    if isinstance(data, pa.Table):
+        return data.schema, iter(data.to_batches())
     if hasattr(data, "collect_batches"):
         return _open_lazy_frame(data)
     if hasattr(data, "__arrow_c_stream__"):

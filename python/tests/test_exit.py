@@ -27,9 +27,11 @@ def in_a_daemon(items):
     threading.Thread(target=run, daemon=True).start()
     started.wait()
 
+# Made here because pa.array, with or without Dally, can abort on a daemon thread as Python exits.
+words = pa.array(["a", "b"] * 500).dictionary_encode()
+
 def fresh_tables():
     while True:
-        words = pa.array(["a", "b"] * 500).dictionary_encode()
         numbers = pa.Array.from_buffers(pa.int64(), 1000, [None, pa.py_buffer(os.urandom(8000))])
         yield pa.table({"word": words, "n": pa.DictionaryArray.from_arrays(words.indices, numbers)})
 

@@ -149,3 +149,12 @@ def test_bad_partition_ids_are_refused(table, out, given):
     with pytest.raises(ValueError), dally.Writer(out, table.schema, partitions=2) as writer:
         writer.write(table.slice(0, 2), given)
     assert not out.exists()
+
+
+@pytest.mark.parametrize("rows", [0, 3, 4])
+def test_a_table_whose_columns_are_chunked_differently_comes_back(out, rows):
+    numbers = pa.chunked_array([[0, 1], [], [2, None, 4]], pa.int64())
+    words = pa.chunked_array([["a"], ["b", "c", "d"], [None]], pa.string())
+    given = pa.table({"n": numbers, "word": words}, metadata={"k": "v"}).slice(1, rows)
+    dally.write(given, out)
+    assert pa.table(dally.scan(out)).equals(given, check_metadata=True)
