@@ -9,26 +9,31 @@ use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::SchemaRef;
 use dally::internal::file_source;
 use dally::{Dataset, Scan, Table};
+use indexmap::IndexSet;
 use indicatif::ProgressBar;
 
 use super::input::Input;
+use super::parquet::Parquet;
 use super::{Batches, Import};
 use crate::combine::Combined;
 use crate::failure::{catch_panic, from_arrow};
 use crate::format::Format;
 
 pub fn open(inputs: Vec<Input>, read_ahead: Option<usize>) -> Result<Import> {
-    let mut combined = Combined::default();
+    let (mut combined, mut notes) = (Combined::default(), IndexSet::new());
     for input in &inputs {
-        let add = read(input, read_ahead).and_then(|(schema, _)| combined.add(&schema));
+        let add = read(input, read_ahead).and_then(|file| {
+            notes.extend(file.notes);
+            combined.add(&file.schema)
+        });
         add.map_err(|error| input.blame(error))?;
     }
     let schema = combined.schema();
     let files = inputs.into_iter().map(|input| (input, combined.clone())).collect();
     let batches = super::chain(files, move |input, combined| {
-        Ok(Box::new(read(input, read_ahead)?.1.map(move |batch| combined.fit(batch?))))
+        Ok(Box::new(read(input, read_ahead)?.batches.map(move |batch| combined.fit(batch?))))
     });
-    Ok(Import { schema, batches, notes: Vec::new() })
+    Ok(Import { schema, batches, notes: notes.into_iter().collect() })
 }
 
 pub fn open_dataset(
@@ -48,7 +53,7 @@ pub fn open_dataset(
     Ok(Import { schema: dataset.schema(), batches: Box::new(batches), notes: Vec::new() })
 }
 
-fn read(input: &Input, read_ahead: Option<usize>) -> Result<(SchemaRef, Batches)> {
+fn read(input: &Input, read_ahead: Option<usize>) -> Result<Import> {
     catch_panic(|| match input.format {
         Format::Dally => read_dally(input, read_ahead),
         Format::Parquet => read_parquet(input),
@@ -64,25 +69,26 @@ fn read(input: &Input, read_ahead: Option<usize>) -> Result<(SchemaRef, Batches)
     })
 }
 
-fn guarded(mut reader: impl RecordBatchReader + Send + 'static) -> (SchemaRef, Batches) {
+fn guarded(mut reader: impl RecordBatchReader + Send + 'static) -> Import {
     let schema = reader.schema();
     let next = move || catch_panic(|| reader.next().transpose().map_err(from_arrow)).transpose();
-    (schema, Box::new(iter::from_fn(next)))
+    Import { schema, batches: Box::new(iter::from_fn(next)), notes: Vec::new() }
 }
 
-fn read_parquet(input: &Input) -> Result<(SchemaRef, Batches)> {
-    let (schema, rows, reader) = super::parquet::open(input.file()?)?;
-    Ok((schema, with_progress(input, rows, guarded(reader).1)))
+fn read_parquet(input: &Input) -> Result<Import> {
+    let Parquet { schema, rows, batches, notes } = super::parquet::open(input.file()?)?;
+    Ok(Import { schema, batches: with_progress(input, rows, batches), notes })
 }
 
-fn read_dally(input: &Input, read_ahead: Option<usize>) -> Result<(SchemaRef, Batches)> {
+fn read_dally(input: &Input, read_ahead: Option<usize>) -> Result<Import> {
     let table = match input.path() {
         Some(path) => Table::open(path)?,
         None => Table::from_source(file_source(input.file()?, "its copy".into()))?,
     };
     let batches =
         read_ahead.into_iter().fold(table.scan(), Scan::memory).batches()?.map(|batch| Ok(batch?));
-    Ok((table.schema(), with_progress(input, table.num_rows(), Box::new(batches))))
+    let batches = with_progress(input, table.num_rows(), Box::new(batches));
+    Ok(Import { schema: table.schema(), batches, notes: Vec::new() })
 }
 
 fn with_progress(input: &Input, rows: u64, batches: Batches) -> Batches {

@@ -1,13 +1,13 @@
 //! Opens a Parquet file, and steps around two ways in which its reader loses data silently.
 
 use std::fs::File;
+use std::iter;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef, TimeUnit};
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
-    ParquetRecordBatchReaderBuilder,
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
 use parquet::basic::Type;
 use parquet::column::reader::get_typed_column_reader;
@@ -15,6 +15,8 @@ use parquet::data_type::Int96Type;
 use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 
+use super::Batches;
+use crate::failure::{catch_panic, from_arrow};
 use crate::terminal::quoted;
 
 /// Encoded, and so several times less than in Arrow. A wide table needs more to be read quickly.
@@ -24,8 +26,17 @@ const MAX_BATCH_ROWS: i64 = 8192;
 const JULIAN_DAY_OF_1970: i128 = 2_440_588;
 const NANOSECONDS_A_DAY: i128 = 86_400_000_000_000;
 
-/// The schema, the number of rows, and their reader.
-pub fn open(file: File) -> Result<(SchemaRef, u64, ParquetRecordBatchReader)> {
+/// An open Parquet file.
+pub struct Parquet {
+    pub schema: SchemaRef,
+    pub rows: u64,
+    /// A panic of the codec comes out of these as an error.
+    pub batches: Batches,
+    /// What the batches do not keep of the file.
+    pub notes: Vec<String>,
+}
+
+pub fn open(file: File) -> Result<Parquet> {
     let footer = Arc::new(recount(ParquetMetaDataReader::new().parse_and_finish(&file)?));
     let mut metadata = ArrowReaderMetadata::try_new(footer.clone(), ArrowReaderOptions::new())?;
     let leaves = 0..metadata.parquet_schema().num_columns();
@@ -47,7 +58,9 @@ pub fn open(file: File) -> Result<(SchemaRef, u64, ParquetRecordBatchReader)> {
     // The reader's own schema lacks the metadata.
     let (schema, rows) = (metadata.schema().clone(), footer.file_metadata().num_rows() as u64);
     let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
-    Ok((schema, rows, builder.with_batch_size(batch_rows as usize).build()?))
+    let mut reader = builder.with_batch_size(batch_rows as usize).build()?;
+    let next = move || catch_panic(|| reader.next().transpose().map_err(from_arrow)).transpose();
+    Ok(Parquet { schema, rows, batches: Box::new(iter::from_fn(next)), notes: Vec::new() })
 }
 
 /// Some old writers left the file's count of rows at zero, and the reader would believe it.
