@@ -37,8 +37,17 @@ enum Location {
     Copy(Arc<File>),
 }
 
+/// Opens the files of one import. `format` overrides what their names and contents say.
+pub fn open_all(
+    paths: &[PathBuf],
+    format: Option<Format>,
+    progress: &ProgressBar,
+) -> Result<Vec<Input>> {
+    paths.iter().map(|path| Input::new(path, format, progress.clone())).collect()
+}
+
 impl Input {
-    pub fn new(path: &Path, format: Option<Format>, progress: ProgressBar) -> Result<Self> {
+    fn new(path: &Path, format: Option<Format>, progress: ProgressBar) -> Result<Self> {
         let name = if path == "-" { "standard input".into() } else { place::name(path) };
         let open = || {
             let mut input = Self {

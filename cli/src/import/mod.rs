@@ -71,8 +71,7 @@ fn open_files(
     reads_folders: bool,
     progress: &ProgressBar,
 ) -> Result<Import> {
-    let open = |path: &PathBuf| Input::new(path, options.from, progress.clone());
-    let mut inputs = files.iter().map(open).collect::<Result<Vec<_>>>()?;
+    let mut inputs = input::open_all(files, options.from, progress)?;
     progress.set_length(inputs.iter().map(|input| input.size).sum());
     let names: Vec<_> = inputs.iter().map(|input| input.name.as_str()).collect();
     let has_folders = reads_folders && names.iter().any(|name| name.contains('='));
