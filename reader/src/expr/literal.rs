@@ -81,9 +81,10 @@ pub(crate) fn parse_hex(digits: &[u8]) -> Option<Vec<u8>> {
     pairs.iter().map(|&[high, low]| Some((value(high)? * 16 + value(low)?) as u8)).collect()
 }
 
-pub(crate) fn parse_uuid(text: &str) -> Option<Vec<u8>> {
+/// An id as it is printed: in hex, with or without the dashes of a UUID.
+pub(crate) fn parse_id(text: &str) -> Option<Vec<u8>> {
     let is_uuid = text.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
-    is_uuid.then(|| parse_hex(text.replace('-', "").as_bytes()))?
+    parse_hex(text.replacen('-', "", if is_uuid { 4 } else { 0 }).as_bytes())
 }
 
 /// The bytes of `text`, in which `\xHH` stands for one byte.

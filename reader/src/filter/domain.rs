@@ -6,7 +6,7 @@ use arrow_buffer::i256;
 use arrow_schema::{DataType, IntervalUnit, TimeUnit};
 use half::f16;
 
-use crate::expr::literal::{Literal, parse_blob, parse_boolean, parse_number, parse_uuid};
+use crate::expr::literal::{Literal, parse_blob, parse_boolean, parse_id, parse_number};
 use crate::expr::number::{Number, Position};
 use crate::expr::temporal::{DAY, MILLISECOND, MONTH, Moment, SECOND, parse_interval, parse_time};
 use crate::types::unencoded;
@@ -199,8 +199,9 @@ impl Domain {
             (Kind::Instant { .. }, _) => Literal::Instant(Moment::parse(text)?.midnight()),
             (Kind::Time { .. }, _) => Literal::Time(parse_time(text)?),
             (Kind::Span { .. }, _) => Literal::Span(parse_interval(text)?),
-            (_, DataType::FixedSizeBinary(16)) => {
-                Literal::Binary(parse_uuid(text).unwrap_or_else(|| parse_blob(text)))
+            (_, DataType::FixedSizeBinary(width)) => {
+                let id = parse_id(text).filter(|id| id.len() == *width as usize);
+                Literal::Binary(id.unwrap_or_else(|| parse_blob(text)))
             }
             (Kind::Binary, _) => Literal::Binary(parse_blob(text)),
         })

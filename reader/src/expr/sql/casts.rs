@@ -7,7 +7,7 @@ use sqlparser::tokenizer::Token;
 use super::SqlReader;
 use super::values::into_literal;
 use crate::expr::Expr;
-use crate::expr::literal::{Literal, parse_blob, parse_boolean, parse_number, parse_uuid};
+use crate::expr::literal::{Literal, parse_blob, parse_boolean, parse_id, parse_number};
 use crate::expr::number::Number;
 use crate::expr::temporal::{DAY, Moment, parse_interval, parse_time};
 
@@ -169,7 +169,7 @@ fn parsed(text: &str, target: Target) -> Option<Literal> {
         }
         Target::Text => Literal::String(text.into()),
         Target::Blob => Literal::Binary(parse_blob(text)),
-        Target::Uuid => Literal::Binary(parse_uuid(text)?),
+        Target::Uuid => Literal::Binary(parse_id(text).filter(|id| id.len() == 16)?),
         Target::Date => Literal::Instant(Moment::parse(text)?.midnight()),
         Target::Time => Literal::Time(parse_time(text)?),
         Target::Timestamp => Literal::Instant(Moment::parse(text)?.local),
