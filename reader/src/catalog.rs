@@ -16,6 +16,9 @@ pub(crate) trait Catalog: Send + Sync {
     /// How many files.
     fn files(&self) -> usize;
 
+    /// What errors call a file.
+    fn name(&self, file: usize) -> String;
+
     /// How many stripes to expect of a file that is not open yet.
     fn stripes_a_file(&self) -> usize {
         1
@@ -26,6 +29,11 @@ pub(crate) trait Catalog: Send + Sync {
 
     /// What all scans have read.
     fn counters(&self) -> &Arc<Counters>;
+
+    /// The columns that `key=value` folders name. Their text may be compared with numbers.
+    fn folder_columns(&self) -> &[usize] {
+        &[]
+    }
 
     /// The one value that a column has in all of a file, if that is known without opening it.
     fn constant(&self, _file: usize, _column: usize) -> Option<ArrayRef> {
@@ -86,6 +94,10 @@ impl Catalog for OneFile {
 
     fn files(&self) -> usize {
         1
+    }
+
+    fn name(&self, _: usize) -> String {
+        self.view.file.source.name()
     }
 
     fn is_remote(&self) -> bool {

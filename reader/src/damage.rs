@@ -6,7 +6,7 @@ use dally_format::error::{Error, ErrorKind};
 use dally_format::key::MapKey;
 
 /// A fault that [`Table::verify`](crate::Table::verify) found, or that made a scan
-/// [skip a stripe](crate::Scan::skip_damaged). It prints as its place and its cause.
+/// [skip a stripe or a file](crate::Scan::skip_damaged). It prints as its place and its cause.
 #[derive(Clone, Debug)]
 pub struct Damage {
     pub(crate) stripe: Option<(usize, u32)>,
@@ -24,12 +24,16 @@ impl Damage {
         stripe: Option<usize>,
         error: Error,
     ) -> Result<Self, Error> {
+        let stripe = stripe.map(|number| (number, file.footer.stripes[number].rows));
+        Ok(Self { stripe, ..Self::of_file(file.source.name(), error)? })
+    }
+
+    /// As [`Self::new`], for a file that could not be opened.
+    pub(crate) fn of_file(file: String, error: Error) -> Result<Self, Error> {
         if error.kind() != ErrorKind::Corrupt {
             return Err(error);
         }
-        let stripe = stripe.map(|number| (number, file.footer.stripes[number].rows));
-        let file = file.source.name();
-        Ok(Self { stripe, column: None, fields: Vec::new(), key: None, file, error })
+        Ok(Self { stripe: None, column: None, fields: Vec::new(), key: None, file, error })
     }
 
     /// The file's path or URL.
@@ -42,7 +46,7 @@ impl Damage {
         self.stripe.map(|(number, _)| number)
     }
 
-    /// How many rows that stripe has, before any filter.
+    /// How many rows that stripe has, before any filter. It is 0 for a fault outside the stripes.
     pub fn num_rows(&self) -> u64 {
         self.stripe.map_or(0, |(_, rows)| rows.into())
     }

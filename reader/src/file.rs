@@ -45,7 +45,7 @@ impl Allowance {
 pub(crate) struct OpenFile {
     pub source: Arc<dyn Source>,
     pub profile: SourceProfile,
-    pub footer: Footer,
+    pub footer: Arc<Footer>,
     pub layout: Layout,
     pub identity: Identity,
     /// What came with the footer, and where it starts.
@@ -58,19 +58,27 @@ pub(crate) struct OpenFile {
 impl OpenFile {
     /// Reads the footer, in one request or two.
     pub fn open(source: Arc<dyn Source>, counters: &Counters) -> Result<Self> {
-        Self::read_footer(&source, counters).map_err(|error| error.context(source.name()))
+        Self::read_footer(&source, counters, None).map_err(|error| error.context(source.name()))
     }
 
-    /// As [`Self::open`], for a file that shares its allowance.
+    /// As [`Self::open`], for a file that shares its allowance. A `known` footer is not read
+    /// again if the file still has that identity.
     pub fn open_within(
         source: Arc<dyn Source>,
         counters: &Counters,
         allowance: &Allowance,
+        known: Option<(Identity, Arc<Footer>)>,
     ) -> Result<Self> {
-        Ok(Self { allowance: allowance.clone(), ..Self::open(source, counters)? })
+        let file = Self::read_footer(&source, counters, known);
+        let file = file.map_err(|error| error.context(source.name()))?;
+        Ok(Self { allowance: allowance.clone(), ..file })
     }
 
-    fn read_footer(source: &Arc<dyn Source>, counters: &Counters) -> Result<Self> {
+    fn read_footer(
+        source: &Arc<dyn Source>,
+        counters: &Counters,
+        known: Option<(Identity, Arc<Footer>)>,
+    ) -> Result<Self> {
         let (size, profile) = (source.size()?, source.profile());
         let read = |range: Range<u64>| -> Result<Bytes> {
             if range.is_empty() {
@@ -82,19 +90,22 @@ impl OpenFile {
         let start = size.saturating_sub(guess);
         let tail = read(start..size)?;
         let length = Footer::length(&tail, size)?;
-        let footer = match tail.len().checked_sub(length) {
-            Some(before) => Footer::read(&tail[before..], size)?,
-            None => {
-                Footer::read(&[read(size - length as u64..start)?, tail.clone()].concat(), size)?
-            }
-        };
         let checksum = (&tail[tail.len() - MAGIC.len() - size_of::<u32>()..]).get_u32_le();
         let identity = Identity { size, checksum };
+        let footer = match (known, tail.len().checked_sub(length)) {
+            (Some((known, footer)), _) if known == identity => footer,
+            (_, Some(before)) => Footer::read(&tail[before..], size)?.into(),
+            (_, None) => {
+                let whole = [read(size - length as u64..start)?, tail.clone()].concat();
+                Footer::read(&whole, size)?.into()
+            }
+        };
         Ok(Self { identity, tail: (start, tail), ..Self::new(source.clone(), footer) })
     }
 
     /// Stripes that are described by other means than a footer after them.
-    pub fn new(source: Arc<dyn Source>, footer: Footer) -> Self {
+    pub fn new(source: Arc<dyn Source>, footer: impl Into<Arc<Footer>>) -> Self {
+        let footer = footer.into();
         let (profile, layout) = (source.profile(), Layout::new(&footer.schema));
         Self {
             source,

@@ -102,6 +102,10 @@ impl Catalog for Files {
         self.members.len()
     }
 
+    fn name(&self, file: usize) -> String {
+        self.members[file].source_name()
+    }
+
     fn stripes_a_file(&self) -> usize {
         self.stripes_a_file.max(1)
     }

@@ -10,9 +10,9 @@ use bytes::Bytes;
 use dally_format::error::Result;
 use dally_threads::lock;
 
-use super::DatasetOptions;
 use super::hive::Folders;
-use super::place::{Place, Stamp};
+use super::place::{Locator, Place, Stamp};
+use super::{DatasetOptions, footers};
 use crate::file::{Allowance, Identity, OpenFile};
 use crate::io::Counters;
 
@@ -33,12 +33,12 @@ impl Commons {
     }
 
     fn share_schema(&self, file: &mut OpenFile) {
-        let own = &mut file.footer.schema;
+        let own = &file.footer.schema;
         let mut schemas = lock(&self.schemas);
         let known = schemas.entry(file.footer.fingerprint).or_insert_with(|| own.clone()).clone();
         drop(schemas);
-        if known == *own {
-            *own = known;
+        if !Arc::ptr_eq(&known, own) && known == *own {
+            Arc::make_mut(&mut file.footer).schema = known;
         }
     }
 }
@@ -61,6 +61,14 @@ impl Member {
         Self { name: place.name(), place, folders, stripes, identity, kept }
     }
 
+    /// What its source calls it: a local file goes by its absolute path.
+    pub fn source_name(&self) -> String {
+        match self.place.locator() {
+            Locator::Path(path) => path.display().to_string(),
+            _ => self.name.clone(),
+        }
+    }
+
     /// The file, for its metadata and not to read from.
     pub fn describe(&self, commons: &Commons, counters: &Counters) -> Result<Arc<OpenFile>> {
         self.kept.get().map_or_else(|| self.open(commons, counters), |(file, _)| Ok(file.clone()))
@@ -74,12 +82,18 @@ impl Member {
         if let Some((file, _)) = self.kept.get().filter(|(_, old)| *old == stamp) {
             return Ok(Arc::new(file.with_source(source)));
         }
-        let mut file = OpenFile::open_within(source, counters, &commons.allowance)?;
+        // Only a split knows its file's identity before it has read the footer.
+        let known =
+            self.identity.get().and_then(|&own| Some((own, footers::get(&self.name, own)?)));
+        let mut file = OpenFile::open_within(source, counters, &commons.allowance, known)?;
         if *self.identity.get_or_init(|| file.identity) != file.identity {
             let cause = "the file was replaced after its data set was opened; open it again";
             return Err(io::Error::other(format!("{}: {cause}", self.name)).into());
         }
         commons.share_schema(&mut file);
+        if self.stripes_of(&file).len() < file.footer.stripes.len() {
+            footers::keep(&self.name, file.identity, &file.footer);
+        }
         self.kept.get_or_init(|| {
             let is_held = self.place.is_in_store();
             let source = if is_held { file.source.clone() } else { Arc::new(Bytes::new()) };

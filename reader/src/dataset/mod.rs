@@ -7,6 +7,7 @@ mod engine;
 pub(crate) mod family;
 mod files;
 mod fit;
+mod footers;
 mod hive;
 mod listing;
 mod member;

@@ -32,6 +32,14 @@ impl Catalog for OnePartition {
         self.all.files()
     }
 
+    fn name(&self, file: usize) -> String {
+        self.all.name(file)
+    }
+
+    fn folder_columns(&self) -> &[usize] {
+        self.all.folder_columns()
+    }
+
     fn stripes_a_file(&self) -> usize {
         self.all.stripes_a_file()
     }

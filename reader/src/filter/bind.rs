@@ -7,6 +7,7 @@ use dally_format::error::{Error, Result, invalid};
 
 use super::domain::{Domain, Kind, Point, literal_order};
 use super::like::Pattern;
+use super::numerals::Numerals;
 use super::operand::Path;
 use super::predicate::{Predicate, Rule};
 use super::{Filter, Test};
@@ -14,6 +15,7 @@ use crate::expr::Expr;
 use crate::expr::literal::Literal;
 use crate::expr::name::Resolver;
 use crate::expr::node::{Comparison, Junction, Node, too_deep};
+use crate::expr::number::Number;
 use crate::types::{list_item, unencoded};
 
 /// A condition used as a value is bound more than once, so nesting those multiplies the filter.
@@ -21,8 +23,11 @@ const MAX_CONDITION_VALUES: usize = 3;
 
 impl Filter {
     /// The filter that is true where `expr` is. Fails on unknown names and on wrong types.
-    pub fn bind(expr: &Expr, schema: &Schema) -> Result<Self> {
-        Binder { schema, names: Resolver::default(), condition_values: 0 }.rows_where(expr, true)
+    ///
+    /// Text compares with a number only in the `folder_columns`, where `month=01` is a number too.
+    pub fn bind(expr: &Expr, schema: &Schema, folder_columns: &[usize]) -> Result<Self> {
+        let names = Resolver::default();
+        Binder { schema, folder_columns, names, condition_values: 0 }.rows_where(expr, true)
     }
 }
 
@@ -30,6 +35,7 @@ impl Filter {
 /// false. The rows where it is null are in neither.
 struct Binder<'a> {
     schema: &'a Schema,
+    folder_columns: &'a [usize],
     names: Resolver,
     condition_values: usize,
 }
@@ -169,15 +175,33 @@ impl<'a> Binder<'a> {
                 return Ok(test(&[&left, &right], Predicate::Pair(comparison).into(), sql, truth));
             }
             (Term::Path(path), Term::Literal(literal)) => {
-                let rule = path.compare(comparison, literal)?;
+                let rule = self.rule(&path, comparison, literal)?;
                 (path, rule)
             }
             (Term::Literal(literal), Term::Path(path)) => {
-                let rule = path.compare(comparison.mirrored(), literal)?;
+                let rule = self.rule(&path, comparison.mirrored(), literal)?;
                 (path, rule)
             }
         };
         Ok(test(&[&path], rule, sql, truth))
+    }
+
+    fn rule(&self, path: &Path, comparison: Comparison, literal: &Literal) -> Result<Rule> {
+        match self.number_against_text(path, literal) {
+            Some(number) => Ok(Numerals::rule(path.expr, comparison, vec![number])),
+            None => path.compare(comparison, literal),
+        }
+    }
+
+    /// The number that `literal` is, if `path` is a folder's text.
+    fn number_against_text(&self, path: &Path, literal: &Literal) -> Option<Number> {
+        let is_text = Domain::of(path.data_type)?.kind == Kind::Text;
+        match literal {
+            _ if !is_text || !self.folder_columns.contains(&path.operand.column) => None,
+            Literal::Number(number) => Some(number.clone()),
+            Literal::Float(value) => Number::from_float(*value),
+            _ => None,
+        }
     }
 
     /// Lists the pairs of truth values that satisfy the comparison.
@@ -211,17 +235,25 @@ impl<'a> Binder<'a> {
             }
             _ => None,
         };
-        let (mut points, mut parts) = (Vec::new(), Vec::new());
+        let (mut points, mut numbers, mut parts) = (Vec::new(), Vec::new(), Vec::new());
         for item in list {
             match (&path, item.node()) {
                 (Some((domain, path)), Node::Literal(literal)) if *literal != Literal::Null => {
-                    points.push(path.locate(domain, literal)?);
+                    match self.number_against_text(path, literal) {
+                        Some(number) => numbers.push(number),
+                        None => points.push(path.locate(domain, literal)?),
+                    }
                 }
                 _ => parts.push(self.compare(value, Comparison::Equal, item, truth)?),
             }
         }
-        if let Some((domain, path)) = path.filter(|_| !points.is_empty()) {
+        let Some((domain, path)) = path else { return Ok(parts) };
+        if !points.is_empty() {
             parts.push(test(&[&path], Rule::one_of(&domain, points), expr, truth));
+        }
+        if !numbers.is_empty() {
+            let rule = Numerals::rule(value, Comparison::Equal, numbers);
+            parts.push(test(&[&path], rule, expr, truth));
         }
         Ok(parts)
     }

@@ -13,6 +13,7 @@ pub(crate) mod keys;
 mod leaf;
 mod like;
 mod merge;
+mod numerals;
 mod operand;
 mod outcome;
 mod predicate;

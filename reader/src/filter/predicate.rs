@@ -7,6 +7,7 @@ use foldhash::HashSet;
 
 use super::domain::{Domain, Point};
 use super::like::Pattern;
+use super::numerals::Numerals;
 use crate::expr::node::Comparison;
 
 /// A set of values. Numbers are those of [`Domain::limits`], and lie within them.
@@ -20,6 +21,8 @@ pub(super) enum Predicate {
     ByteRange(Vec<u8>, Option<Vec<u8>>),
     OneOfBytes(Arc<Members<Vec<u8>, Vec<u8>>>),
     Like(Arc<Pattern>),
+    /// Text that is read as numbers.
+    Numerals(Arc<Numerals>),
     /// Lists with an item in the set.
     Contains(Box<Predicate>),
     /// Compares two operands.

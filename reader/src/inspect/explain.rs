@@ -9,7 +9,7 @@ use crate::column::{Part, Request, StripeDirectory};
 use crate::filter::{Operand, Outcome, Step};
 use crate::scan::{Delivery, Plan};
 use crate::stripe::{Kind, known_outcome};
-use crate::{Column, Scan};
+use crate::{Column, Damage, Scan};
 
 /// A scan's plan. Sizes are summed over the stripes that are not pruned.
 #[derive(Default)]
@@ -46,7 +46,7 @@ pub struct Reading {
     pub is_shared: bool,
 }
 
-/// Reads the directories that `scan` would, and none of the data.
+/// Reads the directories that `scan` would, and none of the data. If it skips damage, so does this.
 pub fn explain(scan: &Scan) -> Result<Explanation> {
     let plan = Plan::new(scan, Delivery::Decoded)?;
     let (catalog, operands) = (&plan.catalog, plan.pushed.operands.iter().zip(&plan.is_output));
@@ -70,16 +70,19 @@ pub fn explain(scan: &Scan) -> Result<Explanation> {
         ..Explanation::default()
     };
     for &(file, _) in &plan.files {
-        let view = catalog.open(file, &plan.counters)?;
+        let Some(view) = plan.open(file)? else { continue };
         for &stripe in view.stripes.iter() {
-            let added = explanation.add_stripe(&plan, &view, stripe);
-            added.map_err(|error| view.file.locate(stripe, error))?;
+            let Err(error) = explanation.add_stripe(&plan, &view, stripe) else { continue };
+            let error = view.file.locate(stripe, error);
+            let Some(report) = &plan.on_damage else { return Err(error) };
+            report(Damage::new(&view.file, Some(stripe), error)?);
         }
     }
     Ok(explanation)
 }
 
 impl Explanation {
+    /// Adds nothing if it fails.
     fn add_stripe(&mut self, plan: &Plan, view: &FileView, stripe: usize) -> Result<()> {
         let mut directory = StripeDirectory::open(view, stripe, &plan.counters)?;
         let operands = directory.resolve(&plan.pushed.requests)?;
@@ -87,18 +90,19 @@ impl Explanation {
             let parts: Vec<_> = places.iter().map(|&place| &operands[place]).collect();
             known_outcome(test, &parts, plan.options.prunes)
         })?;
-        self.stripes += 1;
         if outcome == Outcome::Never && (plan.options.prunes || operands.is_empty()) {
+            self.stripes += 1;
             self.pruned_stripes += 1;
             return Ok(());
         }
         let columns = directory.resolve(&plan.output.requests)?;
+        if plan.options.prunes && outcome == Outcome::Unknown {
+            self.pruned_rows += rows_in_pruned_zones(plan, &operands, &mut directory)?;
+        }
+        self.stripes += 1;
         let tested = self.operands.iter_mut().zip(&operands).filter(|_| outcome != Outcome::Always);
         for (reading, part) in tested.chain(self.columns.iter_mut().zip(&columns)) {
             reading.bytes += part.stored_bytes();
-        }
-        if plan.options.prunes && outcome == Outcome::Unknown {
-            self.pruned_rows += rows_in_pruned_zones(plan, &operands, &mut directory)?;
         }
         let rows = directory.rows() as u64;
         let row_bytes: f64 = columns.iter().map(|part| part.row_bytes).sum();

@@ -142,8 +142,9 @@ impl Scan {
         Self { limit: Some(rows), ..self }
     }
 
-    /// Leaves out each stripe in which the scan meets damage, and calls `report` for it, on any
-    /// thread. Without this, damage ends the scan with an error. A damaged footer still does.
+    /// Leaves out each stripe in which the scan meets damage, and each file of a data set whose
+    /// footer is damaged, and calls `report` for it, on any thread. Without this, damage ends the
+    /// scan with an error. A damaged footer still does if rows are chosen by number.
     ///
     /// So that a stripe gives all its rows or none, it is decoded once before its first batch,
     /// lazy columns too. That about doubles the time.

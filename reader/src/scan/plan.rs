@@ -12,7 +12,7 @@ use super::engine::Observer;
 use super::options::Options;
 use super::rows::ChosenRows;
 use super::{IoMode, LazyBatch, Scan};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, FileView};
 use crate::column::{Part, Request};
 use crate::filter::{Filter, Operand, Outcome};
 use crate::io::Counters;
@@ -57,7 +57,7 @@ pub(crate) struct Plan {
     /// For each operand of the pushed filter, whether it is a column of the output as it stands.
     pub is_output: Vec<bool>,
     pub remaining: Vec<Remaining>,
-    /// Set if damaged stripes are skipped.
+    /// Set if damaged files and stripes are skipped.
     pub on_damage: Option<DamageReport>,
     pub options: Options,
     pub counters: Arc<Counters>,
@@ -100,7 +100,7 @@ impl Scan {
     fn pushed(&self) -> Result<Pushed> {
         let schema = self.catalog.schema();
         let filter = match self.filters.iter().cloned().reduce(crate::Expr::and) {
-            Some(condition) => Filter::bind(&condition, schema)?,
+            Some(condition) => Filter::bind(&condition, schema, self.catalog.folder_columns())?,
             None => Filter::All(Vec::new()),
         };
         Ok(Pushed::new(filter, schema))
@@ -158,11 +158,21 @@ impl Plan {
         })
     }
 
+    /// Opens a file of the catalog, unless it is skipped as damaged.
+    pub fn open(&self, file: usize) -> Result<Option<FileView>> {
+        self.catalog.open(file, &self.counters).map(Some).or_else(|error| {
+            let Some(report) = &self.on_damage else { return Err(error) };
+            report(Damage::of_file(self.catalog.name(file), error)?);
+            Ok(None)
+        })
+    }
+
     /// Opens one of [`Self::files`], and lists its stripes that have chosen rows.
     #[expect(clippy::vec_box, reason = "each goes on in its box")]
     pub fn stripes(&self, place: usize) -> Result<Vec<Box<Opening>>> {
         let (file, mut start) = self.files[place];
-        let (view, mut stripes) = (self.catalog.open(file, &self.counters)?, Vec::new());
+        let mut stripes = Vec::new();
+        let Some(view) = self.open(file)? else { return Ok(stripes) };
         for (&number, rows) in view.stripes.iter().zip(view.stripe_rows()) {
             let chosen = self.rows.select(&(start..start + rows));
             stripes

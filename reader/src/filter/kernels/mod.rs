@@ -21,6 +21,10 @@ pub(super) fn matches(predicate: &Predicate, array: &dyn Array) -> Result<Boolea
     if array.is_empty() || matches!(predicate, Predicate::Everything) {
         return Ok(BooleanBuffer::new_set(array.len()));
     }
+    // It can fail, so it must not see the values of a dictionary that no row uses.
+    if let Predicate::Numerals(numerals) = predicate {
+        return numerals.matches(array);
+    }
     if let Some(encoded) = Encoded::of(array) {
         return matches_encoded(predicate, &encoded);
     }
@@ -31,7 +35,7 @@ pub(super) fn matches(predicate: &Predicate, array: &dyn Array) -> Result<Boolea
         Predicate::OneOfBytes(members) => strings::one_of(array, members),
         Predicate::Like(pattern) => strings::like(array, pattern),
         Predicate::Contains(item) => lists::contains(array, item),
-        Predicate::Everything | Predicate::Pair(_) => Err(mismatch(array)),
+        Predicate::Everything | Predicate::Numerals(_) | Predicate::Pair(_) => Err(mismatch(array)),
     }
 }
 

@@ -263,7 +263,7 @@ fn errors_name_what_is_wrong() {
         ("list_contains(price, 1)", "list_contains needs a list, not price (Int32)"),
         ("TRUE OR prise > 1", "no column prise; did you mean price?"),
     ] {
-        let error = Filter::bind(&Expr::parse(sql).unwrap(), &schema).unwrap_err();
+        let error = Filter::bind(&Expr::parse(sql).unwrap(), &schema, &[]).unwrap_err();
         assert_eq!(error.to_string(), message);
     }
 }

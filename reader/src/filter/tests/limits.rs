@@ -73,7 +73,7 @@ fn nesting_works_up_to_the_limit_and_is_refused_past_it() {
     assert_eq!(kept(&Expr::parse(&alternating(64).to_string()).unwrap(), &sample()), [1]);
     let fields = (0..MANY).fold(x(), |expr, _| expr.field("f")).is_null();
     for expr in [alternating(65), alternating(MANY), fields] {
-        let error = Filter::bind(&expr, &sample().schema()).unwrap_err();
+        let error = Filter::bind(&expr, &sample().schema(), &[]).unwrap_err();
         assert_eq!(error.to_string(), "the filter is nested more than 64 levels deep");
     }
 }
@@ -82,7 +82,7 @@ fn nesting_works_up_to_the_limit_and_is_refused_past_it() {
 fn conditions_as_values_cannot_multiply_without_bound() {
     let nested = |levels| (0..levels).fold(x().eq(1), |expr, _| expr.eq(true));
     assert_eq!(kept(&nested(3), &sample()), [1]);
-    let error = Filter::bind(&nested(60), &sample().schema()).unwrap_err();
+    let error = Filter::bind(&nested(60), &sample().schema(), &[]).unwrap_err();
     assert_eq!(error.to_string(), "conditions used as values are nested more than 3 deep");
 }
 
