@@ -61,6 +61,14 @@ impl<'a> Pick<'a> {
         }
     }
 
+    /// Where `row` is among these.
+    pub fn index_of(self, row: usize) -> Option<usize> {
+        match self {
+            Self::Range(start, end) => (start..end).contains(&row).then(|| row - start),
+            Self::Rows(rows, base) => rows.binary_search(&(row as u32 + base)).ok(),
+        }
+    }
+
     /// Each row.
     #[inline(always)]
     pub fn iter(self) -> impl ExactSizeIterator<Item = usize> + Clone {

@@ -25,6 +25,7 @@ mod scan;
 mod source;
 mod stripe;
 mod table;
+mod take;
 mod types;
 
 pub use coverage::KeyCoverage;

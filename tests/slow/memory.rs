@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use dally::arrow::array::{ArrayRef, Int64Array, MapArray, RecordBatch, StringArray, StructArray};
+use dally::arrow::array::{
+    ArrayRef, BinaryArray, Int64Array, MapArray, RecordBatch, StringArray, StructArray,
+};
 use dally::arrow::buffer::OffsetBuffer;
 use dally::arrow::datatypes::Field;
 use dally::{FileWriter, Table, WriteOptions};
@@ -22,9 +24,18 @@ fn assert_peak_below(bound: usize, work: impl FnOnce()) {
 
 /// Writes `count` batches within twice `budget` plus one batch, then reads them back.
 fn assert_written_within(budget: usize, count: usize, batch: impl Fn(usize) -> RecordBatch) {
+    assert_written_below(2 * budget, budget, count, batch);
+}
+
+fn assert_written_below(
+    bound: usize,
+    budget: usize,
+    count: usize,
+    batch: impl Fn(usize) -> RecordBatch,
+) {
     alone(|path| {
         let (schema, batch_bytes) = (batch(0).schema(), batch(0).get_array_memory_size());
-        assert_peak_below(2 * budget + batch_bytes, || {
+        assert_peak_below(bound + batch_bytes, || {
             let options = WriteOptions::default().memory(budget).stripe_rows(1 << 24);
             let mut writer = FileWriter::create(path, schema, options).unwrap();
             (0..count).for_each(|index| writer.write(&batch(index)).unwrap());
@@ -41,8 +52,11 @@ fn noise(random: &mut Random, count: usize) -> ArrayRef {
 
 /// One map column, with `per_row` of `keys` in each row.
 fn maps(random: &mut Random, keys: ArrayRef, per_row: usize) -> RecordBatch {
+    maps_of(noise(random, keys.len()), keys, per_row)
+}
+
+fn maps_of(values: ArrayRef, keys: ArrayRef, per_row: usize) -> RecordBatch {
     let offsets = OffsetBuffer::from_repeated_length(per_row, keys.len() / per_row);
-    let values = noise(random, keys.len());
     let entries = StructArray::try_from(vec![("key", keys), ("value", values)]).unwrap();
     let field = Arc::new(Field::new_struct("entries", entries.fields().clone(), false));
     let maps: ArrayRef = Arc::new(MapArray::new(field, offsets, entries, None, false));
@@ -78,6 +92,39 @@ fn two_gigabytes_under_fifty_thousand_sparse_keys_fit_the_budget() {
         let keys = (0..500_000).map(|entry| entry % 100 * 500 + random.range(0..500));
         let keys = Arc::new(Int64Array::from_iter_values(keys));
         maps(random, keys, 100)
+    });
+}
+
+/// 1 MiB that does not compress, in `count` values.
+fn blobs(seed: usize, count: usize) -> ArrayRef {
+    let random = &mut Random::new(seed as u64);
+    let blob = |_| Vec::from_iter((0..MIB / count / 8).flat_map(|_| random.bits().to_le_bytes()));
+    Arc::new(BinaryArray::from_iter_values((0..count).map(blob)))
+}
+
+fn assert_blobs_fit(batch: impl Fn(usize) -> RecordBatch) {
+    assert_written_below(256 * MIB * 11 / 10, 256 * MIB, 400, batch);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_column_of_blobs_fits_the_budget_and_a_tenth() {
+    assert_blobs_fit(|index| RecordBatch::try_from_iter([("b", blobs(index, 1))]).unwrap());
+}
+
+#[test]
+#[ignore = "slow"]
+fn blobs_under_two_keys_fit_the_budget_and_a_tenth() {
+    let keys = Arc::new(Int64Array::from_iter_values((0..64).map(|entry| entry % 2)));
+    assert_blobs_fit(|index| maps_of(blobs(index, 64), keys.clone(), 2));
+}
+
+#[test]
+#[ignore = "slow"]
+fn blobs_each_under_a_new_key_fit_the_budget_and_a_tenth() {
+    assert_blobs_fit(|index| {
+        let keys = Int64Array::from_iter_values((0..64).map(|entry| 64 * index as i64 + entry));
+        maps_of(blobs(index, 64), Arc::new(keys), 1)
     });
 }
 

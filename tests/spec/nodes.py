@@ -39,7 +39,9 @@ class Nodes:
                 page, entry, _ = self.next()
                 values = Field("", type_.parameters[1], nullable=True)
                 shape = field_shape(values)
-                stored = self.stripe.stream(entry, page, shape, values.type)
+                stored = self.stripe.stream(
+                    entry, page, shape, values.type, is_dictionary=True
+                )
                 found.append((id(type_), values, stored))
         # Last first, since a dictionary's values may use a later one.
         result: dict[int, list] = {}

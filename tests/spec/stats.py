@@ -84,20 +84,32 @@ def bounds(type_: Type, values: list, seen: set[str]) -> list[bytes]:
     return [end[:48] for end in ends]
 
 
-def check_entry(
-    entry: Record, page: Region, shape: Shape, type_: Type, values: list, seen: set[str]
-) -> None:
-    """Checks a `Stream`, whose bounds are in `page`."""
+def check_entry(entry: Record, shape: Shape, type_: Type, values: list) -> None:
+    """Checks a `Stream`'s counts and weight."""
     valid, type_ = not_null(values), value_type(type_)
     nans = sum(math.isnan(to_float(v)) for v in valid) if type_.name in FLOATS else 0
     same(entry.weight, weight(shape, values), "the weight")
     same(entry.present, len(values) - values.count(None), "the count of present rows")
     same(entry.nulls, len(values) - len(valid), "the count of nulls")
     same(entry.nans, nans, "the count of NaNs")
-    stored = []
+
+
+def check_bounds(
+    entry: Record,
+    page: Region,
+    type_: Type,
+    values: list,
+    is_dictionary: bool,
+    seen: set[str],
+) -> None:
+    """Checks a `Stream`'s bounds, which are in `page`."""
+    valid, type_, stored = not_null(values), value_type(type_), []
     if entry.has_bounds:
         both = page.claim(entry.bounds_offset, entry.min_length + entry.max_length)
         stored = [both[: entry.min_length], both[entry.min_length :]]
+    if is_dictionary and stored:
+        # They may leave out unused values, but must still be those of two of its values.
+        valid = [value for value in valid if bounds(type_, [value], seen)[0] in stored]
     same(stored, bounds(type_, valid, seen), f"the bounds of {type_.name}")
 
 

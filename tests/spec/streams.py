@@ -11,7 +11,7 @@ from packing import integers
 from plans import Plan, decode, read_plan
 from schema import Type
 from shapes import Shape
-from stats import check_entry, check_zones
+from stats import check_bounds, check_entry, check_zones
 from tables import root
 
 # The type of a stream that has no bounds, such as a bucket.
@@ -98,7 +98,14 @@ class Stripe(Region):
         same(entry.rows, self.rows, "a stream's rows")
         return self.stream(entry, page, shape, type_)
 
-    def stream(self, entry: Record, page: Record, shape: Shape, type_: Type) -> list:
+    def stream(
+        self,
+        entry: Record,
+        page: Record,
+        shape: Shape,
+        type_: Type,
+        is_dictionary: bool = False,
+    ) -> list:
         seen = self.seen
         head = Cursor(self.claim(entry.head_offset, entry.head_length))
         body = Cursor(self.claim(entry.body_offset, entry.body_length))
@@ -120,7 +127,8 @@ class Stripe(Region):
             seen.add("several chunks")
         head.finish()
         body.finish()
-        check_entry(entry, page.bounds, shape, type_, values, seen)
+        check_entry(entry, shape, type_, values)
+        check_bounds(entry, page.bounds, type_, values, is_dictionary, seen)
         if entry.zones_length:
             start = entry.head_offset + entry.head_length
             zones = self.claim(start, entry.zones_length)

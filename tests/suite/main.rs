@@ -3,8 +3,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod batch_sizes;
 mod damage;
 mod deferred_io;
+mod dictionaries;
 mod errors;
 mod failed_reads;
 mod features;

@@ -146,6 +146,27 @@ fn filters_on_a_map_of_structs_and_another_column_agree_in_either_order() {
 }
 
 #[test]
+fn many_keys_of_one_map_are_tested_as_each_is_alone() {
+    let entries =
+        |row: i64| [(row % 5, row), (row % 7, -row), (9, 1)].into_iter().skip(row as usize % 4);
+    let maps = (0..3000).map(|row| (row % 11 > 0).then(|| map(entries(row))));
+    let data =
+        Dataset::of([("m", map_of(Int32, Int64), column(maps)), ("n", Int64, column(0..3000))]);
+    let tables = data.tables(2000);
+    for filter in [
+        "m[1] > 2000 OR m[2] < -2000 OR m[6] IS NOT NULL OR m[77] = 1",
+        "m[0] IS NULL AND m[1] IS NULL AND NOT map_contains(m, 9)",
+        "n > 500 AND (m[3] > 0 AND m[4] < 0 OR m[1] > m[2] OR map_contains(m, 5) IS NULL)",
+    ] {
+        let filter = sql(filter);
+        let [_, by_key, whole] = tables.each_ref().map(|table| table.scan().filter(filter.clone()));
+        let expected = Rows::read(&by_key).unwrap();
+        assert!((1..3000).contains(&expected.count));
+        assert_scan(&whole, &expected);
+    }
+}
+
+#[test]
 fn close_rows_are_read_without_the_dictionary_pages_of_the_rows_between() {
     let random = &mut Random::new(8);
     let words =

@@ -2,16 +2,14 @@
 
 use std::sync::Arc;
 
-use dally::arrow::array::cast::AsArray;
-use dally::arrow::array::{ArrayRef, DictionaryArray, Int8Array, RecordBatch, StringArray};
 use dally::arrow::datatypes::DataType::{self, *};
 use dally::arrow::datatypes::{Field, Schema};
 use dally::{ErrorKind, Table, WriteOptions, Writer};
 
 use crate::support::dataset::{batch_of, random_rows};
 use crate::support::rows::{assert_same_schema, assert_scan};
-use crate::support::types::{Types, dictionary_of, list_of, map_of, struct_of};
-use crate::support::value::{column, map, values_of};
+use crate::support::types::{Types, list_of, struct_of};
+use crate::support::value::column;
 use crate::support::write::{stripes_of, write_batches};
 use crate::support::{Dataset, Random, Rows, Value, error_of, for_seeds, sql};
 
@@ -117,54 +115,6 @@ fn signs_and_nan_payloads_survive_among_floats_of_every_shape() {
 }
 
 #[test]
-fn an_ordered_dictionary_keeps_its_order_under_any_selection() {
-    let levels: ArrayRef = Arc::new(StringArray::from(vec!["low", "medium", "unused", "high"]));
-    let field = Field::new("level", dictionary_of(Int8, Utf8), true).with_dict_is_ordered(true);
-    let schema = Arc::new(Schema::new(vec![field]));
-    let batches = [[3, 3, 1], [1, 0, 3], [0, 0, 0]].map(|keys| {
-        let array = DictionaryArray::new(Int8Array::from(keys.to_vec()), levels.clone());
-        batch_of(&schema, vec![Arc::new(array)], 3)
-    });
-    let scan = Table::from_bytes(write_batches(&schema, batches, stripes_of(4))).unwrap().scan();
-    let taken = scan.take(&[8, 0, 4]).unwrap();
-    for scan in
-        [scan.clone(), scan.clone().rows([8, 0, 4]), scan.clone().filter(sql("level <> 'medium'"))]
-    {
-        let mut batches: Vec<_> = scan.batches().unwrap().map(Result::unwrap).collect();
-        assert!(!batches.is_empty());
-        batches.push(taken.clone());
-        for batch in batches {
-            assert_eq!(values_of(batch.column(0).as_any_dictionary().values()), values_of(&levels));
-        }
-    }
-}
-
-#[test]
-fn batches_with_disjoint_dictionaries_do_not_overflow_their_keys() {
-    type Wrap = fn(Value) -> Value;
-    let small = dictionary_of(Int8, Utf8);
-    let places: [(DataType, Wrap); 4] = [
-        (small.clone(), |word| word),
-        (list_of(small.clone()), |word| Value::List(vec![word])),
-        (struct_of([("word", small.clone())]), |word| Value::Struct(vec![word])),
-        (map_of(Int32, small), |word| map([(1, word)])),
-    ];
-    for (data_type, wrap) in places {
-        let words = |batch| (0..100).map(move |row| wrap(Value::Text(format!("{batch}-{row}"))));
-        let batches: Vec<RecordBatch> = (0..50)
-            .flat_map(|batch| Dataset::of([("d", data_type.clone(), column(words(batch)))]).batches)
-            .collect();
-        let file = write_batches(&batches[0].schema(), batches, WriteOptions::default());
-        let scan = Table::from_bytes(file).unwrap().scan();
-        let all = Rows::of([column((0..50).flat_map(words))]);
-        assert_scan(&scan, &all);
-        let backwards = (0..5000).rev().step_by(40);
-        Rows::taken(&scan, backwards.clone()).unwrap().assert_is(&all.take(backwards), "taken");
-        assert_eq!(error_of(Rows::taken(&scan, 0..200)).kind(), ErrorKind::Limit);
-    }
-}
-
-#[test]
 fn short_run_ends_do_not_overflow_in_a_long_stripe() {
     let ends = Arc::new(Field::new("run_ends", Int16, false));
     let runs = RunEndEncoded(ends, Arc::new(Field::new("values", Int64, true)));
@@ -177,7 +127,8 @@ fn short_run_ends_do_not_overflow_in_a_long_stripe() {
     Rows::read(&scan.clone().filter(sql("r >= 0"))).unwrap().assert_is(&all, "filtered runs");
     let backwards = (0..40_000).rev().step_by(2);
     Rows::taken(&scan, backwards.clone()).unwrap().assert_is(&all.take(backwards), "taken");
-    assert_eq!(error_of(Rows::taken(&scan, 0..40_000)).kind(), ErrorKind::Limit);
+    let every = scan.take(&Vec::from_iter(0..40_000)).unwrap();
+    Rows::collect(&every.schema(), [Ok(every)]).unwrap().assert_is(&all, "with wider run ends");
 }
 
 #[test]

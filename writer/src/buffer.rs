@@ -11,13 +11,17 @@ use dally_format::error::Result;
 use dally_format::values::{Lowerer, Refusal, Values};
 
 use crate::description::Description;
-use crate::flatmap::{SEGMENT_ROWS, SortedMap};
+use crate::flatmap::{SEGMENT_ROWS, SortedMap, is_worth_trying};
+use crate::options::WriteOptions;
 
 /// About what fits in a core's own cache, so that a map can be sorted there.
 pub(crate) const SEGMENT_WEIGHT: usize = 1 << 20;
 
 /// Less than this of a map waits for more rows before it is sorted.
 const LEAST_SORTED_WEIGHT: usize = SEGMENT_WEIGHT / 4;
+
+/// To encode a stream takes a joined copy, the output, and a dictionary or a rival encoding.
+const WORKING_COPIES: usize = 3;
 
 /// Consecutive rows of a node.
 pub(crate) enum Segment {
@@ -30,6 +34,14 @@ impl Segment {
         match self {
             Self::Plain(values) => values.capacity(),
             Self::Sorted(map) => map.capacity(),
+        }
+    }
+
+    /// The most that it adds to the memory that encoding its node takes at any one time.
+    fn working_bytes(&self) -> usize {
+        match self {
+            Self::Plain(values) => WORKING_COPIES * values.weight(),
+            Self::Sorted(map) => WORKING_COPIES * map.heaviest_key + map.rare_weight,
         }
     }
 }
@@ -83,18 +95,28 @@ pub(crate) struct Buffer {
     pub lowerer: Option<Lowerer>,
     pub weight: usize,
     segment_bytes: usize,
+    working_bytes: usize,
 }
 
 impl Buffer {
-    pub fn new(description: Arc<Description>) -> Self {
+    /// It keeps unordered dictionaries whole up to the weight `whole_bytes`.
+    pub fn new(description: Arc<Description>, whole_bytes: usize) -> Self {
         let data_type = description.node.field.data_type();
-        let lowerer = (!description.is_stateless).then(|| Lowerer::new(data_type));
-        Self { description, segments: Vec::new(), lowerer, weight: 0, segment_bytes: 0 }
+        let lowerer = (!description.is_stateless)
+            .then(|| Lowerer::new(data_type).keeping_dictionaries(whole_bytes));
+        let (segments, weight, segment_bytes, working_bytes) = Default::default();
+        Self { description, segments, lowerer, weight, segment_bytes, working_bytes }
     }
 
     /// Hands over the rows, and starts anew.
-    pub fn take(&mut self) -> Self {
-        std::mem::replace(self, Self::new(self.description.clone()))
+    pub fn take(&mut self, whole_bytes: usize) -> Self {
+        std::mem::replace(self, Self::new(self.description.clone(), whole_bytes))
+    }
+
+    /// About how many more bytes it takes to encode its heaviest stream, in a stripe of `rows`.
+    pub fn working_bytes(&self, rows: usize, options: &WriteOptions) -> usize {
+        let is_by_key = is_worth_trying(rows, self.weight, options);
+        if is_by_key { self.working_bytes } else { WORKING_COPIES * self.weight }
     }
 
     /// Bytes held.
@@ -120,6 +142,7 @@ impl Buffer {
             };
             if let Some(Segment::Plain(mut joined)) = self.segments.pop_if(has_room) {
                 self.segment_bytes -= joined.capacity();
+                self.working_bytes -= WORKING_COPIES * joined.weight();
                 joined.append(values);
                 // Only a sorted map knows what its keys will cost.
                 segment = match map.filter(|_| joined.weight() >= SEGMENT_WEIGHT / 2) {
@@ -129,6 +152,7 @@ impl Buffer {
             }
         }
         self.segment_bytes += segment.capacity();
+        self.working_bytes += segment.working_bytes();
         self.segments.push(segment);
         Ok(())
     }

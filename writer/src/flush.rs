@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use arrow_schema::Field;
 use dally_format::error::{Result, over_limit};
 use dally_format::layout::{bounds_order, presence_shape};
 use dally_format::limits::MAX_WEIGHT;
 use dally_format::statistics::Order;
-use dally_format::stream::{Effort, Encoded, Settings, encode};
-use dally_format::values::{Shape, Values};
+use dally_format::stream::{Effort, Encoded, Settings, bounds_of, encode};
+use dally_format::values::{Lowerer, Shape, Values};
 
 use crate::buffer::{Buffer, Segment};
 use crate::description::Description;
@@ -16,6 +17,10 @@ use crate::options::WriteOptions;
 use crate::placement::{Output, Placer};
 
 const CHUNK_BYTES: usize = 4 << 10;
+
+/// A stripe ends in time for this many streams to be encoded at once, whatever the number of
+/// threads, which must not change the file. More are encoded at once where they fit.
+pub(crate) const BUDGETED_THREADS: usize = 2;
 
 /// Makes one part of a stripe.
 pub(crate) type Job = Box<dyn FnOnce() -> Result<Output> + Send>;
@@ -27,6 +32,10 @@ pub(crate) fn flush(
     options: &WriteOptions,
     placer: &mut Placer,
 ) -> Result<()> {
+    let held: usize = buffers.iter().map(Buffer::capacity).sum();
+    let heaviest = buffers.iter().map(|buffer| buffer.working_bytes(rows, options)).max();
+    let fitting = options.memory.saturating_sub(held) / heaviest.unwrap_or(0).max(1);
+    let threads = options.threads.min(fitting.max(BUDGETED_THREADS));
     let mut jobs = Vec::new();
     for buffer in buffers {
         let description = buffer.description.clone();
@@ -36,18 +45,17 @@ pub(crate) fn flush(
     let work = |(description, job): (Arc<Description>, Job)| {
         job().map_err(|error| description.locate(error))
     };
-    dally_threads::for_each_in_order(options.threads, jobs, work, |output| placer.place(output?))
+    dally_threads::for_each_in_order(threads, jobs, work, |output| placer.place(output?))
 }
 
 fn node_jobs(buffer: Buffer, rows: usize, options: &WriteOptions) -> Result<Vec<Job>> {
     let (Buffer { description, segments, lowerer, weight, .. }, effort) = (buffer, options.effort);
     let mut jobs: Vec<Job> = Vec::new();
-    let dictionaries = lowerer.into_iter().flat_map(|lowerer| lowerer.into_dictionaries());
-    for (values, (number, field)) in dictionaries.zip(description.node.dictionaries()) {
-        jobs.push(Box::new(move || {
-            let (shape, order) = (Shape::of(&field), bounds_order(field.data_type()));
-            Ok(Output::Node(number, checked_encode(&values, &shape, effort, CHUNK_BYTES, order)?))
-        }));
+    let used = lowerer.as_ref().map_or(Vec::new(), Lowerer::used_keys);
+    let dictionaries = lowerer.into_iter().flat_map(Lowerer::into_dictionaries).zip(used);
+    for ((values, used), (number, field)) in dictionaries.zip(description.node.dictionaries()) {
+        let encode = move || encode_dictionary(&values, &used, &field, effort);
+        jobs.push(Box::new(move || Ok(Output::Node(number, encode()?))));
     }
     let segments = if description.map.is_some() && flatmap::is_worth_trying(rows, weight, options) {
         match flatmap::jobs(&description, segments, options)? {
@@ -59,7 +67,7 @@ fn node_jobs(buffer: Buffer, rows: usize, options: &WriteOptions) -> Result<Vec<
     };
     jobs.push(Box::new(move || {
         let (Description { node, shape, .. }, values) =
-            (&*description, join(segments, &description)?);
+            (&*description, join(segments, weight, &description)?);
         if description.is_struct() {
             return presence_output(node.number, &values, effort);
         }
@@ -67,6 +75,23 @@ fn node_jobs(buffer: Buffer, rows: usize, options: &WriteOptions) -> Result<Vec<
         Ok(Output::Node(node.number, checked_encode(&values, shape, effort, CHUNK_BYTES, order)?))
     }));
     Ok(jobs)
+}
+
+/// The bounds leave out unused values, which would keep a filter from ruling the stripe out.
+fn encode_dictionary(
+    values: &Values,
+    used: &[u32],
+    field: &Field,
+    effort: Effort,
+) -> Result<Encoded> {
+    let order = bounds_order(field.data_type());
+    let mut encoded = checked_encode(values, &Shape::of(field), effort, CHUNK_BYTES, order)?;
+    if let Some(order) = order.filter(|_| used.len() < values.len()) {
+        let mut in_use = values.empty_like();
+        in_use.extend_rows(values, used)?;
+        encoded.stream.bounds = bounds_of(&in_use, order).or(encoded.stream.bounds);
+    }
+    Ok(encoded)
 }
 
 /// The stream of a struct or a flat map, which has none if no row is missing.
@@ -90,7 +115,7 @@ pub(crate) fn checked_encode(
 }
 
 /// Frees each segment as it is copied.
-fn join(segments: Vec<Segment>, description: &Description) -> Result<Values> {
+fn join(segments: Vec<Segment>, weight: usize, description: &Description) -> Result<Values> {
     let (count, mut all) = (segments.len(), Values::new(&description.shape));
     for (number, segment) in segments.into_iter().enumerate() {
         let values = match segment {
@@ -101,8 +126,9 @@ fn join(segments: Vec<Segment>, description: &Description) -> Result<Values> {
             return Ok(values);
         }
         if number == 0 {
-            let share = (count as f64).min((64 << 20) as f64 / values.weight().max(1) as f64);
-            all.reserve_like(&values, share);
+            // Growing step by step would hold the old buffer beside one of twice its size.
+            let share = weight as f64 / values.weight().max(values.len()) as f64;
+            all.reserve_like(&values, 1.02 * share);
         }
         all.append(&values);
     }

@@ -61,8 +61,8 @@ impl WriteOptions {
         Self { stripe_rows: rows, ..self }
     }
 
-    /// The bytes that the writer may hold. A stripe ends when its rows take half of them, which
-    /// leaves room to encode it. The default is 640 MiB.
+    /// The bytes that the writer may hold. A stripe ends when its rows take half of them, or
+    /// sooner if one stream is so heavy that encoding it needs more room. The default is 640 MiB.
     pub fn memory(self, bytes: usize) -> Self {
         Self { memory: bytes, ..self }
     }

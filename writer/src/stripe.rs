@@ -18,9 +18,15 @@ use dally_format::values::{Refusal, weigh};
 use crate::buffer::{Buffer, Piece, SEGMENT_WEIGHT};
 use crate::description::describe_all;
 use crate::flatmap::SEGMENT_ROWS;
-use crate::flush::flush;
+use crate::flush::{BUDGETED_THREADS, flush};
 use crate::options::WriteOptions;
 use crate::placement::Placer;
+
+/// For each row that a stripe may have, it repeats this much of an unordered dictionary that the
+/// batches share. More would make a file grow with its stripes times its dictionary.
+const REPEATED_ROW_BYTES: usize = 32;
+/// A stripe is taken to have at least this many rows, so that short ones keep a category too.
+const LEAST_REPEATING_ROWS: usize = 4096;
 
 /// Copies rows until a stripe is full, and then encodes them.
 pub struct StripeBuilder {
@@ -32,10 +38,18 @@ pub struct StripeBuilder {
     buffers: Vec<Buffer>,
     rows: usize,
     held_bytes: usize,
+    /// What encoding the open stripe will take beside the bytes held.
+    working_bytes: usize,
+    /// The open stripe keeps an unordered dictionary whole up to this weight.
+    whole_bytes: usize,
     /// The dictionaries of the first rows, which the next stripe would need all over again.
     unavoidable_bytes: usize,
     /// Keeps one stripe's memory for the next.
     _claim: Claim,
+}
+
+fn repeated_bytes(options: &WriteOptions) -> usize {
+    REPEATED_ROW_BYTES.saturating_mul(options.stripe_rows.max(LEAST_REPEATING_ROWS))
 }
 
 /// Each node's array, and the rows that are not hidden from it.
@@ -56,21 +70,29 @@ impl StripeBuilder {
     /// Fails if the schema cannot be stored, or the options do not suit it.
     pub fn new(schema: SchemaRef, options: WriteOptions) -> Result<Self> {
         let claim = Claim::new(options.memory / 4 * 3);
-        Self::with_claim(schema, options, claim)
+        // The first stripe has room for more, so that a whole table keeps a large category too.
+        let whole_bytes = repeated_bytes(&options).max(options.memory / 8);
+        Self::with_claim(schema, options, claim, whole_bytes)
     }
 
     /// For a caller that has a budget of its own, and ends each stripe in time.
     pub(crate) fn without_budget(schema: SchemaRef, options: WriteOptions) -> Result<Self> {
-        Self::with_claim(schema, options.memory(usize::MAX), Claim::new(0))
+        Self::with_claim(schema, options.memory(usize::MAX), Claim::new(0), 0)
     }
 
-    fn with_claim(schema: SchemaRef, mut options: WriteOptions, claim: Claim) -> Result<Self> {
+    fn with_claim(
+        schema: SchemaRef,
+        mut options: WriteOptions,
+        claim: Claim,
+        whole_bytes: usize,
+    ) -> Result<Self> {
         options.check()?;
         options.threads = dally_threads::count(options.threads);
         let (_, fingerprint) = schema::write(&schema)?;
         let layout = Layout::new(&schema);
         let descriptions = describe_all(&schema, &layout, &options)?;
-        let buffers = descriptions.into_iter().map(Arc::new).map(Buffer::new).collect();
+        let buffers = descriptions.into_iter().map(|one| Buffer::new(Arc::new(one), whole_bytes));
+        let buffers = buffers.collect();
         let nodes = layout.nodes();
         Ok(Self {
             schema,
@@ -81,6 +103,8 @@ impl StripeBuilder {
             buffers,
             rows: 0,
             held_bytes: 0,
+            working_bytes: 0,
+            whole_bytes,
             unavoidable_bytes: 0,
         })
     }
@@ -92,11 +116,23 @@ impl StripeBuilder {
 
     /// Whether the stripe has all the rows or bytes that the options allow.
     pub fn is_full(&self) -> bool {
-        self.rows >= self.options.stripe_rows
-            || self.rows > 0
-                && self.held_bytes
-                    >= (self.options.memory / 2)
-                        .max(self.unavoidable_bytes + self.options.memory / 4)
+        let (memory, row_bytes) =
+            (self.options.memory, self.held_bytes.saturating_sub(self.unavoidable_bytes));
+        let holds_half = self.held_bytes >= memory / 2 && row_bytes >= memory / 4;
+        // The rest is for the next step's rows, and for what the pool keeps idle.
+        let is_too_heavy = row_bytes + self.working_bytes >= memory / 8 * 7;
+        self.rows >= self.options.stripe_rows || self.rows > 0 && (holds_half || is_too_heavy)
+    }
+
+    /// Has the stripe that is about to start, which will have about `rows` rows, keep the unordered
+    /// dictionaries that so many rows repay.
+    pub(crate) fn expect_rows(&mut self, rows: usize) {
+        self.whole_bytes = REPEATED_ROW_BYTES * rows.max(LEAST_REPEATING_ROWS / 16);
+        self.take_buffers();
+    }
+
+    fn take_buffers(&mut self) -> Vec<Buffer> {
+        self.buffers.iter_mut().map(|buffer| buffer.take(self.whole_bytes)).collect()
     }
 
     /// Fails unless `batch` has the schema's names and types, and nulls only where it allows them.
@@ -138,7 +174,7 @@ impl StripeBuilder {
                 Err((_, Refusal::Overflow)) if count > 1 => count /= 2,
                 Err((node, refusal)) => return Err(self.explain(node, refusal)),
             }
-            self.buffers.iter_mut().for_each(|buffer| drop(buffer.take()));
+            self.take_buffers();
         }
     }
 
@@ -229,14 +265,21 @@ impl StripeBuilder {
         }
         self.rows += rows.len();
         self.held_bytes = self.buffers.iter().map(Buffer::capacity).sum();
+        let mut heaviest = [0; BUDGETED_THREADS];
+        for buffer in &self.buffers {
+            heaviest[0] = heaviest[0].max(buffer.working_bytes(self.rows, &self.options));
+            heaviest.sort_unstable();
+        }
+        self.working_bytes = heaviest.iter().sum();
         Ok(())
     }
 
     /// Encodes the open stripe, which has rows, and starts another. The entry has no offset yet.
     pub fn finish(&mut self, sink: &mut dyn Write) -> Result<StripeEntry> {
-        let buffers = self.buffers.iter_mut().map(Buffer::take).collect();
+        self.whole_bytes = self.whole_bytes.min(repeated_bytes(&self.options));
+        let buffers = self.take_buffers();
         let (rows, mut placer) = (std::mem::take(&mut self.rows), Placer::new(sink, self.nodes));
-        self.held_bytes = 0;
+        (self.held_bytes, self.working_bytes) = (0, 0);
         flush(buffers, rows, &self.options, &mut placer)?;
         placer.finish(rows as u32, self.fingerprint)
     }

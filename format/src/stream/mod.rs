@@ -19,7 +19,7 @@ use crate::statistics::Statistics;
 pub use bounds::compare as compare_bounds;
 pub use reader::StreamReader;
 pub use writer::{Encoded, Settings, encode};
-pub use zones::Zones;
+pub use zones::{Zones, bounds_of};
 
 /// A stream's entry in its stripe's directory. Offsets count from the stripe's start.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -52,6 +52,11 @@ pub(super) fn survey(values: &Values, order: Option<Order>) -> Survey {
     survey
 }
 
+/// The least and the greatest of `values`, as a stream's entry has them.
+pub fn bounds_of(values: &Values, order: Order) -> Option<(Vec<u8>, Vec<u8>)> {
+    survey(values, Some(order)).bounds
+}
+
 /// Whether most pairs of zones have no values in common.
 fn is_clustered(zones: &[&Bounds], order: Order) -> bool {
     let sample: Vec<_> = zones.iter().step_by(zones.len() / 16 + 1).collect();

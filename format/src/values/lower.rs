@@ -5,14 +5,14 @@ use std::ops::Range;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{ByteArrayType, ByteViewType};
 use arrow_array::{
-    Array, GenericByteArray, GenericByteViewArray, GenericListViewArray, OffsetSizeTrait,
-    downcast_run_array,
+    AnyDictionaryArray, Array, GenericByteArray, GenericByteViewArray, GenericListViewArray,
+    OffsetSizeTrait, downcast_run_array,
 };
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer};
 use arrow_schema::{DataType, Field};
 
-use super::dictionaries::StripeDictionary;
-use super::{Shape, Values, any_within, dictionary_fields, last_offset};
+use super::dictionaries::{Address, StripeDictionary};
+use super::{Shape, Values, any_within, dictionary_fields, last_offset, weigh};
 use crate::bits::{Bits, Presence};
 use crate::error::{Error, invalid};
 use crate::limits::MAX_WEIGHT;
@@ -60,6 +60,10 @@ impl Rows {
         rows
     }
 
+    fn listed(rows: &[usize], slots: usize) -> Self {
+        Self::of(rows.iter().map(|row| *row..row + 1), slots)
+    }
+
     fn iter(&self) -> impl Iterator<Item = usize> {
         self.runs.iter().cloned().flatten()
     }
@@ -81,6 +85,8 @@ impl Rows {
 /// Lowers the batches of one column for one stripe.
 pub struct Lowerer {
     dictionaries: Vec<StripeDictionary>,
+    /// An unordered dictionary up to this weight is kept whole.
+    whole_bytes: usize,
     /// For each run-end array within the type, the slots so far, which its run ends must count.
     run_slots: Vec<usize>,
     next_dictionary: usize,
@@ -91,7 +97,20 @@ impl Lowerer {
     /// For arrays of this type.
     pub fn new(data_type: &DataType) -> Self {
         let dictionaries = dictionary_fields(data_type).iter().map(StripeDictionary::new).collect();
-        Self { dictionaries, run_slots: Vec::new(), next_dictionary: 0, next_run: 0 }
+        Self {
+            dictionaries,
+            whole_bytes: 0,
+            run_slots: Vec::new(),
+            next_dictionary: 0,
+            next_run: 0,
+        }
+    }
+
+    /// Keeps the keys and the unused values of unordered dictionaries up to this weight, for as
+    /// long as the arrays share them. Ordered dictionaries are always kept whole.
+    #[must_use]
+    pub fn keeping_dictionaries(self, whole_bytes: usize) -> Self {
+        Self { whole_bytes, ..self }
     }
 
     /// Whether arrays of this type lower alike whatever came before, and so in any order.
@@ -103,6 +122,11 @@ impl Lowerer {
     /// Bytes held for dictionaries.
     pub fn capacity(&self) -> usize {
         self.dictionaries.iter().map(StripeDictionary::capacity).sum()
+    }
+
+    /// The keys that are in use in each of the type's [`dictionary_fields`], ascending.
+    pub fn used_keys(&self) -> Vec<Vec<u32>> {
+        self.dictionaries.iter().map(StripeDictionary::used_keys).collect()
     }
 
     /// The values of each of the type's [`dictionary_fields`].
@@ -205,7 +229,13 @@ impl Lowerer {
                 });
                 Ok(Values::Struct(variants.collect::<Result<_, Refusal>>()?))
             }
-            Dictionary(..) => self.dictionary(array, field, rows),
+            Dictionary(keys, values) => {
+                let is_ordered = field.dict_is_ordered() == Some(true);
+                let (number, array) = (self.next_dictionary, array.as_any_dictionary());
+                let keys = self.dictionary(array, (keys, values), is_ordered, rows)?;
+                self.dictionaries[number].mark_used(unpack(&keys));
+                Ok(keys)
+            }
             RunEndEncoded(ends, values) => self.runs(array, ends.data_type(), values, rows),
             other => Ok(match Shape::of_type(other) {
                 Shape::Fixed(width, _) => fixed(array, width, rows),
@@ -231,29 +261,53 @@ impl Lowerer {
         self.lists(join(spans, 0)?, lists.values(), item)
     }
 
-    fn dictionary(&mut self, array: &dyn Array, field: &Field, rows: &Rows) -> Lowered {
-        let (dictionary, number) = (array.as_any_dictionary(), self.next_dictionary);
+    /// The keys of `rows`, as `key_type`, which may be wider than the array's own.
+    fn dictionary(
+        &mut self,
+        array: &dyn AnyDictionaryArray,
+        (key_type, value_type): (&DataType, &DataType),
+        is_ordered: bool,
+        rows: &Rows,
+    ) -> Lowered {
+        let (number, entries) = (self.next_dictionary, array.values().as_ref());
         self.next_dictionary += 1;
-        let (entries, key_type) = (dictionary.values(), dictionary.keys().data_type());
-        let width = key_type.primitive_width().unwrap_or(8);
-        let entry = Field::new("dictionary", entries.data_type().clone(), true);
-        let mut keys = fixed(dictionary.keys(), width, rows);
-        if field.dict_is_ordered() == Some(true) {
+        let entry = Field::new("dictionary", value_type.clone(), true);
+        let [given_width, width] =
+            [array.keys().data_type(), key_type].map(|keys| keys.primitive_width().unwrap_or(8));
+        let most = 1 << (8 * width - usize::from(key_type.is_signed_integer())).min(31);
+        let (keys, address) = (fixed(array.keys(), given_width, rows), Address::of(entries));
+        let unchanged = |keys| if width == given_width { keys } else { pack(unpack(&keys), width) };
+
+        // Entries that hold dictionaries or runs of their own can be lowered only once.
+        let is_stateless = Self::is_stateless(value_type);
+        let held = &self.dictionaries[number];
+        if is_stateless && entries.len() > rows.count && held.adopted.as_ref() == Some(&address) {
+            // A short batch checks only the values that it uses, so that it costs by its rows.
+            let (used, _) = distinct(&Vec::from_iter(unpack(&keys)), entries.len());
+            let values = self.field(entries, &entry, &Rows::listed(&used, 0))?;
+            if self.dictionaries[number].holds(used, &values) {
+                return Ok(unchanged(keys));
+            }
+        }
+        let is_kept_whole = is_ordered
+            || is_stateless
+                && !self.dictionaries[number].is_renumbered()
+                && entries.len() <= most.min(self.whole_bytes)
+                && weigh(entries, 0..entries.len()) <= self.whole_bytes.min(MAX_WEIGHT / 2);
+        if is_kept_whole {
             let all = self.field(entries, &entry, &Rows::of(Some(0..entries.len()), 0))?;
-            self.dictionaries[number].adopt(&all)?;
-            return Ok(keys);
+            if self.dictionaries[number].adopt(&all) {
+                self.dictionaries[number].adopted = Some(address);
+                return Ok(unchanged(keys));
+            }
         }
-        let read = |key: &[u8]| key.iter().rev().fold(0, |all, byte| all << 8 | usize::from(*byte));
-        let old: Vec<usize> = (0..rows.count).map(|row| read(keys.item(row))).collect();
-        let (used, ranks) = distinct(&old, entries.len());
-        let used = self.field(entries, &entry, &Rows::of(used.iter().map(|at| *at..at + 1), 0))?;
-        let bits = 8 * width - usize::from(key_type.is_signed_integer());
-        let new = self.dictionaries[number].intern(&used, 1 << bits.min(31))?;
-        keys.clear();
-        for rank in ranks {
-            keys.push_item(&u64::from(new[rank as usize]).to_le_bytes()[..width]);
+        if is_ordered {
+            return Err(Refusal::Overflow);
         }
-        Ok(keys)
+        let (used, ranks) = distinct(&Vec::from_iter(unpack(&keys)), entries.len());
+        let values = self.field(entries, &entry, &Rows::listed(&used, 0))?;
+        let renumbered = self.dictionaries[number].intern(&values, most)?;
+        Ok(pack(ranks.into_iter().map(|rank| renumbered[rank as usize] as usize), width))
     }
 
     fn runs(&mut self, array: &dyn Array, ends: &DataType, values: &Field, rows: &Rows) -> Lowered {
@@ -271,12 +325,24 @@ impl Lowerer {
             other => return Err(invalid(format!("{other} has run ends of a wrong type")).into())
         );
         let (used, ranks) = distinct(&places, child.len());
-        let used = Rows::of(used.iter().map(|at| *at..at + 1), rows.slots);
+        let used = Rows::listed(&used, rows.slots);
         let mut expanded = Values::new(&Shape::of(values));
         let used = self.field(child, values, &used)?;
         expanded.extend_rows(&used, &ranks).map_err(|_| Refusal::Overflow)?;
         Ok(expanded)
     }
+}
+
+/// A dictionary's keys, which are never negative, as numbers.
+fn unpack(keys: &Values) -> impl Iterator<Item = usize> {
+    let number = |key: &[u8]| key.iter().rev().fold(0, |all, byte| all << 8 | usize::from(*byte));
+    (0..keys.len()).map(move |row| number(keys.item(row)))
+}
+
+fn pack(keys: impl Iterator<Item = usize>, width: usize) -> Values {
+    let mut data = Buf::new();
+    keys.for_each(|key| data.extend(&(key as u64).to_le_bytes()[..width]));
+    Values::Fixed { width, data }
 }
 
 /// The distinct `places`, which are below `limit`, and the rank of each place among them.

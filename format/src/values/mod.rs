@@ -28,7 +28,9 @@ pub use raise::{look_up_views, raise, raise_dictionaries, validity};
 pub use row_pool::RowPool;
 pub use shape::{Kind, Shape};
 use types::any_within;
-pub use types::{child_fields, dictionary_fields, has_runs_or_unions, is_indirect};
+pub use types::{
+    array_count, child_fields, dictionary_fields, has_runs_or_unions, is_indirect, widened,
+};
 pub use weigh::{slot_bits, weigh};
 
 use crate::bits::{Bits, Presence};
@@ -255,6 +257,36 @@ impl Values {
             Self::Optional { present, values } => {
                 let has_gaps = present.rows() > values.len();
                 values.weight() + if has_gaps { present.rows().div_ceil(8) } else { 0 }
+            }
+        }
+    }
+
+    /// About the [weight](Self::weight) of the rows before each of these ascending `ends`.
+    pub fn weights_before(&self, ends: &[u32]) -> Vec<usize> {
+        let each = |weight: &dyn Fn(usize) -> usize| -> Vec<usize> {
+            ends.iter().map(|end| weight(*end as usize)).collect()
+        };
+        let sum = |a: Vec<usize>, b: Vec<usize>| a.iter().zip(b).map(|(a, b)| a + b).collect();
+        match self {
+            Self::Unit(_) | Self::Bool(_) => each(&|end| end / 8),
+            Self::Fixed { width, .. } => each(&|end| end * width),
+            Self::Bytes { offsets, .. } => each(&|end| 4 * end + span(offsets, 0..end).len()),
+            Self::List { offsets, items } => {
+                let inner = Vec::from_iter(ends.iter().map(|end| offsets.items()[*end as usize]));
+                sum(each(&|end| 4 * end), items.weights_before(&inner))
+            }
+            Self::Struct(fields) => {
+                fields.iter().map(|field| field.weights_before(ends)).fold(each(&|_| 0), sum)
+            }
+            Self::Optional { present, values } => {
+                let Some(bits) = present.bits() else { return values.weights_before(ends) };
+                let (mut start, mut rank) = (0, 0);
+                let rank_of = |end: &u32| {
+                    rank += bits.count_in(start..*end as usize) as u32;
+                    start = *end as usize;
+                    rank
+                };
+                values.weights_before(&Vec::from_iter(ends.iter().map(rank_of)))
             }
         }
     }

@@ -15,35 +15,44 @@ pub struct RowPool {
 }
 
 impl RowPool {
-    /// Copies `arrays`, which are of `field`'s type.
+    /// Copies `arrays`, which are of `field`'s type, or of one that it [widens](super::widened).
     pub fn new(field: &Field, arrays: &[&dyn Array]) -> Result<Self> {
+        // Dropping a dictionary's unused values can make room for those of another.
+        let pool =
+            Self::gather(field, arrays, usize::MAX).or_else(|_| Self::gather(field, arrays, 0));
+        pool.map_err(|refusal| match refusal {
+            Refusal::Failed(error) => error,
+            Refusal::Overflow => over_limit(
+                "the rows pass 2 GiB, have more values than their keys or run ends can count, or \
+                 have ordered dictionaries that differ",
+            ),
+        })
+    }
+
+    fn gather(field: &Field, arrays: &[&dyn Array], whole_bytes: usize) -> Result<Self, Refusal> {
         let (field, data_type) = (field.clone().with_nullable(true), field.data_type());
-        let (mut lowerer, mut values) = (Lowerer::new(data_type), Values::new(&Shape::of(&field)));
+        let mut lowerer = Lowerer::new(data_type).keeping_dictionaries(whole_bytes);
+        let mut values = Values::new(&Shape::of(&field));
         for array in arrays {
-            match lowerer.lower(*array, &field, 0..array.len(), None) {
-                Ok(more) if values.weight() + more.weight() <= MAX_WEIGHT => values.append(&more),
-                Err(Refusal::Failed(error)) => return Err(error),
-                _ => {
-                    return Err(over_limit(
-                        "the rows pass 2 GiB, have more values than their keys or run ends can \
-                         count, or have ordered dictionaries that differ",
-                    ));
-                }
+            let more = lowerer.lower(*array, &field, 0..array.len(), None)?;
+            if values.weight() + more.weight() > MAX_WEIGHT {
+                return Err(Refusal::Overflow);
             }
+            values.append(&more);
         }
         let entries = lowerer.into_dictionaries().into_iter().zip(dictionary_fields(data_type));
         Ok(Self { values, dictionaries: raise_dictionaries(entries.map(Ok))? })
     }
 
-    /// The rows at `places`. If some of those are null, `field` is the pool's
+    /// The rows at `indices`. If some of those are null, `field` is the pool's
     /// [`with_nulls`](super::with_nulls).
-    pub fn take(&self, field: &Field, places: &UInt32Array) -> Result<ArrayRef> {
+    pub fn take(&self, field: &Field, indices: &UInt32Array) -> Result<ArrayRef> {
         let mut picked = self.values.empty_like();
-        picked.extend_rows(&self.values, &places.iter().flatten().collect::<Vec<_>>())?;
+        picked.extend_rows(&self.values, &indices.iter().flatten().collect::<Vec<_>>())?;
         let (present, values) = picked.into_parts();
-        let asked = match places.nulls() {
+        let asked = match indices.nulls() {
             Some(valid) => Presence::Some(Bits::from_arrow(valid.inner())),
-            None => Presence::All(places.len()),
+            None => Presence::All(indices.len()),
         };
         raise(values, field, asked.within(present), &self.dictionaries)
     }

@@ -1,5 +1,7 @@
 //! What lies within an Arrow type.
 
+use std::sync::Arc;
+
 use arrow_schema::{DataType, Field, FieldRef};
 
 /// The fields directly within a type. A dictionary's values are not a field.
@@ -38,4 +40,43 @@ pub fn is_indirect(data_type: &DataType) -> bool {
 /// Whether a run-end array or a union lies within the type, outside any dictionary.
 pub fn has_runs_or_unions(data_type: &DataType) -> bool {
     any_within(data_type, |one| matches!(one, DataType::RunEndEncoded(..) | DataType::Union(..)))
+}
+
+/// `field` with at least 32 bits for each dictionary's keys and each run's end, at any depth.
+/// Its dictionaries stay ordered only if it `keeps_order`.
+pub fn widened(field: &Field, keeps_order: bool) -> Field {
+    use DataType::*;
+    let child = |child: &FieldRef| Arc::new(widened(child, keeps_order));
+    let count = |narrow: &DataType| match narrow.primitive_width() {
+        Some(..4) => Int32,
+        _ => narrow.clone(),
+    };
+    let data_type = match field.data_type() {
+        List(item) => List(child(item)),
+        LargeList(item) => LargeList(child(item)),
+        ListView(item) => ListView(child(item)),
+        LargeListView(item) => LargeListView(child(item)),
+        FixedSizeList(item, size) => FixedSizeList(child(item), *size),
+        Map(entries, is_sorted) => Map(child(entries), *is_sorted),
+        Struct(fields) => Struct(fields.iter().map(child).collect()),
+        Union(fields, mode) => {
+            Union(fields.iter().map(|(id, one)| (id, child(one))).collect(), *mode)
+        }
+        RunEndEncoded(ends, values) => {
+            let ends = Field::clone(ends).with_data_type(count(ends.data_type()));
+            RunEndEncoded(Arc::new(ends), child(values))
+        }
+        Dictionary(keys, values) => {
+            let values = widened(&Field::new("", DataType::clone(values), true), keeps_order);
+            Dictionary(count(keys).into(), values.data_type().clone().into())
+        }
+        other => other.clone(),
+    };
+    let is_ordered = keeps_order && field.dict_is_ordered() == Some(true);
+    field.clone().with_data_type(data_type).with_dict_is_ordered(is_ordered)
+}
+
+/// How many arrays make up one of this type, itself included.
+pub fn array_count(data_type: &DataType) -> usize {
+    1 + child_fields(data_type).iter().map(|child| array_count(child.data_type())).sum::<usize>()
 }

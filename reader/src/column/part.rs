@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_schema::{DataType, Field, FieldRef};
 use dally_format::flatmap::RowIndex;
+use dally_format::key::MapKey;
 use dally_format::statistics::Statistics;
 use dally_format::stream::Stream;
 use dally_format::values::{Shape, can_be_null};
@@ -101,6 +102,21 @@ impl Part {
             .then(|| (&self.needs.streams[leaf.stream].0, &leaf.field))
     }
 
+    /// If the operand looks a key up in a map that is stored whole: where that map's stream starts,
+    /// which tells it from the stripe's other maps, and the key.
+    pub fn key_in_plain_map(&self) -> Option<(u64, &MapKey)> {
+        let (Step::Key(key) | Step::HasKey(key)) = self.steps.first()? else { return None };
+        let (Tree::Leaf(leaf), data_type) = (match &self.tree {
+            Tree::Converted { inner, to, narrow: Narrow::Whole } => (&**inner, to),
+            Tree::Leaf(leaf) => (&self.tree, leaf.field.data_type()),
+            _ => return None,
+        }) else {
+            return None;
+        };
+        let start = self.needs.streams[leaf.stream].0.head.start;
+        matches!(data_type, DataType::Map(..)).then_some((start, key))
+    }
+
     /// What the directory says of the wanted values.
     pub fn statistics(&self) -> Option<Statistics<'_>> {
         let Tree::HasKey { presence, stream } = self.tree else {
@@ -112,14 +128,16 @@ impl Part {
         Some(Statistics { rows, nulls, present: Some(present), ..Statistics::default() })
     }
 
-    /// A dictionary's bounds hold for its column, and if it has no nulls, so do its keys' counts.
+    /// A dictionary's bounds hold for its column.
     fn dictionary_statistics(&self) -> Option<Statistics<'_>> {
         let Tree::Leaf(leaf) = &self.tree else { return None };
         let DataType::Dictionary(..) = leaf.field.data_type() else { return None };
         let values =
             self.needs.streams[self.needs.dictionaries[leaf.dictionaries.start].0].0.statistics();
         let Stream { rows, nulls, .. } = self.needs.streams[leaf.stream].0;
-        let is_known = self.steps.is_empty() && values.nulls == 0 && values.bounds.is_some();
+        // Any key may refer to a null value, so assume the mix from which the least follows.
+        let (rows, nulls) = if values.nulls > 0 { (2, 1) } else { (rows, nulls) };
+        let is_known = self.steps.is_empty() && values.bounds.is_some();
         is_known.then(|| Statistics { rows, nulls, bounds: values.bounds, ..Statistics::default() })
     }
 

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef, Schema};
 use dally_format::error::Error;
+use dally_format::values::slot_bits;
 
 use crate::filter::Step;
-use crate::projection::Narrow;
+use crate::projection::{Narrow, narrowed_field};
+use crate::types::{entry_fields, unencoded};
 
 /// A column of the scan's schema, and the part of it to read.
 #[derive(Clone)]
@@ -14,6 +16,8 @@ pub(crate) struct Request {
     pub column: usize,
     pub field: FieldRef,
     pub goal: Goal,
+    /// What a row of the result takes in Arrow even if it is null, as it is where a key is absent.
+    pub slot_bytes: f64,
 }
 
 #[derive(Clone)]
@@ -26,16 +30,28 @@ pub(crate) enum Goal {
 
 impl Request {
     pub fn narrowed(schema: &Schema, column: usize, narrow: &Narrow) -> Self {
-        Self {
-            column,
-            field: schema.fields()[column].clone(),
-            goal: Goal::Narrowed(narrow.clone()),
-        }
+        let field = schema.fields()[column].clone();
+        let slot_bytes = slot_bytes(narrowed_field(&field, narrow).data_type());
+        Self { column, field, goal: Goal::Narrowed(narrow.clone()), slot_bytes }
     }
 
     pub fn along(schema: &Schema, column: usize, steps: &[Step]) -> Self {
-        Self { column, field: schema.fields()[column].clone(), goal: Goal::Along(steps.to_vec()) }
+        let field = schema.fields()[column].clone();
+        let on_the_way = steps.iter().scan(field.data_type(), |data_type, step| {
+            *data_type = match (unencoded(data_type), step) {
+                (DataType::Struct(fields), Step::Field(index)) => fields[*index].data_type(),
+                (DataType::Map(entries, _), Step::Key(_)) => entry_fields(entries)?.1.data_type(),
+                _ => return None,
+            };
+            Some(*data_type)
+        });
+        let slot_bytes = slot_bytes(on_the_way.last().unwrap_or(field.data_type()));
+        Self { column, field, goal: Goal::Along(steps.to_vec()), slot_bytes }
     }
+}
+
+fn slot_bytes(data_type: &DataType) -> f64 {
+    slot_bits(data_type) as f64 / 8.0
 }
 
 /// Says in which column an error arose.

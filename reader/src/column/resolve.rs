@@ -9,7 +9,7 @@ use dally_format::error::{Result, corrupt};
 use dally_format::layout::{Node, presence_shape};
 use dally_format::metadata::FlatMap;
 use dally_format::stream::Stream;
-use dally_format::values::{Shape, null_array, slot_bits, with_nulls};
+use dally_format::values::{Shape, null_array, slot_bits, weigh, with_nulls};
 
 use super::conform::{namesake, restyled};
 use super::directory::Pages;
@@ -49,7 +49,9 @@ pub(super) fn array_bytes(stream: &Stream, data_type: &DataType) -> f64 {
         _ => 0.0,
     };
     let values = f64::from(stream.rows - stream.nulls);
-    f64::from(stream.weight) + f64::from(stream.nulls) * slot + values * wider_offsets
+    // The weight leaves out the nulls within a value, such as those of a struct's fields.
+    let value_bytes = (f64::from(stream.weight) + values * wider_offsets).max(values * slot);
+    value_bytes + f64::from(stream.nulls) * slot
 }
 
 impl<'a, 'b> Resolver<'a, 'b> {
@@ -61,7 +63,7 @@ impl<'a, 'b> Resolver<'a, 'b> {
         let (file, field) = (&view.file, &request.field);
         let (tree, steps) = match (view.origin(request.column), &request.goal) {
             (Origin::Constant(value), Goal::Narrowed(narrow)) => {
-                self.bytes = (self.rows * (slot_bits(value.data_type()) / 8 + 1)) as f64;
+                self.bytes = (self.rows * weigh(&value, 0..1)) as f64;
                 (Tree::Constant(apply(&value, narrow)?), Vec::new())
             }
             (Origin::Constant(value), Goal::Along(steps)) => {
@@ -75,7 +77,8 @@ impl<'a, 'b> Resolver<'a, 'b> {
                 }
             }
         };
-        let (column, row_bytes) = (request.column, self.bytes / self.rows as f64);
+        let (column, row_bytes) =
+            (request.column, (self.bytes / self.rows as f64).max(request.slot_bytes));
         Ok(Part { column, field: field.clone(), steps, row_bytes, tree, needs: self.needs })
     }
 
@@ -177,19 +180,22 @@ impl<'a, 'b> Resolver<'a, 'b> {
                 None => Ok((nulls(&fields[*place])?, rest.to_vec())),
             };
         }
-        if node.field.data_type() == field.data_type() {
-            match (self.stored(node)?, steps) {
-                (Stored::Flat(stream, map), [_, ..]) => {
-                    if let Some(found) = self.one_key(node, stream, &map, steps)? {
-                        return Ok(found);
-                    }
+        let is_same = node.field.data_type() == field.data_type();
+        match self.stored(node)? {
+            Stored::Flat(stream, map) if is_same => {
+                if let Some(found) = self.one_key(node, stream, &map, steps)? {
+                    return Ok(found);
                 }
-                (Stored::Plain(stream), _) if node.children().is_none() => {
-                    let field = with_nulls(&node.field).into();
-                    return Ok((self.leaf(node, field, stream)?, steps.to_vec()));
-                }
-                _ => {}
             }
+            Stored::Plain(stream) if node.children().is_none() => {
+                let tree = if is_same {
+                    self.leaf(node, with_nulls(&node.field).into(), stream)?
+                } else {
+                    self.narrowed(node, field, &Narrow::Whole)?
+                };
+                return Ok((tree, steps.to_vec()));
+            }
+            _ => {}
         }
         let (narrow, steps) = narrow_along(field.data_type(), steps);
         Ok((self.narrowed(node, field, &narrow)?, steps))

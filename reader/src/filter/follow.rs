@@ -53,7 +53,7 @@ fn masked(child: &ArrayRef, valid: Option<&NullBuffer>) -> Result<ArrayRef> {
     pick(child, UInt32Array::new((0..child.len() as u32).collect(), Some(valid.clone())))
 }
 
-fn pick(values: &ArrayRef, indices: UInt32Array) -> Result<ArrayRef> {
+pub(crate) fn pick(values: &ArrayRef, indices: UInt32Array) -> Result<ArrayRef> {
     if takes_nulls(values.data_type()) {
         return Ok(take(values, &indices, None)?);
     }

@@ -60,29 +60,42 @@ pub(crate) fn entries_with(map: &MapArray, keys: &[MapKey]) -> Result<BooleanBuf
     kernels::matches(&rule.predicate, &map.keys().slice(range.start, range.len()))
 }
 
-/// For each of `keys`, the place of its first entry in each row, or null.
-pub(crate) fn first_entries(map: &MapArray, keys: &[MapKey]) -> Result<Vec<UInt32Array>> {
+/// Calls `found` with the index among `keys`, the row and the entry, for the first entry that each
+/// row has with each of `keys`. Rows ascend.
+pub(crate) fn for_each_first_entry(
+    map: &MapArray,
+    keys: &[MapKey],
+    mut found: impl FnMut(usize, usize, u32),
+) -> Result<()> {
     let (start, offsets) = (entry_range(map).start, map.value_offsets());
     let hits = entries_with(map, keys)?;
     let hits: UInt32Array = hits.set_indices().map(|entry| (start + entry) as u32).collect();
     let slots = if keys.len() > 1 { slots(map, &hits, keys)? } else { vec![0; hits.len()] };
+    let (mut row, mut last_rows) = (0, vec![usize::MAX; keys.len()]);
+    for (&entry, slot) in hits.values().iter().zip(slots) {
+        while offsets[row + 1] as u32 <= entry {
+            row += 1;
+        }
+        if std::mem::replace(&mut last_rows[slot], row) != row && map.is_valid(row) {
+            found(slot, row, entry);
+        }
+    }
+    Ok(())
+}
+
+/// For each of `keys`, the place of its first entry in each row, or null.
+pub(crate) fn first_entries(map: &MapArray, keys: &[MapKey]) -> Result<Vec<UInt32Array>> {
     let absent = |_| {
         let mut found = BooleanBufferBuilder::new(map.len());
         found.append_n(map.len(), false);
         (vec![0; map.len()], found)
     };
     let mut columns: Vec<_> = keys.iter().map(absent).collect();
-    let mut row = 0;
-    for (&entry, slot) in hits.values().iter().zip(slots) {
-        while offsets[row + 1] as u32 <= entry {
-            row += 1;
-        }
+    for_each_first_entry(map, keys, |slot, row, entry| {
         let (places, found) = &mut columns[slot];
-        if !found.get_bit(row) && map.is_valid(row) {
-            places[row] = entry;
-            found.set_bit(row, true);
-        }
-    }
+        places[row] = entry;
+        found.set_bit(row, true);
+    })?;
     let finish = |(places, mut found): (Vec<u32>, BooleanBufferBuilder)| {
         UInt32Array::new(places.into(), Some(NullBuffer::new(found.finish())))
     };

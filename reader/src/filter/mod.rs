@@ -23,6 +23,7 @@ mod tests;
 mod views;
 
 pub use self::follow::follow;
+pub(crate) use self::follow::pick;
 pub use self::leaf::Test;
 pub use self::operand::{Operand, Step};
 pub use self::outcome::Outcome;

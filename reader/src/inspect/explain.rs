@@ -108,8 +108,9 @@ impl Explanation {
         let row_bytes: f64 = columns.iter().map(|part| part.row_bytes).sum();
         self.rows += rows;
         self.row_bytes += (row_bytes - self.row_bytes) * rows as f64 / self.rows as f64;
-        self.batch_rows =
-            self.batch_rows.max(rows.min(plan.options.batch_rows_for(row_bytes) as u64));
+        self.batch_rows = self
+            .batch_rows
+            .max(rows.min(plan.options.batch_rows_for(plan.output.batch_bytes, row_bytes) as u64));
         Ok(())
     }
 }

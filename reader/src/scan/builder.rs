@@ -170,9 +170,10 @@ impl Scan {
         self
     }
 
-    /// The size to keep a batch under, as estimated from metadata. The default is 4 MiB.
+    /// The size to keep a batch under, as estimated from metadata. The default is 4 MiB, or for
+    /// very wide output 16 KiB for each of its arrays, up to a quarter of [`memory`](Self::memory).
     pub fn batch_bytes(mut self, bytes: usize) -> Self {
-        self.options.batch_bytes = bytes;
+        self.options.batch_bytes = Some(bytes);
         self
     }
 
@@ -236,7 +237,9 @@ impl Scan {
 
     /// The rows with these numbers, as one batch, in the order given and with any repeats.
     ///
-    /// The scan must not choose rows in any other way.
+    /// The scan must not choose rows in any other way. If the rows' dictionaries together have more
+    /// values than their keys can number, the batch has 32-bit keys. If they are ordered and
+    /// disagree, it has an unordered one.
     pub fn take(&self, rows: &[u64]) -> Result<RecordBatch> {
         super::take::take(self, rows)
     }

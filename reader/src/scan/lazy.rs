@@ -6,15 +6,14 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, UInt32Array};
 use arrow_schema::SchemaRef;
-use arrow_select::take::take;
 use dally_format::error::{Result, invalid};
 use dally_format::memory::Scratch;
 use dally_format::pick::Pick;
-use dally_format::values::{RowPool, has_runs_or_unions};
 
 use super::column_index::{ColumnIndex, sealed};
 use crate::background::Task;
 use crate::stripe::Stripe;
+use crate::take::take_rows;
 
 /// Rows that have passed the filters, whose large columns have not been read.
 ///
@@ -97,12 +96,7 @@ impl LazyBatch {
             return Ok(array);
         }
         let ranks = asked.iter().map(|place| places.partition_point(|at| at < place) as u32);
-        let (ranks, field) =
-            (UInt32Array::from_iter_values(ranks), self.stripe.schema.field(column));
-        if has_runs_or_unions(field.data_type()) {
-            return RowPool::new(field, &[array.as_ref()])?.take(field, &ranks);
-        }
-        Ok(take(&array, &ranks, None)?)
+        take_rows(self.stripe.schema.field(column), &array, &UInt32Array::from_iter_values(ranks))
     }
 
     /// All columns, which are loaded together.

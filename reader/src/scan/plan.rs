@@ -40,6 +40,7 @@ pub(crate) enum Delivery {
 pub(crate) struct BatchColumns {
     pub schema: SchemaRef,
     pub requests: Vec<Request>,
+    pub batch_bytes: usize,
     /// Those of the catalog's columns that are kept whole.
     whole: Vec<usize>,
 }
@@ -91,6 +92,7 @@ impl Scan {
             columns.iter().map(|(column, narrow)| Request::narrowed(schema, *column, narrow));
         let whole = columns.iter().filter(|(_, narrow)| *narrow == Narrow::Whole);
         Ok(BatchColumns {
+            batch_bytes: self.options.batch_bytes_for(&output),
             schema: output,
             requests: requests.collect(),
             whole: whole.map(|one| one.0).collect(),

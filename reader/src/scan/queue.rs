@@ -85,7 +85,7 @@ impl Queue {
         };
         let widest_window = options.prefetch.min(most).max(1);
         let memory = options.memory - (widest_window - 1) * item_bytes;
-        let fitting = options.memory / 4 / options.batch_bytes.max(1);
+        let fitting = options.memory / 4 / plan.output.batch_bytes.max(1);
         let most_decoding =
             if plan.delivery == Delivery::Lazy { 0 } else { fitting.clamp(1, 2 * options.threads) };
         Self {
@@ -95,7 +95,7 @@ impl Queue {
             started: 0,
             stripes_a_file: plan.catalog.stripes_a_file(),
             held_bytes: 0,
-            memory: memory - (most_decoding * options.batch_bytes).min(options.memory / 4),
+            memory: memory - (most_decoding * plan.output.batch_bytes).min(options.memory / 4),
             decoding: 0,
             most_decoding,
             most_waiting: match plan.catalog.is_remote() {

@@ -1,9 +1,12 @@
 //! Fetching rows in any order.
 
-use arrow_array::{RecordBatch, RecordBatchOptions, UInt32Array};
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow_schema::{FieldRef, Schema};
 use arrow_select::interleave::interleave;
 use dally_format::error::{Error, Result, invalid, over_limit};
-use dally_format::values::{RowPool, is_indirect};
+use dally_format::values::{RowPool, is_indirect, widened};
 
 use super::Scan;
 
@@ -28,20 +31,35 @@ pub(super) fn take(scan: &Scan, rows: &[u64]) -> Result<RecordBatch> {
     let ranks = rows.iter().map(|row| distinct.partition_point(|at| at < row) as u32);
     let ranks = UInt32Array::from_iter_values(ranks);
     let places: Vec<_> = ranks.values().iter().map(|rank| found[*rank as usize]).collect();
-    let column = |column: usize| {
+    let column = |(column, field): (usize, &FieldRef)| {
         let arrays: Vec<_> = batches.iter().map(|batch| batch.column(column).as_ref()).collect();
-        let field = schema.field(column);
         let taken = if is_indirect(field.data_type()) {
-            RowPool::new(field, &arrays).and_then(|pool| pool.take(field, &ranks))
+            take_merged(field, &arrays, &ranks)
         } else {
-            interleave(&arrays, &places).map_err(Error::from)
+            interleave(&arrays, &places).map(|array| (field.clone(), array)).map_err(Error::from)
         };
         taken.map_err(|error| {
             let name = field.name();
             over_limit(format!("column {name:?} of these rows does not fit in one batch: {error}"))
         })
     };
-    let columns = (0..schema.fields().len()).map(column).collect::<Result<_>>()?;
+    let (fields, columns): (Vec<_>, _) =
+        schema.fields().iter().enumerate().map(column).collect::<Result<_>>()?;
+    let schema = Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()));
     let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
     Ok(RecordBatch::try_new_with_options(schema, columns, &options)?)
+}
+
+/// Rows of arrays whose dictionaries may differ, in the nearest type to `field`'s that holds them.
+fn take_merged(
+    field: &FieldRef,
+    arrays: &[&dyn Array],
+    rows: &UInt32Array,
+) -> Result<(FieldRef, ArrayRef)> {
+    let take_as = |field: FieldRef| {
+        RowPool::new(&field, arrays)?.take(&field, rows).map(|array| (field, array))
+    };
+    take_as(field.clone())
+        .or_else(|_| take_as(widened(field, true).into()))
+        .or_else(|_| take_as(widened(field, false).into()))
 }

@@ -62,7 +62,7 @@ impl Stripe {
         };
         let columns = parts.into_iter().zip(shared.into_iter().cycle()).map(column).collect();
         let (schema, failure) = (wanted.schema.clone(), Arc::default());
-        let batch_rows = plan.options.batch_rows_for(row_bytes);
+        let batch_rows = plan.options.batch_rows_for(wanted.batch_bytes, row_bytes);
         let reuse = Reuse::Likely;
         Self { schema, file, number, rows, columns, row_bytes, batch_rows, reuse, failure }
     }

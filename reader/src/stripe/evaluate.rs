@@ -11,11 +11,48 @@ use dally_format::pick::Pick;
 use dally_format::values::{Values, mismatch};
 
 use super::Selection;
-use crate::column::ColumnReader;
+use super::pivot::Pivot;
+use crate::column::{ColumnReader, Part};
 use crate::filter::{Test, follow};
 
 /// Rows are tested in tiles of about this size, which stay in a core's cache.
 const TILE_BYTES: f64 = (128 << 10) as f64;
+
+/// Where a test gets an operand's values.
+pub(super) enum Input {
+    Stored(Arc<ColumnReader>),
+    Pivoted(Arc<Pivot>, Arc<Part>),
+}
+
+impl Input {
+    fn row_bytes(&self) -> f64 {
+        match self {
+            Self::Stored(reader) => reader.part.row_bytes,
+            Self::Pivoted(_, part) => part.row_bytes,
+        }
+    }
+
+    fn array(&self, rows: Pick, scratch: &mut Scratch) -> Result<ArrayRef> {
+        match self {
+            Self::Stored(reader) => follow(&reader.decode(rows, scratch)?, &reader.part.steps),
+            Self::Pivoted(pivot, part) => pivot.follow(&part.steps, rows),
+        }
+    }
+
+    /// Which of `rows` may have the operand's key, if that is cheap to tell.
+    fn occupied(&self, rows: Pick, scratch: &mut Scratch) -> Result<Option<Bits>> {
+        match self {
+            Self::Stored(reader) => reader.occupied(rows, scratch),
+            Self::Pivoted(pivot, part) => Ok(pivot.occupied(&part.steps, rows)),
+        }
+    }
+}
+
+/// Cuts `rows`, of about `row_bytes` each, into tiles.
+pub(super) fn tiles(rows: Pick<'_>, row_bytes: f64) -> impl Iterator<Item = Pick<'_>> {
+    let size = 1 << ((TILE_BYTES / row_bytes.max(4.0)) as usize).max(1).ilog2();
+    (0..rows.len()).step_by(size).map(move |start| rows.slice(start..rows.len().min(start + size)))
+}
 
 /// How a test sees its rows.
 enum Form<'a> {
@@ -29,8 +66,8 @@ enum Form<'a> {
     Codes { reader: &'a ColumnReader, on_null: bool, passes: Vec<u8> },
 }
 
-fn choose<'a>(test: &Test, readers: &'a [Arc<ColumnReader>], rows: usize) -> Result<Form<'a>> {
-    let [reader] = readers else { return Ok(Form::Arrays) };
+fn choose<'a>(test: &Test, inputs: &'a [Input], rows: usize) -> Result<Form<'a>> {
+    let [Input::Stored(reader)] = inputs else { return Ok(Form::Arrays) };
     let Some((_, field)) = reader.part.sole_stream() else { return Ok(Form::Arrays) };
     let on_null = test.evaluate(&[new_null_array(field.data_type(), 1)])?.value(0);
     if !test.needs_values() {
@@ -46,21 +83,18 @@ fn choose<'a>(test: &Test, readers: &'a [Arc<ColumnReader>], rows: usize) -> Res
 /// Those of `rows` that pass. If `kept` is given and values are decoded, theirs are left in it.
 pub(super) fn evaluate(
     test: &Test,
-    readers: &[Arc<ColumnReader>],
+    inputs: &[Input],
     rows: Pick,
     mut kept: Option<&mut Option<Values>>,
     scratch: &mut Scratch,
 ) -> Result<Selection> {
-    let fewer = narrow(test, readers, rows, scratch)?;
+    let fewer = narrow(test, inputs, rows, scratch)?;
     let rows = fewer.as_ref().map_or(rows, Selection::pick);
-    let form = choose(test, readers, rows.len())?;
-    let row_bytes: f64 = readers.iter().map(|reader| reader.part.row_bytes).sum();
-    let size = 1 << ((TILE_BYTES / row_bytes.max(4.0)) as usize).max(1).ilog2();
+    let form = choose(test, inputs, rows.len())?;
     let mut passed = Selection::default();
-    for start in (0..rows.len()).step_by(size) {
-        let tile = rows.slice(start..rows.len().min(start + size));
+    for tile in tiles(rows, inputs.iter().map(Input::row_bytes).sum()) {
         let passes = match &form {
-            Form::Arrays => on_arrays(test, readers, tile, scratch)?,
+            Form::Arrays => on_arrays(test, inputs, tile, scratch)?,
             Form::Presence { reader, on_null } => {
                 let present = reader.stored_presence(tile, scratch)?.into_bits();
                 if *on_null { present.inverted() } else { present }.into_arrow()
@@ -89,14 +123,14 @@ pub(super) fn evaluate(
 /// For a test of a rare key that fails where the key is absent: those of `rows` that may have it.
 fn narrow(
     test: &Test,
-    readers: &[Arc<ColumnReader>],
+    inputs: &[Input],
     rows: Pick,
     scratch: &mut Scratch,
 ) -> Result<Option<Selection>> {
-    let [reader] = readers else { return Ok(None) };
-    let Some(occupied) = reader.occupied(rows, scratch)? else { return Ok(None) };
+    let [input] = inputs else { return Ok(None) };
+    let Some(occupied) = input.occupied(rows, scratch)? else { return Ok(None) };
     let Some(vacant) = (0..rows.len()).find(|place| !occupied.get(*place)) else { return Ok(None) };
-    if on_arrays(test, readers, rows.slice(vacant..vacant + 1), scratch)?.value(0) {
+    if on_arrays(test, inputs, rows.slice(vacant..vacant + 1), scratch)?.value(0) {
         return Ok(None);
     }
     let mut fewer = Selection::default();
@@ -106,13 +140,12 @@ fn narrow(
 
 fn on_arrays(
     test: &Test,
-    readers: &[Arc<ColumnReader>],
+    inputs: &[Input],
     rows: Pick,
     scratch: &mut Scratch,
 ) -> Result<BooleanBuffer> {
-    let array =
-        |reader: &Arc<ColumnReader>| follow(&reader.decode(rows, scratch)?, &reader.part.steps);
-    test.evaluate(&readers.iter().map(array).collect::<Result<Vec<ArrayRef>>>()?)
+    let arrays = inputs.iter().map(|input| input.array(rows, scratch));
+    test.evaluate(&arrays.collect::<Result<Vec<_>>>()?)
 }
 
 fn look_up(passes: &[u8], codes: &Values) -> Result<BooleanBuffer> {

@@ -7,6 +7,7 @@ mod columns;
 mod condition;
 mod evaluate;
 mod opening;
+mod pivot;
 mod selection;
 mod sieve;
 

@@ -1,18 +1,20 @@
 //! Running a pushed filter over a stripe: each test only on the rows still in doubt.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::slice;
 use std::sync::Arc;
 use std::time::Instant;
 
 use dally_format::error::Result;
+use dally_format::key::MapKey;
 use dally_format::memory::Scratch;
 use dally_format::stream::Zones;
 use dally_format::values::Values;
 
 use super::Selection;
 use super::condition::{Condition, Kind, outcome_of_row};
-use super::evaluate::evaluate;
+use super::evaluate::{Input, evaluate};
+use super::pivot::Pivot;
 use crate::column::{ColumnReader, Part, Reuse, load};
 use crate::filter::{Outcome, Test, follow};
 use crate::io::BufferedInput;
@@ -33,6 +35,11 @@ pub(super) struct Sieve<'a> {
     is_output: &'a [bool],
     /// The operands that were loaded whole.
     readers: HashMap<usize, Arc<ColumnReader>>,
+    /// The keys that are tested in each map that is stored whole, by the start of its stream.
+    plain_keys: HashMap<u64, BTreeSet<&'a MapKey>>,
+    pivots: HashMap<u64, Arc<Pivot>>,
+    /// The rows that have passed every required test so far, if a pivot may need them.
+    alive: Selection,
     /// By top-level column.
     pub kept: HashMap<usize, Kept>,
     scratch: Scratch,
@@ -56,8 +63,25 @@ impl<'a> Sieve<'a> {
         stripe_rows: usize,
         prunes: bool,
     ) -> Self {
-        let (readers, kept, scratch) = Default::default();
-        Self { input, operands, stripe_rows, prunes, is_output, readers, kept, scratch }
+        let mut plain_keys = HashMap::<_, BTreeSet<_>>::new();
+        for (map, key) in operands.iter().filter_map(|part| part.key_in_plain_map()) {
+            plain_keys.entry(map).or_default().insert(key);
+        }
+        plain_keys.retain(|_, keys| keys.len() > 1);
+        let (readers, pivots, alive, kept, scratch) = Default::default();
+        Self {
+            input,
+            operands,
+            stripe_rows,
+            prunes,
+            is_output,
+            readers,
+            plain_keys,
+            pivots,
+            alive,
+            kept,
+            scratch,
+        }
     }
 
     /// Those of `rows` that meet the filter.
@@ -83,6 +107,9 @@ impl<'a> Sieve<'a> {
         is_root: bool,
     ) -> Result<Selection> {
         for part in self.ranked(parts, false) {
+            if is_root && self.pivots.len() < self.plain_keys.len() {
+                self.alive = rows.clone();
+            }
             rows = self.select(part, &rows, is_root)?;
         }
         Ok(rows)
@@ -137,12 +164,12 @@ impl<'a> Sieve<'a> {
         if rows.is_empty() {
             return Ok(Selection::default());
         }
-        let readers = operands.iter().map(|operand| self.reader(*operand, rows));
-        let (readers, mut values) = (readers.collect::<Result<Vec<_>>>()?, None);
+        let inputs = operands.iter().map(|operand| self.operand(*operand, rows));
+        let (inputs, mut values) = (inputs.collect::<Result<Vec<_>>>()?, None);
         let kept = (is_required && self.is_output[operands[0]]).then_some(&mut values);
-        let passed = evaluate(test, &readers, rows.pick(), kept, &mut self.scratch)?;
-        if let Some(values) = values {
-            let kept = Kept { reader: readers[0].clone(), rows: passed.clone(), values };
+        let passed = evaluate(test, &inputs, rows.pick(), kept, &mut self.scratch)?;
+        if let (Some(values), Input::Stored(reader)) = (values, &inputs[0]) {
+            let kept = Kept { reader: reader.clone(), rows: passed.clone(), values };
             self.kept.insert(parts[0].column, kept);
         }
         Ok(passed)
@@ -169,6 +196,23 @@ impl<'a> Sieve<'a> {
             }
         }
         Ok(Some(left))
+    }
+
+    fn operand(&mut self, operand: usize, rows: &Selection) -> Result<Input> {
+        let part = &self.operands[operand];
+        let map = part.key_in_plain_map().map(|(map, _)| map);
+        let Some(map) = map.filter(|map| self.plain_keys.contains_key(map)) else {
+            return self.reader(operand, rows).map(Input::Stored);
+        };
+        if !self.pivots.contains_key(&map) {
+            // A later test may be asked about rows that this one is not.
+            let (alive, keys) = (self.alive.clone(), &self.plain_keys[&map]);
+            let keys = keys.iter().copied().cloned().collect();
+            let reader = self.reader(operand, &alive)?;
+            let pivot = Pivot::new(&reader, keys, alive.pick(), &mut self.scratch)?;
+            self.pivots.insert(map, Arc::new(pivot));
+        }
+        Ok(Input::Pivoted(self.pivots[&map].clone(), part.clone()))
     }
 
     fn reader(&mut self, operand: usize, rows: &Selection) -> Result<Arc<ColumnReader>> {

@@ -53,6 +53,10 @@ pub(crate) struct SortedMap {
     /// How many groups do not hold repeats.
     pub(super) distinct: usize,
     pub(super) groups: Groups,
+    /// The weight of the heaviest group.
+    pub heaviest_key: usize,
+    /// The weight of the groups that have one entry, which are likely to be copied to buckets.
+    pub rare_weight: usize,
 }
 
 /// The number of each row that is present, and its entries.
@@ -98,7 +102,15 @@ impl SortedMap {
         keys.extend_rows(&pair[0], &firsts)?;
         let mut values = Values::new(&Shape::of(&fields.value));
         values.extend_rows(&pair[1], places.items())?;
+        let (before, mut heaviest_key, mut rare_weight) = (values.weights_before(&starts), 0, 0);
+        for (weights, entries) in before.windows(2).zip(starts.windows(2)) {
+            let weight = weights[1] - weights[0];
+            heaviest_key = heaviest_key.max(weight);
+            rare_weight += if entries[1] - entries[0] == 1 { weight } else { 0 };
+        }
         Ok(Self {
+            heaviest_key,
+            rare_weight,
             present,
             offsets,
             entries,

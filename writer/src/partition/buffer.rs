@@ -52,7 +52,7 @@ impl RowBuffer {
     pub fn new(schema: SchemaRef, memory: usize) -> Self {
         let piece_weight = PIECE_WEIGHT.min(memory / 32).max(COLUMN_WEIGHT * schema.fields().len());
         let piece_weight = piece_weight.min(memory / 8).min(RUN_WEIGHT);
-        let lowerers = schema.fields().iter().map(|field| Lowerer::new(field.data_type()));
+        let lowerers = schema.fields().iter().map(|field| lowerer_of(field, piece_weight));
         let (lowerers, pieces, dictionaries) = (lowerers.collect(), Vec::new(), Vec::new());
         Self { schema, piece_weight, pieces, dictionaries, lowerers, run_weight: 0, bytes: 0 }
     }
@@ -146,8 +146,8 @@ impl RowBuffer {
     /// Starts new dictionaries, for rows that do not fit the old ones.
     fn end_run(&mut self) -> Result<()> {
         let end = |(lowerer, field): (&mut Lowerer, &FieldRef)| {
-            let values =
-                std::mem::replace(lowerer, Lowerer::new(field.data_type())).into_dictionaries();
+            let values = std::mem::replace(lowerer, lowerer_of(field, self.piece_weight))
+                .into_dictionaries();
             raise_dictionaries(values.into_iter().zip(dictionary_fields(field.data_type())).map(Ok))
         };
         let columns = self.lowerers.iter_mut().zip(self.schema.fields());
@@ -165,6 +165,10 @@ impl RowBuffer {
         self.bytes = 0;
         Ok((std::mem::take(&mut self.pieces), std::mem::take(&mut self.dictionaries)))
     }
+}
+
+fn lowerer_of(field: &FieldRef, piece_weight: usize) -> Lowerer {
+    Lowerer::new(field.data_type()).keeping_dictionaries(4 * piece_weight)
 }
 
 pub(super) fn weight_of(columns: &[Values]) -> usize {

@@ -45,7 +45,7 @@ impl Direct {
     ) -> Result<StripeEntry> {
         let fill = |(values, description): (Values, &Arc<Description>)| {
             let values = if description.node.has_gaps { values } else { values.into_parts().1 };
-            let (mut buffer, weight) = (Buffer::new(description.clone()), values.weight());
+            let (mut buffer, weight) = (Buffer::new(description.clone(), 0), values.weight());
             buffer.push(Segment::Plain(values), weight).map(|()| buffer)
         };
         let buffers = columns.into_iter().zip(&self.columns).map(fill).collect::<Result<_>>()?;

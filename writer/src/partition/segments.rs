@@ -148,6 +148,7 @@ impl Encoder<'_> {
                 none.insert(StripeBuilder::without_budget(self.rows.schema.clone(), options)?)
             }
         };
+        builder.expect_rows(spans.iter().map(|span| span.rows as usize).sum());
         let mut finish = |builder: &mut StripeBuilder| -> Result<()> {
             if builder.rows() > 0 {
                 self.out.entries.push((partition, builder.finish(&mut self.out.bytes)?));
