@@ -5,11 +5,14 @@
 mod background;
 mod combine;
 mod commands;
+mod dictionary;
 mod export;
 mod failure;
 mod format;
 mod import;
 mod interrupt;
+mod logical_types;
+mod nested;
 mod overwrite;
 mod place;
 mod progress;

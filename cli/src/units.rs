@@ -1,5 +1,7 @@
 //! Sizes and counts, as people type and read them.
 
+use arrow_schema::TimeUnit;
+
 /// Parses a positive size such as `64MiB` or `1.5GB`.
 pub fn parse_size(text: &str) -> Result<usize, String> {
     let size = parse_size::parse_size(text).ok().and_then(|size| usize::try_from(size).ok());
@@ -42,4 +44,15 @@ pub fn ratio(before: f64, after: f64, [less, more]: [&str; 2]) -> String {
         factor @ ..10.0 => format!("{factor:.1}x {word}"),
         factor => format!("{}x {word}", count(factor.round() as u64)),
     }
+}
+
+/// How many of `unit` make a day.
+pub fn ticks_a_day(unit: TimeUnit) -> i64 {
+    86_400
+        * match unit {
+            TimeUnit::Second => 1,
+            TimeUnit::Millisecond => 1_000,
+            TimeUnit::Microsecond => 1_000_000,
+            TimeUnit::Nanosecond => 1_000_000_000,
+        }
 }

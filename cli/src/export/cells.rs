@@ -2,17 +2,16 @@
 
 use std::ops::Range;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, OffsetSizeTrait, RecordBatch, downcast_run_array};
 use arrow_buffer::NullBuffer;
-use arrow_cast::display::{ArrayFormatter, FormatOptions};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Field};
 
-use crate::failure::from_arrow;
+use super::scalars::Formatter;
+pub use super::scalars::Kind;
+use crate::nested;
 use crate::terminal::quoted;
-
-const FORMAT: FormatOptions = FormatOptions::new().with_display_error(false);
 
 pub struct Cells<'a> {
     nulls: Option<NullBuffer>,
@@ -22,22 +21,12 @@ pub struct Cells<'a> {
 type Spans<'a> = Box<dyn Fn(usize) -> Range<usize> + 'a>;
 
 enum Shape<'a> {
-    Scalar(Kind, ArrayFormatter<'a>),
+    Scalar(Kind, Formatter<'a>),
     List(Spans<'a>, Box<Cells<'a>>),
     Map(Spans<'a>, Box<[Cells<'a>; 2]>),
     Struct(Vec<(&'a str, Cells<'a>)>),
     /// Each value is at some row of one of these arrays.
     Indirect(Box<dyn Fn(usize) -> (usize, usize) + 'a>, Vec<Cells<'a>>),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Number,
-    Boolean,
-    Text,
-    Bytes,
-    /// Dates, times and their differences.
-    Time,
 }
 
 #[derive(Clone)]
@@ -53,36 +42,38 @@ pub enum Cell<'a> {
 #[derive(Clone, Copy)]
 pub struct Scalar<'a> {
     pub kind: Kind,
-    formatter: &'a ArrayFormatter<'a>,
+    formatter: &'a Formatter<'a>,
     row: usize,
 }
 
 impl Scalar<'_> {
     /// Fails for a date or a time that no calendar has.
     pub fn write(self, out: &mut String) -> Result<()> {
-        self.formatter.value(self.row).write(out).map_err(from_arrow)
+        self.formatter.write(self.row, out)
     }
 }
 
 impl<'a> Cells<'a> {
     /// Each column's name and values.
     pub fn of_batch(batch: &'a RecordBatch) -> Result<Vec<(&'a str, Self)>> {
-        let names = batch.schema_ref().fields().iter().map(|field| field.name().as_str());
-        let columns = names.zip(batch.columns()).map(|(name, column)| {
-            Ok((name, Self::new(column).with_context(|| format!("column {}", quoted(name)))?))
+        let fields = batch.schema_ref().fields().iter();
+        let columns = fields.zip(batch.columns()).map(|(field, column)| {
+            let cells = Self::new(column, field);
+            Ok((
+                &**field.name(),
+                cells.with_context(|| format!("column {}", quoted(field.name())))?,
+            ))
         });
         columns.collect()
     }
 
-    fn new(array: &'a dyn Array) -> Result<Self> {
+    /// `field` is there for its extension type.
+    fn new(array: &'a dyn Array, field: &Field) -> Result<Self> {
         use DataType::*;
-        let scalar =
-            |kind| anyhow::Ok(Shape::Scalar(kind, ArrayFormatter::try_new(array, &FORMAT)?));
-        let list = |spans, items| anyhow::Ok(Shape::List(spans, Self::new(items)?.into()));
+        let children = nested::children(array.data_type());
+        let list =
+            |spans, items| anyhow::Ok(Shape::List(spans, Self::new(items, children[0])?.into()));
         let shape = match array.data_type() {
-            Boolean => scalar(Kind::Boolean)?,
-            Utf8 | LargeUtf8 | Utf8View => scalar(Kind::Text)?,
-            Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => scalar(Kind::Bytes)?,
             List(_) => {
                 let array = array.as_list::<i32>();
                 list(between(array.offsets()), array.values())?
@@ -105,37 +96,44 @@ impl<'a> Cells<'a> {
             }
             Map(..) => {
                 let map = array.as_map();
-                let entries = [Self::new(map.keys())?, Self::new(map.values())?];
+                let (key, value) = map.entries_fields();
+                let entries = [Self::new(map.keys(), key)?, Self::new(map.values(), value)?];
                 Shape::Map(between(map.offsets()), entries.into())
             }
             Struct(fields) => {
                 let fields = fields.iter().zip(array.as_struct().columns());
                 let fields =
-                    fields.map(|(field, values)| Ok((&**field.name(), Self::new(values)?)));
+                    fields.map(|(field, values)| Ok((&**field.name(), Self::new(values, field)?)));
                 Shape::Struct(fields.collect::<Result<_>>()?)
             }
             Dictionary(..) => {
                 let (array, values) =
                     (array.as_any_dictionary(), array.as_any_dictionary().values());
                 let keys = if values.is_empty() { Vec::new() } else { array.normalized_keys() };
-                Shape::Indirect(Box::new(move |row| (0, keys[row])), vec![Self::new(values)?])
+                Shape::Indirect(
+                    Box::new(move |row| (0, keys[row])),
+                    vec![Self::new(values, field)?],
+                )
             }
             RunEndEncoded(..) => downcast_run_array! {
                 array => {
                     let find = |row| (0, array.get_physical_index(row));
-                    Shape::Indirect(Box::new(find), vec![Self::new(array.values())?])
+                    Shape::Indirect(Box::new(find), vec![Self::new(array.values(), children[0])?])
                 },
-                _ => scalar(Kind::Text)?
+                other => bail!("{other} is no valid type")
             },
             Union(fields, _) => {
                 let (array, mut places) = (array.as_union(), [0; 128]);
                 fields.iter().enumerate().for_each(|(place, (id, _))| places[id as usize] = place);
                 let find =
                     move |row| (places[array.type_id(row) as usize], array.value_offset(row));
-                let children = fields.iter().map(|(id, _)| Self::new(array.child(id)));
+                let children = fields.iter().map(|(id, field)| Self::new(array.child(id), field));
                 Shape::Indirect(Box::new(find), children.collect::<Result<_>>()?)
             }
-            other => scalar(if other.is_numeric() { Kind::Number } else { Kind::Time })?,
+            other => {
+                let extension = field.extension_type_name();
+                Shape::Scalar(Kind::of(other, extension), Formatter::new(array, extension)?)
+            }
         };
         let nulls = if *array.data_type() == Null { array.logical_nulls() } else { None };
         Ok(Self { nulls: nulls.or_else(|| array.nulls().cloned()), shape })

@@ -10,7 +10,7 @@ use arrow_array::RecordBatch;
 
 use super::cells::{Cell, Cells, Kind};
 use super::{Destination, Encoder};
-use crate::terminal::is_control;
+use crate::terminal::{is_control, quoted};
 
 pub struct Json {
     out: Destination,
@@ -33,8 +33,10 @@ impl Encoder for Json {
                 line += if self.rows == 0 { "[\n" } else { ",\n" };
             }
             self.rows += 1;
-            write_value(Cell::Struct(&columns, row), &mut line)
-                .with_context(|| format!("row {}", self.rows))?;
+            write_all(&columns, ['{', '}'], &mut line, |(name, values), out| {
+                write_member(name, values.get(row), out)
+                    .with_context(|| format!("row {}, column {}", self.rows, quoted(name)))
+            })?;
             line.extend((!self.is_array).then_some('\n'));
             self.out.write_all(line.as_bytes())?;
         }
@@ -76,12 +78,16 @@ pub fn write_value(cell: Cell, out: &mut String) -> Result<()> {
             write_value(values.get(row), out)
         })?,
         Cell::Struct(fields, row) => write_all(fields, ['{', '}'], out, |(name, values), out| {
-            write_string(out, |out| Ok(out.write_str(name)?))?;
-            out.push(':');
-            write_value(values.get(row), out)
+            write_member(name, values.get(row), out)
         })?,
     }
     Ok(())
+}
+
+fn write_member(name: &str, value: Cell, out: &mut String) -> Result<()> {
+    write_string(out, |out| Ok(out.write_str(name)?))?;
+    out.push(':');
+    write_value(value, out)
 }
 
 fn write_all<T>(

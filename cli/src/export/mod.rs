@@ -1,26 +1,30 @@
 //! Writes batches in any format, to a file that appears whole or to standard output.
 
+mod arrow;
 mod cells;
-mod columnar;
 mod csv;
 mod destination;
-mod dictionaries;
 mod json;
+mod metadata;
+mod native;
 mod options;
+mod parquet;
+mod scalars;
 mod table;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
+use arrow_schema::{Field, Schema, SchemaRef};
 use dally::{PartitionedWriter, Partitioning};
 
 pub use self::destination::Destination;
 pub use self::options::{ExportOptions, StorageOptions};
 use crate::failure::{catch_panic, wrong_call};
 use crate::format::Format;
-use crate::spelling;
+use crate::terminal::{self, quoted};
+use crate::{dictionary, nested, spelling};
 
 /// How rows are written.
 pub enum Form {
@@ -95,17 +99,35 @@ fn encoder(
             return Ok(Box::new(writer.map_err(|error| anyhow!("{error}{hint}"))?));
         }
     };
-    if !format.is_text() {
+    if format.is_text() {
+        tell_notes_on_fields(&schema, scalars::note);
+    } else {
         out.refuse_terminal()?;
     }
     let guards = options.guard_formulas;
     Ok(match format {
         Format::Dally => Box::new(dally::Writer::new(out, schema, options.storage.for_writer())?),
-        Format::Parquet => Box::new(columnar::parquet(out, schema)?),
-        Format::Arrow => Box::new(columnar::ArrowFile::new(out, &schema)?),
-        Format::Arrows => Box::new(columnar::arrow_stream(out, &schema)?),
+        Format::Parquet => Box::new(parquet::Parquet::new(out, &metadata::refresh(&schema))?),
+        Format::Arrow => arrow::file(out, metadata::refresh(&schema))?,
+        Format::Arrows => arrow::stream(out, &metadata::refresh(&schema))?,
         Format::Csv => Box::new(csv::Csv::new(out, &schema, ',', guards)?),
         Format::Tsv => Box::new(csv::Csv::new(out, &schema, '\t', guards)?),
         Format::Jsonl | Format::Json => Box::new(json::Json::new(out, format == Format::Json)),
     })
+}
+
+/// Tells what `note` has to say of the fields at any depth, once for each column.
+fn tell_notes_on_fields(schema: &Schema, note: fn(&Field) -> Option<String>) {
+    let notes = schema.fields().iter().filter_map(|column| {
+        let note = nested::descendants(column).into_iter().find_map(note)?;
+        Some(format!("column {} {note}", quoted(column.name())))
+    });
+    terminal::tell_notes(&notes.collect::<Vec<_>>());
+}
+
+/// For a dictionary field whose batches together have more values than its keys can tell apart.
+fn widen_with_note(field: &Field) -> Field {
+    let name = quoted(field.name());
+    terminal::tell_notes(&[format!("{name} has too many values for its keys, which become int32")]);
+    dictionary::widen(field)
 }

@@ -3,9 +3,20 @@
 use std::fs;
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::types::Int8Type;
-use arrow_array::{ArrayRef, DictionaryArray, RecordBatch, StructArray};
+use arrow_array::{
+    ArrayRef, Date64Array, DictionaryArray, IntervalDayTimeArray, IntervalMonthDayNanoArray,
+    IntervalYearMonthArray, ListArray, RecordBatch, StringArray, StructArray, Time32SecondArray,
+    TimestampSecondArray,
+};
+use arrow_buffer::{IntervalDayTime, IntervalMonthDayNano, OffsetBuffer};
+use arrow_ipc::reader::StreamReader;
+use arrow_schema::{DataType, Field, Schema};
 use dally_workload::FeatureTable;
+use parquet::file::metadata::ParquetMetaDataReader;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
 
 use crate::support::{Folder, read_table};
 
@@ -85,16 +96,87 @@ fn nested_dictionaries(batches: usize) -> Vec<RecordBatch> {
 }
 
 #[test]
-fn an_arrow_file_takes_dictionaries_that_change() {
+fn dictionaries_that_change_are_merged_and_their_keys_widened_if_need_be() {
     let folder = Folder::new();
-    folder.write_batches("two.arrows", &nested_dictionaries(2));
-    folder.run("convert two.arrows two.arrow");
-    let rows = folder.run("convert two.arrow - --to jsonl");
-    assert_eq!((rows.lines().count(), rows), (122, folder.run("convert two.arrows - --to jsonl")));
+    for (batches, keys) in [(2, DataType::Int8), (3, DataType::Int32)] {
+        folder.write_batches("in.arrows", &nested_dictionaries(batches));
+        let rows = folder.run("convert in.arrows - --to jsonl");
+        for name in ["out.arrow", "out.parquet"] {
+            let told = folder.transcript(&[&format!("convert in.arrows {name}")]);
+            assert_eq!(told.contains("\"word\" has too many values"), batches == 3, "{told}");
+            assert_eq!(folder.run(&format!("convert {name} - --to jsonl")), rows);
+            let table = read_table(&folder.path(name)).unwrap();
+            let words = table["outer"].as_struct()["word"].as_any_dictionary();
+            assert_eq!(
+                (words.keys().data_type(), words.values().len()),
+                (&keys, 50 * batches + 10)
+            );
+        }
+    }
+}
 
-    folder.write_batches("three.arrows", &nested_dictionaries(3));
-    let message = folder.fail("convert three.arrows three.arrow");
-    assert!(message.contains("too many values for keys of Int8") && message.contains(".arrows"));
+#[test]
+fn each_order_of_a_category_gets_a_row_group_and_an_arrow_file_refuses_two() {
+    let field = Field::new_dictionary("size", DataType::Int8, DataType::Utf8, false);
+    let schema = Arc::new(Schema::new(vec![field.with_dict_is_ordered(true)]));
+    let batches = [["s", "l"], ["s", "l"], ["l", "s"]].map(|sizes| {
+        let values = Arc::new(StringArray::from(sizes.to_vec()));
+        let sizes = DictionaryArray::<Int8Type>::new(vec![1].into(), values);
+        RecordBatch::try_new(schema.clone(), vec![Arc::new(sizes)]).unwrap()
+    });
+    let folder = Folder::new();
+    folder.write_batches("in.arrows", &batches);
+    assert!(folder.fail("convert in.arrows out.arrow").contains("\"size\": its orders differ"));
+    folder.run("convert in.arrows out.parquet");
+    let stream = folder.feed("convert out.parquet - --to arrows", b"").stdout;
+    let orders = StreamReader::try_new(&stream[..], None).unwrap().map(|batch| {
+        let batch = batch.unwrap();
+        let values = batch["size"].as_any_dictionary().values().as_string::<i32>();
+        (batch.num_rows(), values.iter().flatten().collect::<String>())
+    });
+    assert_eq!(orders.collect::<Vec<_>>(), [(2, "sl".into()), (1, "ls".into())]);
+}
+
+#[test]
+fn types_that_parquet_lacks_come_back_from_it() {
+    let seconds = TimestampSecondArray::from(vec![Some(-1), None]).with_timezone("Asia/Kolkata");
+    let term = IntervalMonthDayNano::new(14, -3, 3_000_000_000 * 1_000_000);
+    let leaves: [ArrayRef; 6] = [
+        Arc::new(seconds),
+        Arc::new(Time32SecondArray::from(vec![Some(86_399), None])),
+        Arc::new(Date64Array::from(vec![Some(-86_400_000), None])),
+        Arc::new(IntervalMonthDayNanoArray::from(vec![Some(term), None])),
+        Arc::new(IntervalYearMonthArray::from(vec![Some(-14), None])),
+        Arc::new(IntervalDayTimeArray::from(vec![Some(IntervalDayTime::new(3, 4)), None])),
+    ];
+    let columns = leaves.into_iter().enumerate().flat_map(|(number, leaf)| {
+        let item = Arc::new(Field::new_list_field(leaf.data_type().clone(), true));
+        let list = ListArray::new(item, OffsetBuffer::from_lengths([0, 2]), leaf.clone(), None);
+        [(format!("alone {number}"), leaf), (format!("list {number}"), Arc::new(list) as _)]
+    });
+    let (folder, table) = (Folder::new(), RecordBatch::try_from_iter(columns).unwrap());
+    folder.write_batches("in.arrows", std::slice::from_ref(&table));
+    folder.run("convert in.arrows out.parquet");
+    folder.run("convert out.parquet back.arrow");
+    assert_eq!(read_table(&folder.path("back.arrow")).unwrap(), table);
+}
+
+#[test]
+fn logical_types_without_an_arrow_type_return_to_parquet() {
+    let message = "message arrow_schema {
+        required binary kind (ENUM);
+        optional binary document (BSON) = 7;
+        optional group pair { required fixed_len_byte_array(16) id (UUID); optional binary json (JSON); }
+        optional int64 clock (TIME(MICROS,true));
+    }";
+    let schema = Arc::new(parse_message_type(message).unwrap());
+    let file = SerializedFileWriter::new(Vec::new(), schema.clone(), Default::default()).unwrap();
+    let folder = Folder::new();
+    folder.write("in.parquet", file.into_inner().unwrap()).run("convert in.parquet a.dally");
+    folder.run("convert a.dally out.parquet");
+    let file = fs::File::open(folder.path("out.parquet")).unwrap();
+    let footer = ParquetMetaDataReader::new().parse_and_finish(&file).unwrap();
+    assert_eq!(footer.file_metadata().schema().get_fields(), schema.get_fields());
 }
 
 #[test]

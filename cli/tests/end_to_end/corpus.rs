@@ -1,4 +1,4 @@
-//! Public files, from the folder that `DALLY_CORPUS` names. Without it these tests do nothing.
+//! Public files, from the folder that `DALLY_CORPUS` names.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::TimestampMicrosecondType;
 use arrow_array::{AnyDictionaryArray, Array, ArrayRef, BooleanArray, RecordBatch};
 use arrow_row::{RowConverter, SortField};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Field, Schema};
 use arrow_select::concat::concat_batches;
 use arrow_select::filter::filter_record_batch;
 use arrow_select::take::take;
@@ -19,13 +19,11 @@ use crate::support::{Folder, read_table};
 const UNREADABLE: [&str; 1] = ["dict-page-offset-zero.parquet"];
 /// Those that it reads wrongly without an error. Each has a test of its own below.
 const MISREAD: [&str; 2] = ["int96_from_spark.parquet", "repeated_no_annotation.parquet"];
+const LOGICAL_TYPE_KEYS: [&str; 3] = ["PARQUET:logical_type", "PARQUET:crs", "PARQUET:edges"];
 
-fn corpus() -> Option<PathBuf> {
-    let folder = std::env::var_os("DALLY_CORPUS");
-    if folder.is_none() {
-        eprintln!("skipped: DALLY_CORPUS is not set");
-    }
-    Some(fs::canonicalize(folder?).expect("DALLY_CORPUS names a folder"))
+fn corpus() -> PathBuf {
+    let folder = std::env::var_os("DALLY_CORPUS").expect("DALLY_CORPUS is set");
+    fs::canonicalize(folder).expect("DALLY_CORPUS names a folder")
 }
 
 fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
@@ -56,7 +54,15 @@ fn are_equal(found: &ArrayRef, expected: &ArrayRef) -> bool {
 }
 
 fn same(found: &RecordBatch, expected: &RecordBatch, stage: &str) -> Result<()> {
-    ensure!(found.schema() == expected.schema(), "{stage}: the schema differs");
+    // The `parquet` crate drops the logical types that the command keeps as a field's metadata.
+    let fields = found.schema_ref().fields().iter().map(|field| {
+        let mut field = Field::clone(field);
+        field.metadata_mut().retain(|key, _| !LOGICAL_TYPE_KEYS.contains(&key.as_str()));
+        field
+    });
+    let schema =
+        Schema::new_with_metadata(fields.collect::<Vec<_>>(), found.schema().metadata().clone());
+    ensure!(schema == *expected.schema(), "{stage}: the schema differs");
     ensure!(found.num_rows() == expected.num_rows(), "{stage}: the number of rows differs");
     for (at, field) in expected.schema().fields().iter().enumerate() {
         ensure!(
@@ -87,7 +93,7 @@ fn round_trip(path: &Path, expected: &RecordBatch, outputs: &[&str]) -> Result<(
 }
 
 fn check_all(extension: &str, outputs: &[&str]) {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let (mut unreadable, mut faults) = (Vec::new(), Vec::new());
     for path in files(&corpus, extension) {
         let name = path.file_name().unwrap().to_str().unwrap().to_owned();
@@ -106,19 +112,22 @@ fn check_all(extension: &str, outputs: &[&str]) {
 }
 
 #[test]
+#[ignore = "needs the corpus in DALLY_CORPUS"]
 fn parquet_files_come_back_equal() {
     check_all("parquet", &["back.arrow", "back.parquet"]);
 }
 
 #[test]
+#[ignore = "needs the corpus in DALLY_CORPUS"]
 fn arrow_files_come_back_equal() {
     check_all("arrow_file", &["back.arrow"]);
 }
 
 /// Each CSV file lists the values of the Parquet file beside it.
 #[test]
+#[ignore = "needs the corpus in DALLY_CORPUS"]
 fn csv_files_hold_the_values_of_their_parquet_files() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     for csv in files(&corpus, "csv") {
         let parquet = PathBuf::from(csv.to_str().unwrap().replace("_expect.csv", ".parquet"));
         let [found, expected] = [&csv, &parquet].map(|path| {
@@ -132,8 +141,9 @@ fn csv_files_hold_the_values_of_their_parquet_files() {
 }
 
 #[test]
+#[ignore = "needs the corpus in DALLY_CORPUS"]
 fn spark_timestamps_past_the_year_2262_do_not_wrap_around() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let folder = Folder::new();
     convert(&folder, &corpus.join("parquet-testing").join(MISREAD[0]), "table.dally").unwrap();
     folder.run("convert table.dally back.arrow");
@@ -151,16 +161,18 @@ fn spark_timestamps_past_the_year_2262_do_not_wrap_around() {
 }
 
 #[test]
+#[ignore = "needs the corpus in DALLY_CORPUS"]
 fn a_footer_that_claims_no_rows_loses_none() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let folder = Folder::new();
     convert(&folder, &corpus.join("parquet-testing").join(MISREAD[1]), "table.dally").unwrap();
     assert_eq!(folder.run("scan table.dally --columns id --format csv"), "id\n1\n2\n3\n4\n5\n6\n");
 }
 
 #[test]
+#[ignore = "needs the corpus in DALLY_CORPUS"]
 fn the_cafes_of_monaco_are_found_in_every_mode() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = corpus();
     let (folder, path) = (Folder::new(), corpus.join("osm/monaco.parquet"));
     let all = read_table(&path).unwrap();
     let is_cafe = all["tags"].as_map().iter().map(|entries| {

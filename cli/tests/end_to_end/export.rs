@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use arrow_array::builder::{Float64Builder, Int32Builder, MapBuilder};
-use arrow_array::{ArrayRef, Date32Array, Int32Array, RecordBatch, StringArray};
+use arrow_array::{
+    ArrayRef, Date32Array, DurationSecondArray, Int32Array, RecordBatch, StringArray,
+    Time64MicrosecondArray,
+};
 
 use crate::support::Folder;
 
@@ -54,9 +57,25 @@ fn integer_keys_and_floats_that_json_lacks_are_kept() {
 }
 
 #[test]
-fn a_date_beyond_the_calendar_is_an_error_and_not_a_cell() {
-    let folder = with_table([("day", Arc::new(Date32Array::from(vec![0, i32::MAX])))]);
-    assert!(folder.fail("convert table.dally out.csv").contains("row 2, column \"day\""));
+fn a_time_that_has_no_text_is_an_error_and_not_a_cell() {
+    let columns: [ArrayRef; 3] = [
+        Arc::new(Date32Array::from(vec![0, i32::MAX - 1])),
+        Arc::new(Time64MicrosecondArray::from(vec![0, (1 << 32) * 1_000_000])),
+        Arc::new(DurationSecondArray::from(vec![0, i64::MAX])),
+    ];
+    for column in columns {
+        let folder = with_table([("when", column)]);
+        for name in ["out.csv", "out.jsonl"] {
+            let message = folder.fail(&format!("convert table.dally {name}"));
+            assert!(message.contains("row 2, column \"when\""), "{message}");
+        }
+    }
+}
+
+#[test]
+fn infinite_dates_have_a_text() {
+    let folder = with_table([("day", Arc::new(Date32Array::from(vec![i32::MAX, -i32::MAX])))]);
+    assert_eq!(folder.run("convert table.dally - --to csv"), "day\ninfinity\n-infinity\n");
 }
 
 #[test]
