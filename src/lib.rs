@@ -86,8 +86,9 @@ pub mod internal {
     pub use crate::blocks::merge::merge_into;
     #[cfg(feature = "reader")]
     pub use dally_reader::{
-        NextBefore, StripeEvent, file_source, folder_takes, inspect, locate_files, observed,
-        parse_columns, parse_key_groups, scan_as, stripe_ranges, unify_schemas, with_predicate,
+        FolderUse, Joined, Joiner, NextBefore, StripeEvent, file_source, folder_takes,
+        folder_values, inspect, locate_files, observed, parse_columns, parse_key_groups, scan_as,
+        stripe_ranges, unify_schemas, with_predicate,
     };
     #[cfg(feature = "object-store")]
     pub use dally_store::{Address, is_url, local_path};

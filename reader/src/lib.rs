@@ -31,8 +31,8 @@ mod types;
 pub use coverage::KeyCoverage;
 pub use damage::Damage;
 pub use dataset::{
-    Dataset, DatasetOptions, PathOrUrl, Split, folder_takes, locate_files, scan_as, stripe_ranges,
-    unify_schemas,
+    Dataset, DatasetOptions, FolderUse, Joined, Joiner, PathOrUrl, Split, folder_takes,
+    folder_values, locate_files, scan_as, stripe_ranges, unify_schemas,
 };
 pub use expr::Expr;
 pub use io::{IoCounts, IoStats};

@@ -205,14 +205,11 @@ fn schemas_that_differ_are_refused_by_file_and_field_before_anything_is_written(
     let (a, d) = (field("a", Int32), field("d", dictionary_of(Int8, Utf8)));
     let nested = |leaf| field("s", struct_of([("x", list_of(leaf))]));
     let cases = [
-        (vec![field("a", Int64), nested(Int8), d.clone()], "\"a\" is Int64, but in"),
-        (vec![a.clone(), nested(Utf8), d.clone()], "\"s.x.item\" is Utf8"),
+        (vec![field("a", Int64), nested(Int8), d.clone()], "\"a\" is Int64, but Int32 in"),
+        (vec![a.clone(), nested(Utf8), d.clone()], "\"s.x\" is Utf8"),
         (vec![a.clone(), d.clone()], "\"s\" is missing"),
-        (vec![a.clone(), field("z", Int8), nested(Int8), d.clone()], "\"z\" is at position 2"),
-        (vec![nested(Int8), a.clone(), d.clone()], "\"a\" is at position 2"),
-        (vec![a.clone().with_nullable(false), nested(Int8), d.clone()], "\"a\" is not nullable"),
-        (vec![a.clone().with_metadata([("unit", "m")]), nested(Int8), d.clone()], "unit"),
-        (vec![a.clone(), nested(Int8), d.clone().with_dict_is_ordered(true)], "\"d\" is ordered"),
+        (vec![a.clone(), field("z", Int8), nested(Int8), d.clone()], "\"z\" is present"),
+        (vec![nested(Int8), a.clone(), d.clone()], "\"a\" is at place 1"),
     ];
     let folder = tempfile::tempdir().unwrap();
     let save = |name: &str, schema: Schema| {

@@ -1,12 +1,14 @@
 //! Columns from `key=value` folders.
 
-use dally::arrow::datatypes::DataType::{self, Date32, Int64, Utf8};
+use dally::arrow::datatypes::DataType::{self, Date32, Int32, Int64, Utf8};
 use dally::arrow::datatypes::{IntervalUnit, TimeUnit};
-use dally::{Dataset, DatasetOptions};
+use dally::internal::inspect;
+use dally::{Bytes, Dataset, DatasetOptions, Merge, Table};
 use tempfile::{TempDir, tempdir};
 
 use crate::files::{ids, put, small, try_ids};
 use crate::support::rows::assert_scan;
+use crate::support::types::dictionary_of;
 use crate::support::value::column;
 use crate::support::write::stripes_of;
 use crate::support::{self, Rows, Value, assert_fails, sql};
@@ -118,4 +120,117 @@ fn a_value_is_never_rounded_to_fit_a_stored_type() {
         assert_eq!(scan(exact).unwrap(), [0], "{exact}");
         assert_fails(scan(rounded), &[rounded, "exactly"]);
     }
+}
+
+#[test]
+fn padded_numbers_stay_text_and_compare_by_value() {
+    let root = tree(&["m=01", "m=02", "m=10", "m=11", "m=__HIVE_DEFAULT_PARTITION__"]);
+    let dataset = Dataset::open([root.path()]).unwrap();
+    assert_eq!(added(&dataset), [("m".to_owned(), Utf8)]);
+    for (filter, expected) in [
+        ("m = 1", &[0][..]),
+        ("m <> 1", &[1, 2, 3]),
+        ("m < 9", &[0, 1]),
+        ("2 < m", &[2, 3]),
+        ("m >= 1.5e0", &[1, 2, 3]),
+        ("m BETWEEN 2 AND 10", &[1, 2]),
+        ("m IN (11, 1, '02', 1.5)", &[0, 1, 3]),
+        ("m NOT IN (11, 1)", &[1, 2]),
+        ("m IS DISTINCT FROM 2", &[0, 2, 3, 4]),
+        ("m = '1'", &[]),
+    ] {
+        let scan = dataset.scan().filter(sql(filter));
+        assert_eq!(ids(&scan), expected, "{filter}");
+        assert_eq!(inspect::explain(&scan).unwrap().pruned_files, 5 - expected.len(), "{filter}");
+        let of_split = |split: dally::Split| {
+            ids(&split.open(DatasetOptions::default()).unwrap().scan().filter(sql(filter)))
+        };
+        let splits = dataset.splits(1).unwrap().into_iter();
+        assert_eq!(Vec::from_iter(splits.flat_map(of_split)), expected, "{filter}");
+    }
+}
+
+#[test]
+fn other_text_is_never_taken_for_a_number() {
+    let root = tree(&["m=01", "m=none"]);
+    let scan = Dataset::open([root.path()]).unwrap().scan();
+    assert_fails(try_ids(&scan.filter(sql("m > 0"))), &["\"none\" is not a number"]);
+    put(root.path(), "m=01/part.dally", &storing(0, Utf8, "01".into()));
+    let plain = DatasetOptions::default().hive_partitioning(false);
+    let scan = Dataset::open_with([root.path().join("m=01")], plain).unwrap().scan();
+    assert_fails(try_ids(&scan.filter(sql("m > 0"))), &["cannot compare m (Utf8) with 0"]);
+}
+
+/// A row with an `id`, and before it a column `m`.
+fn storing(id: i64, data_type: DataType, value: Value) -> Bytes {
+    support::Dataset::of([("m", data_type, vec![value]), ("id", Int64, column([id]))])
+        .file(stripes_of(1))
+}
+
+/// Folders of one row each, in which `m` is not stored.
+fn bare_tree(folders: &[&str]) -> TempDir {
+    let root = tempdir().unwrap();
+    for (id, folder) in (0..).zip(folders) {
+        let file = support::Dataset::of([("id", Int64, column([id]))]).file(stripes_of(1));
+        put(root.path(), &format!("{folder}/part.dally"), &file);
+    }
+    root
+}
+
+#[test]
+fn any_file_may_store_the_column_that_the_others_get_from_their_folders() {
+    let folders = ["m=01", "m=02", "m=11"];
+    for (id, folder) in (0..).zip(folders) {
+        let (text, number) = (Value::from(&folder[2..]), Value::Int(folder[2..].parse().unwrap()));
+        for (data_type, value) in
+            [(Utf8, text.clone()), (dictionary_of(Int32, Utf8), text), (Int32, number)]
+        {
+            let root = bare_tree(&folders);
+            put(root.path(), &format!("{folder}/part.dally"), &storing(id, data_type, value));
+            let dataset = Dataset::open([root.path()]).unwrap();
+            assert_eq!(dataset.schema().fields().len(), 2);
+            for (month, expected) in [(1, 0), (2, 1), (11, 2)] {
+                assert_eq!(ids(&dataset.scan().filter(sql(&format!("m = {month}")))), [expected]);
+            }
+            let (all, splits) = (Rows::read(&dataset.scan()).unwrap(), dataset.splits(1).unwrap());
+            for (row, split) in splits.iter().enumerate() {
+                let piece = split.open(DatasetOptions::default()).unwrap();
+                assert_scan(&piece.scan(), &all.take(row..row + 1));
+            }
+
+            let merged = Merge::paths(dataset.files()).write_to(Vec::new()).unwrap();
+            let merged = Table::from_bytes(merged).unwrap().scan();
+            assert_eq!(ids(&merged.filter(sql("m IN ('02', '11')"))), [1, 2]);
+        }
+    }
+}
+
+#[test]
+fn files_that_store_a_folders_column_in_two_types_are_one_table() {
+    let root = bare_tree(&[]);
+    put(root.path(), "m=01/part.dally", &storing(0, Utf8, "01".into()));
+    put(root.path(), "m=11/part.dally", &storing(1, Int64, 11.into()));
+    let scan = Dataset::open([root.path()]).unwrap().scan();
+    assert_scan(&scan.columns(["m"]), &Rows::of([column(["01", "11"])]));
+}
+
+#[test]
+fn a_file_outside_the_folders_gives_its_own_values_or_fails() {
+    let root = bare_tree(&["m=1"]);
+    put(root.path(), "old.dally", &storing(1, Int32, 7.into()));
+    assert_eq!(ids(&Dataset::open([root.path()]).unwrap().scan().filter(sql("m = 7"))), [1]);
+
+    let root = bare_tree(&["m=1", "old"]);
+    put(root.path(), "m=1/part.dally", &storing(0, Int64, 1.into()));
+    let dataset = Dataset::open([root.path()]).unwrap();
+    assert_fails(try_ids(&dataset.scan()), &["old", "\"m\" is missing"]);
+    assert_fails(Merge::paths(dataset.files()).write_to(Vec::new()), &["old", "\"m\" is missing"]);
+}
+
+#[test]
+fn a_folder_never_hides_a_stored_value_that_differs() {
+    let root = bare_tree(&["m=1", "m=2"]);
+    put(root.path(), "m=2/part.dally", &storing(1, Int64, 3.into()));
+    let scan = Dataset::open([root.path()]).unwrap().scan();
+    assert_fails(try_ids(&scan), &["m=2", "other than its folder's", "union by name"]);
 }

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod damage;
 mod drift;
 mod engines;
 mod files;
@@ -17,6 +18,7 @@ mod remote;
 mod reuse;
 #[cfg(feature = "object-store")]
 mod s3;
+mod same_table;
 #[cfg(feature = "object-store")]
 mod server;
 mod splits;

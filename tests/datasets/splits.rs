@@ -78,3 +78,22 @@ fn a_damaged_split_is_refused() {
         assert_fails(Split::from_bytes(&bytes[..at]), &["not a Dally split"]);
     }
 }
+
+#[test]
+fn the_splits_of_a_file_read_its_footer_once_between_them() {
+    let root = tempdir().unwrap();
+    let path = put(root.path(), "a.dally", &striped(0..600, 1, 8));
+    let splits = Dataset::open([&path]).unwrap().splits(1).unwrap();
+    let open = |split| sent(split).open(DatasetOptions::default()).unwrap();
+    let bytes_to_count = |split| {
+        let piece = open(split);
+        assert_eq!(piece.scan().count().unwrap(), 1);
+        piece.io_stats().total().bytes_read()
+    };
+    let bytes = Vec::from_iter(splits.iter().map(bytes_to_count));
+    assert!(bytes[0] > 20_000 && bytes[1..].iter().all(|bytes| *bytes <= 4096), "{bytes:?}");
+    assert_eq!(ids(&open(&splits[599]).scan()), [599]);
+
+    put(root.path(), "a.dally", &striped(1..601, 1, 8));
+    assert_fails(try_ids(&open(&splits[0]).scan()), &["a.dally", "replaced"]);
+}

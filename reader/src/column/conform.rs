@@ -15,7 +15,7 @@ use dally_format::layout::Node;
 use dally_format::values::null_array;
 
 use crate::dataset::family::tick;
-use crate::types::list_item;
+use crate::types::{are_synonyms, entry_fields, list_item};
 
 /// The stored field of a struct that the scan has at `place` in `fields`.
 pub(super) fn namesake<'a>(stored: &'a [Node], fields: &Fields, place: usize) -> Option<&'a Node> {
@@ -23,24 +23,48 @@ pub(super) fn namesake<'a>(stored: &'a [Node], fields: &Fields, place: usize) ->
     stored.get(place).filter(is_named).or_else(|| stored.iter().find(is_named))
 }
 
-/// Text is stored alike whatever its offsets, as is binary, so `node` can be read straight as the
-/// type of `field`. Unlike a conversion, that keeps its statistics and its dictionary in use.
+/// `node` with the type of `field`, if it can be read straight as that. Unlike a conversion, this
+/// keeps its statistics, its dictionary and the streams of its keys in use.
 pub(super) fn restyled(node: &Node, field: &FieldRef) -> Node {
+    let (stored, wanted) = (node.field.data_type(), field.data_type());
+    if stored == wanted || !is_stored_alike(stored, wanted) {
+        return node.clone();
+    }
+    let field = node.field.as_ref().clone().with_data_type(wanted.clone());
+    Node { field: Arc::new(field), ..node.clone() }
+}
+
+/// Whether the same values of the two types have the same bytes in a file.
+fn is_stored_alike(stored: &DataType, wanted: &DataType) -> bool {
     use DataType::*;
-    match (node.field.data_type(), field.data_type()) {
-        (stored, wanted) if stored == wanted => node.clone(),
-        (Utf8 | LargeUtf8 | Utf8View, wanted @ (Utf8 | LargeUtf8 | Utf8View))
-        | (Binary | LargeBinary | BinaryView, wanted @ (Binary | LargeBinary | BinaryView)) => {
-            let field = node.field.as_ref().clone().with_data_type(wanted.clone());
-            Node { field: Arc::new(field), ..node.clone() }
+    let fields = |stored: &FieldRef, wanted: &FieldRef| {
+        stored.is_nullable() == wanted.is_nullable()
+            && is_stored_alike(stored.data_type(), wanted.data_type())
+    };
+    match (stored, wanted) {
+        (
+            List(stored) | LargeList(stored) | ListView(stored) | LargeListView(stored),
+            List(wanted) | LargeList(wanted) | ListView(wanted) | LargeListView(wanted),
+        ) => fields(stored, wanted),
+        (Map(stored, _), Map(wanted, _)) => {
+            entry_fields(stored).zip(entry_fields(wanted)).is_some_and(|(stored, wanted)| {
+                fields(stored.0, wanted.0) && fields(stored.1, wanted.1)
+            })
         }
-        _ => node.clone(),
+        (Struct(stored), Struct(wanted)) => {
+            stored.len() == wanted.len()
+                && stored.iter().zip(wanted).all(|(a, b)| a.name() == b.name() && fields(a, b))
+        }
+        (Dictionary(keys, stored), Dictionary(wanted_keys, wanted)) => {
+            keys == wanted_keys && is_stored_alike(stored, wanted)
+        }
+        _ => are_synonyms(stored, wanted),
     }
 }
 
 /// `array` as the type `to`, with the fields of structs matched by name and null where they are
 /// missing. Fails if a value would change.
-pub(super) fn conform(array: ArrayRef, to: &DataType) -> Result<ArrayRef> {
+pub(crate) fn conform(array: ArrayRef, to: &DataType) -> Result<ArrayRef> {
     use DataType::*;
     match (array.data_type(), to) {
         (from, to) if from == to => Ok(array),

@@ -13,6 +13,7 @@ mod request;
 mod resolve;
 mod sweep;
 
+pub(crate) use conform::conform;
 pub(crate) use decode::ColumnReader;
 pub(crate) use directory::StripeDirectory;
 pub(crate) use load::{Reuse, expected_bytes, load};

@@ -7,10 +7,12 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 use dally_format::error::Result;
 
-use super::fit::{Rule, origins};
+use super::fit::Rule;
+use super::hive::Folders;
 use super::listing::list_each;
+use super::origins;
 use super::place::Place;
-use crate::catalog::{FileView, OneFile};
+use crate::catalog::{FileView, OneFile, Origin};
 use crate::{DatasetOptions, Scan, Table};
 
 /// For each of `paths`, the path or whole URL of each of its files, with any secret that it holds.
@@ -29,10 +31,14 @@ pub fn scan_as(table: &Table, schema: SchemaRef) -> Result<Scan> {
     let (file, wanted) = (&table.view.file, schema.fields());
     let stored = file.footer.schema.fields();
     Rule::ByName.check(stored, wanted).map_err(|error| error.context(file.source.name()))?;
-    let origins = Some(origins(stored, wanted, |_| Ok(None))?);
-    let view = FileView { origins, ..table.view.clone() };
+    let origins = origins::by_name(stored, wanted, &Folders::default())?;
+    Ok(scan_through(table, schema, origins))
+}
+
+pub(super) fn scan_through(table: &Table, schema: SchemaRef, origins: Arc<[Origin]>) -> Scan {
+    let view = FileView { origins: Some(origins), ..table.view.clone() };
     // The table's own counters number its columns otherwise.
-    Ok(Scan::new(Arc::new(OneFile { view, schema, counters: Arc::default() })))
+    Scan::new(Arc::new(OneFile { view, schema, counters: Arc::default() }))
 }
 
 /// Where in its file each of a table's stripes lies, for engines that divide files by bytes.

@@ -3,20 +3,22 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, new_null_array};
-use arrow_schema::SchemaRef;
+use arrow_array::ArrayRef;
+use arrow_schema::{DataType, FieldRef, Schema, SchemaRef};
 use dally_format::blocks::{PartitionIndex, Partitioning};
-use dally_format::error::{Error, Result};
+use dally_format::error::{ErrorKind, Result, invalid};
+use dally_format::values::child_fields;
 
-use super::fit::{Rule, origins};
-use super::hive::{Folders, with_folder_columns};
+use super::fit::{ASK_FOR_UNION, Finder, Rule};
+use super::hive::{self, Folders, with_folder_columns};
 use super::member::{Commons, Member};
+use super::origins::{Columns, Origins};
 use super::place::Place;
-use super::{DatasetOptions, listing, unify_schemas};
-use crate::background;
+use super::{DatasetOptions, listing, unify, unify_schemas};
 use crate::catalog::{Catalog, FileView};
 use crate::file::OpenFile;
 use crate::io::Counters;
+use crate::{Expr, Table, background};
 
 /// Where all footers are needed, how many remote ones are read at once.
 const FOOTERS_AT_ONCE: usize = 20;
@@ -26,8 +28,14 @@ pub(super) struct Files {
     pub commons: Commons,
     pub counters: Arc<Counters>,
     pub schema: SchemaRef,
-    /// The start of `schema`: the columns that do not come only from folders.
-    pub stored: SchemaRef,
+    /// How many columns, from the start, do not come only from folders.
+    pub stored_columns: usize,
+    /// The first file whose footer is sound.
+    pub first: usize,
+    /// The keys of all folders.
+    pub keys: Vec<String>,
+    /// The columns that have their names.
+    pub folder_columns: Vec<usize>,
     pub unites_by_name: bool,
     pub is_remote: bool,
     pub stripes_a_file: usize,
@@ -42,25 +50,69 @@ impl Files {
         let members: Vec<_> = listing::list(paths, &options)?.into_iter().map(member).collect();
         let (unites_by_name, counters) = (options.unites_by_name, Arc::<Counters>::default());
         let commons = Commons::new(options);
-        let first = members[0].describe(&commons, &counters)?;
+        let (first, file) = first_sound(&members, &commons, &counters)?;
         let mut files = Self {
-            is_remote: first.profile.is_remote || members.iter().any(|one| one.place.is_in_store()),
-            schema: first.footer.schema.clone(),
-            stored: first.footer.schema.clone(),
-            stripes_a_file: first.footer.stripes.len(),
+            is_remote: file.profile.is_remote || members.iter().any(|one| one.place.is_in_store()),
+            schema: file.footer.schema.clone(),
+            stored_columns: 0,
+            stripes_a_file: file.footer.stripes.len(),
+            keys: hive::keys(members.iter().map(|member| &member.folders)),
+            folder_columns: Vec::new(),
+            first,
             members,
             commons,
             counters,
             unites_by_name,
         };
-        drop(first);
-        if unites_by_name {
-            let schemas = files.describe(|_, file| Ok(file.footer.schema.clone()))?;
-            let names = files.members.iter().map(|member| member.name.as_str());
-            files.stored = unify_schemas(&names.zip(schemas).collect::<Vec<_>>())?;
-        }
-        files.schema = with_folder_columns(&files.stored, files.members.iter().map(|m| &m.folders));
+        drop(file);
+        let stored = if unites_by_name { files.union()? } else { files.with_widest_keys()? };
+        files.stored_columns = stored.fields().len();
+        files.schema = with_folder_columns(&stored, files.members.iter().map(|one| &one.folders));
+        files.folder_columns = columns_named(&files.schema, &files.keys);
         Ok(files)
+    }
+
+    /// The name and the schema of each file, except those whose failure `is_left_to_scans`.
+    fn schemas(&self, is_left_to_scans: fn(ErrorKind) -> bool) -> Result<Vec<(&str, SchemaRef)>> {
+        let schemas =
+            background::each(&self.members, self.footers_at_once(), |member| {
+                match member.describe(&self.commons, &self.counters) {
+                    Err(error) if is_left_to_scans(error.kind()) => Ok(None),
+                    file => Ok(Some(file?.footer.schema.clone())),
+                }
+            })?;
+        let named = self.members.iter().zip(schemas);
+        Ok(named.filter_map(|(member, schema)| Some((member.name.as_str(), schema?))).collect())
+    }
+
+    fn union(&self) -> Result<SchemaRef> {
+        unify_schemas(&self.schemas(|kind| kind == ErrorKind::Corrupt)?)
+    }
+
+    /// The first file's schema. Only if it has narrow dictionary keys are the other footers read,
+    /// since a later file may have more values than those can number.
+    fn with_widest_keys(&self) -> Result<SchemaRef> {
+        let fields = self.schema.fields();
+        if self.members.len() == 1 || !fields.iter().any(|field| has_narrow_keys(field.data_type()))
+        {
+            return Ok(self.schema.clone());
+        }
+        let mut schemas = self.schemas(|_| true)?;
+        schemas.dedup_by(|(_, one), (_, other)| Arc::ptr_eq(one, other));
+        let mut finders = Vec::from_iter(schemas.iter().map(|(_, own)| Finder::new(own.fields())));
+        let widen = |(column, field): (usize, &FieldRef)| {
+            if !has_narrow_keys(field.data_type()) {
+                return Ok(field.clone());
+            }
+            let namesakes = schemas.iter().zip(&mut finders).filter_map(|((name, own), finder)| {
+                Some((*name, &own.fields()[finder.find(field.name(), column)?]))
+            });
+            let alike = namesakes.filter(|(_, own)| self.rule().check_column(own, field).is_ok());
+            let widest = unify::field(&alike.collect::<Vec<_>>(), false, field.name())?;
+            Ok(if widest.data_type() == field.data_type() { field.clone() } else { widest })
+        };
+        let fields = fields.iter().enumerate().map(widen).collect::<Result<Vec<_>>>()?;
+        Ok(Arc::new(Schema::new_with_metadata(fields, self.schema.metadata().clone())))
     }
 
     /// Something from the footer of each file.
@@ -79,18 +131,74 @@ impl Files {
 
     /// That of the first file.
     pub fn partitioning(&self) -> Result<Option<Partitioning>> {
-        let first = &self.members[0];
+        let first = &self.members[self.first];
         let index = PartitionIndex::read(&first.describe(&self.commons, &self.counters)?.footer);
         Ok(index.map_err(|error| error.context(&first.name))?.map(|index| index.partitioning))
     }
 
-    /// Fails unless `file` can be read through the data set's schema.
-    pub fn check(&self, member: &Member, file: &OpenFile) -> Result<()> {
-        let first = &self.members[0].name;
-        let rule = if self.unites_by_name { Rule::ByName } else { Rule::SameAs(first) };
-        let checked = rule.check(file.footer.schema.fields(), self.stored.fields());
-        checked.map_err(|error| error.context(&member.name))
+    fn rule(&self) -> Rule<'_> {
+        if self.unites_by_name {
+            return Rule::ByName;
+        }
+        let first = &self.members[self.first].name;
+        Rule::SameTable { first, remedy: ASK_FOR_UNION, may_widen: false }
     }
+
+    /// Fails unless `file` can be read through the data set's schema.
+    pub fn origins(&self, member: &Member, file: &OpenFile) -> Result<Origins> {
+        let (fields, stored) = (self.schema.fields(), self.stored_columns);
+        let columns = Columns { fields, stored, keys: &self.keys, rule: self.rule() };
+        let origins = columns.origins(file.footer.schema.fields(), &member.folders);
+        origins.map_err(|error| error.context(&member.name))
+    }
+}
+
+/// A damaged footer is left to the scans that reach it, which may skip it, unless all are damaged.
+fn first_sound(
+    members: &[Member],
+    commons: &Commons,
+    counters: &Counters,
+) -> Result<(usize, Arc<OpenFile>)> {
+    let mut damage = None;
+    for (number, member) in members.iter().enumerate() {
+        match member.describe(commons, counters) {
+            Ok(file) => return Ok((number, file)),
+            Err(error) if error.kind() == ErrorKind::Corrupt => damage = damage.or(Some(error)),
+            Err(error) => return Err(error),
+        }
+    }
+    Err(damage.unwrap_or_else(|| invalid("a data set needs at least one file")))
+}
+
+pub(super) fn columns_named(schema: &Schema, names: &[String]) -> Vec<usize> {
+    names.iter().filter_map(|name| Some(schema.column_with_name(name)?.0)).collect()
+}
+
+/// Whether a dictionary within the type has keys of 8 or 16 bits, which a batch can outgrow.
+fn has_narrow_keys(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::Dictionary(keys, values) => {
+            keys.primitive_width() < Some(4) || has_narrow_keys(values)
+        }
+        other => child_fields(other).iter().any(|child| has_narrow_keys(child.data_type())),
+    }
+}
+
+/// Fails unless every row of the file's own `column` has the value of its folder. Statistics
+/// usually settle that without reading the column.
+fn check_against_folder(member: &Member, view: &FileView, column: &FieldRef) -> Result<()> {
+    let (name, file) = (column.name(), &member.name);
+    let value = member.folders.value(column).map_err(|error| error.context(file))?;
+    let differs = Expr::column(name).is_distinct_from(Expr::scalar(&value)?);
+    let table = Table { view: view.clone(), counters: Arc::default() };
+    // Damage is for the scan that reads it to report.
+    let scan = table.scan().select([]).filter(differs).skip_damaged(drop);
+    if scan.threads(1).limit(1).count()? == 0 {
+        return Ok(());
+    }
+    Err(invalid(format!(
+        "{file}: the column {name:?} has values other than its folder's; {ASK_FOR_UNION}"
+    )))
 }
 
 impl Catalog for Files {
@@ -118,26 +226,27 @@ impl Catalog for Files {
         &self.counters
     }
 
+    fn folder_columns(&self) -> &[usize] {
+        &self.folder_columns
+    }
+
     fn constant(&self, file: usize, column: usize) -> Option<ArrayRef> {
-        let field = (column >= self.stored.fields().len()).then(|| self.schema.field(column))?;
-        let value = self.members[file].folders.value(field).ok()?;
-        Some(value.unwrap_or_else(|| new_null_array(field.data_type(), 1)))
+        let (folders, field) = (&self.members[file].folders, self.schema.field(column));
+        // A file that has no such folder may store the column.
+        let is_known = column >= self.stored_columns && folders.has(field.name());
+        is_known.then(|| folders.value(field).ok())?
     }
 
     fn open(&self, file: usize, counters: &Counters) -> Result<FileView> {
         let member = &self.members[file];
         let file = member.open(&self.commons, counters)?;
-        let (own, wanted) = (file.footer.schema.fields(), self.schema.fields());
-        let found = (!Arc::ptr_eq(&file.footer.schema, &self.schema)).then(|| {
-            self.check(member, &file)?;
-            origins(own, wanted, |field| member.folders.value(field))
-                .map_err(|error: Error| error.context(&member.name))
-        });
-        Ok(FileView {
-            stripes: member.stripes_of(&file).collect(),
-            origins: found.transpose()?,
-            file,
-        })
+        let view = FileView { stripes: member.stripes_of(&file).collect(), origins: None, file };
+        if Arc::ptr_eq(&view.file.footer.schema, &self.schema) {
+            return Ok(view);
+        }
+        let Origins { all, replaced } = self.origins(member, &view.file)?;
+        replaced.iter().try_for_each(|column| check_against_folder(member, &view, column))?;
+        Ok(FileView { origins: Some(all), ..view })
     }
 
     fn rows(&self) -> Result<Vec<u64>> {

@@ -1,40 +1,45 @@
 //! Whether a file can be read through a schema that is not its own.
 
 use std::collections::HashMap;
-use std::mem::discriminant;
-use std::sync::Arc;
 
-use arrow_array::ArrayRef;
 use arrow_schema::{DataType, Field, Fields};
 use dally_format::error::{Error, Result, invalid};
-use dally_format::values::null_array;
 
 use super::family::{Family, child_path};
-use crate::catalog::Origin;
-use crate::types::{entry_fields, list_item, unencoded};
+use crate::types::{are_synonyms, entry_fields, list_item, unencoded};
+
+/// What a data set or a conversion advises where a file is not the same table as the first.
+pub(super) const ASK_FOR_UNION: &str =
+    "to read files whose schemas differ, ask for a union by name";
 
 /// How far a file's fields may depart from those that are wanted.
 #[derive(Clone, Copy)]
-pub(crate) enum Rule<'a> {
-    /// From those of this file: only in metadata, in the names that writers give to the items of
-    /// lists and maps, and in having no nulls.
-    SameAs(&'a str),
+pub(super) enum Rule<'a> {
+    /// They mean the same table as those of the `first` file: they have the same names in the same
+    /// order, and their types differ only in how Arrow holds the values.
+    SameTable {
+        first: &'a str,
+        /// What an error advises.
+        remedy: &'a str,
+        /// Whether the wanted fields can still be widened, to allow nulls or unsorted maps.
+        may_widen: bool,
+    },
     /// Fields are matched by name, and may be missing, extra, or of another width.
     ByName,
 }
 
 /// Finds fields by name, with no index for as long as they are where they are expected.
-struct Finder<'a> {
+pub(super) struct Finder<'a> {
     fields: &'a Fields,
     places: Option<HashMap<&'a str, usize>>,
 }
 
 impl<'a> Finder<'a> {
-    fn new(fields: &'a Fields) -> Self {
+    pub fn new(fields: &'a Fields) -> Self {
         Self { fields, places: None }
     }
 
-    fn find(&mut self, name: &str, expected: usize) -> Option<usize> {
+    pub fn find(&mut self, name: &str, expected: usize) -> Option<usize> {
         let fields = self.fields;
         if fields.get(expected).is_some_and(|field| field.name() == name) {
             return Some(expected);
@@ -44,35 +49,27 @@ impl<'a> Finder<'a> {
     }
 }
 
-/// Where a file with the `stored` columns has each of those `wanted`. A column that it lacks takes
-/// the value that `constant` gives, or null.
-pub(crate) fn origins(
-    stored: &Fields,
-    wanted: &Fields,
-    constant: impl Fn(&Field) -> Result<Option<ArrayRef>>,
-) -> Result<Arc<[Origin]>> {
-    let mut finder = Finder::new(stored);
-    let origin = |(place, field): (usize, &Arc<Field>)| match finder.find(field.name(), place) {
-        Some(place) => Ok(Origin::Stored(place)),
-        None => constant(field)?
-            .map_or_else(|| null_array(field.data_type(), 1), Ok)
-            .map(Origin::Constant),
-    };
-    wanted.iter().enumerate().map(origin).collect()
-}
-
 impl Rule<'_> {
     /// Fails with the path of the first field that breaks the rule.
     pub fn check(self, stored: &Fields, wanted: &Fields) -> Result<()> {
         self.fields(stored, wanted, "")
     }
 
-    fn mismatch(self, path: &str, here: &str, there: &str) -> Error {
+    /// As [`check`](Self::check), for one column.
+    pub fn check_column(self, stored: &Field, wanted: &Field) -> Result<()> {
+        self.field(stored, wanted, wanted.name())
+    }
+
+    /// Whether the wanted fields must hold the file's values as they are.
+    fn is_final(self) -> bool {
+        !matches!(self, Self::SameTable { may_widen: true, .. })
+    }
+
+    pub fn mismatch(self, path: &str, here: &str, there: &str) -> Error {
         invalid(match self {
-            Self::SameAs(first) => format!(
-                "field {path:?} is {here}, but {there} in {first}; \
-                 to read files whose schemas differ, ask for a union by name"
-            ),
+            Self::SameTable { first, remedy, .. } => {
+                format!("field {path:?} is {here}, but {there} in {first}; {remedy}")
+            }
             Self::ByName => format!("field {path:?} is {here}, but {there} in the table's schema"),
         })
     }
@@ -81,7 +78,7 @@ impl Rule<'_> {
         if stored == wanted {
             return Ok(());
         }
-        let (mut finder, is_strict) = (Finder::new(stored), matches!(self, Self::SameAs(_)));
+        let (mut finder, is_strict) = (Finder::new(stored), matches!(self, Self::SameTable { .. }));
         let mut moved = None;
         for (place, field) in wanted.iter().enumerate() {
             let path = child_path(parent, field.name());
@@ -114,7 +111,7 @@ impl Rule<'_> {
 
     fn field(self, stored: &Field, wanted: &Field, path: &str) -> Result<()> {
         self.data_type(stored.data_type(), wanted.data_type(), path)?;
-        if stored.is_nullable() && !wanted.is_nullable() {
+        if self.is_final() && stored.is_nullable() && !wanted.is_nullable() {
             return Err(self.mismatch(path, "nullable", "not nullable"));
         }
         Ok(())
@@ -123,11 +120,12 @@ impl Rule<'_> {
     fn data_type(self, stored: &DataType, wanted: &DataType, path: &str) -> Result<()> {
         use DataType::*;
         let mismatch = || Err(self.mismatch(path, &stored.to_string(), &wanted.to_string()));
-        let may_widen = matches!(self, Self::ByName);
         match (stored, wanted) {
-            _ if stored == wanted => Ok(()),
+            _ if are_synonyms(stored, wanted) => Ok(()),
             (Struct(stored), Struct(wanted)) => self.fields(stored, wanted, path),
-            (Map(stored, is_sorted), Map(wanted, needs_order)) if is_sorted >= needs_order => {
+            (Map(stored, is_sorted), Map(wanted, needs_order))
+                if is_sorted >= needs_order || !self.is_final() =>
+            {
                 let Some((stored, wanted)) = entry_fields(stored).zip(entry_fields(wanted)) else {
                     return mismatch();
                 };
@@ -137,12 +135,11 @@ impl Rule<'_> {
             (Map(..), _) => mismatch(),
             (FixedSizeList(_, a), FixedSizeList(_, b)) if a != b => mismatch(),
             _ if let Some((item, wanted_item)) = list_item(stored).zip(list_item(wanted)) => {
-                let is_allowed = may_widen || discriminant(stored) == discriminant(wanted);
-                if is_allowed { self.field(item, wanted_item, path) } else { mismatch() }
+                self.field(item, wanted_item, path)
             }
-            _ if !may_widen => mismatch(),
-            (Null, _) => Ok(()),
             (Dictionary(_, stored), Dictionary(_, wanted)) => self.data_type(stored, wanted, path),
+            _ if !matches!(self, Self::ByName) => mismatch(),
+            (Null, _) => Ok(()),
             (Dictionary(..) | RunEndEncoded(..), _) => {
                 self.data_type(unencoded(stored), wanted, path)
             }

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
-use arrow_array::{Array, ArrayRef, StringArray};
+use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, StringArray};
 use arrow_cast::parse::{
     parse_interval_month_day_nano, string_to_datetime, string_to_time_nanoseconds,
 };
 use arrow_cast::{CastOptions, cast, cast_with_options};
-use arrow_schema::{DataType, Field, IntervalUnit, Schema, SchemaRef};
+use arrow_schema::{DataType, Field, FieldRef, Fields, IntervalUnit, Schema, SchemaRef};
 use chrono::Utc;
 use dally_format::error::{Error, Result, invalid};
+use dally_format::values::null_array;
 use percent_encoding::percent_decode_str;
 
 use crate::expr::number::Number;
@@ -47,13 +48,25 @@ impl Folders {
         Self(pairs)
     }
 
+    pub fn has(&self, key: &str) -> bool {
+        self.0.iter().any(|(own, _)| own == key)
+    }
+
     fn text(&self, key: &str) -> Option<&str> {
         self.0.iter().find(|(own, _)| own == key)?.1.as_deref()
     }
 
-    /// The value for `field`, unless it is null.
-    pub fn value(&self, field: &Field) -> Result<Option<ArrayRef>> {
-        let Some(text) = self.text(field.name()) else { return Ok(None) };
+    /// The one value for `field`, which is null if there is no such folder.
+    pub fn value(&self, field: &Field) -> Result<ArrayRef> {
+        let Some(text) = self.text(field.name()) else {
+            if !field.is_nullable() {
+                let name = field.name();
+                return Err(invalid(format!(
+                    "no folder gives {name:?} a value, and it cannot be null"
+                )));
+            }
+            return null_array(field.data_type(), 1);
+        };
         let exact = CastOptions { safe: false, ..Default::default() };
         let value = cast_with_options(&StringArray::from(vec![text]), field.data_type(), &exact);
         let locate = |error: Error| error.context(format!("folder {}={text}", field.name()));
@@ -62,7 +75,7 @@ impl Folders {
             let cause = format!("{} cannot hold this value exactly", field.data_type());
             return Err(locate(invalid(cause)));
         }
-        Ok(Some(value))
+        Ok(value)
     }
 }
 
@@ -123,26 +136,52 @@ fn infer(values: &StringArray) -> DataType {
     [DataType::Int64, DataType::Date32].into_iter().find(fits).unwrap_or(DataType::Utf8)
 }
 
+/// The keys of all these folders, in the order in which they first appear.
+pub(super) fn keys<'a>(files: impl Iterator<Item = &'a Folders>) -> Vec<String> {
+    let mut keys = Vec::new();
+    for (key, _) in files.flat_map(|folders| &folders.0) {
+        if !keys.contains(key) {
+            keys.push(key.clone());
+        }
+    }
+    keys
+}
+
+/// The `fields` that are not named like one of these keys.
+pub(super) fn without(keys: &[String], fields: &[FieldRef]) -> Fields {
+    fields.iter().filter(|field| !keys.contains(field.name())).cloned().collect()
+}
+
+/// The column that `key` makes, with a row for each file.
+fn column<'a>(key: &str, files: impl Iterator<Item = &'a Folders>) -> (Field, StringArray) {
+    let values = files.map(|folders| folders.text(key)).collect();
+    (Field::new(key, infer(&values), true), values)
+}
+
 /// `stored`, followed by a column for each key that it does not have already.
 pub(super) fn with_folder_columns<'a>(
     stored: &SchemaRef,
     files: impl Iterator<Item = &'a Folders> + Clone,
 ) -> SchemaRef {
-    let mut keys: Vec<&String> = Vec::new();
-    for (key, _) in files.clone().flat_map(|folders| &folders.0) {
-        if !keys.contains(&key) {
-            keys.push(key);
-        }
-    }
+    let mut keys = keys(files.clone());
     keys.retain(|key| stored.column_with_name(key).is_none());
     if keys.is_empty() {
         return stored.clone();
     }
-    let field = |key: &String| {
-        let values = files.clone().map(|folders| folders.text(key)).collect();
-        Arc::new(Field::new(key, infer(&values), true))
-    };
-    let fields: Vec<_> =
-        stored.fields().iter().cloned().chain(keys.into_iter().map(field)).collect();
+    let added = keys.iter().map(|key| Arc::new(column(key, files.clone()).0));
+    let fields: Vec<_> = stored.fields().iter().cloned().chain(added).collect();
     Arc::new(Schema::new_with_metadata(fields, stored.metadata().clone()))
+}
+
+/// A row for each of these paths, with the values of its `key=value` folders.
+pub fn folder_values(paths: &[&str]) -> Result<RecordBatch> {
+    let files: Vec<_> = paths.iter().map(|path| Folders::of(path)).collect();
+    let (mut fields, mut columns) = (Vec::new(), Vec::new());
+    for key in keys(files.iter()) {
+        let (field, text) = column(&key, files.iter());
+        columns.push(cast(&text, field.data_type())?);
+        fields.push(field);
+    }
+    let options = RecordBatchOptions::new().with_row_count(Some(paths.len()));
+    Ok(RecordBatch::try_new_with_options(Schema::new(fields).into(), columns, &options)?)
 }

@@ -1,7 +1,9 @@
 //! Many files as one table.
 //!
 //! Paths are listed once (`listing`, `remote`, `walk`). Each file is a `member`, which is opened
-//! when a scan reaches it and leaves its footer behind. `fit` and `unify` relate their schemas.
+//! when a scan reaches it and leaves its footer behind. `fit` says whether its schema belongs
+//! to the table, `origins` where it has each column, and `unify` which types hold several files'.
+//! `join` applies the same rules to the files of a merge or a conversion.
 
 mod engine;
 pub(crate) mod family;
@@ -9,9 +11,11 @@ mod files;
 mod fit;
 mod footers;
 mod hive;
+mod join;
 mod listing;
 mod member;
 mod options;
+mod origins;
 mod partition;
 mod paths;
 mod pattern;
@@ -32,6 +36,8 @@ use dally_format::error::Result;
 
 pub use self::engine::{locate_files, scan_as, stripe_ranges};
 use self::files::Files;
+pub use self::hive::folder_values;
+pub use self::join::{FolderUse, Joined, Joiner};
 pub use self::options::DatasetOptions;
 pub use self::paths::PathOrUrl;
 use self::paths::owned;
@@ -44,8 +50,8 @@ use crate::{IoStats, KeyCoverage, Scan};
 
 /// Dally files that are read as one table.
 ///
-/// Opening lists the files and reads the first footer. Scans open the others as they near them,
-/// and leave their footers for the next scan; no file stays open. A file that is replaced after it
+/// Opening lists the files and reads the first sound footer. Scans open the others as they near
+/// them, and leave their footers for the next scan; no file stays open. A file that is replaced after it
 /// was first read is an error, so open the data set again to see changes.
 ///
 /// A data set is cheap to clone, and any number of threads can scan it at once.

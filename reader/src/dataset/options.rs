@@ -40,7 +40,8 @@ impl DatasetOptions {
     /// Whether the files' schemas may differ. If so, all footers are read at once: fields are
     /// matched by name, missing ones are null, and types are widened.
     ///
-    /// By default the schema is the first file's, and a file that differs is an error.
+    /// By default the files must mean the same table: they may differ only in how Arrow holds the
+    /// values, as `Utf8` does from `Utf8View`.
     pub fn union_by_name(self, union: bool) -> Self {
         Self { unites_by_name: union, ..self }
     }

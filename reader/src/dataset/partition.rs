@@ -58,7 +58,7 @@ impl Catalog for OnePartition {
 
     fn open(&self, file: usize, counters: &Counters) -> Result<FileView> {
         let table = Table { view: self.all.open(file, counters)?, counters: Arc::default() };
-        let (name, first) = (&self.all.members[file].name, &self.all.members[0].name);
+        let (name, first) = (&self.all.members[file].name, &self.all.members[self.all.first].name);
         // By now the first footer is kept, so a failure here would always come again.
         let rule = self.rule.get_or_init(|| self.all.partitioning());
         let (rule, partitions) = (rule.as_ref().map_err(Clone::clone)?, table.partitions()?);

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef, Fields, Metadata, Schema, SchemaRef, TimeUnit};
 use dally_format::error::{Error, Result, invalid};
+use dally_format::values::child_fields;
 
 use super::family::{Family, child_path, tick};
 use crate::types::{entry_fields, list_item, unencoded};
@@ -25,7 +26,7 @@ pub fn unify_schemas(schemas: &[(&str, SchemaRef)]) -> Result<SchemaRef> {
     Ok(Arc::new(Schema::new_with_metadata(fields(&lists, "")?, metadata)))
 }
 
-fn common_metadata<'a>(all: impl Iterator<Item = &'a Metadata> + Clone) -> Metadata {
+pub(super) fn common_metadata<'a>(all: impl Iterator<Item = &'a Metadata> + Clone) -> Metadata {
     let first = all.clone().next().into_iter().flat_map(|first| first.iter());
     let common = first.filter(|(key, value)| all.clone().all(|one| one.get(key) == Some(*value)));
     common.map(|(key, value)| (key.clone(), value.clone())).collect()
@@ -34,6 +35,19 @@ fn common_metadata<'a>(all: impl Iterator<Item = &'a Metadata> + Clone) -> Metad
 fn sole<'a, T: PartialEq>(seen: &[Seen<'a, T>]) -> Option<&'a T> {
     let (_, first) = *seen.first()?;
     seen.iter().all(|(_, other)| *other == first).then_some(first)
+}
+
+/// Whether each dictionary within `fields` is ordered, which Arrow's equality overlooks.
+pub(super) fn dictionary_orders<'a>(fields: impl IntoIterator<Item = &'a FieldRef>) -> Vec<bool> {
+    let within = |field: &FieldRef| {
+        let inner = dictionary_orders(child_fields(unencoded(field.data_type())));
+        field.dict_is_ordered().into_iter().chain(inner)
+    };
+    fields.into_iter().flat_map(within).collect()
+}
+
+fn all_equal<T: PartialEq>(mut items: impl Iterator<Item = T>) -> bool {
+    items.next().is_none_or(|first| items.all(|other| other == first))
 }
 
 /// One part of each type, if all have it.
@@ -45,11 +59,25 @@ fn parts<'a, T>(
 }
 
 fn fields(lists: &[Seen<Fields>], parent: &str) -> Result<Fields> {
-    if let Some(fields) = sole(lists) {
+    let orders = lists.iter().map(|(_, list)| dictionary_orders(*list));
+    if let Some(fields) = sole(lists).filter(|_| all_equal(orders)) {
         return Ok(fields.clone());
     }
+    let unify = |group: &Vec<Seen<FieldRef>>| {
+        field(group, group.len() < lists.len(), &child_path(parent, group[0].1.name()))
+    };
+    namesakes(lists, parent)?.iter().map(unify).collect()
+}
+
+/// The fields of each name. A name may repeat only if all lists have the same names.
+fn namesakes<'a>(lists: &[Seen<'a, Fields>], parent: &str) -> Result<Vec<Vec<Seen<'a, FieldRef>>>> {
+    let names = lists.iter().map(|(_, list)| Vec::from_iter(list.iter().map(|field| field.name())));
+    if let Some((_, first)) = lists.first().filter(|_| all_equal(names)) {
+        let at = |place| lists.iter().map(|&(file, list)| (file, &list[place])).collect();
+        return Ok((0..first.len()).map(at).collect());
+    }
     let (mut groups, mut places) = (Vec::<Vec<Seen<FieldRef>>>::new(), HashMap::new());
-    for (file, list) in lists {
+    for &(file, list) in lists {
         let mut names = HashSet::new();
         for field in list.iter() {
             if !names.insert(field.name()) {
@@ -63,26 +91,28 @@ fn fields(lists: &[Seen<Fields>], parent: &str) -> Result<Fields> {
             groups[place].push((file, field));
         }
     }
-    let unify = |group: &Vec<Seen<FieldRef>>| {
-        field(group, group.len() < lists.len(), &child_path(parent, group[0].1.name()))
-    };
-    groups.iter().map(unify).collect()
+    Ok(groups)
 }
 
-fn field(seen: &[Seen<FieldRef>], is_ever_missing: bool, path: &str) -> Result<FieldRef> {
+pub(super) fn field(
+    seen: &[Seen<FieldRef>],
+    is_ever_missing: bool,
+    path: &str,
+) -> Result<FieldRef> {
     let all = || seen.iter().map(|(_, field)| *field);
     let is_typed = |field: &Field| !field.data_type().is_null();
     let typed = seen.iter().filter(|(_, field)| is_typed(field));
     let types: Vec<_> = typed.clone().map(|(file, field)| (*file, field.data_type())).collect();
     let is_nullable = is_ever_missing || all().any(|field| field.is_nullable() || !is_typed(field));
     let mut metadata = common_metadata(typed.clone().map(|(_, field)| field.metadata()));
-    if sole(&types).is_none() {
+    let data_type = data_type(&types, path)?;
+    if types.iter().all(|(_, own)| **own != data_type) {
         // An extension type prescribes its storage.
         metadata.remove(arrow_schema::extension::EXTENSION_TYPE_NAME_KEY);
         metadata.remove(arrow_schema::extension::EXTENSION_TYPE_METADATA_KEY);
     }
     let is_ordered = typed.clone().all(|(_, field)| field.dict_is_ordered() == Some(true));
-    let field = Field::new(seen[0].1.name(), data_type(&types, path)?, is_nullable);
+    let field = Field::new(seen[0].1.name(), data_type, is_nullable);
     let is_ordered = is_ordered && !types.is_empty();
     Ok(Arc::new(field.with_metadata(metadata).with_dict_is_ordered(is_ordered)))
 }
@@ -93,7 +123,9 @@ fn conflict(path: &str, (earlier, old): Seen<DataType>, (file, new): Seen<DataTy
 
 fn data_type(types: &[Seen<DataType>], path: &str) -> Result<DataType> {
     use DataType::*;
-    if types.is_empty() || sole(types).is_some() {
+    let orders = types.iter().map(|(_, one)| dictionary_orders(child_fields(one)));
+    let is_sole = sole(types).is_some() && all_equal(orders);
+    if types.is_empty() || is_sole {
         return Ok(sole(types).cloned().unwrap_or(Null));
     }
     let plain = types.iter().map(|(file, data_type)| (*file, unencoded(data_type)));

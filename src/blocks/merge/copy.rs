@@ -8,14 +8,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
 
+use arrow_schema::SchemaRef;
 use bytes::Bytes;
 use dally_format::blocks::PartitionIndex;
-use dally_format::error::invalid;
 use dally_format::metadata::StripeEntry;
 use dally_reader::blocks::RawStripes;
 use dally_writer::Framer;
 
-use super::difference::{self, Difference};
 use super::inputs::{Input, Inputs};
 use super::remote::{small_and_remote, together};
 use crate::Result;
@@ -32,12 +31,12 @@ pub(super) struct Copier<W: Write> {
 impl<W: Write> Copier<W> {
     pub fn new(
         inputs: Inputs,
+        schema: SchemaRef,
         buffer_bytes: u64,
         sink: impl FnOnce() -> Result<W>,
     ) -> Result<Self> {
-        check_schemas(&inputs)?;
         let index = inputs.partitioning().cloned().map(PartitionIndex::new);
-        let framer = Framer::new(sink()?, inputs.all[0].schema.clone())?;
+        let framer = Framer::new(sink()?, schema)?;
         Ok(Self { filler: Filler::start(inputs, buffer_bytes)?, framer, index })
     }
 
@@ -54,21 +53,6 @@ impl<W: Write> Copier<W> {
         self.index.iter().for_each(|index| index.write(self.framer.footer()));
         self.framer.finish()
     }
-}
-
-fn check_schemas(inputs: &Inputs) -> Result<()> {
-    let first = &inputs.all[0];
-    for input in inputs.all.iter().filter(|input| !Arc::ptr_eq(&input.schema, &first.schema)) {
-        let found = difference::between(first.schema.fields(), input.schema.fields());
-        if let Some(Difference { path, ours, theirs }) = found {
-            return Err(invalid(format!(
-                "{}: field {path:?} is {theirs}, but in {} it is {ours}; only a rewrite can merge \
-                 files whose schemas differ",
-                input.name, first.name
-            )));
-        }
-    }
-    Ok(())
 }
 
 /// The background thread.

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use dally_format::error::invalid;
+use dally_format::metadata::schema;
 use dally_reader::blocks::RawStripes;
+use dally_reader::{FolderUse, Joined, Joiner};
 
 use super::remote::{REMOTE_AT_ONCE, together};
 use crate::{Error, ErrorKind, Partitioning, Result, Table};
@@ -14,6 +16,9 @@ use crate::{Error, ErrorKind, Partitioning, Result, Table};
 /// remote one the end of its file.
 const KEPT_LOCAL: usize = 64;
 const KEPT_REMOTE: usize = 256;
+/// Local inputs keep at most one in this many of the descriptors that the process may open.
+#[cfg(unix)]
+const DESCRIPTOR_SHARE: u64 = 8;
 
 pub(super) type Open = Arc<dyn Fn(usize) -> Result<Table> + Send + Sync>;
 
@@ -21,6 +26,7 @@ pub(super) type Open = Arc<dyn Fn(usize) -> Result<Table> + Send + Sync>;
 pub(super) struct Input {
     pub name: String,
     pub schema: SchemaRef,
+    fingerprint: u64,
     partitioning: Option<Partitioning>,
     /// The partition of each stripe, if there is a partitioning.
     pub owners: Vec<u32>,
@@ -49,6 +55,14 @@ pub(super) struct Inputs {
     open: Open,
 }
 
+fn kept_local() -> usize {
+    #[cfg(unix)]
+    if let Some(limit) = rustix::process::getrlimit(rustix::process::Resource::Nofile).current {
+        return (limit / DESCRIPTOR_SHARE).min(KEPT_LOCAL as u64) as usize;
+    }
+    KEPT_LOCAL
+}
+
 fn digest(stripes: &RawStripes) -> u64 {
     let mut hasher = DefaultHasher::new();
     (&stripes.footer().schema, &stripes.footer().sections).hash(&mut hasher);
@@ -59,33 +73,35 @@ fn digest(stripes: &RawStripes) -> u64 {
 }
 
 impl Inputs {
-    pub fn survey(count: usize, open: Open) -> Result<Self> {
+    /// The inputs, and the table that they make.
+    pub fn survey(count: usize, open: Open, unites_by_name: bool) -> Result<(Self, Joined)> {
         if count == 0 {
             return Err(invalid("a merge needs at least one input"));
         }
         let (mut inputs, mut at_once) = (Self { all: Vec::with_capacity(count), open }, 1);
+        let mut joiner = Joiner::new(unites_by_name, FolderUse::Fill)
+            .remedy("only a rewrite can merge files whose schemas differ");
         while inputs.all.len() < count {
             let start = inputs.all.len();
             for table in together(start..count.min(start + at_once), &*inputs.open) {
                 let stripes = RawStripes(table?);
                 at_once = if stripes.is_remote() { REMOTE_AT_ONCE } else { 1 };
+                joiner.add(&stripes.name(), &stripes.footer().schema);
                 inputs.add(stripes)?;
             }
         }
-        Ok(inputs)
+        Ok((inputs, joiner.finish()?))
     }
 
     fn add(&mut self, stripes: RawStripes) -> Result<()> {
         let (schema, last) = (stripes.0.schema(), self.all.last().map(|last| &last.schema));
-        let most_kept = if stripes.is_remote() { KEPT_REMOTE } else { KEPT_LOCAL };
+        let most_kept = if stripes.is_remote() { KEPT_REMOTE } else { kept_local() };
         let index = stripes.partition_index()?;
         let (partitioning, owners) = index.map(|index| (index.partitioning, index.owners)).unzip();
         let input = Input {
             name: stripes.name(),
-            schema: last
-                .filter(|last| **last == schema && same_order(last, &schema))
-                .cloned()
-                .unwrap_or(schema),
+            schema: last.filter(|last| **last == schema).cloned().unwrap_or(schema),
+            fingerprint: stripes.footer().fingerprint,
             partitioning,
             owners: owners.unwrap_or_default(),
             remote_lengths: stripes
@@ -97,6 +113,12 @@ impl Inputs {
         };
         self.all.push(input);
         Ok(())
+    }
+
+    /// Whether the stripes of all belong in a file with this schema as they are.
+    pub fn are_stored_as(&self, schema: &SchemaRef) -> Result<bool> {
+        let (_, fingerprint) = schema::write(schema)?;
+        Ok(self.all.iter().all(|input| input.fingerprint == fingerprint))
     }
 
     pub fn rows(&self) -> u64 {
@@ -125,9 +147,4 @@ impl Inputs {
         }
         Ok(stripes.0)
     }
-}
-
-/// Arrow's equality overlooks whether a dictionary is ordered.
-fn same_order(ours: &SchemaRef, theirs: &SchemaRef) -> bool {
-    super::difference::between(ours.fields(), theirs.fields()).is_none()
 }

@@ -1,7 +1,6 @@
 //! Joining files into one.
 
 mod copy;
-mod difference;
 mod inputs;
 mod remote;
 mod rewrite;
@@ -20,8 +19,9 @@ use crate::{Error, Result, Table, WriteOptions};
 
 /// Joins files, in the order given, by copying their stripes and writing only a new footer.
 ///
-/// Every stripe's checksum is verified. The inputs must have the same fields, but their maps may
-/// have different keys. If all are partitioned alike the output is too, and otherwise it is an
+/// Every stripe's checksum is verified. The inputs must mean the same table, but their maps may
+/// have different keys. Where they hold it in different types, such as `Utf8` and `Utf8View`, the
+/// rows are written anew. If all are partitioned alike the output is too, and otherwise it is an
 /// ordinary table.
 ///
 /// ```
@@ -101,14 +101,15 @@ impl Merge {
 
     /// Checks all inputs before it asks for the sink.
     fn work<W: Write>(&self, sink: impl FnOnce() -> Result<W>) -> Result<Work<W>> {
-        let inputs = Inputs::survey(self.count, self.open.clone())?;
+        let (inputs, joined) =
+            Inputs::survey(self.count, self.open.clone(), self.rewrite.is_some())?;
         let (total_rows, had_partitions) = (inputs.rows(), inputs.any_is_partitioned());
         let buffer_bytes = self.buffer_bytes as u64;
-        let method = match &self.rewrite {
-            None => Method::Copy(Copier::new(inputs, buffer_bytes, sink)?.into()),
-            Some(options) => {
-                Method::Rewrite(Rewriter::new(inputs, buffer_bytes, options.clone(), sink)?.into())
-            }
+        let method = if self.rewrite.is_none() && inputs.are_stored_as(joined.schema())? {
+            Method::Copy(Copier::new(inputs, joined.schema().clone(), buffer_bytes, sink)?.into())
+        } else {
+            let options = self.rewrite.clone().unwrap_or_default();
+            Method::Rewrite(Rewriter::new(inputs, joined, buffer_bytes, options, sink)?.into())
         };
         Ok(Work { method, total_rows, had_partitions })
     }

@@ -5,8 +5,8 @@ use std::io::Write;
 
 use arrow_array::RecordBatch;
 use dally_format::blocks::PartitionIndex;
+use dally_reader::Joined;
 use dally_reader::blocks::RawStripes;
-use dally_reader::{scan_as, unify_schemas};
 use dally_writer::{Framer, StripeBuilder};
 
 use super::inputs::Inputs;
@@ -34,9 +34,10 @@ fn pieces(inputs: &Inputs, keeps_partitions: bool) -> Pieces {
 
 pub(super) struct Rewriter<W: Write> {
     inputs: Inputs,
+    joined: Joined,
     pieces: Pieces,
-    /// Those that are open and come next, each with its partition.
-    opened: VecDeque<(u32, Table)>,
+    /// Those that are open and come next, each with its partition and its input.
+    opened: VecDeque<((u32, usize), Table)>,
     buffer_bytes: u64,
     /// The one being written.
     partition: u32,
@@ -49,12 +50,12 @@ pub(super) struct Rewriter<W: Write> {
 impl<W: Write> Rewriter<W> {
     pub fn new(
         inputs: Inputs,
+        joined: Joined,
         buffer_bytes: u64,
         options: WriteOptions,
         sink: impl FnOnce() -> Result<W>,
     ) -> Result<Self> {
-        let named = inputs.all.iter().map(|input| (input.name.as_str(), input.schema.clone()));
-        let schema = unify_schemas(&named.collect::<Vec<_>>())?;
+        let schema = joined.schema().clone();
         let keeps = |partitioning: &&Partitioning| {
             inputs.all.iter().all(|input| partitioning.survives_cast(&input.schema, &schema))
         };
@@ -63,7 +64,18 @@ impl<W: Write> Rewriter<W> {
         let framer = Framer::new(sink()?, schema)?;
         let pieces = pieces(&inputs, index.is_some());
         let (opened, partition, batches) = Default::default();
-        Ok(Self { inputs, pieces, opened, buffer_bytes, partition, batches, stripe, framer, index })
+        Ok(Self {
+            inputs,
+            joined,
+            pieces,
+            opened,
+            buffer_bytes,
+            partition,
+            batches,
+            stripe,
+            framer,
+            index,
+        })
     }
 
     /// Opens the next piece, or fetches several small remote ones so that they share one wait.
@@ -78,7 +90,7 @@ impl<W: Write> Rewriter<W> {
             if let Some(stripes) = stripes {
                 table = table.stripes(stripes.iter().copied())?;
             }
-            Ok((*partition, if count > 1 { RawStripes(table).preload()? } else { table }))
+            Ok(((*partition, *input), if count > 1 { RawStripes(table).preload()? } else { table }))
         });
         self.opened = opened.into_iter().collect::<Result<_>>()?;
         Ok(())
@@ -93,14 +105,14 @@ impl<W: Write> Rewriter<W> {
             if self.opened.is_empty() {
                 self.open_more()?;
             }
-            let Some((partition, table)) = self.opened.pop_front() else {
+            let Some(((partition, input), table)) = self.opened.pop_front() else {
                 return self.end_stripe().map(|()| None);
             };
             if partition != self.partition {
                 self.end_stripe()?;
                 self.partition = partition;
             }
-            let scan = scan_as(&table, self.framer.footer().schema.clone())?;
+            let scan = self.joined.scan(input, &table)?;
             self.batches = Some(scan.memory(READ_AHEAD_BYTES).batches()?);
         }
     }

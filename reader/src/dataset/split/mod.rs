@@ -6,12 +6,12 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_schema::{Schema, SchemaRef};
+use arrow_schema::SchemaRef;
 use dally_format::error::Result;
 use dally_format::metadata::{StripeEntry, schema};
 
-use super::files::Files;
-use super::hive::Folders;
+use super::files::{Files, columns_named};
+use super::hive::{self, Folders};
 use super::member::{Commons, Member};
 use super::place::{Locator, Place};
 use super::{Dataset, DatasetOptions};
@@ -71,7 +71,7 @@ fn divide(stripes: &[StripeEntry], target: u64) -> Vec<Range<usize>> {
 pub(super) fn splits(files: &Files, target: u64) -> Result<Vec<Split>> {
     let schema: Arc<[u8]> = schema::write(&files.schema)?.0.into();
     let of_files = files.describe(|member, file| {
-        files.check(member, file)?;
+        files.origins(member, file)?;
         let own = member.stripes_of(file);
         let stripes = &file.footer.stripes[own.clone()];
         let split = |run: Range<usize>| Split {
@@ -84,7 +84,7 @@ pub(super) fn splits(files: &Files, target: u64) -> Result<Vec<Split>> {
             bytes: stripes[run].iter().map(|stripe| stripe.length).sum(),
             folders: member.folders.clone(),
             schema: schema.clone(),
-            stored_columns: files.stored.fields().len(),
+            stored_columns: files.stored_columns,
         };
         Ok(divide(stripes, target).into_iter().map(split).collect::<Vec<_>>())
     })?;
@@ -118,7 +118,9 @@ impl Split {
     /// `options`, only those that say how to reach the file apply.
     pub fn open(&self, options: DatasetOptions) -> Result<Dataset> {
         let schema: SchemaRef = schema::read(&self.schema)?.0.into();
-        let stored = schema.fields().iter().take(self.stored_columns).cloned();
+        let stored_columns = self.stored_columns.min(schema.fields().len());
+        let mut keys = hive::keys([&self.folders].into_iter());
+        keys.extend(schema.fields()[stored_columns..].iter().map(|field| field.name().clone()));
         let place = Place::from_locator(&self.locator, &options)?;
         let mut member = Member::new(place, self.folders.clone());
         (member.stripes, member.identity) = (Some(self.stripes()), self.identity.into());
@@ -127,7 +129,10 @@ impl Split {
             members: vec![member],
             commons: Commons::new(options),
             counters: Arc::default(),
-            stored: Arc::new(Schema::new(stored.collect::<Vec<_>>())),
+            stored_columns,
+            first: 0,
+            folder_columns: columns_named(&schema, &keys),
+            keys,
             schema,
             unites_by_name: true,
             is_remote: self.is_remote,

@@ -193,6 +193,23 @@ fn strings_spell_bytes_in_values_and_in_keys() {
 }
 
 #[test]
+fn a_fixed_size_id_is_found_as_it_is_printed() {
+    let ids = FixedSizeBinaryArray::try_from_iter([*b"ab", [0xAB, 0x01]].iter()).unwrap();
+    let cases: [(&str, &[usize]); 5] = [
+        ("x = 'ab01'", &[1]),
+        ("x <> 'AB01'", &[0]),
+        ("x IN ('6162', 'ab01')", &[0, 1]),
+        ("x = 'ab'", &[0]),
+        (r"x = '\xAB\x01'", &[1]),
+    ];
+    check(ids.clone(), &cases);
+    check(maps_of(Arc::new(ids)), &[("map_contains(x, 'ab01')", &[1])]);
+    let uuids = FixedSizeBinaryArray::try_from_iter([[0; 16], [0xAB; 16]].iter()).unwrap();
+    check(uuids, &[(&format!("x = '{0}' AND x = '{0}'::UUID", "ab".repeat(16)), &[1])]);
+    check(BinaryArray::from_vec(vec![b"ab01", b"\xAB\x01"]), &[("x = 'ab01'", &[0])]);
+}
+
+#[test]
 fn a_missing_key_a_null_value_and_a_null_map_differ() {
     check(
         maps(),
