@@ -3,7 +3,6 @@
 #![forbid(unsafe_code)]
 
 mod background;
-mod combine;
 mod commands;
 mod dictionary;
 mod export;

@@ -13,7 +13,7 @@ use crate::place;
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Joining files")]
 pub struct JoinOptions {
-    /// Let the schemas of Dally files differ: match fields by name, add nulls and widen types
+    /// Let the schemas of Dally, Parquet and Arrow files differ: match fields by name, add nulls and widen types
     #[arg(long)]
     pub union_by_name: bool,
     /// Make no columns of key=value folders

@@ -38,7 +38,7 @@ impl Merge {
         if !files.iter().map(|file| keyed_folders(file)).all(|own| own == keyed_folders(&files[0]))
         {
             terminal::tell(
-                "note: merging leaves out the values of key=value folders; `dally convert` keeps them",
+                "note: merging makes no new columns of key=value folders; `dally convert` does",
             );
         }
         let mut merge = dally::Merge::new(files, |path| {

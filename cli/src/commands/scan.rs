@@ -9,7 +9,7 @@ use std::time::Instant;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use dally::internal::inspect;
-use dally::{IoCounts, IoMode, IoStats};
+use dally::{Damage, IoCounts, IoMode, IoStats};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
@@ -51,7 +51,7 @@ pub struct Scan {
     /// Read columns after the filter and only where needed, or whole and at once
     #[arg(long, value_name = "MODE", default_value = "deferred", help_heading = "Reading")]
     io: Io,
-    /// Leave out damaged stripes and name each on standard error, instead of failing
+    /// Leave out damaged stripes and files and name each on standard error, instead of failing
     #[arg(long, help_heading = "Reading")]
     skip_damaged: bool,
     #[command(flatten)]
@@ -80,6 +80,22 @@ enum RowFormat {
     None,
 }
 
+/// What `--skip-damaged` has left out. How many rows a skipped file had is not known.
+#[derive(Default)]
+struct Skipped {
+    rows: AtomicU64,
+    files: AtomicU64,
+}
+
+impl Skipped {
+    fn report(&self, damage: &Damage) {
+        self.rows.fetch_add(damage.num_rows(), Relaxed);
+        self.files.fetch_add(damage.stripe().is_none().into(), Relaxed);
+        let what = damage.stripe().map_or("a file".into(), |_| counted(damage.num_rows(), "row"));
+        terminal::tell(format_args!("skipped {what}: {damage}"));
+    }
+}
+
 impl Scan {
     pub fn run(self) -> Result<()> {
         self.check_outputs()?;
@@ -87,16 +103,10 @@ impl Scan {
         let (dataset, scan) = self.query.open(&self.paths)?;
         let mode = if self.io == Io::Eager { IoMode::Eager } else { IoMode::Deferred };
         let mut scan = scan.io(mode);
-        let skipped_rows = Arc::new(AtomicU64::new(0));
+        let skipped = Arc::<Skipped>::default();
         if self.skip_damaged {
-            let skipped_rows = skipped_rows.clone();
-            scan = scan.skip_damaged(move |damage| {
-                skipped_rows.fetch_add(damage.num_rows(), Relaxed);
-                terminal::tell(format_args!(
-                    "skipped {}: {damage}",
-                    counted(damage.num_rows(), "row")
-                ));
-            });
+            let skipped = skipped.clone();
+            scan = scan.skip_damaged(move |damage| skipped.report(&damage));
         }
         if self.explain {
             let explanation = inspect::explain(&scan)?;
@@ -139,7 +149,8 @@ impl Scan {
         let Some(path) = &self.stats else { return Ok(()) };
         let mut stats = stats(rows, count, start.elapsed().as_secs_f64(), &dataset.io_stats());
         if self.skip_damaged {
-            stats["skipped_rows"] = skipped_rows.load(Relaxed).into();
+            stats["skipped_rows"] = skipped.rows.load(Relaxed).into();
+            stats["skipped_files"] = skipped.files.load(Relaxed).into();
         }
         Destination::save(path, &(view::json(&stats) + "\n"))
     }

@@ -6,8 +6,7 @@ use std::iter;
 use anyhow::{Context, Result};
 use arrow_array::RecordBatchReader;
 use arrow_ipc::reader::{FileReader, StreamReader};
-use arrow_schema::SchemaRef;
-use dally::internal::file_source;
+use dally::internal::{FolderUse, Joiner, file_source};
 use dally::{Dataset, Scan, Table};
 use indexmap::IndexSet;
 use indicatif::ProgressBar;
@@ -15,23 +14,23 @@ use indicatif::ProgressBar;
 use super::input::Input;
 use super::parquet::Parquet;
 use super::{Batches, Import};
-use crate::combine::Combined;
 use crate::failure::{catch_panic, from_arrow};
 use crate::format::Format;
+use crate::tables::JoinOptions;
 
-pub fn open(inputs: Vec<Input>, read_ahead: Option<usize>) -> Result<Import> {
-    let (mut combined, mut notes) = (Combined::default(), IndexSet::new());
+pub fn open(inputs: Vec<Input>, join: &JoinOptions, read_ahead: Option<usize>) -> Result<Import> {
+    let folder_use = if join.no_hive { FolderUse::Ignore } else { FolderUse::Add };
+    let (mut joiner, mut notes) = (Joiner::new(join.union_by_name, folder_use), IndexSet::new());
     for input in &inputs {
-        let add = read(input, read_ahead).and_then(|file| {
-            notes.extend(file.notes);
-            combined.add(&file.schema)
-        });
-        add.map_err(|error| input.blame(error))?;
+        let file = read(input, read_ahead).map_err(|error| input.blame(error))?;
+        joiner.add(&input.name, &file.schema);
+        notes.extend(file.notes);
     }
-    let schema = combined.schema();
-    let files = inputs.into_iter().map(|input| (input, combined.clone())).collect();
-    let batches = super::chain(files, move |input, combined| {
-        Ok(Box::new(read(input, read_ahead)?.batches.map(move |batch| combined.fit(batch?))))
+    let joined = joiner.finish()?;
+    let (schema, files) = (joined.schema().clone(), inputs.into_iter().zip(0..).collect());
+    let batches = super::chain(files, move |input, number| {
+        let convert = joined.converter(number)?;
+        Ok(Box::new(read(input, read_ahead)?.batches.map(move |batch| Ok(convert(batch?)?))))
     });
     Ok(Import { schema, batches, notes: notes.into_iter().collect() })
 }

@@ -2,48 +2,88 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::slice;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use arrow_array::{RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow_array::{RecordBatch, UInt32Array};
 use arrow_schema::{Schema, SchemaRef};
-use arrow_select::concat::concat_batches;
 use arrow_select::take::take;
-use dally::{Bytes, Dataset, DatasetOptions, WriteOptions, Writer};
 use glob::{MatchOptions, Pattern};
 
 use crate::format::Format;
-use crate::place;
+use crate::{place, tables};
 
-/// The files that `paths` stand for, or `None` if they are to be read as a Dally data set.
-pub fn list(paths: &[PathBuf], format: Option<Format>) -> Result<Option<Vec<PathBuf>>> {
-    let mut files = Vec::new();
-    for path in paths {
-        let is_dally = |file: &PathBuf| format.or(Format::of_path(file)) == Some(Format::Dally);
-        let local = place::url(path).and_then(dally_store::local_path).map(PathBuf::from);
-        let path = local.as_ref().unwrap_or(path);
-        if place::url(path).is_some() {
-            let is_known = format.or(Format::of_path(path)).is_some();
-            if !is_known || is_dally(path) {
-                return Ok(None);
-            }
-            let name = place::name(path);
-            ensure!(
-                !place::is_glob(path),
-                "{name}: only Dally files are listed in a store; name each"
-            );
-            files.push(path.clone());
-        } else if place::is_one_file(path) {
-            files.push(path.clone());
-        } else {
-            let found = walk(path, format).with_context(|| path.display().to_string())?;
-            if found.iter().any(is_dally) {
-                return Ok(None);
-            }
-            files.extend(found);
-        }
+/// What some paths stand for.
+pub struct Listing {
+    /// `None` if they are to be read as a Dally data set.
+    pub files: Option<Vec<PathBuf>>,
+    /// What was left out.
+    pub notes: Vec<String>,
+}
+
+/// What one path stands for.
+enum Found {
+    Files(Vec<PathBuf>),
+    /// The files that a data set would list at this path.
+    Dataset(PathBuf),
+}
+
+pub fn list(paths: &[PathBuf], format: Option<Format>) -> Result<Listing> {
+    let mut notes = Vec::new();
+    let found = paths.iter().map(|path| find(path, format, &mut notes));
+    let found = found.collect::<Result<Vec<_>>>()?;
+    let has_foreign = |found: &Found| match found {
+        Found::Files(files) => files.iter().any(|file| is_foreign(file, format)),
+        Found::Dataset(_) => false,
+    };
+    if found.iter().any(|one| matches!(one, Found::Dataset(_))) && !found.iter().any(has_foreign) {
+        return Ok(Listing { files: None, notes });
     }
-    Ok(Some(files))
+    let files = found.into_iter().map(|found| match found {
+        Found::Files(files) => Ok(files),
+        Found::Dataset(path) => tables::list(slice::from_ref(&path)),
+    });
+    Ok(Listing { files: Some(files.collect::<Result<Vec<_>>>()?.concat()), notes })
+}
+
+fn is_foreign(file: &Path, format: Option<Format>) -> bool {
+    format.or(Format::of_path(file)).is_some_and(|own| own != Format::Dally)
+}
+
+fn find(path: &Path, format: Option<Format>, notes: &mut Vec<String>) -> Result<Found> {
+    let local = place::url(path).and_then(dally_store::local_path).map(PathBuf::from);
+    let path = local.unwrap_or_else(|| path.into());
+    let name = place::name(&path);
+    if place::url(&path).is_some() {
+        if !is_foreign(&path, format) {
+            return Ok(Found::Dataset(path));
+        }
+        ensure!(
+            !place::is_glob(&path),
+            "{name}: only Dally files are listed in a store; name each"
+        );
+        return Ok(Found::Files(vec![path]));
+    }
+    if place::is_one_file(&path) {
+        return Ok(Found::Files(vec![path]));
+    }
+    let files = walk(&path, format).with_context(|| name.clone())?;
+    let has_dally =
+        files.iter().any(|file| format.or(Format::of_path(file)) == Some(Format::Dally));
+    match files.iter().find(|file| is_foreign(file, format)) {
+        None if has_dally => Ok(Found::Dataset(path)),
+        // Such a folder often holds the same rows twice: as they came, and converted.
+        Some(other) if has_dally && path.is_dir() => {
+            notes.push(format!(
+                "only the Dally files in {name} are read, and not others such as {}; \
+                 a glob takes them all",
+                other.display()
+            ));
+            Ok(Found::Dataset(path))
+        }
+        _ => Ok(Found::Files(files)),
+    }
 }
 
 /// In order, without hidden files and markers such as `_SUCCESS`. A `_key=value` folder is neither.
@@ -69,22 +109,6 @@ fn walk(path: &Path, format: Option<Format>) -> Result<Vec<PathBuf>> {
     ensure!(!files.is_empty(), "no file of a known format is there");
     files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     Ok(files)
-}
-
-/// A row for each file, with the values of its folders.
-///
-/// A data set of files that have one row and no columns gives just that, by the rules that hold
-/// for Dally files.
-pub fn values(names: &[&str]) -> Result<RecordBatch> {
-    let (nothing, one) =
-        (Arc::new(Schema::empty()), RecordBatchOptions::new().with_row_count(Some(1)));
-    let mut writer = Writer::new(Vec::new(), nothing.clone(), WriteOptions::default())?;
-    writer.write(&RecordBatch::try_new_with_options(nothing, Vec::new(), &one)?)?;
-    let file = Bytes::from(writer.finish()?);
-    let dataset =
-        Dataset::open_with(names, DatasetOptions::default().opener(move |_| Ok(file.clone())))?;
-    let batches = dataset.scan().batches()?.collect::<Result<Vec<_>, _>>()?;
-    Ok(concat_batches(&dataset.schema(), &batches)?)
 }
 
 /// `own`, followed by those of the folders' columns that it does not have.

@@ -20,9 +20,11 @@ use std::{iter, slice};
 use anyhow::{Context, Result, bail};
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
+use dally::internal::folder_values;
 use indicatif::ProgressBar;
 
 pub use self::csv::NULL_MARKS;
+use self::folders::Listing;
 use self::input::Input;
 pub use self::options::ImportOptions;
 use crate::background;
@@ -45,15 +47,17 @@ pub fn open(paths: &[PathBuf], options: &ImportOptions, progress: &ProgressBar) 
     let is_alone = matches!(paths, [path] if tables::is_one_file(path));
     let join = JoinOptions { no_hive: options.join.no_hive || is_alone, ..options.join };
     let is_dally = |path: &PathBuf| Format::of_path(path) == Some(Format::Dally);
-    let import = match folders::list(paths, options.from)? {
+    let Listing { files, notes } = folders::list(paths, options.from)?;
+    let mut import = match files {
         Some(files) if !(join.union_by_name && files.iter().all(is_dally)) => {
-            open_files(&files, options, !join.no_hive, progress)?
+            open_files(&files, options, &join, progress)?
         }
         _ => {
             options.expect_to_apply(Format::Dally)?;
             columnar::open_dataset(&join.open(paths, false)?, options.read_ahead, progress)?
         }
     };
+    import.notes.extend(notes);
     progress.reset();
     progress.set_message("Converting");
     Ok(Import { batches: Box::new(background::ahead(import.batches)), ..import })
@@ -62,35 +66,36 @@ pub fn open(paths: &[PathBuf], options: &ImportOptions, progress: &ProgressBar) 
 /// The files that [`open`] reads for a folder or a glob.
 pub fn list(path: &PathBuf, format: Option<Format>) -> Result<Vec<PathBuf>> {
     let paths = slice::from_ref(path);
-    folders::list(paths, format)?.map_or_else(|| tables::list(paths), Ok)
+    folders::list(paths, format)?.files.map_or_else(|| tables::list(paths), Ok)
 }
 
 fn open_files(
     files: &[PathBuf],
     options: &ImportOptions,
-    reads_folders: bool,
+    join: &JoinOptions,
     progress: &ProgressBar,
 ) -> Result<Import> {
     let mut inputs = input::open_all(files, options.from, progress)?;
     progress.set_length(inputs.iter().map(|input| input.size).sum());
-    let names: Vec<_> = inputs.iter().map(|input| input.name.as_str()).collect();
-    let has_folders = reads_folders && names.iter().any(|name| name.contains('='));
-    let values = has_folders.then(|| folders::values(&names)).transpose()?;
-    for (number, input) in inputs.iter_mut().enumerate() {
-        input.folders = values.as_ref().map(|values| values.slice(number, 1));
-    }
-
     let family = |input: &Input| (input.format.is_csv(), input.format.is_json());
     let first = inputs.first().context("no input was given")?;
     if let Some(other) = inputs.iter().find(|input| family(input) != family(first)) {
         bail!("{} and {} differ in format; convert each to Dally first", first.name, other.name);
     }
     options.expect_to_apply(first.format)?;
-    let import = match family(first) {
-        (true, _) => csv::open(inputs, options)?,
-        (_, true) => json::open(inputs, options)?,
-        _ => columnar::open(inputs, options.read_ahead)?,
+    let open_text = match family(first) {
+        (true, _) => csv::open,
+        (_, true) => json::open,
+        _ => return columnar::open(inputs, join, options.read_ahead),
     };
+
+    let names: Vec<_> = inputs.iter().map(|input| input.name.as_str()).collect();
+    let has_folders = !join.no_hive && names.iter().any(|name| name.contains('='));
+    let values = has_folders.then(|| folder_values(&names)).transpose()?;
+    for (number, input) in inputs.iter_mut().enumerate() {
+        input.folders = values.as_ref().map(|values| values.slice(number, 1));
+    }
+    let import = open_text(inputs, options)?;
     let schema = values.map(|values| folders::extend_schema(&import.schema, &values));
     Ok(Import { schema: schema.unwrap_or(import.schema), ..import })
 }

@@ -26,7 +26,7 @@ fn schemas_that_differ_need_a_rewrite() {
     folder.write("b.csv", "id,y\n2,new\n").run("convert b.csv b.dally");
     let names = folder.names();
     let message = folder.fail("merge a.dally b.dally --output out.dally");
-    assert!(message.contains("b.dally") && message.contains("\"y\""), "{message}");
+    assert!(message.contains("b.dally") && message.contains("\"x\""), "{message}");
     assert_eq!(folder.names(), names);
     folder.run("merge a.dally b.dally --output out.dally --rewrite");
     assert_eq!(folder.run("scan out.dally --format csv"), "id,x,y\n1,2,\n2,,new\n");
@@ -127,4 +127,18 @@ fn ctrl_c_stops_a_merge_before_its_next_input() {
     }
     assert_eq!(child.wait().unwrap().signal(), Some(signal_hook::consts::SIGINT));
     assert_eq!(folder.names(), names);
+}
+
+#[test]
+fn a_merge_says_when_a_folder_takes_in_its_own_output() {
+    let folder = Folder::new();
+    folder.write("ids.csv", "id\n1\n").write("all/_SUCCESS", "").run("convert ids.csv all/1.dally");
+    for (inputs, is_noted, rows) in
+        [("all", false, 1), ("all", true, 2), ("all/*.dally", true, 3), ("all/out.dally", false, 3)]
+    {
+        let output = folder.feed(&format!("merge {inputs} --output all/out.dally"), b"");
+        let has_note = String::from_utf8(output.stderr).unwrap().contains("includes the output");
+        assert_eq!((output.status.success(), has_note), (true, is_noted), "{inputs}");
+        assert_eq!(folder.json("inspect all/out.dally --json")["rows"], rows);
+    }
 }

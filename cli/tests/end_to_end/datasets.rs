@@ -1,6 +1,9 @@
 //! Many files at once.
 
 use std::fs;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Int64Array, LargeStringArray, RecordBatch, StringViewArray};
 
 use crate::reports::masked;
 use crate::support::Folder;
@@ -108,5 +111,110 @@ fn every_command_opens_what_a_scan_finds() {
         assert_eq!(folder.json(&format!("inspect {path} --json"))["rows"], 8);
         folder.run(&format!("merge {path} --output out.dally"));
         assert_eq!(folder.json("inspect out.dally --json")["rows"], 8);
+    }
+}
+
+#[test]
+fn files_of_any_format_that_mean_one_table_are_read_as_one() {
+    let folder = Folder::new();
+    folder.write("a.csv", "word\nplain\n").write("days/_SUCCESS", "");
+    folder.run("convert a.csv days/a.parquet");
+    let words: [(&str, ArrayRef); 2] = [
+        ("b", Arc::new(StringViewArray::from(vec!["view"]))),
+        ("c", Arc::new(LargeStringArray::from(vec!["large"]))),
+    ];
+    for (name, words) in words {
+        let batch = RecordBatch::try_from_iter_with_nullable([("word", words, true)]).unwrap();
+        folder.write_batches(&format!("days/{name}.arrows"), &[batch]);
+    }
+    assert_eq!(folder.run("convert days - --to csv"), "word\nplain\nview\nlarge\n");
+
+    folder.write("own/_SUCCESS", "").run("convert days/b.arrows own/b.dally");
+    folder.run("convert days/a.parquet own/c.dally");
+    folder.run("merge own --output merged.dally");
+    for line in
+        ["scan own --format csv", "convert own - --to csv", "convert merged.dally - --to csv"]
+    {
+        assert_eq!(folder.run(line), "word\nview\nplain\n", "{line}");
+    }
+    assert_eq!(folder.run("convert own days - --to csv").lines().count(), 1 + 2 + 3);
+}
+
+#[test]
+fn parquet_arrow_and_dally_files_are_united_by_name() {
+    let folder = Folder::new();
+    folder.write("a.csv", "id,score\n1,0.5\n").write("b.csv", "note,id\nnew,300\n");
+    folder.write("all/_SUCCESS", "").run("convert a.csv all/a.parquet --schema \"id int8\"");
+    folder.run("convert b.csv all/b.arrow");
+    let message = folder.fail("convert all out.dally");
+    assert!(message.contains("b.arrow") && message.contains("union by name"), "{message}");
+    let rows = "id,score,note\n1,0.5,\n300,,new\n";
+    assert_eq!(folder.run("convert all - --to csv --union-by-name"), rows);
+
+    folder.run("convert b.csv all/c.dally");
+    assert_eq!(folder.run("convert all/* - --to csv --union-by-name"), format!("{rows}300,,new\n"));
+    let output = folder.feed("convert all - --to csv", b"");
+    assert_eq!(output.stdout, b"note,id\nnew,300\n");
+    assert!(String::from_utf8(output.stderr).unwrap().contains("not others such as all/a.parquet"));
+}
+
+#[test]
+fn a_file_may_store_the_column_that_others_get_from_their_folders() {
+    for storing in [1, 2] {
+        let folder = Folder::new();
+        for day in [1, 2] {
+            let value: ArrayRef = Arc::new(Int64Array::from(vec![day]));
+            let columns = [("id", value.clone()), ("day", value)];
+            let columns = columns.into_iter().take(if day == storing { 2 } else { 1 });
+            let batch = RecordBatch::try_from_iter(columns).unwrap();
+            folder.write(&format!("t/day={day}/_SUCCESS"), "");
+            folder.write_batches(&format!("t/day={day}/part.arrows"), &[batch]);
+        }
+        for flags in ["", "--union-by-name"] {
+            assert_eq!(folder.run(&format!("convert t - --to csv {flags}")), "id,day\n1,1\n2,2\n");
+        }
+    }
+}
+
+#[test]
+fn a_file_with_a_bad_footer_is_skipped_on_request() {
+    let folder = with_days();
+    folder.write("data/day=2026-01-01/part.dally", "DALLY");
+    assert!(folder.fail("scan data").contains("day=2026-01-01/part.dally"));
+    for flags in ["--format csv", "--explain", "--union-by-name"] {
+        let output = folder.feed(&format!("scan data --skip-damaged {flags}"), b"");
+        let told = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.success() && told.starts_with("skipped a file: "), "{told}");
+        assert_eq!(told.matches("day=2026-01-01/part.dally").count(), 1, "{told}");
+    }
+    let stats = folder.json("scan data --skip-damaged --format none --stats -");
+    assert_eq!((&stats["rows"], &stats["skipped_files"]), (&1.into(), &1.into()));
+}
+
+#[test]
+#[cfg(unix)]
+fn many_files_need_few_descriptors() {
+    let folder = Folder::new();
+    folder.write("ids.csv", "id\n1\n2\n").run("convert ids.csv ids.parquet");
+    folder.run("partition ids.csv ids.dally --by id --partitions 2");
+    for (number, kind) in
+        (0..80).flat_map(|number| ["dally", "parquet", "csv"].map(|kind| (number, kind)))
+    {
+        let bytes = fs::read(folder.path(&format!("ids.{kind}"))).unwrap();
+        folder.write(&format!("{kind}/{number}.{kind}"), bytes);
+    }
+    for line in [
+        "merge dally --output out.dally",
+        "merge dally --output out.dally --rewrite",
+        "scan dally --union-by-name --output out.dally",
+        "partition dally out.dally --by id --partitions 50",
+        "convert parquet out.dally",
+        "convert csv out.dally",
+    ] {
+        let mut shell = folder.program("/bin/sh", "-c");
+        shell.args([&format!("ulimit -n 32; exec \"$0\" {line}"), env!("CARGO_BIN_EXE_dally")]);
+        let output = shell.output().unwrap();
+        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+        assert_eq!(folder.json("inspect out.dally --json")["rows"], 160, "{line}");
     }
 }

@@ -107,3 +107,43 @@ fn the_explained_batch_is_the_real_one() {
     assert_eq!(stats["batches"], 4 * 5000u64.div_ceil(rows.parse().unwrap()));
     assert!(stats["batches"].as_u64().unwrap() > 4);
 }
+
+#[test]
+fn a_printed_id_finds_its_row_at_any_depth() {
+    use std::sync::Arc;
+
+    use arrow_array::builder::{FixedSizeBinaryBuilder, MapBuilder};
+    use arrow_array::{ArrayRef, Int64Array, RecordBatch, StructArray};
+
+    let ids = || FixedSizeBinaryBuilder::new(8);
+    let (mut plain, mut links) = (ids(), MapBuilder::new(None, ids(), ids()));
+    for id in [[0xA0; 8], [0x12; 8]] {
+        plain.append_value(id).unwrap();
+        links.keys().append_value(id).unwrap();
+        links.values().append_value(id).unwrap();
+        links.append(true).unwrap();
+    }
+    let plain: ArrayRef = Arc::new(plain.finish());
+    let columns: [(&str, ArrayRef); 4] = [
+        ("n", Arc::new(Int64Array::from(vec![0, 1]))),
+        ("id", plain.clone()),
+        ("span", Arc::new(StructArray::try_from(vec![("id", plain)]).unwrap())),
+        ("links", Arc::new(links.finish())),
+    ];
+    let folder = Folder::new();
+    folder.write_batches("ids.arrows", &[RecordBatch::try_from_iter(columns).unwrap()]);
+    for maps in ["flat", "plain"] {
+        folder.run(&format!("convert ids.arrows ids.dally --maps {maps}"));
+        let printed = folder.run("scan ids.dally --columns id --format csv");
+        let [_, first, id] = Vec::from_iter(printed.lines())[..] else { panic!("{printed}") };
+        for filter in [
+            format!("id = '{id}'"),
+            format!("id <> '{first}'"),
+            format!("span.id IN ('{id}')"),
+            format!("links['{id}'] = '{id}'"),
+        ] {
+            let line = format!("scan ids.dally --columns n --format csv --where \"{filter}\"");
+            assert_eq!(folder.run(&line), "n\n1\n", "{filter}");
+        }
+    }
+}
