@@ -1,4 +1,7 @@
 //! Rows as a table for people, which fits the terminal and shortens nested values.
+//!
+//! Unlike the reports, it is not drawn by `comfy-table`, which needs all rows before the first is
+//! printed, and cannot shorten a list to its first items and a count of the rest.
 
 use std::io::Write;
 
@@ -11,8 +14,8 @@ use super::cells::{Cell, Cells, Kind};
 use super::{Destination, Encoder};
 use crate::terminal::{self, printable, shorten};
 use crate::units::counted;
-use crate::view::grid::{GAP, pad};
 
+const GAP: &str = "  ";
 /// Rows that are laid out together.
 const PAGE_ROWS: usize = 1000;
 /// A column that is cut keeps at least this much.
@@ -129,7 +132,10 @@ impl Table {
         let (widths, fields) = (self.lay_out(), self.schema.fields());
         let mut print = |cell: &dyn Fn(usize, usize) -> String| {
             let cells = widths.iter().enumerate().map(|(column, &width)| {
-                pad(&cell(column, width), width, fields[column].data_type().is_numeric())
+                let is_number = fields[column].data_type().is_numeric();
+                let text = cell(column, width);
+                let spaces = " ".repeat(width.saturating_sub(text.width()));
+                if is_number { spaces + &text } else { text + &spaces }
             });
             writeln!(self.out, "{}", cells.collect::<Vec<_>>().join(GAP).trim_end())
         };

@@ -2,63 +2,50 @@
 
 use std::fmt;
 
-use unicode_width::UnicodeWidthStr;
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Row, Table, presets};
 
 use crate::terminal::{self, printable, shorten};
 
-pub const GAP: &str = "  ";
+const GAP: u16 = 2;
 const BAR_WIDTH: usize = 10;
-/// Text is not cut to less than this to fit the terminal.
-const LEAST_WIDTH: usize = 16;
 
-/// A table whose first row is its header.
-pub struct Grid<const N: usize> {
-    is_number: [bool; N],
-    rows: Vec<[String; N]>,
-}
+/// A table whose first row is its header. On a terminal, text is cut to fit and numbers never are.
+pub struct Grid<const N: usize>(Table);
 
 impl<const N: usize> Grid<N> {
     /// A title that starts with `>` heads numbers, which are aligned to the right.
     pub fn new(titles: [&str; N]) -> Self {
-        let header = titles.map(|title| title.trim_start_matches('>').to_owned());
-        Self { is_number: titles.map(|title| title.starts_with('>')), rows: vec![header] }
-    }
-
-    pub fn push(&mut self, row: [&str; N]) {
-        self.rows.push(row.map(|cell| printable(cell).into()));
-    }
-
-    fn widths(&self) -> [usize; N] {
-        let widest = |column: usize| self.rows.iter().map(|row| row[column].width()).max();
-        let mut widths = std::array::from_fn(|column| widest(column).unwrap_or(0));
-        let total = widths.iter().sum::<usize>() + GAP.len() * (N - 1);
-        for _ in terminal::width().unwrap_or(total)..total {
-            let texts = widths.iter_mut().zip(self.is_number).filter(|(_, is_number)| !is_number);
-            match texts.map(|(width, _)| width).max() {
-                Some(width) if *width > LEAST_WIDTH => *width -= 1,
-                _ => break,
+        let mut grid = Self(Table::new());
+        // No cell holds a line end, so text is cut at any character and not only between words.
+        grid.0.load_style(presets::NOTHING).set_delimiter('\n').set_truncation_indicator("…");
+        if let Some(width) = terminal::width().and_then(|width| u16::try_from(width).ok()) {
+            grid.0.set_content_arrangement(ContentArrangement::Dynamic);
+            grid.0.set_width(width.saturating_add(GAP));
+        }
+        grid.push(titles.map(|title| title.trim_start_matches('>')));
+        for (column, title) in grid.0.column_iter_mut().zip(titles) {
+            column.set_padding((0, GAP));
+            if title.starts_with('>') {
+                column.set_constraint(ColumnConstraint::ContentWidth);
+                column.set_cell_alignment(CellAlignment::Right);
             }
         }
-        widths
+        grid
+    }
+
+    pub fn push(&mut self, cells: [&str; N]) {
+        // The table wraps all of a cell before it keeps the first line, which is slow for a long one.
+        let most = self.0.width().unwrap_or(u16::MAX - GAP).into();
+        let mut row = Row::from(cells.map(|cell| shorten(&printable(cell), most).into_owned()));
+        row.max_height(1);
+        self.0.add_row(row);
     }
 }
 
 impl<const N: usize> fmt::Display for Grid<N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let widths = self.widths();
-        let line = |row: &[String; N]| {
-            let cell =
-                |at: usize| pad(&shorten(&row[at], widths[at]), widths[at], self.is_number[at]);
-            let cells: Vec<_> = (0..N).filter(|&at| widths[at] > 0).map(cell).collect();
-            cells.join(GAP).trim_end().to_owned()
-        };
-        f.write_str(&self.rows.iter().map(line).collect::<Vec<_>>().join("\n"))
+        f.write_str(&self.0.trim_fmt())
     }
-}
-
-pub fn pad(text: &str, width: usize, is_number: bool) -> String {
-    let spaces = " ".repeat(width.saturating_sub(text.width()));
-    if is_number { spaces + text } else { format!("{text}{spaces}") }
 }
 
 /// A bar as long as `part` is of `whole`, in eighths of a character.
