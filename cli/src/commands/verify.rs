@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use dally::internal::inspect;
+use dally::internal::{inspect, locate_files};
 use dally::{Damage, ErrorKind, Table};
 use serde_json::{Value, json};
 
@@ -32,26 +32,27 @@ type Outcome = dally::Result<(Table, Vec<Damage>)>;
 
 impl Verify {
     pub fn run(self) -> Result<()> {
-        let (files, mut entries, mut failed) = (tables::list(&self.paths)?, Vec::new(), 0);
-        for file in &files {
-            let outcome = check(file);
+        let (mut entries, mut checked, mut failed) = (Vec::new(), 0, 0);
+        let mut report = |file: &Path, outcome: Outcome| {
+            checked += 1;
             failed += u64::from(!is_sound(&outcome));
             if self.json {
                 entries.push(entry(file, &outcome));
-            } else {
-                lines(file, &outcome)
-                    .iter()
-                    .try_for_each(|line| terminal::say_if_heard(terminal::printable(line)))?;
+                return Ok(());
+            }
+            let lines = lines(file, &outcome);
+            lines.iter().try_for_each(|line| terminal::say_if_heard(terminal::printable(line)))
+        };
+        for (path, files) in self.paths.iter().zip(locate_files(&self.paths)) {
+            match files {
+                Ok(files) => files.iter().try_for_each(|file| report(file, check(file)))?,
+                Err(error) => report(&place::local(path), Err(error))?,
             }
         }
         if self.json {
             terminal::say_if_heard(view::json(&entries.into()))?;
         }
-        ensure!(
-            failed == 0,
-            "{failed} of {} failed the check",
-            counted(files.len() as u64, "file")
-        );
+        ensure!(failed == 0, "{failed} of {} failed the check", counted(checked, "file"));
         Ok(())
     }
 }

@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::Value;
+
 use crate::support::Folder;
 
 /// With a folder `logs` of a file that is cut short, one with two bad bytes, and a sound one.
@@ -19,6 +21,39 @@ fn with_damage() -> Folder {
 fn verify_names_each_fault_and_goes_on() {
     let lines = ["verify log.dally", "verify logs", "verify logs/b.dally none.dally --json"];
     insta::assert_snapshot!(with_damage().transcript(&lines));
+}
+
+#[test]
+fn verify_reports_a_folder_without_files_and_goes_on() {
+    let folder = Folder::with_samples();
+    fs::create_dir(folder.path("empty")).unwrap();
+    let line = "verify orders.dally empty none-*.dally events.dally";
+    let printed = folder.transcript(&[line]);
+    for part in ["no .dally files in empty", "no file matches", "events.dally: ok", "2 of 4"] {
+        assert!(printed.contains(part), "{printed}");
+    }
+    let output = folder.feed(&format!("{line} --json"), b"");
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert_eq!((&report[1]["path"], &report[1]["ok"]), (&"empty".into(), &false.into()));
+    assert_eq!(report[3]["ok"], true);
+}
+
+#[test]
+fn inspect_names_the_column_that_it_finds_damaged() {
+    let folder = Folder::new();
+    let rows: String = (0..200).map(|n| format!("{{\"s\":{{\"n\":{}}}}}\n", n * n)).collect();
+    folder.write("a.jsonl", rows).run("convert a.jsonl a.dally");
+    let sound = fs::read(folder.path("a.dally")).unwrap();
+    let mut messages = (8..sound.len()).step_by(16).map(|at| {
+        let mut flipped = sound.clone();
+        flipped[at] ^= 1;
+        String::from_utf8(folder.write("b.dally", flipped).feed("inspect b.dally", b"").stderr)
+            .unwrap()
+    });
+    // It reads no values, so the first damage that it meets is in a stream's head.
+    let message = messages.find(|message| !message.is_empty()).unwrap();
+    assert!(message.contains("b.dally: stripe 0: column \"s\": "), "{message}");
 }
 
 #[test]

@@ -12,6 +12,7 @@ use dally_format::metadata::StripeEntry;
 use dally_format::stream::StreamReader;
 
 use super::streams::{Listed, Role, list};
+use crate::column::in_column;
 use crate::{Column, Table};
 
 /// What some files hold.
@@ -147,7 +148,8 @@ fn tally_stripe(
     for Listed { path, role, stream, shape } in streams {
         let mut stored = Stored { bytes: stream.stored_bytes(), ..Stored::default() };
         if stream.exists() && !matches!(role, Role::Support) {
-            let reader = StreamReader::open(&stream, &shape, input.extents(), &mut scratch)?;
+            let reader = StreamReader::open(&stream, &shape, input.extents(), &mut scratch)
+                .map_err(|error| in_column(table.view.file.footer.schema.field(path[0]), error))?;
             stored.encodings = reader.encodings();
         }
         let tally = tallies.entry(path).or_default();
