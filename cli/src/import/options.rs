@@ -47,6 +47,9 @@ pub struct ImportOptions {
     /// CSV: read rows of empty cells as rows of nulls
     #[arg(long)]
     pub keep_empty_rows: bool,
+    /// CSV: skip empty lines in a file of one column too, where they usually are nulls
+    #[arg(long, conflicts_with = "keep_empty_rows")]
+    pub skip_empty_rows: bool,
     /// CSV: fill rows that are too short with nulls
     #[arg(long)]
     pub pad_rows: bool,
@@ -56,6 +59,9 @@ pub struct ImportOptions {
     /// JSON: read the objects at this path as a struct ("." is the row); may be repeated
     #[arg(long = "struct", value_name = "PATH")]
     pub structs: Vec<String>,
+    /// JSON: leave out lines that are not whole objects, and name each
+    #[arg(long)]
+    pub skip_bad_lines: bool,
     /// The bytes that a scan of Dally input may hold.
     #[arg(skip)]
     pub read_ahead: Option<usize>,
@@ -80,11 +86,19 @@ impl ImportOptions {
             ("no-quotes", self.no_quotes, csv),
             ("keep-spaces", self.keep_spaces, csv),
             ("keep-empty-rows", self.keep_empty_rows, csv),
+            ("skip-empty-rows", self.skip_empty_rows, csv),
             ("pad-rows", self.pad_rows, csv),
             ("map", !self.map.is_empty(), json),
             ("struct", !self.structs.is_empty(), json),
+            ("skip-bad-lines", self.skip_bad_lines, json),
         ];
         match flags.into_iter().find(|&(_, is_given, (applies, _))| is_given && !applies) {
+            // A log that starts with a stray message does not look like JSON.
+            Some((flag @ "skip-bad-lines", ..)) if format.is_csv() => {
+                Err(wrong_call(format_args!(
+                    "--{flag} applies to JSON input only; --from jsonl reads the input as such"
+                )))
+            }
             Some((flag, _, (_, formats))) => {
                 Err(wrong_call(format_args!("--{flag} applies to {formats} input only")))
             }

@@ -1,4 +1,8 @@
 //! Turns an input's bytes into text, a block at a time.
+//!
+//! `encoding_rs` decodes. Its wrapper `encoding_rs_io` would replace invalid bytes without a word,
+//! and `chardetng` would misread Western tables, whose few accents tell it too little: it takes
+//! `£5` for `Ł5`.
 
 use std::io::Read;
 
@@ -10,6 +14,8 @@ use super::input::Input;
 const BLOCK_BYTES: usize = 1 << 20;
 /// Bounds memory when a quote or a bracket is never closed.
 const MAX_RECORD_BYTES: usize = 256 << 20;
+/// Stands for invalid bytes where they are let through. JSON allows it nowhere.
+pub const SUBSTITUTE: char = '\x1A';
 
 pub struct TextReader {
     source: Box<dyn Read + Send>,
@@ -18,6 +24,8 @@ pub struct TextReader {
     /// Nothing has named or proved the encoding yet.
     undecided: bool,
     guessed: bool,
+    substitutes: bool,
+    is_json: bool,
     lines: usize,
     ended: bool,
 }
@@ -39,7 +47,28 @@ impl TextReader {
         });
         let decoder = known.unwrap_or(UTF_8).new_decoder_with_bom_removal();
         let undecided = known.is_none();
-        Ok(Self { source, bytes, decoder, undecided, guessed: false, lines: 0, ended: false })
+        Ok(Self {
+            source,
+            bytes,
+            decoder,
+            undecided,
+            guessed: false,
+            substitutes: false,
+            is_json: input.format.is_json(),
+            lines: 0,
+            ended: false,
+        })
+    }
+
+    /// Reads invalid bytes as [`SUBSTITUTE`], and takes them for damage, not for another encoding.
+    pub fn substitute_invalid_bytes(&mut self) {
+        (self.substitutes, self.undecided) = (true, false);
+    }
+
+    /// What to say of invalid bytes.
+    pub fn invalid_bytes_message(&self) -> String {
+        let encoding = self.decoder.encoding().name();
+        format!("the text is not valid {encoding}; name its encoding with --encoding")
     }
 
     pub fn ended(&self) -> bool {
@@ -77,14 +106,15 @@ impl TextReader {
             let (result, read) =
                 self.decoder.decode_to_string_without_replacement(rest, text, self.ended);
             self.lines += memchr::memchr_iter(b'\n', &text.as_bytes()[start..]).count();
+            rest = &rest[read..];
             match result {
                 DecoderResult::InputEmpty => break,
-                DecoderResult::OutputFull => rest = &rest[read..],
-                DecoderResult::Malformed(..) => bail!(
-                    "line {}: the text is not valid {}; name its encoding with --encoding",
-                    self.lines + 1,
-                    self.decoder.encoding().name()
-                ),
+                DecoderResult::OutputFull => {}
+                DecoderResult::Malformed(..) if self.substitutes => text.push(SUBSTITUTE),
+                DecoderResult::Malformed(..) => {
+                    let skip = if self.is_json { ", or give --skip-bad-lines" } else { "" };
+                    bail!("line {}: {}{skip}", self.lines + 1, self.invalid_bytes_message())
+                }
             }
         }
         self.bytes.clear();

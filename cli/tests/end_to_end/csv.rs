@@ -5,6 +5,7 @@ use std::io::Write;
 use arrow_array::StringArray;
 use arrow_schema::{DataType, TimeUnit};
 use flate2::write::GzEncoder;
+use serde_json::{Value, json};
 
 use crate::support::{Folder, ORDERS, read_table};
 
@@ -31,6 +32,7 @@ fn files_as_people_save_them_give_the_same_table() {
         format!("\u{FEFF}{CLEAN}"),
         CLEAN.replace('\n', "\r\n"),
         CLEAN.replace('\n', "\r"),
+        CLEAN.replace('\n', "\r\r\n"),
         CLEAN.trim_end().into(),
         format!("{CLEAN}\x1A"),
         CLEAN.replace(',', "\t"),
@@ -89,6 +91,30 @@ fn titles_are_told_from_headers() {
     ] {
         folder.write("titled.csv", [titles, table].concat());
         assert_eq!(folder.run("convert titled.csv - --to csv"), table, "{titles}");
+    }
+}
+
+#[test]
+fn a_single_column_keeps_its_null_rows() {
+    let folder = Folder::new();
+    for (text, flags, expected) in [
+        // As DuckDB and Polars, pandas, and pyarrow write them.
+        ("x\n12\n\n15\n", "", json!([12, null, 15])),
+        ("x\r\n\r\n12\r\n\r\n", "", json!([null, 12, null])),
+        ("x\n12\n\"\"\n15\n\"\"\n", "", json!([12, null, 15, null])),
+        ("\"x\"\n\"a\"\n\n\"\"\n", "", json!(["a", null, ""])),
+        ("\n12\n", "--no-header", json!([null, 12])),
+        ("x\n12\n\n", "--keep-empty-rows", json!([12, null])),
+        // These empty lines are no rows.
+        ("\nx\n12\n15\n\n\n", "", json!([12, 15])),
+        ("x\n12\n  \n15\n", "", json!([12, 15])),
+        ("x\r\r\n12\r\r\n15\r\r\n", "", json!([12, 15])),
+        ("x\n12\n\n15\n", "--skip-empty-rows", json!([12, 15])),
+    ] {
+        let rows = folder.write("a.csv", text).json(&format!("convert a.csv - --to json {flags}"));
+        let values =
+            rows.as_array().unwrap().iter().flat_map(|row| row.as_object().unwrap().values());
+        assert_eq!(Value::from_iter(values.cloned()), expected, "{text:?}");
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! After a deliberate change of output, `INSTA_UPDATE=always` rewrites the snapshots.
 
+mod bad_lines;
 mod blocks;
 mod columnar;
 mod corpus;
@@ -11,6 +12,7 @@ mod datasets;
 mod export;
 mod guesses;
 mod habits;
+mod inputs;
 mod json;
 #[cfg(unix)]
 mod manual;

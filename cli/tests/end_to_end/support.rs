@@ -120,9 +120,16 @@ impl Folder {
     /// The output of a command that must succeed.
     #[track_caller]
     pub fn run(&self, line: &str) -> String {
+        self.run_with_notes(line).0
+    }
+
+    /// As [`Self::run`], with what the command says on standard error.
+    #[track_caller]
+    pub fn run_with_notes(&self, line: &str) -> (String, String) {
         let output = self.feed(line, b"");
-        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap()
+        let notes = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.success(), "{line}: {notes}");
+        (String::from_utf8(output.stdout).unwrap(), notes)
     }
 
     #[track_caller]

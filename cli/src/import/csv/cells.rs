@@ -31,7 +31,8 @@ pub fn classify(row: Row, layout: &Layout, options: &ImportOptions) -> Result<Ro
     // Some programs quote every cell, so only a lone `""` is a row.
     let is_empty = if found == 1 { row.is_blank() } else { row.cells().all(Cell::is_blank) };
     if is_empty {
-        return Ok(match (found == expected, options.keep_empty_rows) {
+        let is_kept = options.keep_empty_rows || (layout.has_null_lines && row.is_empty_line());
+        return Ok(match (found == expected, is_kept) {
             (true, true) => RowKind::Data,
             (true, false) => RowKind::Empty,
             (false, _) => RowKind::Other,

@@ -1,7 +1,8 @@
 //! Finds a CSV file's delimiter, its header and the names of its columns.
 //!
 //! `csv-nose` and `qsv-sniffer` find the header by counting cells, so they would miss a title that
-//! a spreadsheet has padded to the table's width.
+//! a spreadsheet has padded to the table's width. `csv-nose` would also split a single column of
+//! names at its spaces, and one of dates at its slashes.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -31,6 +32,8 @@ pub struct Layout {
     pub header_line: u64,
     /// Every cell is in quotes, so `""` is the only way to leave one out. The survey confirms it.
     pub quotes_all: bool,
+    /// Empty lines are rows: the file has one column, and the survey found one among its values.
+    pub has_null_lines: bool,
 }
 
 #[derive(Clone)]
@@ -41,14 +44,18 @@ pub struct Column {
 }
 
 impl Layout {
-    /// The layout, and all the file's rows.
+    /// The layout, and all the file's rows. `None` if the file has no row at all.
     pub fn detect(
         input: &Input,
         options: &ImportOptions,
         note: &mut impl FnMut(String),
-    ) -> Result<(Self, Blocks)> {
+    ) -> Result<Option<(Self, Blocks)>> {
         let mut reader = TextReader::new(input, options.encoding)?;
         let mut text = String::new();
+        reader.extend(&mut text, 1)?;
+        if reader.ended() && text.trim_ascii().is_empty() {
+            return Ok(None);
+        }
         let mut skipped_lines = options.skip_lines.unwrap_or(0);
         skip_lines(&mut reader, &mut text, skipped_lines)?;
         while !reader.ended() && text.matches(['\n', '\r']).nth(3).is_none() {
@@ -73,8 +80,16 @@ impl Layout {
         let (dialect, rest) = (dialect(delimiter), text);
         let mut blocks = Blocks { reader, dialect, rest, line };
         let Some(&header) = rows.get(titles) else {
-            while blocks.next_block()?.is_some() {}
-            bail!("the file is empty: it has no header");
+            while let Some(block) = blocks.next_block()? {
+                if let Some(row) = block.rows().find(|row| !row.is_blank()) {
+                    let above = row.line - 1;
+                    bail!(
+                        "the first row is far down, on line {}; give --skip-lines {above}",
+                        row.line
+                    );
+                }
+            }
+            return Ok(None);
         };
         if titles > 0 {
             note(format!(
@@ -93,8 +108,11 @@ impl Layout {
         }
         let columns = name_columns(header, options, note);
         let quotes_all = options.null.is_empty() && header.cells().all(|cell| cell.quoted);
-        let header_line = header.line - u64::from(options.no_header);
-        Ok((Self { dialect, columns, skipped_lines, header_line, quotes_all }, blocks))
+        let header_line = if options.no_header { skipped_lines } else { header.line };
+        let has_null_lines = false;
+        let layout =
+            Self { dialect, columns, skipped_lines, header_line, quotes_all, has_null_lines };
+        Ok(Some((layout, blocks)))
     }
 
     /// The file's rows, once more.

@@ -22,16 +22,27 @@ use super::input::Input;
 use super::values::{Conventions, Notation, ScalarBuilder};
 use super::{Import, ImportOptions};
 use crate::terminal::quoted;
+use crate::units::counted;
 use crate::{background, spelling};
 
 pub fn open(inputs: Vec<Input>, options: &ImportOptions) -> Result<Import> {
     let mut survey = Survey::default();
-    let mut files = Vec::new();
+    let (mut files, mut empty) = (Vec::new(), Vec::new());
     for input in inputs {
-        let layout = survey.read(&input, options).with_context(|| input.name.clone())?;
-        files.push((input, layout));
+        match survey.read(&input, options).with_context(|| input.name.clone())? {
+            Some(layout) => files.push((input, layout)),
+            None => empty.push(input.name),
+        }
     }
     let Survey { mut columns, mut notes } = survey;
+    let empty_files = counted(empty.len() as u64, "empty file");
+    match (&empty[..], files.is_empty()) {
+        ([], _) => {}
+        ([name], true) => bail!("{name}: the file is empty: it has no header"),
+        (_, true) => bail!("the input has {empty_files} and no header"),
+        ([name], false) => notes.push(format!("{name}: skipped, because it is empty")),
+        ([name, ..], false) => notes.push(format!("skipped {empty_files}, such as {name}")),
+    }
     columns.retain(|_, column| column.is_used);
 
     let declared = options.schema.clone().unwrap_or_default();

@@ -80,6 +80,11 @@ impl<'a> Row<'a> {
     pub fn is_blank(self) -> bool {
         self.cells().all(|cell| cell.is_blank() && !cell.quoted)
     }
+
+    /// Whether it has not even a space or a delimiter.
+    pub fn is_empty_line(self) -> bool {
+        matches!(self.spans, [span] if span.start == span.end && !span.quoted)
+    }
 }
 
 impl Block {
@@ -107,7 +112,7 @@ impl Block {
         while start < text.len()
             && let Some((end, lines)) = splitter.row(start)
         {
-            let has_odd_quotes = mem::take(&mut splitter.closed_early) || lines > 1;
+            let has_odd_quotes = mem::take(&mut splitter.has_odd_quotes);
             rows.push((line, splitter.spans.len() as u32, has_odd_quotes));
             (start, line) = (end, line + lines);
         }
@@ -120,14 +125,14 @@ struct Splitter<'a> {
     bytes: &'a [u8],
     dialect: Dialect,
     ended: bool,
-    closed_early: bool,
+    has_odd_quotes: bool,
     spans: Vec<Span>,
 }
 
 impl<'a> Splitter<'a> {
     fn new(bytes: &'a [u8], dialect: Dialect, ended: bool) -> Self {
         let spans = Vec::with_capacity(bytes.len() / 8);
-        Self { bytes, dialect, ended, closed_early: false, spans }
+        Self { bytes, dialect, ended, has_odd_quotes: false, spans }
     }
 
     /// Where the row at `start` ends and how many lines it has, or `None` if it is incomplete.
@@ -143,9 +148,11 @@ impl<'a> Splitter<'a> {
                 continue;
             }
             return match self.bytes[end..] {
-                [] | [b'\r'] if !self.ended => None,
+                [] | [b'\r'] | [b'\r', b'\r'] if !self.ended => None,
                 [] => Some((end, lines)),
                 [b'\r', b'\n', ..] => Some((end + 2, lines)),
+                // Windows makes this of `\r\n` in text mode. Editors show an empty line, but it is no row.
+                [b'\r', b'\r', b'\n', ..] => Some((end + 3, lines + 1)),
                 _ => Some((end + 1, lines)),
             };
         }
@@ -196,12 +203,13 @@ impl<'a> Splitter<'a> {
         }
         let end = self.skip_spaces(close + 1);
         if self.bytes.get(end).is_some_and(|&byte| !self.ends_cell(byte)) {
-            self.closed_early = true;
+            self.has_odd_quotes = true;
             return Some(self.bare_cell(start));
         }
         let within = &self.bytes[open..close];
         let line_ends = memchr::memchr2_iter(b'\n', b'\r', within);
         *lines += line_ends.filter(|&at| !within[at..].starts_with(b"\r\n")).count() as u64;
+        self.has_odd_quotes |= *lines > 1;
         self.spans.push(Span { start: open as u32 + 1, end: close as u32, quoted: true });
         Some(end)
     }

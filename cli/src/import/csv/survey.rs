@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use super::cells::{self, NULL_MARKS, RowKind};
 use super::layout::Layout;
 use super::quotes;
-use super::rows::{Block, Cell};
+use super::rows::{Block, Cell, Row};
 use crate::background;
 use crate::import::input::Input;
 use crate::import::options::ImportOptions;
@@ -32,9 +32,12 @@ pub struct ColumnSurvey {
 }
 
 impl Survey {
-    pub fn read(&mut self, input: &Input, options: &ImportOptions) -> Result<Layout> {
+    /// The layout of the file, or `None` if it is empty.
+    pub fn read(&mut self, input: &Input, options: &ImportOptions) -> Result<Option<Layout>> {
         let mut note = |note: String| self.notes.push(format!("{}: {note}", input.name));
-        let (mut layout, mut blocks) = Layout::detect(input, options, &mut note)?;
+        let Some((mut layout, mut blocks)) = Layout::detect(input, options, &mut note)? else {
+            return Ok(None);
+        };
         let mut places = Vec::new();
         for column in &layout.columns {
             let entry = self.columns.entry(column.name.clone());
@@ -50,11 +53,11 @@ impl Survey {
         let surveys = background::map(blocks, move |(block, note)| {
             Ok((BlockSurvey::of(&block, &name, &own_layout, &own_options)?, note))
         });
-        let (mut empty_rows, mut encoding_note, mut quote_note) = (0, None, None);
+        let (mut empty, mut encoding_note, mut quote_note) = (EmptyRows::default(), None, None);
         for survey in surveys {
             let block;
             (block, encoding_note) = survey?;
-            empty_rows += block.empty_rows;
+            empty.merge(block.empty);
             quote_note = quote_note.or(block.quote_note);
             layout.quotes_all &= block.quotes_all;
             for (column, &place) in block.columns.into_iter().zip(&places) {
@@ -63,18 +66,59 @@ impl Survey {
         }
         places.iter().for_each(|&place| self.columns[place].evidence.end_file());
         encoding_note.map(String::from).into_iter().chain(quote_note).for_each(&mut note);
-        if empty_rows > 0 {
-            let rows = counted(empty_rows, "empty row");
+
+        layout.has_null_lines = empty.has_nulls() && !options.skip_empty_rows;
+        if layout.has_null_lines {
+            layout.quotes_all = false;
+            empty.rows -= empty.lines;
+            let lines = counted(empty.lines, "empty line");
+            note(format!("read {lines} as null; --skip-empty-rows skips such lines"));
+        }
+        if empty.rows > 0 {
+            let rows = counted(empty.rows, "empty row");
             note(format!("skipped {rows}; --keep-empty-rows keeps such rows"));
         }
-        Ok(layout)
+        Ok(Some(layout))
+    }
+}
+
+/// The rows that have the table's width and no value.
+#[derive(Default)]
+struct EmptyRows {
+    rows: u64,
+    /// Those that are empty lines, as only the rows of a single column can be.
+    lines: u64,
+    first_line: Option<u64>,
+    last_data_line: u64,
+}
+
+impl EmptyRows {
+    fn add(&mut self, row: Row) {
+        self.rows += 1;
+        if row.is_empty_line() {
+            self.lines += 1;
+            self.first_line.get_or_insert(row.line);
+        }
+    }
+
+    fn merge(&mut self, later: Self) {
+        self.rows += later.rows;
+        self.lines += later.lines;
+        self.first_line = self.first_line.or(later.first_line);
+        self.last_data_line = self.last_data_line.max(later.last_data_line);
+    }
+
+    /// DuckDB, Polars and pyarrow write a null in a single column as an empty line. Empty lines
+    /// that only end a file are more likely an editor's.
+    fn has_nulls(&self) -> bool {
+        self.first_line.is_some_and(|line| line < self.last_data_line)
     }
 }
 
 /// What one block shows, by the columns of its file.
 struct BlockSurvey {
     columns: Vec<ColumnSurvey>,
-    empty_rows: u64,
+    empty: EmptyRows,
     quotes_all: bool,
     quote_note: Option<String>,
 }
@@ -82,24 +126,25 @@ struct BlockSurvey {
 impl BlockSurvey {
     fn of(block: &Block, file: &str, layout: &Layout, options: &ImportOptions) -> Result<Self> {
         let mut columns: Vec<_> = layout.columns.iter().map(|_| ColumnSurvey::default()).collect();
-        let (mut empty_rows, mut quotes_all, mut quote_note) = (0, true, None);
+        let (mut empty, mut quotes_all, mut quote_note) = (EmptyRows::default(), true, None);
         for row in block.rows() {
             if row.has_odd_quotes && quote_note.is_none() {
                 quote_note = quotes::doubt(row, layout);
             }
             match cells::classify(row, layout, options)? {
                 RowKind::Data => {
+                    empty.last_data_line = row.line;
                     quotes_all = quotes_all && row.cells().all(|cell| cell.quoted);
                     for (index, (cell, column)) in row.cells().zip(&mut columns).enumerate() {
                         let place = || format!("{file}, line {}, column {}", row.line, index + 1);
                         column.observe(cell, options, &place);
                     }
                 }
-                RowKind::Empty => empty_rows += 1,
+                RowKind::Empty => empty.add(row),
                 RowKind::Other => {}
             }
         }
-        Ok(Self { columns, empty_rows, quotes_all, quote_note })
+        Ok(Self { columns, empty, quotes_all, quote_note })
     }
 }
 

@@ -8,7 +8,8 @@ use arrow_buffer::{NullBufferBuilder, OffsetBuffer};
 use arrow_schema::{DataType, Field};
 
 use super::plan::{Plan, StructPlan};
-use super::records::{Content, Entry, Record, Value};
+use super::records::Record;
+use super::value::{Content, Entry, Value};
 use crate::import::values::{Notation, ScalarBuilder};
 use crate::terminal::quoted;
 

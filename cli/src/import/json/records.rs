@@ -1,51 +1,46 @@
 //! Splits JSON text into rows: objects one after another, or in arrays.
-
-use std::borrow::Cow;
+//!
+//! Where bad lines are skipped, the rows of a line are held until its end is seen, so that a line
+//! counts wholly or not at all. After a fault, reading starts again on the line after the one on
+//! which the row began, since a torn line may seem to go on in the next:
+//!
+//! ```text
+//! {"id":1,"user":     the fault is found two lines below, but only this line is skipped
+//! {"id":2}
+//! {"id":3}
+//! ```
 
 use anyhow::{Result, bail};
-use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 
-use crate::import::text::TextReader;
+use super::value::{self, Content, Entry, Value};
+use crate::import::input::Input;
+use crate::import::options::ImportOptions;
+use crate::import::text::{SUBSTITUTE, TextReader};
+use crate::terminal::quoted;
 
-const MAX_DEPTH: usize = 32;
 /// A fault this near the end of a block may be a token that the block cuts in two.
 const LONGEST_TOKEN: usize = 16;
 
-/// A parsed value. Numbers stay as written, and objects keep their order and repeated keys.
-pub struct Value<'a> {
-    pub raw: &'a str,
-    pub content: Content<'a>,
+/// Both are counted from 1.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct Position {
+    line: u64,
+    column: usize,
 }
-
-pub enum Content<'a> {
-    Null,
-    Boolean,
-    Number,
-    String(Cow<'a, str>),
-    List(Vec<Value<'a>>),
-    Object(Vec<Entry<'a>>),
-}
-
-pub type Entry<'a> = (Cow<'a, str>, Value<'a>);
-
-/// A line and a column, both from 1.
-#[derive(Clone, Copy)]
-struct Position(u64, usize);
 
 impl Position {
     fn after(self, text: &str) -> Self {
-        let Self(line, column) = self;
         match text.rfind('\n') {
-            None => Self(line, column + text.chars().count()),
+            None => Self { column: self.column + text.chars().count(), ..self },
             Some(last) => {
                 let lines = memchr::memchr_iter(b'\n', text.as_bytes()).count() as u64;
-                Self(line + lines, text[last..].chars().count())
+                Self { line: self.line + lines, column: text[last..].chars().count() }
             }
         }
     }
 
     fn describe(self) -> String {
-        format!("line {}, column {}", self.0, self.1)
+        format!("line {}, column {}", self.line, self.column)
     }
 }
 
@@ -66,6 +61,96 @@ impl<'a> Record<'a> {
     }
 }
 
+pub struct Records {
+    pub reader: TextReader,
+    /// Text that is read and not yet parsed, and where it begins.
+    rest: String,
+    position: Position,
+    splitter: Splitter,
+}
+
+impl Records {
+    pub fn open(input: &Input, options: &ImportOptions) -> Result<Self> {
+        let mut reader = TextReader::new(input, options.encoding)?;
+        if options.skip_bad_lines {
+            reader.substitute_invalid_bytes();
+        }
+        let splitter = Splitter {
+            expect: Expect::RowOrArray,
+            skips_bad_lines: options.skip_bad_lines,
+            row_column: 1,
+            follows_bad_line: false,
+        };
+        Ok(Self {
+            reader,
+            rest: String::new(),
+            position: Position { line: 1, column: 1 },
+            splitter,
+        })
+    }
+
+    /// Shows `visit` the rows of the next block, and tells `skip` the number of each bad line and
+    /// what is wrong with it. Returns whether there may be more.
+    pub fn visit_block(
+        &mut self,
+        mut visit: impl FnMut(&Record) -> Result<()>,
+        mut skip: impl FnMut(u64, &str),
+    ) -> Result<bool> {
+        self.reader.extend(&mut self.rest, self.position.line)?;
+        let ended = self.reader.ended();
+        let mut cursor = Cursor { text: &self.rest, position: self.position, ended };
+        let mut rows = Vec::new();
+        loop {
+            cursor.advance_to(cursor.text.trim_ascii_start());
+            let mut next = cursor;
+            match self.splitter.step(&mut next, &mut rows) {
+                Ok(()) => {
+                    rows.iter().try_for_each(&mut visit)?;
+                    cursor = next;
+                }
+                Err(Stop::OutOfText) => break,
+                Err(Stop::Fault(place, cause)) => {
+                    self.splitter.allow_skip(cursor.position, place, &cause)?;
+                    let end = cursor.text.find('\n').or(ended.then_some(cursor.text.len()));
+                    let Some((line, rest)) = end.map(|end| cursor.text.split_at(end)) else {
+                        break;
+                    };
+                    skip(cursor.position.line, &self.explain(line, cursor.position, place, &cause));
+                    cursor.advance_to(rest);
+                    self.splitter.follows_bad_line = true;
+                }
+            }
+            rows.clear();
+        }
+        if ended && self.splitter.is_in_array() {
+            bail!("{}: the file ends before its array is closed", cursor.position.describe());
+        }
+        self.position = cursor.position;
+        self.rest.drain(..self.rest.len() - cursor.text.len());
+        Ok(!ended)
+    }
+
+    /// What is wrong with `line`, which begins at `start` and has led to a fault at `place`.
+    fn explain(&self, line: &str, start: Position, place: Position, cause: &str) -> String {
+        // A line may be torn in the middle of a character.
+        let whole = line.trim_ascii_end().trim_end_matches(SUBSTITUTE);
+        if whole.starts_with('{') && place >= start.after(whole) {
+            "the line ends before its row does".into()
+        } else if line.contains(SUBSTITUTE) {
+            self.reader.invalid_bytes_message()
+        } else {
+            format!("column {}: {cause}", place.column)
+        }
+    }
+}
+
+/// Why a step could not be taken.
+enum Stop {
+    /// The block has ended, perhaps within a row.
+    OutOfText,
+    Fault(Position, String),
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Expect {
     RowOrArray,
@@ -73,122 +158,144 @@ enum Expect {
     CommaOrClose,
 }
 
-pub struct Records {
-    pub reader: TextReader,
-    /// Text that is read and not yet parsed, and where it begins.
-    rest: String,
-    position: Position,
+/// What may come between the rows.
+struct Splitter {
     expect: Expect,
+    skips_bad_lines: bool,
+    /// Where the last row outside an array began.
+    row_column: usize,
+    follows_bad_line: bool,
 }
 
-impl Records {
-    pub fn new(reader: TextReader) -> Self {
-        Self { reader, rest: String::new(), position: Position(1, 1), expect: Expect::RowOrArray }
+impl Splitter {
+    fn is_in_array(&self) -> bool {
+        self.expect != Expect::RowOrArray
     }
 
-    /// Shows `visit` the rows of the next block. Returns whether there may be more.
-    pub fn visit_block(&mut self, mut visit: impl FnMut(&Record) -> Result<()>) -> Result<bool> {
-        self.reader.extend(&mut self.rest, self.position.0)?;
-        let ended = self.reader.ended();
-        let mut text = self.rest.as_str();
-        loop {
-            let token = text.trim_ascii_start();
-            self.position = self.position.after(&text[..text.len() - token.len()]);
-            text = token;
-            let (length, expect) = match (text.bytes().next(), self.expect) {
-                (None, _) => break,
-                (Some(b'['), Expect::RowOrArray) | (Some(b','), Expect::CommaOrClose) => {
-                    (1, Expect::RowOrClose)
-                }
-                (Some(b']'), Expect::RowOrClose | Expect::CommaOrClose) => (1, Expect::RowOrArray),
-                (_, Expect::CommaOrClose) => bail!("{}: expected , or ]", self.position.describe()),
-                (Some(b'{'), expect) => {
-                    let Some(value) = parse_row(text, self.position, ended)? else { break };
-                    let length = value.raw.len();
-                    visit(&Record { value, start: self.position })?;
-                    (
-                        length,
-                        if expect == Expect::RowOrArray { expect } else { Expect::CommaOrClose },
-                    )
-                }
-                _ => bail!(
-                    "{}: expected a JSON object for each row, found {}",
-                    self.position.describe(),
-                    crate::terminal::quoted(text.lines().next().unwrap_or(text))
-                ),
-            };
-            self.position = self.position.after(&text[..length]);
-            (text, self.expect) = (&text[length..], expect);
-        }
-        if ended && self.expect != Expect::RowOrArray {
-            bail!("{}: the file ends before its array is closed", self.position.describe());
-        }
-        self.rest.drain(..self.rest.len() - text.len());
-        Ok(!ended)
-    }
-}
-
-/// The object at the start of `text`, or `None` if more text may complete it.
-fn parse_row(text: &str, start: Position, ended: bool) -> Result<Option<Value<'_>>> {
-    let mut parser = Parser { text, tokens: Jiter::new(text.as_bytes()).with_allow_inf_nan() };
-    match parser.value(0) {
-        Ok(value) => Ok(Some(value)),
-        Err(error) if !ended && error.index + LONGEST_TOKEN >= text.len() => Ok(None),
-        Err(error) => {
-            let place = start.after(&text[..text.floor_char_boundary(error.index)]).describe();
-            match error.error_type {
-                JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded) => {
-                    bail!("{place}: values are nested more than {MAX_DEPTH} deep")
-                }
-                cause => bail!("{place}: invalid JSON: {cause}"),
+    /// Reads a bracket, a comma or rows. Its own state changes only if it succeeds.
+    fn step<'a>(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        rows: &mut Vec<Record<'a>>,
+    ) -> Result<(), Stop> {
+        let is_indented = cursor.position.column > self.row_column;
+        self.expect = match (cursor.text.bytes().next().ok_or(Stop::OutOfText)?, self.expect) {
+            // It may be an object within a broken row that is printed over several lines.
+            (b'{' | b'[', _) if self.follows_bad_line && is_indented => {
+                return Err(cursor.fault("it is indented, like a part of the bad line above"));
             }
-        }
-    }
-}
-
-struct Parser<'a> {
-    text: &'a str,
-    tokens: Jiter<'a>,
-}
-
-impl<'a> Parser<'a> {
-    fn value(&mut self, depth: usize) -> Result<Value<'a>, JiterError> {
-        let (text, first) = (self.text, self.tokens.peek()?);
-        let start = self.tokens.current_index();
-        let content = match first {
-            Peek::Null => self.tokens.known_null().map(|()| Content::Null)?,
-            Peek::True | Peek::False => self.tokens.known_bool(first).map(|_| Content::Boolean)?,
-            Peek::String => Content::String(borrow(text, self.tokens.known_str()?)),
-            Peek::Array | Peek::Object if depth == MAX_DEPTH => {
-                let error_type = JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded);
-                return Err(JiterError { error_type, index: start });
-            }
-            Peek::Array => {
-                let (mut items, mut next) = (Vec::new(), self.tokens.known_array()?);
-                while next.is_some() {
-                    items.push(self.value(depth + 1)?);
-                    next = self.tokens.array_step()?;
+            (b'{', Expect::RowOrArray) => {
+                let column = cursor.position.column;
+                rows.push(cursor.row()?);
+                while self.skips_bad_lines && !cursor.is_at_line_end()? {
+                    rows.push(cursor.row()?);
                 }
-                Content::List(items)
+                self.row_column = column;
+                Expect::RowOrArray
             }
-            Peek::Object => {
-                let mut entries = Vec::new();
-                let mut next = self.tokens.known_object()?.map(|key| borrow(text, key));
-                while let Some(key) = next {
-                    entries.push((key, self.value(depth + 1)?));
-                    next = self.tokens.next_key()?.map(|key| borrow(text, key));
-                }
-                Content::Object(entries)
+            (b'[', Expect::RowOrArray) => cursor.open_array().map(|()| Expect::RowOrClose)?,
+            (b',', Expect::CommaOrClose) => {
+                cursor.advance(1);
+                Expect::RowOrClose
             }
-            _ => self.tokens.known_number_bytes(first).map(|_| Content::Number)?,
+            (b']', Expect::RowOrClose | Expect::CommaOrClose) => {
+                cursor.advance(1);
+                Expect::RowOrArray
+            }
+            (_, Expect::CommaOrClose) => return Err(cursor.fault("expected , or ]")),
+            _ => {
+                rows.push(cursor.row()?);
+                Expect::CommaOrClose
+            }
         };
-        Ok(Value { raw: &text[start..self.tokens.current_index()], content })
+        self.follows_bad_line = false;
+        Ok(())
+    }
+
+    /// Fails with the fault of the step that began at `start`, unless its line may be skipped.
+    fn allow_skip(&self, start: Position, place: Position, cause: &str) -> Result<()> {
+        let advice = match (self.skips_bad_lines, self.is_in_array()) {
+            (true, false) => return Ok(()),
+            // One line of an array may hold any number of sound rows.
+            (true, true) => "; --skip-bad-lines skips nothing within an array",
+            (false, false) => "; --skip-bad-lines leaves out such lines",
+            (false, true) => "",
+        };
+        if start.line == place.line {
+            bail!("{}: {cause}{advice}", place.describe());
+        }
+        bail!(
+            "{}: {cause}, in the row that starts on line {}{advice}",
+            place.describe(),
+            start.line
+        )
     }
 }
 
-/// A string with no escapes is a part of `text`, and needs no copy.
-fn borrow<'a>(text: &'a str, string: &str) -> Cow<'a, str> {
-    let start = string.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
-    let within = text.get(start..).and_then(|rest| rest.get(..string.len()));
-    within.map_or_else(|| string.to_owned().into(), Cow::Borrowed)
+/// The unparsed text of a block.
+#[derive(Clone, Copy)]
+struct Cursor<'a> {
+    text: &'a str,
+    position: Position,
+    /// No block follows.
+    ended: bool,
+}
+
+impl<'a> Cursor<'a> {
+    fn advance(&mut self, length: usize) {
+        self.position = self.position.after(&self.text[..length]);
+        self.text = &self.text[length..];
+    }
+
+    fn advance_to(&mut self, rest: &str) {
+        self.advance(self.text.len() - rest.len());
+    }
+
+    fn fault(&self, cause: impl Into<String>) -> Stop {
+        Stop::Fault(self.position, cause.into())
+    }
+
+    fn unexpected(&self, expected: &str) -> Stop {
+        let found = quoted(self.text.lines().next().unwrap_or_default());
+        self.fault(format!("expected {expected}, found {found}"))
+    }
+
+    fn row(&mut self) -> Result<Record<'a>, Stop> {
+        if !self.text.starts_with('{') {
+            return Err(self.unexpected("a JSON object for each row"));
+        }
+        let start = self.position;
+        match value::parse(self.text) {
+            Ok(value) => {
+                self.advance(value.raw.len());
+                Ok(Record { value, start })
+            }
+            Err((at, _)) if !self.ended && at + LONGEST_TOKEN >= self.text.len() => {
+                Err(Stop::OutOfText)
+            }
+            Err((at, cause)) => Err(Stop::Fault(start.after(&self.text[..at]), cause)),
+        }
+    }
+
+    /// Passes the `[` of an array of rows, but not that of a message such as `[INFO] started`.
+    fn open_array(&mut self) -> Result<(), Stop> {
+        let mut marks = self.text[1..].bytes().filter(|byte| !byte.is_ascii_whitespace());
+        match (marks.next(), marks.next()) {
+            (Some(b']'), _) | (Some(b'{'), Some(b'"' | b'}')) => {
+                self.advance(1);
+                Ok(())
+            }
+            (_, None) if !self.ended => Err(Stop::OutOfText),
+            _ => Err(self.unexpected("a JSON object or an array of objects")),
+        }
+    }
+
+    /// Passes any spaces first.
+    fn is_at_line_end(&mut self) -> Result<bool, Stop> {
+        self.advance_to(self.text.trim_start_matches([' ', '\t', '\r']));
+        match self.text.bytes().next() {
+            None if !self.ended => Err(Stop::OutOfText),
+            next => Ok(matches!(next, None | Some(b'\n'))),
+        }
+    }
 }

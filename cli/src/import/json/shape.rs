@@ -6,7 +6,7 @@ use std::mem;
 use indexmap::IndexMap;
 
 use super::frequent::FrequentKeys;
-use super::records::{Content, Entry, Value};
+use super::value::{Content, Entry, Value};
 use crate::import::options::ImportOptions;
 use crate::import::values::Evidence;
 

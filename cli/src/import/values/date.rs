@@ -1,4 +1,7 @@
 //! Dates and timestamps in the usual spellings, parsed in one pass.
+//!
+//! `chrono` knows the calendar and the names of months. Its parser needs a format for each spelling,
+//! and lets a year have one digit, which would make a date of the version `1.2.3`.
 
 use chrono::{Month, NaiveDate};
 

@@ -1,9 +1,10 @@
 //! One input, which can be read more than once.
 
+mod spool;
+
 use std::fs::{self, File};
-use std::io::{self, BufReader, Read, Seek, Write};
+use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, bail};
 use arrow_array::RecordBatch;
@@ -11,11 +12,16 @@ use dally_store::{Address, Object, StoreOptions};
 use flate2::read::MultiGzDecoder;
 use indicatif::ProgressBar;
 
+use self::spool::{Spool, Spooled};
 use crate::format::{Compression, Format};
 use crate::place;
 
 const DOWNLOAD_BYTES: u64 = 8 << 20;
 const DOWNLOADS_AT_ONCE: usize = 4;
+/// An input is known by this many of its first bytes.
+const HEAD_BYTES: usize = 512;
+/// The most that `zstd --long` writes. A decoder takes only the window that its file asks for.
+const MAX_ZSTD_WINDOW_LOG: u32 = if usize::BITS < 64 { 30 } else { 31 };
 
 #[derive(Clone)]
 pub struct Input {
@@ -28,13 +34,14 @@ pub struct Input {
     pub folders: Option<RecordBatch>,
     location: Location,
     compression: Option<Compression>,
+    /// It has nothing but white space, and so shows no format.
+    is_blank: bool,
 }
 
 #[derive(Clone)]
 enum Location {
     Path(PathBuf),
-    /// A copy in a temporary file that has no name, and so cannot be left behind.
-    Copy(Arc<File>),
+    Copy(Spooled),
 }
 
 /// Opens the files of one import. `format` overrides what their names and contents say.
@@ -43,11 +50,26 @@ pub fn open_all(
     format: Option<Format>,
     progress: &ProgressBar,
 ) -> Result<Vec<Input>> {
-    paths.iter().map(|path| Input::new(path, format, progress.clone())).collect()
+    let mut spool = Spool::default();
+    let open = |path: &PathBuf| Input::new(path, format, progress.clone(), &mut spool);
+    let mut inputs = paths.iter().map(open).collect::<Result<Vec<_>>>()?;
+
+    // An empty `part-00001` would count as CSV, and could not be joined with parts of JSON.
+    let shown = inputs.iter().find(|input| !input.is_blank).map(|input| input.format);
+    if let Some(format) = shown.filter(|format| format.is_text()) {
+        let blanks = inputs.iter_mut().filter(|input| input.is_blank && input.format.is_text());
+        blanks.for_each(|input| input.format = format);
+    }
+    Ok(inputs)
 }
 
 impl Input {
-    fn new(path: &Path, format: Option<Format>, progress: ProgressBar) -> Result<Self> {
+    fn new(
+        path: &Path,
+        format: Option<Format>,
+        progress: ProgressBar,
+        spool: &mut Spool,
+    ) -> Result<Self> {
         let name = if path == "-" { "standard input".into() } else { place::name(path) };
         let open = || {
             let mut input = Self {
@@ -56,21 +78,25 @@ impl Input {
                 size: 0,
                 progress,
                 folders: None,
-                location: Location::of(path)?,
+                location: Location::of(path, spool)?,
                 compression: None,
+                is_blank: false,
             };
-            input.identify(format.or(Format::of_path(path)))?;
+            input.identify(format.or(Format::of_path(path)), spool)?;
             anyhow::Ok(input)
         };
         open().context(name)
     }
 
-    fn identify(&mut self, named: Option<Format>) -> Result<()> {
-        self.compression = Compression::of_content(&head(self.file()?)?);
-        let head = head(self.decompress(self.file()?)?)?;
+    fn identify(&mut self, named: Option<Format>, spool: &mut Spool) -> Result<()> {
+        self.compression = Compression::of_content(&head(self.stored()?)?);
+        let head = head(self.decompress(self.stored()?)?)?;
         if let Some(advice) = advice_on_packing(&head) {
             bail!("this is {advice}");
         }
+        // Byte-order marks and the zero bytes of UTF-16 are no content either.
+        let is_filler = |byte: &u8| b" \t\r\n\0\xEF\xBB\xBF\xFE\xFF".contains(byte);
+        self.is_blank = head.len() < HEAD_BYTES && head.iter().all(is_filler);
         self.format = match (named, Format::of_content(&head)) {
             // Both kinds of Arrow IPC go by the same extensions.
             (Some(Format::Arrow | Format::Arrows), Format::Arrow) => Format::Arrow,
@@ -80,23 +106,30 @@ impl Input {
         };
         let seeks = !self.format.is_text() && self.format != Format::Arrows;
         if seeks && self.compression.is_some() {
-            self.location = Location::copy(self.decompress(self.file()?)?)?;
+            self.location = Location::copy(self.decompress(self.stored()?)?, spool)?;
             self.compression = None;
         }
-        self.size = self.file()?.metadata()?.len();
+        self.size = match &self.location {
+            Location::Path(path) => fs::metadata(path)?.len(),
+            Location::Copy(copy) => copy.len(),
+        };
         Ok(())
     }
 
-    /// The bytes as stored, from their start.
+    /// The bytes as stored, for a reader that seeks.
     pub fn file(&self) -> io::Result<File> {
         match &self.location {
             Location::Path(path) => File::open(path),
-            Location::Copy(copy) => {
-                let mut file = copy.try_clone()?;
-                file.rewind()?;
-                Ok(file)
-            }
+            Location::Copy(copy) => copy.to_file(),
         }
+    }
+
+    /// The bytes as stored, from their start.
+    fn stored(&self) -> io::Result<Box<dyn Read + Send>> {
+        Ok(match &self.location {
+            Location::Path(path) => Box::new(File::open(path)?),
+            Location::Copy(copy) => Box::new(copy.clone()),
+        })
     }
 
     /// Puts its name on an error. Dally's own errors have it already.
@@ -115,50 +148,57 @@ impl Input {
 
     /// The decompressed bytes, from their start. Reading them moves the progress bar.
     pub fn reader(&self) -> io::Result<Box<dyn Read + Send>> {
-        self.decompress(self.progress.wrap_read(self.file()?))
+        self.decompress(self.progress.wrap_read(self.stored()?))
     }
 
     fn decompress(&self, stored: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
         Ok(match self.compression {
             None => Box::new(BufReader::new(stored)),
             Some(Compression::Gzip) => Box::new(MultiGzDecoder::new(stored)),
-            Some(Compression::Zstd) => Box::new(zstd::Decoder::new(stored)?),
+            Some(Compression::Zstd) => {
+                let mut decoder = zstd::Decoder::new(stored)?;
+                decoder.window_log_max(MAX_ZSTD_WINDOW_LOG)?;
+                Box::new(decoder)
+            }
         })
     }
 }
 
 impl Location {
-    fn of(path: &Path) -> Result<Self> {
+    fn of(path: &Path, spool: &mut Spool) -> Result<Self> {
         if path == "-" {
-            return Self::copy(io::stdin().lock());
+            return Self::copy(io::stdin().lock(), spool);
         }
         if let Some(url) = place::url(path) {
-            return Self::download(url);
+            return Self::download(url, spool);
         }
         if fs::metadata(path)?.is_file() {
             Ok(Self::Path(path.into()))
         } else {
-            Self::copy(File::open(path)?)
+            Self::copy(File::open(path)?, spool)
         }
     }
 
-    fn download(url: &str) -> Result<Self> {
+    fn download(url: &str, spool: &mut Spool) -> Result<Self> {
         let (object, _) = Object::open(&Address::parse(url, &StoreOptions::default())?, 1)?;
         let starts = (0..object.size()).step_by(DOWNLOAD_BYTES as usize);
         let ranges: Vec<_> = starts.map(|at| at..object.size().min(at + DOWNLOAD_BYTES)).collect();
-        let mut copy = tempfile::tempfile().context("cannot make a temporary file")?;
-        for some in ranges.chunks(DOWNLOADS_AT_ONCE) {
-            for bytes in object.read(some)? {
-                copy.write_all(&bytes).context("cannot copy it to a temporary file")?;
+        let copy = spool.add(|copy| {
+            for some in ranges.chunks(DOWNLOADS_AT_ONCE) {
+                for bytes in object.read(some)? {
+                    copy.write_all(&bytes).context("cannot copy it to a temporary file")?;
+                }
             }
-        }
-        Ok(Self::Copy(copy.into()))
+            Ok(())
+        });
+        copy.map(Self::Copy)
     }
 
-    fn copy(mut bytes: impl Read) -> Result<Self> {
-        let mut copy = tempfile::tempfile().context("cannot make a temporary file")?;
-        io::copy(&mut bytes, &mut copy).context("cannot copy it to a temporary file")?;
-        Ok(Self::Copy(copy.into()))
+    fn copy(mut bytes: impl Read, spool: &mut Spool) -> Result<Self> {
+        let copy = spool.add(|copy| {
+            io::copy(&mut bytes, copy).map(drop).context("cannot copy it to a temporary file")
+        });
+        copy.map(Self::Copy)
     }
 }
 
@@ -191,6 +231,6 @@ fn advice_on_packing(head: &[u8]) -> Option<&'static str> {
 
 fn head(bytes: impl Read) -> io::Result<Vec<u8>> {
     let mut head = Vec::new();
-    bytes.take(512).read_to_end(&mut head)?;
+    bytes.take(HEAD_BYTES as u64).read_to_end(&mut head)?;
     Ok(head)
 }
