@@ -45,15 +45,17 @@ fn inspect_names_the_column_that_it_finds_damaged() {
     let rows: String = (0..200).map(|n| format!("{{\"s\":{{\"n\":{}}}}}\n", n * n)).collect();
     folder.write("a.jsonl", rows).run("convert a.jsonl a.dally");
     let sound = fs::read(folder.path("a.dally")).unwrap();
-    let mut messages = (8..sound.len()).step_by(16).map(|at| {
+    let messages = (8..sound.len()).step_by(16).map(|at| {
         let mut flipped = sound.clone();
         flipped[at] ^= 1;
         String::from_utf8(folder.write("b.dally", flipped).feed("inspect b.dally", b"").stderr)
             .unwrap()
     });
-    // It reads no values, so the first damage that it meets is in a stream's head.
-    let message = messages.find(|message| !message.is_empty()).unwrap();
-    assert!(message.contains("b.dally: stripe 0: column \"s\": "), "{message}");
+    let has_column = |part: &&str| ["stream's head", "page"].iter().any(|own| part.contains(own));
+    let messages: String = messages.collect();
+    let owned: Vec<_> = messages.lines().filter(has_column).collect();
+    assert!(messages.contains("stream's head") && messages.contains("page"), "{messages}");
+    assert!(owned.iter().all(|line| line.contains("stripe 0: column \"s\": ")), "{messages}");
 }
 
 #[test]

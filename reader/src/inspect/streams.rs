@@ -12,6 +12,7 @@ use dally_format::metadata::{Directory, NodePage};
 use dally_format::stream::Stream;
 use dally_format::values::Shape;
 
+use crate::column::in_column;
 use crate::file::OpenFile;
 use crate::io::BufferedInput;
 use crate::{Source, Table};
@@ -55,7 +56,9 @@ pub(super) fn list(table: &Table, stripe: usize) -> Result<(Vec<Listed>, Buffere
     input.enqueue(entry.tail(entry.directory_length), None);
     input.load()?;
     let (lister, mut found) = (Lister::new(file, stripe, input.extents())?, Vec::new());
-    (0..schema.fields().len()).try_for_each(|column| lister.column(column, &mut found))?;
+    for (column, field) in schema.fields().iter().enumerate() {
+        lister.column(column, &mut found).map_err(|error| in_column(field, error))?;
+    }
     Ok((found, input))
 }
 
