@@ -12,7 +12,7 @@ use crate::nested::value_type;
 
 pub const UUID: &str = "arrow.uuid";
 pub const JSON: &str = "arrow.json";
-pub const VARIANT: &str = "arrow.parquet.variant";
+const VARIANT: &str = "arrow.parquet.variant";
 
 const NAME_KEY: &str = "PARQUET:logical_type";
 const CRS_KEY: &str = "PARQUET:crs";
@@ -21,13 +21,28 @@ const EDGES_KEY: &str = "PARQUET:edges";
 const UTC_KEY: &str = "adjusted_to_utc";
 
 /// `field` as the extension type `name`, unless it is one already.
-pub fn with_extension(mut field: Field, name: &str) -> Field {
+fn with_extension(mut field: Field, name: &str) -> Field {
     let is_dictionary = matches!(field.data_type(), DataType::Dictionary(..));
     if field.extension_type_name().is_none() && !is_dictionary {
         field.metadata_mut().insert(EXTENSION_TYPE_NAME_KEY, name);
         field.metadata_mut().insert(EXTENSION_TYPE_METADATA_KEY, "");
     }
     field
+}
+
+/// Records that the struct `field` is read from a Variant. DuckDB refuses a whole Arrow table in
+/// which a shredded one has the extension type.
+pub fn record_variant(mut field: Field) -> Field {
+    if !is_shredded(&field) {
+        return with_extension(field, VARIANT);
+    }
+    field.metadata_mut().insert(NAME_KEY, "VARIANT");
+    field
+}
+
+fn is_shredded(field: &Field) -> bool {
+    let DataType::Struct(parts) = field.data_type() else { return false };
+    ["metadata", "typed_value"].iter().all(|name| parts.find(name).is_some())
 }
 
 /// Records in `field` the logical type of the Parquet column that it is read from.
@@ -65,6 +80,9 @@ pub fn recall(field: &Field) -> Option<LogicalType> {
         (FixedSizeBinary(16), Some(UUID)) => Some(LogicalType::Uuid),
         (Utf8 | LargeUtf8 | Utf8View, Some(JSON)) => Some(LogicalType::Json),
         (Struct(_), Some(VARIANT)) => Some(LogicalType::variant(Some(1))),
+        (Struct(_), _) if get(NAME_KEY)? == "VARIANT" && is_shredded(field) => {
+            Some(LogicalType::variant(Some(1)))
+        }
         (Binary | LargeBinary | BinaryView, _) => match get(NAME_KEY)?.as_str() {
             "ENUM" => Some(LogicalType::Enum),
             "BSON" => Some(LogicalType::Bson),

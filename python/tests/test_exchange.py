@@ -32,7 +32,7 @@ def test_duckdb(tmp_path, options):
     # DuckDB writes no empty struct, and Parquet's intervals are narrower than its own.
     every = """
         SELECT * EXCLUDE (empty_struct)
-               REPLACE (if(bool, INTERVAL '14 months 3 days 700 hours', INTERVAL '1 ms') AS interval),
+               REPLACE (if(bool, '14 months 3 days 700 hours', '1 ms')::INTERVAL AS interval),
                json_object('int', int) AS json, NULL AS nothing,
                if(bool, 'infinity', '-infinity')::DATE AS endless
         FROM test_all_types()"""
@@ -270,6 +270,16 @@ def test_polars(tmp_path, suffix):
     assert_frame_equal(after, read(source), check_exact=True)
 
 
+def test_an_arrow_schema_that_does_not_fit_is_ignored_with_a_note(tmp_path):
+    pq.write_table(pa.table({"a": [1], "b": [2]}), tmp_path / "old.parquet")
+    table = pa.table({"a": [1]})
+    with pq.ParquetWriter(tmp_path / "a.parquet", table.schema, store_schema=False) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata(pq.read_metadata(tmp_path / "old.parquet").metadata)
+    assert "is ignored" in run("convert", tmp_path / "a.parquet", tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text() == "a\n1\n"
+
+
 def test_polars_int128_is_refused_by_name(tmp_path):
     frame = pl.DataFrame({"id": [1], "big": pl.Series([[2**100]], dtype=pl.List(pl.Int128))})
     frame.write_parquet(tmp_path / "a.parquet")
@@ -367,6 +377,32 @@ def test_descriptions_follow_a_projection(tmp_path):
         "geo": {"primary_column": "b", "columns": {"b": point}},
         "huggingface": {"info": {"features": {"b": {}}}},
     }
+
+
+def test_sparks_schema_keeps_a_type_of_its_own_until_a_part_is_taken(tmp_path):
+    def struct(**types):
+        fields = [
+            {"name": n, "type": t, "nullable": True, "metadata": {}} for n, t in types.items()
+        ]
+        return {"type": "struct", "fields": fields}
+
+    key = b"org.apache.spark.sql.parquet.row.metadata"
+    point = {"type": "udt", "class": "Point", "sqlType": struct(x="double", y="double")}
+    described = json.dumps(struct(id="long", at=point))
+    table = pa.table({"id": [1], "at": [{"x": 0.5, "y": 1.5}]}, metadata={key: described})
+    pq.write_table(table, tmp_path / "a.parquet")
+    run("convert", tmp_path / "a.parquet", tmp_path / "a.dally")
+    for columns, expected in [("at", point), ("at.y", struct(y="double"))]:
+        run("scan", tmp_path / "a.dally", "--columns", columns, "--output", tmp_path / "b.parquet")
+        found = pq.read_metadata(tmp_path / "b.parquet").metadata[key]
+        assert json.loads(found) == struct(at=expected)
+
+
+def test_pandas_reads_a_part_of_an_interval(tmp_path):
+    pd.DataFrame({"span": pd.interval_range(0, 1)}).to_parquet(tmp_path / "a.parquet")
+    run("convert", tmp_path / "a.parquet", tmp_path / "a.dally")
+    run("scan", tmp_path / "a.dally", "--columns", "span.left", "--output", tmp_path / "b.parquet")
+    assert pd.read_parquet(tmp_path / "b.parquet")["span"].tolist() == [{"left": 0}]
 
 
 def test_every_type_has_a_text(tmp_path):

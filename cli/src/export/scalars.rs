@@ -10,9 +10,10 @@ use arrow_buffer::ScalarBuffer;
 use arrow_cast::cast;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{DataType, Field, TimeUnit};
+use parquet::basic::LogicalType;
 
 use crate::failure::from_arrow;
-use crate::logical_types::{JSON, UUID};
+use crate::logical_types::{self, JSON, UUID};
 use crate::units::ticks_a_day;
 
 const FORMAT: FormatOptions = FormatOptions::new().with_display_error(false);
@@ -43,6 +44,11 @@ impl Kind {
 
 /// What text does not keep of a field.
 pub fn note(field: &Field) -> Option<String> {
+    if let Some(LogicalType::Variant(_)) = logical_types::recall(field) {
+        return Some(
+            "has Variants, which are written as the bytes and fields that store them".into(),
+        );
+    }
     let name = field.extension_type_name().filter(|name| ![UUID, JSON, BOOL8].contains(name))?;
     Some(format!("is of the extension type {name}, and is written as the values that store it"))
 }

@@ -79,6 +79,20 @@ fn infinite_dates_have_a_text() {
 }
 
 #[test]
+fn the_nulls_of_a_single_column_come_back_from_csv() {
+    for is_valid in [[true, false, true], [false, true, false], [true, false, false], [false; 3]] {
+        let numbers = Int32Array::from_iter(is_valid.map(|is_valid| is_valid.then_some(12)));
+        let texts = StringArray::from_iter(is_valid.map(|is_valid| is_valid.then_some("a")));
+        for column in [Arc::new(numbers) as ArrayRef, Arc::new(texts)] {
+            let folder = with_table([("reading", column)]);
+            folder.run("convert table.dally out.csv");
+            let rows = folder.run("convert table.dally - --to jsonl");
+            assert_eq!(folder.run("convert out.csv - --to jsonl"), rows);
+        }
+    }
+}
+
+#[test]
 fn control_characters_never_reach_a_report() {
     let folder = Folder::new();
     let nasty = "\\u001b[2J\\u009b\\u202e<&";

@@ -5,10 +5,10 @@
 
 mod spark;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use arrow_schema::{DataType, Schema, SchemaRef};
+use arrow_schema::{DataType, FieldRef, Schema, SchemaRef};
 use serde_json::Value;
 
 use crate::{nested, terminal};
@@ -45,20 +45,29 @@ pub fn refresh(schema: &Schema) -> SchemaRef {
     Arc::new(schema.clone().with_metadata(metadata))
 }
 
-fn names(schema: &Schema) -> HashSet<&str> {
-    schema.fields().iter().map(|field| field.name().as_str()).collect()
+fn by_name(schema: &Schema) -> HashMap<&str, &FieldRef> {
+    schema.fields().iter().map(|field| (field.name().as_str(), field)).collect()
 }
 
 fn pandas(mut description: Value, schema: &Schema) -> Option<Value> {
-    let names = names(schema);
-    let is_kept = |name: &Value| name.as_str().is_none_or(|name| names.contains(name));
+    let fields = by_name(schema);
+    let is_kept = |name: &Value| name.as_str().is_none_or(|name| fields.contains_key(name));
     if let Some(indexes) = description.get_mut("index_columns").and_then(Value::as_array_mut) {
         indexes.retain(is_kept);
     }
     if let Some(columns) = description.get_mut("columns").and_then(Value::as_array_mut) {
         columns.retain(|column| is_kept(column.get("field_name").unwrap_or(&column["name"])));
+        for column in columns.iter_mut() {
+            // A part of an interval is a plain struct.
+            let field = column["field_name"].as_str().and_then(|name| fields.get(name));
+            if field.is_some_and(|field| field.extension_type_name().is_none())
+                && column["numpy_type"].as_str().is_some_and(|name| name.starts_with("interval["))
+            {
+                column["numpy_type"] = "object".into();
+            }
+        }
         // The labels of the columns may be numbers or tuples, which a new name is not.
-        if columns.len() < names.len() {
+        if columns.len() < fields.len() {
             description["column_indexes"] = Value::Array(Vec::new());
         }
     }
@@ -96,10 +105,10 @@ fn has_path(schema: &Schema, path: &Value) -> bool {
 }
 
 fn hugging_face(mut description: Value, schema: &Schema) -> Option<Value> {
-    let names = names(schema);
+    let fields = by_name(schema);
     if let Some(features) = description.pointer_mut("/info/features").and_then(Value::as_object_mut)
     {
-        features.retain(|name, _| names.contains(name.as_str()));
+        features.retain(|name, _| fields.contains_key(name.as_str()));
     }
     Some(description)
 }

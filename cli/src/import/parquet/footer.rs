@@ -8,7 +8,7 @@ use arrow_schema::{Schema, SchemaRef};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use parquet::arrow::{ARROW_SCHEMA_META_KEY, parquet_to_arrow_schema};
 use parquet::basic::{ConvertedType, LogicalType};
-use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::{FileMetaData, KeyValue, ParquetMetaData, ParquetMetaDataReader};
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
 use crate::terminal::quoted;
@@ -19,40 +19,25 @@ pub struct Footer {
     pub schema: SchemaRef,
     /// The schema that the writer was given, of which the crate follows only a part.
     pub declared: Option<Schema>,
-    /// Whether the crate finds `schema` without being told.
-    pub is_usable_as_it_is: bool,
 }
 
 impl Footer {
     pub fn read(file: &File, notes: &mut Vec<String>) -> Result<Self> {
         let parquet = ParquetMetaDataReader::new().parse_and_finish(file)?;
-        let parquet = rebuild(&parquet, parquet.file_metadata().schema_descr_ptr());
-        let (columns, pairs) =
-            (parquet.file_metadata().schema_descr(), parquet.file_metadata().key_value_metadata());
-        let (declared, others): (Vec<_>, Vec<_>) = pairs
-            .into_iter()
-            .flatten()
-            .cloned()
-            .partition(|pair| pair.key == ARROW_SCHEMA_META_KEY);
-        let message = declared.last().and_then(|pair| decode(pair.value.as_ref()?));
-        let declared = message.as_deref().and_then(|bytes| {
-            arrow_ipc::root_as_message(bytes).ok().and_then(|message| message.header_as_schema())
-        });
-        for field in declared.and_then(|schema| schema.fields()).into_iter().flatten() {
-            refuse_int128(field)
-                .with_context(|| format!("column {}", quoted(field.name().unwrap_or_default())))?;
-        }
-        let declared =
-            declared.and_then(|schema| arrow_ipc::convert::try_fb_to_schema(schema).ok());
-        let (schema, declared, is_usable_as_it_is) = match parquet_to_arrow_schema(columns, pairs) {
-            Ok(schema) => (schema, declared, true),
-            Err(error) => {
-                let schema = parquet_to_arrow_schema(columns, Some(&others))?;
-                notes.push(format!("the Arrow schema in the Parquet file is ignored: {error}"));
-                (schema, None, false)
-            }
-        };
-        Ok(Self { parquet, schema: schema.into(), declared, is_usable_as_it_is })
+        let columns = parquet.file_metadata().schema_descr_ptr();
+        let mut pairs = parquet.file_metadata().key_value_metadata().cloned().unwrap_or_default();
+        let mut declared = declared_schema(&pairs)?;
+        let schema = parquet_to_arrow_schema(&columns, Some(&pairs)).or_else(|error| {
+            pairs.retain(|pair| pair.key != ARROW_SCHEMA_META_KEY);
+            declared = None;
+            notes.push(format!("the Arrow schema in the Parquet file is ignored: {error}"));
+            parquet_to_arrow_schema(&columns, Some(&pairs))
+        })?;
+        Ok(Self {
+            parquet: rebuild(&parquet, columns, Some(pairs)),
+            schema: schema.into(),
+            declared,
+        })
     }
 
     /// For each column, whether it is a direct child of a Variant.
@@ -86,24 +71,36 @@ impl Footer {
         let root = self.parquet.file_metadata().schema_descr().root_schema_ptr();
         let mut leaves = 0..;
         let root = visit(&root, &mut || leaves.next().is_some_and(&chosen))?;
-        Ok(rebuild(&self.parquet, SchemaDescriptor::new(root).into()))
+        let pairs = self.parquet.file_metadata().key_value_metadata().cloned();
+        Ok(rebuild(&self.parquet, SchemaDescriptor::new(root).into(), pairs))
     }
 }
 
 /// Counts the rows anew. Some old writers left the count at zero, and the crate would believe it.
-fn rebuild(parquet: &ParquetMetaData, schema: Arc<SchemaDescriptor>) -> ParquetMetaData {
+fn rebuild(
+    parquet: &ParquetMetaData,
+    schema: Arc<SchemaDescriptor>,
+    pairs: Option<Vec<KeyValue>>,
+) -> ParquetMetaData {
     let file = parquet.file_metadata();
     let rows = parquet.row_groups().iter().map(|group| group.num_rows()).sum();
-    let (writer, pairs) = (file.created_by().map(Into::into), file.key_value_metadata().cloned());
+    let writer = file.created_by().map(Into::into);
     let file = FileMetaData::new(file.version(), rows, writer, pairs, schema, None);
     ParquetMetaData::new(file, parquet.row_groups().to_vec())
 }
 
-/// An Arrow IPC message, without the marker and length that most writers put before it.
-fn decode(text: &str) -> Option<Vec<u8>> {
-    let mut bytes = BASE64_STANDARD.decode(text).ok()?;
-    let has_prefix = bytes.len() > 8 && bytes.starts_with(&[0xFF; 4]);
-    Some(if has_prefix { bytes.split_off(8) } else { bytes })
+fn declared_schema(pairs: &[KeyValue]) -> Result<Option<Schema>> {
+    let pair = pairs.iter().rfind(|pair| pair.key == ARROW_SCHEMA_META_KEY);
+    let bytes = pair.and_then(|pair| BASE64_STANDARD.decode(pair.value.as_ref()?).ok());
+    let Some(bytes) = bytes else { return Ok(None) };
+    // It is an IPC message, before which most writers put a marker and a length.
+    let message = bytes.get(8..).filter(|_| bytes.starts_with(&[0xFF; 4])).unwrap_or(&bytes);
+    let schema = arrow_ipc::root_as_message(message).ok().and_then(|it| it.header_as_schema());
+    for field in schema.and_then(|schema| schema.fields()).into_iter().flatten() {
+        let name = field.name().unwrap_or_default();
+        refuse_int128(field).with_context(|| format!("column {}", quoted(name)))?;
+    }
+    Ok(schema.and_then(|schema| arrow_ipc::convert::try_fb_to_schema(schema).ok()))
 }
 
 /// Polars declares these, and in the Parquet schema they are bare bytes.

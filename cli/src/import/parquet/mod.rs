@@ -54,13 +54,12 @@ pub fn open(file: File) -> Result<Parquet> {
     });
     let as_bytes = |leaf: usize| columns[leaf].decoded == column::INTERVAL_BYTES;
     let parquet = Arc::new(footer.with_intervals_as_bytes(as_bytes)?);
-    let metadata = match decoded == footer.schema && footer.is_usable_as_it_is {
-        true => ArrowReaderMetadata::try_new(parquet, ArrowReaderOptions::new()),
-        false => {
-            ArrowReaderMetadata::try_new(parquet, ArrowReaderOptions::new().with_schema(decoded))
-        }
-    };
-    let reader = Reader { file: Arc::new(file), metadata: metadata? };
+    let mut options = ArrowReaderOptions::new();
+    if decoded != footer.schema {
+        options = options.with_schema(decoded);
+    }
+    let metadata = ArrowReaderMetadata::try_new(parquet, options)?;
+    let reader = Reader { file: Arc::new(file), metadata };
     widen_outgrown_keys(&reader, &mut columns)?;
 
     let schema = imported_schema(&footer, &columns);
@@ -82,7 +81,7 @@ fn imported_schema(footer: &Footer, columns: &[Column]) -> SchemaRef {
         let field = nested::map_children(field, |child| visit(child, next, columns, in_variant));
         match field.data_type() {
             DataType::Struct(parts) if in_variant[first] && !parts[0].data_type().is_nested() => {
-                logical_types::with_extension(field, logical_types::VARIANT)
+                logical_types::record_variant(field)
             }
             _ => field,
         }
