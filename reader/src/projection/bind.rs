@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::column::{Part, Selector};
 use super::{Column, KeysAs, Narrow, Projection, narrowed_fields};
-use crate::expr::name::Resolver;
+use crate::expr::name::{Name, Resolver};
 use crate::filter::keys::bind_key;
 use crate::types::{entry_fields, list_item, unencoded};
 
@@ -68,9 +68,34 @@ impl Binder {
                 let inner = self.narrow(fields[place].data_type(), column, done + 1)?;
                 Ok(Narrow::Fields(vec![(place, inner)]))
             }
-            (_, Part::Field(_))
-                if let Some(item) = list_item(data_type)
-                    && item.data_type().is_nested() =>
+            // As in a filter, `s['x']` names a field.
+            (Struct(fields), Part::Keys(keys)) => {
+                let (mut kept, mut seen) = (Vec::new(), HashSet::default());
+                for key in keys {
+                    let MapKey::String(name) = key else {
+                        return Err(refuse(
+                            column,
+                            format_args!("{parent} is a struct, whose fields are named by strings"),
+                        ));
+                    };
+                    let place = self.names.find(fields, &Name::unquoted(name), Some(&parent))?;
+                    if seen.insert(place) {
+                        kept.push((
+                            place,
+                            self.narrow(fields[place].data_type(), column, done + 1)?,
+                        ));
+                    }
+                }
+                if kept.is_empty() {
+                    return Err(refuse(
+                        column,
+                        format_args!("it names no field of the struct {parent}"),
+                    ));
+                }
+                Ok(Narrow::Fields(kept))
+            }
+            _ if let Some(item) = list_item(data_type)
+                && reaches_into(item.data_type(), part) =>
             {
                 Ok(Narrow::Items(Box::new(self.narrow(item.data_type(), column, done)?)))
             }
@@ -103,6 +128,15 @@ impl Binder {
         let keys = keys.iter().map(|key| Ok(bind_key(entries, &key.clone().into(), map)?.0));
         let as_struct = self.keys_as == KeysAs::Struct;
         Ok(Narrow::Keys { keys: keys.collect::<Result<_>>()?, as_struct })
+    }
+}
+
+/// Whether `part`, written after a list, is meant for its items of this type.
+fn reaches_into(item: &DataType, part: &Part) -> bool {
+    match (part, list_item(item)) {
+        (Part::Field(_), _) => item.is_nested(),
+        (Part::Keys(_), Some(inner)) => reaches_into(inner.data_type(), part),
+        (Part::Keys(_), None) => matches!(item, DataType::Struct(_)),
     }
 }
 

@@ -70,7 +70,7 @@ impl Column {
         self.then(Part::Field(Selector::Index(index)))
     }
 
-    /// Keeps only these keys of a map, with their whole values.
+    /// Keeps only these keys of a map, with their whole values. Of a struct, strings name fields.
     pub fn keys(self, keys: impl IntoIterator<Item = impl Into<MapKey>>) -> Self {
         self.then(Part::Keys(keys.into_iter().map(Into::into).collect()))
     }

@@ -50,6 +50,9 @@ pub fn parse_key_groups(text: &str) -> Result<Vec<(String, Vec<MapKey>)>> {
         };
         let path = fields.iter().try_fold(root.text.clone(), |path, field| match field {
             Part::Field(Selector::Name(name)) => Some(format!("{path}.{}", name.text)),
+            Part::Keys(names) if let [MapKey::String(name)] = &names[..] => {
+                Some(format!("{path}.{name}"))
+            }
             _ => None,
         })?;
         Some((path, keys.clone()))

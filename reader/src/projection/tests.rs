@@ -10,7 +10,7 @@ use arrow_schema::extension::EXTENSION_TYPE_NAME_KEY;
 use arrow_schema::{DataType, Field, Schema, UnionMode};
 use dally_format::error::Result;
 
-use super::{KeysAs, Narrow, Projection, apply, narrowed_field, parse_columns};
+use super::{KeysAs, Narrow, Projection, apply, narrowed_field, parse_columns, parse_key_groups};
 use crate::filter::{Step, follow};
 
 fn numbers(values: &[i32]) -> ArrayRef {
@@ -70,6 +70,23 @@ fn mentions_of_a_column_merge_where_it_was_first_named() {
     assert_eq!(first("point.y,point"), ["point: {x: 1, y: 5}"]);
     assert_eq!(first("#1.#1,a.b [c]"), ["point: {y: 5}", "a.b [c]: 9"]);
     assert_eq!(first("tags[a],tags['b','a']"), ["tags: {b: 1, a: 2, a: 3}"]);
+}
+
+#[test]
+fn brackets_name_fields_at_any_depth() {
+    let inner: ArrayRef = Arc::new(StructArray::from(sample()));
+    let table = RecordBatch::from(structs([("s", inner)]));
+    let kept = |columns| project(&table, columns, KeysAs::Struct).unwrap();
+    for (brackets, dots) in [
+        ("s['id']", "s.id"),
+        ("s['ID','a.b [c]',id]", "s.id,s.\"a.b [c]\""),
+        ("s['point']['y'],s.point['x']", "s.point.y,s.point.x"),
+        ("s['path','point']['y']", "s.path.y,s.point.y"),
+        ("s['tags']['b'],s['features'][2,1]", "s.tags['b'],s.features[2,1]"),
+    ] {
+        assert_eq!(kept(brackets), kept(dots), "{brackets}");
+    }
+    assert_eq!(parse_key_groups("s['tags'][1]").unwrap(), parse_key_groups("s.tags[1]").unwrap());
 }
 
 #[test]
@@ -172,6 +189,9 @@ fn errors_name_what_is_wrong() {
         ("tags['a", "expected a closing `'`, found the end"),
         ("featurs[1]", "no column featurs; did you mean features?"),
         ("path.z", "no field z in path; the names are x, y"),
+        ("path['z']", "no field z in path; the names are x, y"),
+        ("point[0]", "point is a struct, whose fields are named by strings"),
+        ("point[]", "it names no field of the struct point"),
         ("#6", "no column #6; there are 6"),
         ("features[a]", "'a' cannot be a key of features, whose keys are Int32"),
         ("tags.a", "tags is a map, whose keys go in brackets"),
