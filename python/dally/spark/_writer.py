@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 import uuid
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -59,23 +60,66 @@ class JobWriter(DataSourceArrowWriter):
 
     def commit(self, messages: list[WriterCommitMessage | None]) -> None:
         new = [one.name for one in messages if isinstance(one, _Staged) and one.name]
-        old = [name for name in self._folder.names() if folder_takes(name)]
+        old = [name for name in self._names_if_deletable() if folder_takes(name)]
         if not new and (self._overwrite or not old):
             # It keeps the schema.
             new = [self._stage(0, [])]
+        replaced = old if self._overwrite else []
+        begun: list[str] = []
+
+        def publish(name: str) -> None:
+            begun.append(name)
+            self._folder.move(f"{self._staging}/{name}", name)
+
         try:
-            _each(new, lambda name: self._folder.move(f"{self._staging}/{name}", name))
-        except BaseException:
-            _each(new, self._folder.delete)
+            _each(new, publish)
+            # Until one of the old files has gone, the job can still be undone.
+            _each(replaced[:1], self._folder.delete)
+        except BaseException as error:
+            if left := _failures(begun, self._withdraw):
+                error.add_note(f"These files of the failed job remain: {', '.join(left)}")
             raise
-        if self._overwrite:
-            _each(old, self._folder.delete)
-        self._folder.delete_folder(self._staging)
+        if left := _failures(replaced[1:], self._folder.delete):
+            message = f"the new rows are in place, but these old files remain: {', '.join(left)}"
+            raise OSError(message) from next(iter(left.values()))
+        self._clear_staging()
 
     def abort(self, messages: list[WriterCommitMessage | None]) -> None:
-        self._folder.delete_folder(self._staging)
+        self._clear_staging()
+
+    def _names_if_deletable(self) -> list[str]:
+        """A store moves by copying and deleting. One that cannot delete would keep the copies."""
+        probe = f"{self._staging}/{self._stage(0, [])}"
+        self._folder.delete(probe)
+        names = self._folder.names()
+        # A refusal can look like an object that was already gone.
+        if probe in names:
+            raise PermissionError(f"cannot commit the job, as the store does not delete {probe}")
+        return names
+
+    def _withdraw(self, name: str) -> None:
+        """Takes the rows of a failed job out of the folder."""
+        try:
+            self._folder.delete(name)
+        except OSError:
+            Writer(self._folder.prepare(name), self._schema, **self._options).close()
+
+    def _clear_staging(self) -> None:
+        """Scans leave it out, so a failure here must not change how the job ended."""
+        try:
+            self._folder.delete_folder(self._staging)
+        except OSError as error:
+            warnings.warn(f"{self._staging} was left behind: {error}", stacklevel=1)
 
 
 def _each(names: list[str], act: Callable[[str], None]) -> None:
+    """Starts on no more names after a failure."""
     with ThreadPoolExecutor(_MOVING_THREADS) as pool:
         list(pool.map(act, names))
+
+
+def _failures(names: list[str], act: Callable[[str], None]) -> dict[str, BaseException]:
+    """Tries every name."""
+    with ThreadPoolExecutor(_MOVING_THREADS) as pool:
+        attempts = {name: pool.submit(act, name) for name in names}
+    return {name: error for name, attempt in attempts.items() if (error := attempt.exception())}
