@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import warnings
 from collections.abc import Iterable, Iterator
@@ -9,8 +10,9 @@ from typing import Any, Literal, TypeAlias, Unpack
 
 import pyarrow as pa
 
-from dally import _native
-from dally._files import Files, Path, Paths, StorageOptions, as_list
+from dally import _native, _pandas_metadata
+from dally._columns import Columns, column_texts
+from dally._files import Files, Path, Paths, StorageOptions
 from dally._write import LayoutOptions
 
 Buffer: TypeAlias = bytes | bytearray | memoryview
@@ -27,6 +29,8 @@ def merge(
 ) -> None:
     """Joins files, in order, by copying their stripes. `output` may be one of them.
 
+    It warns if `output` is found through a folder or a glob, as when a merge is run twice.
+
     `rewrite` decodes the rows instead and writes them with the options of `Writer`, which turns
     small stripes into full ones and lets the schemas differ.
     """
@@ -36,8 +40,18 @@ def merge(
     if len({_keyed_folders(name) for name in files.dataset.files}) > 1:
         advice = "dally.write(dally.scan(paths), output) keeps them"
         warnings.warn(f"merging leaves out the values of key=value folders; {advice}", stacklevel=2)
+    if files.includes_unnamed(output):
+        cause = f"the inputs include the output {_public_name(output)}"
+        warnings.warn(f"{cause}, so the rows already in it are merged too", stacklevel=2)
     own = {"rewrite": rewrite, "buffer_bytes": buffer_bytes, "storage_options": storage_options}
     _native.merge(files.openable_names(), output, {**own, **options})
+
+
+def _public_name(path: Path) -> str:
+    """Without the password or signature that a URL may have."""
+    name = os.fsdecode(path)
+    is_remote = _native.is_url(name) and _native.local_path(name) is None
+    return _native.url_name(name) if is_remote else name
 
 
 def _keyed_folders(name: str) -> tuple[str, ...]:
@@ -59,7 +73,7 @@ def read_blocks(
 
 def decode_blocks(
     data: Buffer | Iterable[Buffer],
-    columns: str | Iterable[str] | None = None,
+    columns: Columns | None = None,
     filter: str | None = None,
     *,
     keys_as: Literal["map", "struct"] = "map",
@@ -72,16 +86,23 @@ def decode_blocks(
     A block that lies whole in a read-only buffer is decoded where it is. A writable buffer is
     copied, so it can be reused. The other arguments are those of `dally.scan`.
     """
-    options = {"columns": as_list(columns), "filter": filter, "keys_as": keys_as}
+    buffers = _buffers(data)
+
+    def stored_schema() -> pa.Schema:
+        nonlocal buffers
+        head: list[pa.Array] = []
+        schema = _read_head(_native.BlockDecoder({}), _recorded(buffers, head))
+        buffers = itertools.chain(head, buffers)
+        return schema
+
+    options = {
+        "columns": column_texts(columns, stored_schema),
+        "filter": filter,
+        "keys_as": keys_as,
+    }
     sizes = {"threads": threads, "batch_bytes": batch_bytes, "batch_rows": batch_rows}
     decoder = _native.BlockDecoder({**options, **sizes})
-    buffers = _buffers(data)
-    for buffer in buffers:
-        decoder.push(buffer)
-        if decoder.schema is not None:
-            break
-    else:
-        decoder.finish()
+    schema = _pandas_metadata.with_corrected(_read_head(decoder, buffers))
 
     def batches() -> Iterator[pa.RecordBatch]:
         yield from iter(decoder.next_batch, None)
@@ -90,7 +111,25 @@ def decode_blocks(
             yield from iter(decoder.next_batch, None)
         decoder.finish()
 
-    return pa.RecordBatchReader.from_batches(decoder.schema, batches())
+    described = (batch.replace_schema_metadata(schema.metadata) for batch in batches())
+    is_corrected = not schema.equals(decoder.schema, check_metadata=True)
+    return pa.RecordBatchReader.from_batches(schema, described if is_corrected else batches())
+
+
+def _read_head(decoder: _native.BlockDecoder, buffers: Iterator[pa.Array]) -> pa.Schema:
+    for buffer in buffers:
+        decoder.push(buffer)
+        if decoder.schema is not None:
+            break
+    else:
+        decoder.finish()
+    return decoder.schema
+
+
+def _recorded(buffers: Iterator[pa.Array], record: list[pa.Array]) -> Iterator[pa.Array]:
+    for buffer in buffers:
+        record.append(buffer)
+        yield buffer
 
 
 def _buffers(data: Any) -> Iterator[pa.Array]:

@@ -13,9 +13,13 @@ import pyarrow as pa
 from duckdb._sources import ArrowScanSource
 from duckdb._sources.nodes import Binary, Col, In, Lit, Node, Postfix, Unary
 
+from dally import _native
+from dally._conversion import converted
+from dally._engine_types import NoSuchType, readable_schema
 from dally._native import Expr
 from dally._pushdown import Operand, Pushdown, Untranslatable
 from dally._scan import Scan
+from dally._types import plain_type, retyped
 
 
 class Source(ArrowScanSource):
@@ -23,7 +27,8 @@ class Source(ArrowScanSource):
 
     def __init__(self, scan: Scan) -> None:
         super().__init__(scan)
-        self._schema = scan.schema
+        self._schema = _readable_schema(scan.schema)
+        self._needs_converting = self._schema != scan.schema
         self._pushdown = Pushdown(scan)
 
     def __arrow_c_schema__(self) -> object:
@@ -41,7 +46,7 @@ class Source(ArrowScanSource):
             chosen = [names[place] for place in columns]
         # DuckDB does not run a filter again once it has been accepted.
         scan = self._pushdown.narrowed(chosen, map(self._translate, filters))
-        return scan.stream(), chosen is not None
+        return _stream(scan) if self._needs_converting else scan.stream(), chosen is not None
 
     def _translate(self, node: Node) -> Expr:
         match node:
@@ -62,6 +67,25 @@ class Source(ArrowScanSource):
                 operand = self._pushdown.path(parts)
                 return operand.expr.is_in(_literals(operand, values))
         raise Untranslatable
+
+
+def _readable_schema(schema: pa.Schema) -> pa.Schema:
+    return readable_schema(schema, "DuckDB", _readable_type)
+
+
+def _readable_type(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_union(kind) and kind.mode == "dense":
+        raise NoSuchType
+    if pa.types.is_fixed_size_list(kind):
+        # There, DuckDB would give a dictionary's codes in place of its values.
+        return pa.list_(retyped(kind.value_field, plain_type), kind.list_size)
+    return pa.float32() if pa.types.is_float16(kind) else kind
+
+
+def _stream(scan: _native.Scan) -> object:
+    schema = _readable_schema(scan.schema)
+    reader = pa.RecordBatchReader.from_batches(schema, converted(scan.batches(), schema))
+    return reader.__arrow_c_stream__()
 
 
 def _literals(operand: Operand, nodes: Sequence[Node]) -> pa.Array:

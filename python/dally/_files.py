@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 from dally import _native
@@ -33,6 +33,15 @@ def _is_relative(name: str) -> bool:
     return not os.path.isabs(name) and not _native.is_url(name)
 
 
+def _is_same_file_as(name: str) -> Callable[[str], bool]:
+    def place(name: str) -> str:
+        local = _native.local_path(name) if _native.is_url(name) else name
+        return _native.url_name(name) if local is None else os.path.realpath(local)
+
+    wanted = place(name)
+    return lambda other: place(other) == wanted
+
+
 class Files:
     """A data set, or one split of it. A copy in another process opens the same files when used."""
 
@@ -59,6 +68,16 @@ class Files:
     def may_gain_columns(self) -> bool:
         """Whether a copy in another working folder would find `key=value` folders in this one's."""
         return "=" in (self._folder or "")
+
+    @property
+    def is_one_file(self) -> bool:
+        return isinstance(self._source, list) and len(self.dataset.files) == 1
+
+    def includes_unnamed(self, path: Path) -> bool:
+        """Whether a folder or a glob has brought in the file at `path`."""
+        named = self._source if isinstance(self._source, list) else []
+        is_it = _is_same_file_as(os.fsdecode(path))
+        return sum(map(is_it, self.dataset.files)) > sum(map(is_it, named))
 
     def splits(self, size: int) -> list[Files]:
         return [Files(split, self._options, rows) for split, rows in self.dataset.splits(size)]

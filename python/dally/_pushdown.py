@@ -18,28 +18,13 @@ import pyarrow as pa
 from dally import _native
 from dally._native import Expr
 from dally._scan import Scan
+from dally._types import is_bytes, is_extension, is_text, plain_type
 
 Filter = TypeVar("Filter")
 
 
 class Untranslatable(Exception):
     """Dally might not give the engine's answer, so the engine must run this filter itself."""
-
-
-def plain_type(kind: pa.DataType) -> pa.DataType:
-    """The type of the values, under any dictionary or run-end encoding."""
-    while pa.types.is_dictionary(kind) or pa.types.is_run_end_encoded(kind):
-        kind = kind.value_type
-    return kind
-
-
-def is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
-
-
-def is_bytes(kind: pa.DataType) -> bool:
-    is_variable = kind in (pa.binary(), pa.large_binary(), pa.binary_view())
-    return bool(is_variable or pa.types.is_fixed_size_binary(kind))
 
 
 def _child(parent: pa.Schema | pa.StructType, name: str) -> pa.Field:
@@ -62,8 +47,7 @@ class Operand:
     @classmethod
     def of(cls, expr: Expr, stored: pa.Field, read: pa.Field) -> Operand:
         # Engines give extension types meanings of their own, and disagree on a union's nulls.
-        is_extension = b"ARROW:extension:name" in (stored.metadata or {})
-        if is_extension or isinstance(plain_type(stored.type), pa.BaseExtensionType | pa.UnionType):
+        if is_extension(stored) or pa.types.is_union(plain_type(stored.type)):
             raise Untranslatable
         return cls(expr, plain_type(stored.type), plain_type(read.type))
 

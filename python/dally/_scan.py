@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal
 
 import pyarrow as pa
 
-from dally import _native
-from dally._files import Files, Paths, StorageOptions, as_list
+from dally import _native, _pandas_metadata
+from dally._columns import Columns, column_texts
+from dally._files import Files, Paths, StorageOptions
 from dally._native import Damage, LazyBatch
 from dally._stats import IoCounts, IoStats
 
 
 def scan(
     paths: Paths,
-    columns: str | Iterable[str] | None = None,
+    columns: Columns | None = None,
     filter: str | None = None,
     *,
     keys_as: Literal["map", "struct"] = "map",
     predicate: Callable[[LazyBatch], Any] | None = None,
-    predicate_columns: str | Iterable[str] | None = None,
+    predicate_columns: Columns | None = None,
     rows: Iterable[int] | None = None,
     limit: int | None = None,
     partition: int | None = None,
@@ -41,7 +43,8 @@ def scan(
 
     Args:
         paths: A file, folder, glob or URL, or several.
-        columns: Columns, struct fields and map keys, as in `["id", "user.city", "tags['name']"]`.
+        columns: Columns, struct fields and map keys, as in `["id", "user.city", "tags['name']"]`,
+            or a dict of the keys to read of each, as in `{"id": None, "dense": [3, 17]}`.
         filter: A SQL condition, which may use columns that are not read out.
         keys_as: Whether chosen keys come back as a map or as a struct.
         predicate: Gives a boolean for each row of a `LazyBatch`. It runs after `filter`, on
@@ -72,11 +75,11 @@ def scan(
         storage_options=None if storage_options is None else dict(storage_options),
     )
     options: dict[str, Any] = {
-        "columns": as_list(columns),
+        "columns": column_texts(columns, lambda: files.dataset.schema),
         "filter": filter,
         "keys_as": keys_as,
         "predicate": predicate,
-        "predicate_columns": as_list(predicate_columns),
+        "predicate_columns": column_texts(predicate_columns, lambda: files.dataset.schema),
         "limit": limit,
         "partition": partition,
         "skip_damaged": skip_damaged,
@@ -104,6 +107,13 @@ def _numbers(rows: Iterable[int]) -> list[int]:
     return list(rows if convert is None else convert())
 
 
+def _described_for_pandas(scan: _native.Scan, *, rows_have_moved: bool) -> _native.Scan:
+    if not scan.has_metadata(_pandas_metadata.KEY):
+        return scan
+    entry = _pandas_metadata.corrected(scan.schema, rows_have_moved=rows_have_moved)
+    return scan if entry is None else scan.with_metadata(_pandas_metadata.KEY, entry)
+
+
 class Scan:
     """What to read, from `dally.scan`. It can be run many times, on any threads, and pickled."""
 
@@ -116,8 +126,19 @@ class Scan:
     def _bound(self) -> _native.Scan:
         # Not a `cached_property`, which in Python 3.11 has a lock that a fork could leave held.
         if self._opened is None:
-            self._opened = self._files.dataset.scan(self._options)
+            opened = self._files.dataset.scan(self._options)
+            self._opened = _described_for_pandas(
+                opened, rows_have_moved=not self._files.is_one_file
+            )
         return self._opened
+
+    def _given(self, *names: str) -> list[str]:
+        """Which of these arguments of `scan` it has."""
+        options = {
+            **self._options,
+            "rows": self._options.get("rows", self._options.get("row_range")),
+        }
+        return [name for name in names if options[name] is not None]
 
     @property
     def schema(self) -> pa.Schema:
@@ -144,7 +165,8 @@ class Scan:
 
     def take(self, rows: Iterable[int]) -> pa.Table:
         """The rows with these numbers, in this order. The scan must not choose rows otherwise."""
-        return pa.Table.from_batches([self._bound.take(_numbers(rows))])
+        scan = _described_for_pandas(self._bound, rows_have_moved=True)
+        return pa.Table.from_batches([scan.take(_numbers(rows))])
 
     def count(self) -> int:
         """How many rows. Without a filter, this reads only footers."""
@@ -155,14 +177,25 @@ class Scan:
 
         A piece is at least one stripe and at most one file. It fails if its file has changed.
         """
-        for name in ("limit", "rows", "row_range", "partition"):
-            if self._options.get(name) is not None:
-                raise ValueError("a scan with limit, rows or partition cannot be split")
+        if self._given("limit", "rows", "partition"):
+            raise ValueError("a scan with limit, rows or partition cannot be split")
         return [Scan(files, self._options) for files in self._files.splits(size)]
 
     def map_keys(self, column: str) -> dict[int | str | bytes, int]:
-        """A map's keys in all of the files, most common first, with how many rows have each."""
-        return dict(self._files.dataset.map_keys(column))
+        """A map's keys in all of the files, most common first, with how many rows have each.
+
+        It counts every row and key, and warns if the scan reads only some.
+        """
+        keys = dict(self._files.dataset.map_keys(column))
+        ignored = self._given("filter", "predicate", "rows", "limit", "partition", "skip_damaged")
+        if self._bound.chooses_keys_of(column):
+            ignored.append("choice of keys")
+        if ignored:
+            parts = " and ".join(ignored)
+            warnings.warn(
+                f"map_keys ignores the scan's {parts}; it counts whole files", stacklevel=2
+            )
+        return keys
 
     def io_stats(self) -> IoStats:
         """What all runs of this scan have read so far, in this process."""

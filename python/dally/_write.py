@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import TracebackType
 from typing import Any, Literal, Self, TypedDict, Unpack
 
 import pyarrow as pa
 
-from dally import _native
+from dally import _native, _pandas_metadata
+from dally._conversion import Converter
 from dally._files import Path, StorageOptions, as_list
-from dally._scan import Scan
+from dally._sources import open_source
 
 # Ctrl-C is noticed between pieces.
 _PIECE_ROWS = 1 << 17
@@ -32,45 +32,14 @@ class WriteOptions(LayoutOptions, total=False):
     storage_options: StorageOptions | None
 
 
-def _open(data: Any) -> tuple[pa.Schema | None, Iterator[pa.RecordBatch]]:
-    """The schema, unless `data` is an empty iterable, and the batches."""
-    # These are read directly, since a C stream would reduce their exceptions to text.
-    if isinstance(data, Scan):
-        return data.schema, data.batches()
-    if isinstance(data, pa.RecordBatchReader | _native.Batches):
-        return data.schema, iter(data)
-    if isinstance(data, pa.RecordBatch):
-        return data.schema, iter([data])
-    # Not as a stream: on a daemon thread, dropping pyarrow's reader can abort Python's exit.
-    if isinstance(data, pa.Table):
-        return data.schema, iter(data.to_batches())
-    if hasattr(data, "collect_batches"):
-        return _open_lazy_frame(data)
-    if hasattr(data, "__arrow_c_stream__"):
-        return _open(pa.RecordBatchReader.from_stream(data))
-    if hasattr(data, "__arrow_c_array__"):
-        return _open(pa.record_batch(data))
-    if hasattr(data, "scanner"):
-        return _open(data.scanner().to_reader())
-    if isinstance(data, str | bytes | Mapping) or not isinstance(data, Iterable):
-        kind = type(data).__name__
-        raise TypeError(f"expected an Arrow table, stream or batch, or several, not {kind}")
-    parts = map(_open, data)
-    schema, first = next(parts, (None, iter(())))
-    return schema, itertools.chain(first, (batch for _, part in parts for batch in part))
-
-
-def _open_lazy_frame(frame: Any) -> tuple[pa.Schema | None, Iterator[pa.RecordBatch]]:
-    schema, _ = _open(frame.clear().collect())
-    return schema, (batch for part in frame.collect_batches() for batch in _open(part)[1])
-
-
 class Writer:
     """Writes batches one by one to a path or a URL, where the file appears whole or not at all.
 
     Use it in a `with` block, or call `close`. After an error, nothing is written.
 
     Args:
+        schema: The file's. Columns are matched to it by name and converted to its types. A value
+            that would change is an error, except that a float is rounded to a narrower one.
         stripe_rows: The most rows in a stripe; by default, 131,072.
         memory: What the writer may hold; by default, 640 MiB.
         maps: `"flat"` gives streams to all the keys it can; `"plain"` keeps entries together.
@@ -84,7 +53,10 @@ class Writer:
     """
 
     def __init__(self, path: Path, schema: pa.Schema, **options: Unpack[WriteOptions]) -> None:
-        keys = as_list(options.get("partition_by"))
+        keys, schema = as_list(options.get("partition_by")), _as_schema(schema)
+        if options.get("partitions") is not None:
+            schema = _pandas_metadata.with_corrected(schema, rows_have_moved=True)
+        self._converter = Converter(schema, rounds_floats=True)
         self._writer = _native.Writer(path, schema, {**options, "partition_by": keys})
         self._is_done = False
 
@@ -93,9 +65,9 @@ class Writer:
         try:
             ids = None if partition_ids is None else _as_ids(partition_ids)
             done = 0
-            for batch in _open(data)[1]:
+            for batch in open_source(data, self._converter.schema)[1]:
                 for start in range(0, batch.num_rows, _PIECE_ROWS):
-                    piece = batch.slice(start, _PIECE_ROWS)
+                    piece = self._converter.batch(batch.slice(start, _PIECE_ROWS))
                     self._writer.write(piece, None if ids is None else ids.slice(done, len(piece)))
                     done += len(piece)
             if ids is not None and len(ids) != done:
@@ -135,21 +107,35 @@ class Writer:
             self.abort()
 
 
+def _as_schema(given: Any) -> pa.Schema:
+    try:
+        return given if isinstance(given, pa.Schema) else pa.schema(given)
+    except (TypeError, ValueError) as error:
+        raise TypeError(
+            f"schema must be an Arrow schema, or a dict of Arrow types: {error}"
+        ) from None
+
+
 def _as_ids(given: Iterable[int]) -> pa.Array:
     ids = pa.array(given).cast(pa.uint32())
     if ids.null_count:
         raise ValueError("a partition id is null")
-    return ids
+    return ids.combine_chunks() if isinstance(ids, pa.ChunkedArray) else ids
 
 
-def write(data: Any, path: Path, **options: Unpack[WriteOptions]) -> None:
+def write(
+    data: Any, path: Path, *, schema: pa.Schema | None = None, **options: Unpack[WriteOptions]
+) -> None:
     """Writes a file to a path or a URL, with the options of `Writer`. An old one is replaced.
 
     `data` is any Arrow table, stream or batch, such as those of pyarrow, Polars, DuckDB and pandas,
-    or a pyarrow data set, a `Scan`, or an iterable of them. A stream is never held whole.
+    or a pyarrow data set, a `Scan`, or an iterable of them. A stream is never held whole. Without
+    a `schema`, the file has that of the data, or of its first part.
     """
-    schema, batches = _open(data)
-    if schema is None:
-        raise ValueError("there is no batch to take a schema from; pass an empty table instead")
+    wanted = None if schema is None else _as_schema(schema)
+    own, batches = open_source(data, wanted)
+    if own is None and wanted is None:
+        raise ValueError("there is no batch to take a schema from; pass schema, or an empty table")
+    schema = own if wanted is None else _pandas_metadata.carried_over(own, wanted)
     with Writer(path, schema, **options) as writer:
         writer.write(batches)

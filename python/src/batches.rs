@@ -9,29 +9,21 @@ use dally::internal::NextBefore;
 use pyo3::exceptions::{PyIndexError, PyKeyError};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
+use pyo3::{PyTraverseError, PyVisit};
 
 use crate::arrow::{Exporter, export_batch, export_schema};
+use crate::callbacks::Callbacks;
 use crate::error::OrRaise;
 use crate::guarded::Guarded;
 use crate::options::{argument, row_numbers};
-use crate::predicate::Raised;
 use crate::wait::{Signals, blocking};
 
 pub struct Running<I> {
-    batches: I,
-    raised: Raised,
-}
-
-impl<I> Running<I> {
-    pub fn new(batches: I, raised: Raised) -> Self {
-        Self { batches, raised }
-    }
-}
-
-impl Running<dally::Batches> {
-    pub fn schema(&self) -> SchemaRef {
-        self.batches.schema()
-    }
+    pub batches: I,
+    /// As Python sees it.
+    pub schema: SchemaRef,
+    /// Only for a run that calls Python.
+    pub callbacks: Option<Arc<Py<Callbacks>>>,
 }
 
 impl<T, I: NextBefore<Item = dally::Result<T>>> Running<I> {
@@ -41,7 +33,10 @@ impl<T, I: NextBefore<Item = dally::Result<T>>> Running<I> {
             signals.as_deref_mut().map_or(Ok(()), Signals::check)?;
             let deadline = signals.as_deref().map(Signals::due);
             if let Poll::Ready(next) = self.batches.next_before(deadline) {
-                return next.transpose().map_err(|error| self.raised.exception(error));
+                return match &self.callbacks {
+                    Some(callbacks) => next.transpose().map_err(|e| callbacks.get().exception(e)),
+                    None => next.transpose().or_raise(),
+                };
             }
         }
     }
@@ -59,12 +54,16 @@ fn next<T: Send, I: NextBefore<Item = dally::Result<T>> + Send>(
 #[pyclass(frozen, module = "dally._native")]
 pub struct Batches {
     running: Guarded<Running<dally::Batches>>,
+    /// The same reference as the run's, where the collector needs no lock to see it.
+    callbacks: Option<Arc<Py<Callbacks>>>,
     exporter: Exporter,
 }
 
 impl Batches {
     pub fn new(py: Python<'_>, running: Running<dally::Batches>) -> PyResult<Self> {
-        Ok(Self { exporter: Exporter::new(py, &running.schema())?, running: Guarded::new(running) })
+        let (exporter, callbacks) =
+            (Exporter::new(py, &running.schema)?, running.callbacks.clone());
+        Ok(Self { running: Guarded::new(running), callbacks, exporter })
     }
 }
 
@@ -82,17 +81,24 @@ impl Batches {
     fn __next__(&self, py: Python<'_>) -> PyResult<Option<Py<PyAny>>> {
         next(py, &self.running)?.map(|batch| self.exporter.export(py, batch)).transpose()
     }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(self.callbacks.as_deref())
+    }
 }
 
 #[pyclass(frozen, module = "dally._native")]
 pub struct LazyBatches {
     running: Guarded<Running<dally::LazyBatches>>,
+    callbacks: Option<Arc<Py<Callbacks>>>,
+    schema: SchemaRef,
     is_remote: bool,
 }
 
 impl LazyBatches {
     pub fn new(running: Running<dally::LazyBatches>, is_remote: bool) -> Self {
-        Self { running: Guarded::new(running), is_remote }
+        let (callbacks, schema) = (running.callbacks.clone(), running.schema.clone());
+        Self { running: Guarded::new(running), callbacks, schema, is_remote }
     }
 }
 
@@ -103,7 +109,12 @@ impl LazyBatches {
     }
 
     fn __next__(&self, py: Python<'_>) -> PyResult<Option<LazyBatch>> {
-        Ok(next(py, &self.running)?.map(|batch| LazyBatch::new(batch, self.is_remote)))
+        let batch = next(py, &self.running)?;
+        Ok(batch.map(|batch| LazyBatch::new(batch, self.schema.clone(), self.is_remote)))
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(self.callbacks.as_deref())
     }
 }
 
@@ -113,17 +124,17 @@ impl LazyBatches {
 #[pyclass(frozen, module = "dally")]
 pub struct LazyBatch {
     batch: dally::LazyBatch,
+    schema: SchemaRef,
     is_remote: bool,
 }
 
 impl LazyBatch {
-    pub fn new(batch: dally::LazyBatch, is_remote: bool) -> Self {
-        Self { batch, is_remote }
+    pub fn new(batch: dally::LazyBatch, schema: SchemaRef, is_remote: bool) -> Self {
+        Self { batch, schema, is_remote }
     }
 
     fn place(&self, column: &Bound<'_, PyAny>) -> PyResult<usize> {
-        let schema = self.batch.schema();
-        let (fields, count) = (schema.fields(), schema.fields().len());
+        let (fields, count) = (self.schema.fields(), self.schema.fields().len());
         let Ok(name) = column.cast::<PyString>() else {
             let place = argument("column", column)?;
             let missing = || format!("there is no column {place} in a batch of {count} columns");
@@ -146,7 +157,7 @@ impl LazyBatch {
         places: &[usize],
         arrays: Vec<ArrayRef>,
     ) -> PyResult<Py<PyAny>> {
-        let schema: Arc<Schema> = self.batch.schema().project(places).or_raise()?.into();
+        let schema: Arc<Schema> = self.schema.project(places).or_raise()?.into();
         let rows = arrays.first().map_or(self.batch.num_rows(), |array| array.len());
         let options = arrow_array::RecordBatchOptions::new().with_row_count(Some(rows));
         export_batch(py, RecordBatch::try_new_with_options(schema, arrays, &options).or_raise()?)
@@ -158,7 +169,7 @@ impl LazyBatch {
     /// The columns that can be asked for.
     #[getter]
     fn schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        export_schema(py, &self.batch.schema())
+        export_schema(py, &self.schema)
     }
 
     /// How many rows.
@@ -195,7 +206,7 @@ impl LazyBatch {
         let places: Vec<usize> = match columns {
             Some(name) if name.is_instance_of::<PyString>() => vec![self.place(&name)?],
             Some(all) => all.try_iter()?.map(|one| self.place(&one?)).collect::<PyResult<_>>()?,
-            None => (0..self.batch.schema().fields().len()).collect(),
+            None => (0..self.schema.fields().len()).collect(),
         };
         let (batch, asked) = (self.batch.clone(), places.clone());
         self.export(py, &places, blocking(py, self.is_remote, move || batch.columns(asked))?)

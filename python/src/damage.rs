@@ -1,12 +1,10 @@
-//! Telling a Python function of the stripes that a scan leaves out.
+//! The stripes that a scan leaves out.
 
 use pyo3::prelude::*;
 
-use crate::exit;
-
 /// A stripe that a scan left out. It prints as its place and its cause.
 #[pyclass(frozen, module = "dally")]
-pub struct Damage(dally::Damage);
+pub struct Damage(pub dally::Damage);
 
 #[pymethods]
 impl Damage {
@@ -31,14 +29,4 @@ impl Damage {
     fn __repr__(&self) -> String {
         self.0.to_string()
     }
-}
-
-pub fn skip_damaged(scan: dally::Scan, report: Py<PyAny>) -> dally::Scan {
-    scan.skip_damaged(move |damage| {
-        exit::attach(|py| {
-            if let Err(error) = report.call1(py, (Damage(damage),)) {
-                error.write_unraisable(py, Some(report.bind(py)));
-            }
-        });
-    })
 }

@@ -5,6 +5,7 @@
 mod arrow;
 mod batches;
 mod blocks;
+mod callbacks;
 mod damage;
 mod dataset;
 mod error;
@@ -15,7 +16,6 @@ mod merge;
 mod objects;
 mod options;
 mod plain;
-mod predicate;
 mod rows;
 mod scan;
 mod stream;

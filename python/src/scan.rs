@@ -1,37 +1,40 @@
 //! The description of a scan.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use dally::arrow::datatypes::SchemaRef;
+use dally::arrow::datatypes::{Metadata, Schema, SchemaRef};
 use dally::internal::parse_columns;
 use dally::{Column, IoMode, KeysAs};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
+use pyo3::{PyTraverseError, PyVisit};
 
-use crate::arrow::{export_batch, export_schema};
+use crate::arrow::{Exporter, export_schema};
 use crate::batches::{Batches, LazyBatches, Running};
-use crate::damage::skip_damaged;
+use crate::callbacks::{Callbacks, Traceback};
 use crate::error::OrRaise;
 use crate::expr::Expr;
 use crate::guarded::Guarded;
 use crate::options::{Options, row_numbers};
-use crate::predicate::{Predicate, Raised};
 use crate::wait::{Signals, blocking};
 
 /// Taking these from a disk ends too soon to need Ctrl-C.
 const FEW_ROWS: usize = 1000;
 
-#[pyclass(frozen, skip_from_py_object, module = "dally._native")]
-#[derive(Clone)]
+#[pyclass(frozen, module = "dally._native")]
 pub struct Scan {
-    /// Without the predicate, which each run adds with its own place for exceptions.
+    /// Without the Python functions, which each run adds through its own [`Callbacks`].
     scan: dally::Scan,
-    predicate: Option<Predicate>,
+    predicate: Option<Py<PyAny>>,
+    predicate_columns: Arc<[String]>,
+    on_damage: Option<Py<PyAny>>,
     stored: SchemaRef,
+    /// That of the batches, in place of the stored schema's.
+    metadata: Metadata,
     columns: Option<Vec<String>>,
     is_remote: bool,
-    skips_damage: bool,
 }
 
 impl Scan {
@@ -40,7 +43,7 @@ impl Scan {
         is_remote: bool,
         options: &Bound<'_, PyDict>,
     ) -> PyResult<Self> {
-        let options = Options::new(options)?;
+        let (py, options, stored) = (options.py(), Options::new(options)?, files.schema());
         let partition = options.take("partition")?;
         let mut scan = partition.map_or_else(|| files.scan(), |one| files.scan_partition(one));
         let columns: Option<Vec<String>> = options.take("columns")?;
@@ -59,14 +62,31 @@ impl Scan {
         scan = options.apply(scan, "batch_rows", dally::Scan::batch_rows)?;
         scan = options.apply(scan, "memory", dally::Scan::memory)?;
         scan = options.apply(scan, "prefetch", dally::Scan::prefetch)?;
-        let report = options.function("skip_damaged")?;
-        let skips_damage = report.is_some();
-        scan = report.into_iter().fold(scan, skip_damaged);
-        let predicate = Predicate::take(&options, is_remote)?;
-        let mut own =
-            Self { scan, predicate, stored: files.schema(), columns, is_remote, skips_damage };
+        let predicate = options.function("predicate")?;
+        let predicate_columns =
+            match (&predicate, options.take::<Vec<String>>("predicate_columns")?) {
+                (Some(_), Some(columns)) => columns.into(),
+                (Some(_), None) => {
+                    (0..stored.fields().len()).map(|at| Column::at(at).to_string()).collect()
+                }
+                (None, Some(_)) => {
+                    return Err(PyValueError::new_err("predicate_columns needs a predicate"));
+                }
+                (None, None) => Arc::default(),
+            };
+        let (on_damage, metadata) = (options.function("skip_damaged")?, stored.metadata().clone());
+        let mut own = Self {
+            scan,
+            predicate,
+            predicate_columns,
+            on_damage,
+            stored,
+            metadata,
+            columns,
+            is_remote,
+        };
         // Before rows are chosen by number, this reads nothing.
-        drop(own.with_predicate(&Raised::default()).batches().or_raise()?);
+        drop(own.for_one_run(py, Traceback::Keep)?.0.batches().or_raise()?);
         own.scan = options
             .apply(own.scan, "row_range", |scan, (start, end)| scan.row_range(start..end))?;
         if let Some(rows) = options.take::<Bound<'_, PyAny>>("rows")? {
@@ -75,22 +95,57 @@ impl Scan {
         options.finish().map(|()| own)
     }
 
-    fn with_predicate(&self, raised: &Raised) -> dally::Scan {
-        let all = || (0..self.stored.fields().len()).map(|at| Column::at(at).to_string()).collect();
-        match &self.predicate {
-            Some(predicate) => predicate.add_to(self.scan.clone(), all, raised.clone()),
-            None => self.scan.clone(),
+    fn changed(&self, py: Python<'_>, change: impl FnOnce(dally::Scan) -> dally::Scan) -> Self {
+        let (predicate, on_damage) = self.functions(py);
+        Self {
+            scan: change(self.scan.clone()),
+            predicate,
+            predicate_columns: self.predicate_columns.clone(),
+            on_damage,
+            stored: self.stored.clone(),
+            metadata: self.metadata.clone(),
+            columns: self.columns.clone(),
+            is_remote: self.is_remote,
         }
+    }
+
+    fn functions(&self, py: Python<'_>) -> (Option<Py<PyAny>>, Option<Py<PyAny>>) {
+        let share = |function: &Py<PyAny>| function.clone_ref(py);
+        (self.predicate.as_ref().map(share), self.on_damage.as_ref().map(share))
+    }
+
+    fn for_one_run(
+        &self,
+        py: Python<'_>,
+        traceback: Traceback,
+    ) -> PyResult<(dally::Scan, Option<Py<Callbacks>>)> {
+        let scan = self.scan.clone();
+        let callbacks = match self.functions(py) {
+            (None, None) => return Ok((scan, None)),
+            (predicate, on_damage) => Callbacks::new(py, predicate, on_damage, traceback)?,
+        };
+        let scan =
+            Callbacks::add_to(callbacks.bind(py), scan, &self.predicate_columns, self.is_remote)?;
+        Ok((scan, Some(callbacks)))
     }
 
     fn start<I: Send + 'static>(
         &self,
         py: Python<'_>,
+        traceback: Traceback,
         start: fn(dally::Scan) -> dally::Result<I>,
     ) -> PyResult<Running<I>> {
-        let raised = Raised::default();
-        let scan = self.with_predicate(&raised);
-        Ok(Running::new(blocking(py, self.is_remote, move || start(scan))?, raised))
+        let (scan, callbacks) = self.for_one_run(py, traceback)?;
+        let batches = blocking(py, self.is_remote, move || start(scan))?;
+        Ok(Running { batches, schema: self.output_schema()?, callbacks: callbacks.map(Arc::new) })
+    }
+
+    fn output_schema(&self) -> PyResult<SchemaRef> {
+        Ok(self.with_own_metadata(&*self.scan.schema().or_raise()?).into())
+    }
+
+    fn with_own_metadata(&self, schema: &Schema) -> Schema {
+        Schema::new_with_metadata(schema.fields().clone(), self.metadata.clone())
     }
 
     /// Each part that is read, under the name of its top-level column.
@@ -110,7 +165,18 @@ impl Scan {
 impl Scan {
     #[getter]
     fn schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        export_schema(py, &*self.scan.schema().or_raise()?)
+        export_schema(py, &*self.output_schema()?)
+    }
+
+    fn has_metadata(&self, key: &str) -> bool {
+        self.metadata.contains_key(key)
+    }
+
+    /// With this entry in the metadata of its schema.
+    fn with_metadata(&self, py: Python<'_>, key: String, value: String) -> Self {
+        let mut scan = self.changed(py, |scan| scan);
+        scan.metadata.insert(key, value);
+        scan
     }
 
     /// The schema with chosen keys as structs, which tells which keys are read.
@@ -119,8 +185,22 @@ impl Scan {
         export_schema(py, &*self.scan.clone().keys_as(KeysAs::Struct).schema().or_raise()?)
     }
 
+    /// Whether it reads only some keys of this map.
+    fn chooses_keys_of(&self, map: &str) -> PyResult<bool> {
+        let Some(columns) = &self.columns else { return Ok(false) };
+        let with = |more: String| {
+            let scan = self.scan.clone().keys_as(KeysAs::Struct);
+            scan.columns(columns.iter().chain([&more])).schema()
+        };
+        // Naming none of its keys adds nothing where it is read at all; naming it whole adds the rest.
+        let map = parse_columns(map, &self.stored).or_raise()?.remove(0);
+        let own = self.scan.clone().keys_as(KeysAs::Struct).schema().or_raise()?;
+        let is_read = with(format!("{map}[]")).or_raise()? == own;
+        Ok(is_read && with(map.to_string()).or_raise()? != own)
+    }
+
     /// Only these of its columns, each as narrow as it was.
-    fn select(&self, names: Vec<String>) -> PyResult<Self> {
+    fn select(&self, py: Python<'_>, names: Vec<String>) -> PyResult<Self> {
         let parts =
             self.columns.as_deref().map(|texts| self.parts(texts)).transpose().or_raise()?;
         let mut columns = Vec::new();
@@ -131,11 +211,11 @@ impl Scan {
                 None => columns.push(Column::new(name)),
             }
         }
-        Ok(Self { scan: self.scan.clone().select(columns), ..self.clone() })
+        Ok(self.changed(py, |scan| scan.select(columns)))
     }
 
-    fn filter(&self, condition: &Expr) -> Self {
-        Self { scan: self.scan.clone().filter(condition.0.clone()), ..self.clone() }
+    fn filter(&self, py: Python<'_>, condition: &Expr) -> Self {
+        self.changed(py, |scan| scan.filter(condition.0.clone()))
     }
 
     /// Whether `condition` fits the schema and the limits, also beside other filters.
@@ -144,25 +224,30 @@ impl Scan {
         scan.filter(dally::Expr::literal(true)).lazy_stream().is_ok()
     }
 
-    fn limit(&self, rows: u64) -> Self {
-        Self { scan: self.scan.clone().limit(rows), ..self.clone() }
+    fn limit(&self, py: Python<'_>, rows: u64) -> Self {
+        self.changed(py, |scan| scan.limit(rows))
     }
 
     fn batches(&self, py: Python<'_>) -> PyResult<Batches> {
-        Batches::new(py, self.start(py, |scan| scan.batches())?)
+        Batches::new(py, self.start(py, Traceback::Keep, |scan| scan.batches())?)
     }
 
     fn lazy_batches(&self, py: Python<'_>) -> PyResult<LazyBatches> {
-        Ok(LazyBatches::new(self.start(py, |scan| scan.lazy_batches())?, self.is_remote))
+        Ok(LazyBatches::new(
+            self.start(py, Traceback::Keep, |scan| scan.lazy_batches())?,
+            self.is_remote,
+        ))
     }
 
     /// As `dally::Scan::count`, in steps.
     fn count(&self, py: Python<'_>) -> PyResult<usize> {
         // Which stripes are skipped depends on the columns.
-        let running = if self.skips_damage {
-            self.start(py, |scan| scan.lazy_batches())?
+        let running = if self.on_damage.is_some() {
+            self.start(py, Traceback::Keep, |scan| scan.lazy_batches())?
         } else {
-            self.start(py, |scan| scan.select([]).batch_rows(usize::MAX).lazy_batches())?
+            self.start(py, Traceback::Keep, |scan| {
+                scan.select([]).batch_rows(usize::MAX).lazy_batches()
+            })?
         };
         Guarded::new(running).with(py, |running| {
             let (mut rows, mut signals) = (0, Signals::new());
@@ -175,13 +260,20 @@ impl Scan {
 
     fn take(&self, rows: &Bound<'_, PyAny>) -> PyResult<Py<PyAny>> {
         let (py, rows) = (rows.py(), row_numbers::<u64>(rows)?);
-        let scan = self.with_predicate(&Raised::default());
+        let (scan, _callbacks) = self.for_one_run(py, Traceback::Keep)?;
         let may_stall = self.is_remote || rows.len() > FEW_ROWS;
-        export_batch(py, blocking(py, may_stall, move || scan.take(&rows))?)
+        let batch = blocking(py, may_stall, move || scan.take(&rows))?;
+        // Its dictionaries may have wider keys than the scan's.
+        let schema = self.with_own_metadata(batch.schema_ref());
+        Exporter::new(py, &schema)?.export(py, batch)
     }
 
     fn stream<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
-        let calls_python = self.predicate.is_some() || self.skips_damage;
-        crate::stream::export(py, self.start(py, |scan| scan.batches())?, calls_python)
+        crate::stream::export(py, self.start(py, Traceback::Discard, |scan| scan.batches())?)
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.predicate)?;
+        visit.call(&self.on_damage)
     }
 }

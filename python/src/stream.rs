@@ -22,25 +22,19 @@ struct Stream {
     /// Only it can handle signals, and taking the GIL on an engine's own threads could deadlock.
     main_thread: Option<ThreadId>,
     signals: Signals,
-    calls_python: bool,
 }
 
-pub fn export(
-    py: Python<'_>,
-    running: Running<dally::Batches>,
-    calls_python: bool,
-) -> PyResult<Bound<'_, PyCapsule>> {
+pub fn export(py: Python<'_>, running: Running<dally::Batches>) -> PyResult<Bound<'_, PyCapsule>> {
     let _visit = Visit::or_stop(py);
     let threading = py.import("threading")?;
     let main = threading.call_method0("main_thread")?.getattr("ident")?;
     let is_main = main.eq(threading.call_method0("get_ident")?)?;
     let stream = Stream {
-        schema: running.schema(),
+        schema: running.schema.clone(),
         running: Some(running),
         process: process::id(),
         main_thread: is_main.then(|| thread::current().id()),
         signals: Signals::new(),
-        calls_python,
     };
     let stream = FFI_ArrowArrayStream::new(Box::new(stream));
     PyCapsule::new_with_value(py, stream, c"arrow_array_stream")
@@ -53,7 +47,7 @@ impl Stream {
         };
         let is_main = self.main_thread == Some(thread::current().id());
         let signals = is_main.then_some(&mut self.signals);
-        if self.calls_python {
+        if running.callbacks.is_some() {
             // The reader may hold the GIL, which the predicate needs on other threads.
             let next = exit::attach(|py| py.detach(|| running.next(signals)));
             return next.unwrap_or_else(|| Err(PyRuntimeError::new_err(EXITING)));

@@ -10,10 +10,25 @@ import dally
 def test_files_are_merged_in_order(table, folder):
     dally.write(table.slice(0, 400), f"{folder}/a.dally")
     dally.write(table.slice(400), f"{folder}/b.dally")
-    dally.merge(folder, f"{folder}/a.dally", buffer_bytes=1 << 10)
+    with pytest.warns(UserWarning, match=r"include the output .*a\.dally"):
+        dally.merge(folder, f"{folder}/a.dally", buffer_bytes=1 << 10)
     merged = dally.scan(f"{folder}/a.dally")
     assert merged.to_table() == table
     assert len(merged.splits(1)) == 2
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_merge_warns_only_if_its_output_is_found_among_the_inputs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    os.mkdir("d")
+    os.symlink("d", "link")
+    dally.write(pa.table({"id": [1]}), "d/1.dally")
+    dally.merge("d", "d/all.dally")
+    dally.merge(["d/all.dally", "d/1.dally"], tmp_path / "d/all.dally")
+    for inputs in ("d", "./d/*.dally", "link", (tmp_path / "d").as_uri()):
+        with pytest.raises(UserWarning, match="include the output"):
+            dally.merge(inputs, "d/all.dally")
+    assert ids(dally.scan("d/all.dally")) == [1, 1]
 
 
 def test_a_rewrite_unites_schemas_and_stripes(tmp_path):
@@ -60,7 +75,7 @@ def reused(data):
 @pytest.mark.parametrize("form", [bytes, bytearray, memoryview, pa.py_buffer, reused])
 def test_blocks_are_decoded_from_any_buffer(path, form):
     data = b"".join(dally.read_blocks(path, mmap=True))
-    asked = {"columns": ["id", "dense[3]"], "filter": "score > 0.5", "keys_as": "struct"}
+    asked = {"columns": ["id", {"dense": [3]}], "filter": "score > 0.5", "keys_as": "struct"}
     assert (
         dally.decode_blocks(form(data), **asked).read_all() == dally.scan(path, **asked).to_table()
     )

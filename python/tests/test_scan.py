@@ -2,6 +2,7 @@ import os
 import pickle
 import subprocess
 import sys
+import uuid
 
 import duckdb
 import numpy as np
@@ -29,6 +30,49 @@ def test_columns_keys_and_filter(path, table):
     assert scan.count() == len(scan.to_table())
     assert scan.io_stats().columns["sparse"] == dally.IoCounts(0, 0, 0)
     assert dally.scan(path, "dense[3,1]", keys_as="struct").schema.field(0).type.names == ["3", "1"]
+
+
+@pytest.mark.parametrize(
+    ("given", "text"),
+    [
+        ({"id": None, "dense": [3, 1]}, "id,dense[3,1]"),
+        ({"id": True, "dense": np.array([3, 1], np.uint8)}, "id,dense[3,1]"),
+        (["id", {"dense": np.int64(3), "sparse": range(2)}], "id,dense[3],sparse[0,1]"),
+        ({"dense": pa.array([3]), "tags": "it's"}, "dense[3],tags['it''s']"),
+        ({"tags": np.array(["name", "1"]), "dense": []}, "tags['name','1'],dense[]"),
+        ({"user": ["age"]}, "user.age"),
+        ({"user": {"age": None}, "user.city": None}, "user.age,user.city"),
+        ("user['age']", "user.age"),
+    ],
+)
+def test_columns_in_other_forms(path, given, text):
+    found, expected = (dally.scan(path, one, keys_as="struct").to_table() for one in (given, text))
+    assert found == expected
+
+
+def test_a_dict_of_columns_takes_any_name_and_key(tmp_path):
+    maps = pa.array([{b"\xff'": 1, b"b": 2}], pa.map_(pa.binary(), pa.int8()))
+    name, path = 'a.b,"[c]', tmp_path / "a.dally"
+    dally.write(pa.table({name: maps, "s": pa.StructArray.from_arrays([maps], ["m"])}), path)
+    columns = {name: [b"\xff'"], "s": {"m": [b"b"]}}
+    expected = [{name: [(b"\xff'", 1)], "s": {"m": [(b"b", 2)]}}]
+    assert dally.scan(path, columns).to_table().to_pylist() == expected
+    assert dally.decode_blocks(dally.read_blocks(path), columns).read_all().to_pylist() == expected
+
+
+@pytest.mark.parametrize("number", [np.int8, np.int64, np.uint64])
+def test_numpys_integers_are_integers(table, tmp_path, number):
+    path, groups = tmp_path / "a.dally", {"dense": np.array([[3, 1]], number)}
+    sizes = {"stripe_rows": number(100), "threads": number(1), "partitions": number(2)}
+    with dally.Writer(path, table.schema, key_groups=groups, **sizes) as writer:
+        writer.write(table, np.ones(1000, number))
+    scan = dally.scan(path, partition=number(1), rows=[number(7), number(9)], limit=number(1))
+    assert ids(scan) == [7]
+    assert ids(dally.scan(path).take(np.array([9, 7], number))) == [9, 7]
+    batch = next(dally.scan(path, batch_rows=number(9)).lazy_batches())
+    assert batch.column(number(0), np.array([8, 2], number)).to_pylist() == [8, 2]
+    shard = Shard(dally.scan(path, "id"), number(100), rank=number(1), world_size=number(2))
+    assert ids(next(shard.batches(number(0), number(4)))) == list(range(900, 1000))
 
 
 def test_rows_limit_and_take(path, table):
@@ -97,6 +141,33 @@ def test_folders_and_globs_with_differing_schemas(folder):
         dally.scan(f"{folder}/c.dally")
 
 
+def test_files_from_several_libraries_are_one_table(tmp_path):
+    table = pa.table({"word": ["a"], "items": [["b"]]})
+    for month, data in [("01", table), ("02", pl.DataFrame(table)), ("11", table.to_pandas())]:
+        (tmp_path / f"month={month}").mkdir()
+        dally.write(data, tmp_path / f"month={month}" / "a.dally")
+    scan, months = dally.scan(tmp_path), ["01", "02", "11"]
+    expected = [{"word": "a", "items": ["b"], "month": month} for month in months]
+    assert scan.to_table().to_pylist() == expected
+    assert [row for split in scan.splits() for row in split.to_table().to_pylist()] == expected
+    assert dally.scan(tmp_path, filter="month >= 2").to_table().to_pylist() == expected[1:]
+    # An engine's filter compares the text that the engine is given.
+    assert dally.scan_polars(scan).filter(pl.col("month") < "1").collect().height == 2
+    assert dally.scan_polars(scan).filter(pl.col("month") == "1").collect().height == 0
+    assert dally.scan_duckdb(scan).filter("month < '1'").count("*").fetchall() == [(2,)]
+
+
+def test_a_printed_id_finds_its_row(tmp_path):
+    wanted, path = uuid.UUID(int=2**127 + 7), tmp_path / "a.dally"
+    traces = pa.array([bytes(16), wanted.bytes], pa.binary(16))
+    dally.write(pa.table({"id": [0, 1], "trace": traces}), path)
+    for text in (wanted.hex, str(wanted)):
+        assert ids(dally.scan(path, filter=f"trace = '{text}'")) == [1]
+    # An engine's bytes are only bytes.
+    found = dally.scan_polars(path).filter(pl.col("trace") == wanted.hex.encode())
+    assert found.collect().height == 0
+
+
 def test_storage_options_override_the_environment(table, s3):
     dally.write(table, f"{s3}/a.dally", storage_options={"max_retries": 0, "allow_http": True})
     with pytest.raises(PermissionError):
@@ -162,6 +233,9 @@ def test_a_bad_predicate_raises(path, predicate, error):
     [
         ({"columns": ["nope"]}, ValueError, "nope"),
         ({"columns": [1]}, TypeError, "columns"),
+        ({"columns": {"dense": [1.5]}}, TypeError, "key of"),
+        ({"columns": {"dense": np.array([True])}}, TypeError, "key of"),
+        ({"columns": {"id": [1]}}, ValueError, "not a map"),
         ({"filter": "id >"}, ValueError, "filter"),
         ({"filter": "nope = 1"}, ValueError, "nope"),
         ({"filter": pc.field("id") > 1}, TypeError, "filter"),
@@ -239,11 +313,32 @@ def test_map_keys_are_counted(path, table):
     assert dally.scan(path).map_keys("dense") == {one["values"]: one["counts"] for one in expected}
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"filter": "id < 5", "limit": 0}, "filter and limit"),
+        ({"predicate": has_many_tags}, "predicate"),
+        ({"rows": [1]}, "rows"),
+        ({"rows": range(5)}, "rows"),
+        ({"skip_damaged": print}, "skip_damaged"),
+        ({"columns": "id,dense[1]"}, "choice of keys"),
+    ],
+)
+def test_map_keys_warns_of_what_it_ignores(path, options, words):
+    for columns in ("id", "dense", "dense,dense[1]", "sparse[1]"):
+        assert len(dally.scan(path, columns).map_keys("dense")) == 20
+    with pytest.warns(UserWarning, match=f"ignores the scan's {words};"):
+        assert len(dally.scan(path, **options).map_keys("dense")) == 20
+
+
 def test_the_package_needs_only_pyarrow(path):
     script = f"""
 import sys
 sys.modules.update(dict.fromkeys(["polars", "duckdb", "numpy", "pandas", "pyspark", "torch"]))
 import dally
-print(dally.scan({str(path)!r}).to_table().num_rows)
+import pyarrow as pa
+dally.write(dally.scan({str(path)!r}, {{"id": None}}), "copy.dally", schema={{"id": pa.int16()}})
+print(dally.scan("copy.dally").to_table().num_rows)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1000\n"

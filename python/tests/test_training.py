@@ -154,3 +154,25 @@ def test_bad_positions_are_refused(path):
     for position in ({"start": 101}, {"epoch": -1}, {"worker": 1}):
         with pytest.raises(ValueError, match=next(iter(position))):
             Shard(scan, 10).batches(**position)
+
+
+@pytest.mark.parametrize("seed", [None, 1])
+def test_a_category_keeps_its_codes_in_every_batch(tmp_path, seed):
+    words = pa.array([f"word {n}" for n in range(100, 0, -1)])
+    codes = pa.array([n * 7 % 90 for n in range(300)], pa.int8())
+    category = pa.DictionaryArray.from_arrays(codes, words, ordered=True)
+    dally.write(pa.table({"code": codes, "c": category}), tmp_path / "a.dally", stripe_rows=40)
+    batches = list(Shard(dally.scan(tmp_path), 30, seed=seed).batches())
+    assert len(batches) == 10
+    for batch in batches:
+        assert (batch["c"].dictionary, batch["c"].indices) == (words, batch["code"])
+
+
+def test_categories_that_outgrow_their_keys_are_shuffled(tmp_path):
+    words, kind = [str(n) for n in range(300)], pa.dictionary(pa.int8(), pa.string())
+    for start in (0, 100, 200):
+        part = pa.table({"c": pa.array(words[start : start + 100], kind)})
+        dally.write(part, tmp_path / f"{start}.dally")
+    (batch,) = Shard(dally.scan(tmp_path), 300, seed=1).batches()
+    assert sorted(batch["c"].to_pylist()) == sorted(words)
+    assert dally.scan(tmp_path).take(range(300))["c"].to_pylist() == words

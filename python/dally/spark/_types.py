@@ -8,7 +8,7 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from pyspark.sql.types import StructType
 
 from dally._native import plain
-from dally._pushdown import is_bytes, is_text, plain_type
+from dally._types import is_bytes, is_list, is_text, plain_type
 
 _WIDER = {
     pa.uint8(): pa.int16(),
@@ -30,7 +30,7 @@ def _known_type(kind: pa.DataType) -> pa.DataType:
         return pa.struct(map(_known_field, kind))
     if pa.types.is_map(kind):
         return pa.map_(_known_type(kind.key_type), _known_type(kind.item_type))
-    if hasattr(kind, "value_field"):
+    if is_list(kind):
         return pa.list_(_known_type(kind.value_type))
     if pa.types.is_decimal(kind) and not 0 <= kind.scale <= kind.precision <= _MOST_DIGITS:
         raise TypeError(f"Spark has no type for {kind}")

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 from dally._native import plain
-from dally._pushdown import plain_type
+from dally._types import plain_type
 
 
 class Ragged(NamedTuple):

@@ -23,10 +23,13 @@ from dally._scan import Scan
 _COUNTING_THREADS = 16
 
 
-def _check(name: str, value: int, low: int, end: int | None = None) -> None:
-    if operator.index(value) < low or (end is not None and value >= end):
+def _checked(name: str, value: int, low: int, end: int | None = None) -> int:
+    """As Python's integer, since sums and products of NumPy's would overflow."""
+    value = operator.index(value)
+    if value < low or (end is not None and value >= end):
         wanted = f"at least {low}" if end is None else f"from {low} to {end - 1}"
         raise ValueError(f"{name} must be {wanted}, not {value}")
+    return value
 
 
 class Shard:
@@ -57,11 +60,11 @@ class Shard:
         shuffle_rows: int = 1 << 18,
         drop_last: bool = True,
     ) -> None:
-        _check("batch_size", batch_size, 1)
-        _check("world_size", world_size, 1)
-        _check("rank", rank, 0, world_size)
-        _check("seed", seed or 0, 0)
-        _check("shuffle_rows", shuffle_rows, 1)
+        batch_size = _checked("batch_size", batch_size, 1)
+        world_size = _checked("world_size", world_size, 1)
+        rank = _checked("rank", rank, 0, world_size)
+        seed = None if seed is None else _checked("seed", seed, 0)
+        shuffle_rows = _checked("shuffle_rows", shuffle_rows, 1)
         self._schema = scan.schema
         self._stripes = scan.splits(1)
         with ThreadPoolExecutor(_COUNTING_THREADS) as pool:
@@ -88,10 +91,10 @@ class Shard:
         from its workers in turn, as a `DataLoader` does, it gets just those that it would have got
         next, provided that the files and all other arguments are the same.
         """
-        _check("epoch", epoch, 0)
-        _check("start", start, 0, self._steps + 1)
-        _check("num_workers", num_workers, 1)
-        _check("worker", worker, 0, num_workers)
+        epoch = _checked("epoch", epoch, 0)
+        start = _checked("start", start, 0, self._steps + 1)
+        num_workers = _checked("num_workers", num_workers, 1)
+        worker = _checked("worker", worker, 0, num_workers)
         # The turns start again at worker 0, which stands in for the one whose turn it was.
         turn = (worker + start) % num_workers
         each, extra = divmod(self._steps, num_workers)
@@ -146,8 +149,8 @@ def _fresh(stripe: Scan) -> Scan:
 
 
 def _count(stripe: Scan) -> int:
-    stored, droppers = stripe._files.split_rows, ("filter", "predicate", "skip_damaged")
-    if stored is not None and all(stripe._options[name] is None for name in droppers):
+    stored = stripe._files.split_rows
+    if stored is not None and not stripe._given("filter", "predicate", "skip_damaged"):
         return stored
     return _fresh(stripe).count()
 
