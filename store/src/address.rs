@@ -10,9 +10,10 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
-use crate::client::{Service, Store};
+use crate::client::{Client, Connection, Service, Store};
 use crate::failure::describe;
 use crate::runtime::wait_for;
+use crate::web::with_parts;
 use crate::{Object, StoreOptions};
 
 /// Whether `text` starts with a scheme and `://`.
@@ -23,7 +24,13 @@ pub fn is_url(text: &str) -> bool {
 
 /// The path that a `file://` URL names.
 pub fn local_path(url: &str) -> Option<String> {
-    Some(percent_decode_str(url.strip_prefix("file://")?).decode_utf8_lossy().into())
+    let starts =
+        |start: &str| url.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start));
+    let host = if starts("file://localhost/") { "localhost" } else { "" };
+    let start = starts("file://").then_some("file://".len() + host.len())?;
+    let path = percent_decode_str(&url[start..]).decode_utf8_lossy();
+    let has_drive = cfg!(windows) && matches!(path.as_bytes(), [b'/', _, b':', ..]);
+    Some(path[usize::from(has_drive)..].to_owned())
 }
 
 /// What a folder holds, each with its path from there.
@@ -34,11 +41,13 @@ type Named<T> = Vec<(String, T)>;
 pub struct Address {
     pub(crate) store: Arc<Store>,
     pub(crate) path: Path,
+    /// On a plain HTTP server, the whole URL as it was given.
+    web_url: Option<Arc<Url>>,
 }
 
 impl Address {
-    /// Makes no request. As in the clouds' own tools, a key is taken as it is written; only the
-    /// path of an HTTP URL is percent-decoded.
+    /// Makes no request. As in the clouds' own tools, a key is taken as it is written. The key
+    /// of an HTTP URL is its percent-decoded path.
     pub fn parse(url: &str, options: &StoreOptions) -> Result<Self> {
         let wrong = |cause: &dyn fmt::Display| {
             invalid(format!("{} is not a valid URL: {cause}", without_secrets(url)))
@@ -52,29 +61,32 @@ impl Address {
             "http" | "https" => Service::Http,
             _ => return Err(wrong(&"the schemes are s3, gs, az, abfs, http and https")),
         };
-        let (root, path) = if service == Service::Http {
+        if service == Service::Http {
             let mut url = Url::parse(url).map_err(|error| wrong(&error))?;
-            let path = Path::from_url_path(url.path());
-            url.set_path("");
+            let given = url.path().trim_end_matches('/').to_owned();
+            url.set_path(&given);
             url.set_fragment(None);
-            (url.into(), path)
-        } else {
-            let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
-            if bucket.is_empty() {
-                return Err(wrong(&"it has no bucket"));
-            }
-            if bucket.contains(':') {
-                return Err(wrong(&"keys and endpoints go in the options or the environment"));
-            }
-            (format!("{scheme}://{bucket}"), Path::parse(key))
-        };
-        let path = path.map_err(|error| wrong(&error))?;
-        Ok(Self { store: Store::new(service, root, options)?, path })
+            // The URL is what is sent, so its key need not be exact.
+            let path = Path::from_url_path(&given).unwrap_or_else(|_| Path::from(given));
+            let store = Store::new(service, url.origin().ascii_serialization(), options)?;
+            return Ok(Self { store, path, web_url: Some(Arc::new(url)) });
+        }
+        let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
+        if bucket.is_empty() {
+            return Err(wrong(&"it has no bucket"));
+        }
+        if bucket.contains(':') {
+            return Err(wrong(&"keys and endpoints go in the options or the environment"));
+        }
+        let path = Path::parse(key).map_err(|error| wrong(&error))?;
+        let store = Store::new(service, format!("{scheme}://{bucket}"), options)?;
+        Ok(Self { store, path, web_url: None })
     }
 
     /// The text that [`Self::parse`] takes, with any secret that it holds.
     pub fn url(&self) -> String {
-        self.web_url().map_or_else(|| format!("{}/{}", self.store.root, self.path), String::from)
+        let in_bucket = || format!("{}/{}", self.store.root, self.path);
+        self.web_url.as_deref().map_or_else(in_bucket, Url::to_string)
     }
 
     /// Its path within the store.
@@ -92,16 +104,18 @@ impl Address {
         self.path.as_ref().is_empty()
     }
 
-    pub(crate) fn web_url(&self) -> Option<Url> {
-        let root = self.is_web().then_some(&self.store.root)?;
-        let mut url = Url::parse(root).ok()?;
-        url.path_segments_mut().ok()?.extend(self.path.parts());
-        Some(url)
+    /// The first one for a store can block.
+    pub(crate) fn client(&self) -> Result<Client> {
+        match (self.store.connection()?, &self.web_url) {
+            (Connection::Bucket(client), _) => Ok(client),
+            (Connection::Web(server), Some(url)) => server.client(url, &self.path),
+            (Connection::Web(_), None) => Err(invalid("it is not an HTTP URL")),
+        }
     }
 
     /// All objects in this folder, at any depth, each with its path from here.
     pub fn list(&self) -> Result<Named<Object>> {
-        let (client, path) = (self.store.client()?, self.path.clone());
+        let (client, path) = (self.client()?, self.path.clone());
         let listed = wait_for(async move { client.list(Some(&path)).try_collect().await })?;
         let listed: Vec<ObjectMeta> = listed.map_err(|error| self.describe(&error))?;
         Ok(self.objects(listed))
@@ -109,7 +123,7 @@ impl Address {
 
     /// The objects directly in this folder, and the folders, which are sorted by name.
     pub fn list_level(&self) -> Result<(Named<Object>, Named<Self>)> {
-        let (client, path) = (self.store.client()?, self.path.clone());
+        let (client, path) = (self.client()?, self.path.clone());
         let listed = wait_for(async move { client.list_with_delimiter(Some(&path)).await })?;
         let listed = listed.map_err(|error| self.describe(&error))?;
         let mut folders: Vec<_> =
@@ -129,7 +143,8 @@ impl Address {
     /// The way from here to `path`, and its address, unless it is this folder itself.
     fn inside(&self, path: &Path) -> Option<(String, Self)> {
         let rest = path.as_ref().strip_prefix(self.path.as_ref())?.trim_start_matches('/');
-        let address = Self { store: self.store.clone(), path: path.clone() };
+        let web_url = self.web_url.as_deref().map(|url| Arc::new(with_parts(url.clone(), rest)));
+        let address = Self { store: self.store.clone(), path: path.clone(), web_url };
         (!rest.is_empty()).then(|| (rest.to_owned(), address))
     }
 
@@ -138,28 +153,26 @@ impl Address {
         if self.store != target.store {
             return Err(invalid(format!("cannot move {self} to {target}, in another store")));
         }
-        let (client, from, to) = (self.store.client()?, self.path.clone(), target.path.clone());
+        let (client, from, to) = (self.client()?, self.path.clone(), target.path.clone());
         let moved = wait_for(async move { client.rename(&from, &to).await })?;
         moved.map_err(|error| self.describe(&error).context(format!("cannot move {self}")))
     }
 
     /// Deletes this object.
     pub fn delete(&self) -> Result<()> {
-        let (client, path) = (self.store.client()?, self.path.clone());
+        let (client, path) = (self.client()?, self.path.clone());
         let deleted = wait_for(async move { client.delete(&path).await })?;
         deleted.map_err(|error| self.describe(&error).context(format!("cannot delete {self}")))
     }
 
     pub(crate) fn describe(&self, error: &object_store::Error) -> Error {
-        let url = self.web_url();
-        let secrets = url.iter().flat_map(|url| [url.query(), url.password()]).flatten();
-        describe(error, secrets)
+        describe(error, self.web_url.as_ref().and_then(|url| url.query()))
     }
 }
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.web_url() {
+        match &self.web_url {
             Some(url) => {
                 write!(f, "{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath])
             }
@@ -200,6 +213,16 @@ mod tests {
             let message = parse(url).err().unwrap().to_string();
             assert!(message.contains(shown) && !message.contains("word"), "{message}");
         }
+    }
+
+    #[test]
+    fn a_file_url_names_a_path() {
+        for url in ["file:///a%20b/c", "file://localhost/a b/c", "FILE://LocalHost/a%20b/c"] {
+            assert_eq!(local_path(url).unwrap(), "/a b/c");
+        }
+        let drive = if cfg!(windows) { "C:/x" } else { "/C:/x" };
+        assert_eq!(local_path("file:///C:/x").unwrap(), drive);
+        assert_eq!(local_path("s3://localhost/x"), None);
     }
 
     #[test]

@@ -1,9 +1,6 @@
 //! Making a store's client, and sharing it within a process.
 
 use std::collections::HashMap;
-use std::env;
-use std::ffi::OsString;
-use std::str::FromStr;
 use std::sync::{Arc, Mutex};
 
 use dally_format::error::{Result, invalid};
@@ -11,14 +8,16 @@ use dally_format::memory::PerProcess;
 use dally_threads::lock;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
-use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
-use object_store::http::HttpBuilder;
-use object_store::{ClientConfigKey, ObjectStore, RetryConfig};
+use object_store::gcp::GoogleCloudStorageBuilder;
+use object_store::{ClientOptions, ObjectStore};
 
 use crate::StoreOptions;
+use crate::failure::explain_google;
+use crate::settings::{Pairs, Settings};
+use crate::transport::Connector;
+use crate::web::WebServer;
 
-const MOST_KEPT_CLIENTS: usize = 64;
-const RETRIES: &str = "max_retries";
+const MOST_KEPT_CONNECTIONS: usize = 64;
 
 pub(crate) type Client = Arc<dyn ObjectStore>;
 
@@ -30,117 +29,92 @@ pub(crate) enum Service {
     Http,
 }
 
-/// All that decides which client serves an address.
+/// All that decides which connections serve an address.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Store {
     pub service: Service,
-    /// The URL without its path.
+    /// The scheme, and the bucket or the host.
     pub root: String,
-    options: StoreOptions,
-    /// So that new credentials get a new client.
-    environment: Vec<(OsString, OsString)>,
+    pub settings: Settings,
+}
+
+#[derive(Clone)]
+pub(crate) enum Connection {
+    Bucket(Client),
+    Web(Arc<WebServer>),
+}
+
+fn configure<B, K>(builder: B, pairs: Pairs<K>, set: fn(B, K, String) -> B) -> B {
+    pairs.into_iter().fold(builder, |builder, (key, value)| set(builder, key, value))
+}
+
+/// To write `http://` in a URL or an endpoint is to ask for it.
+fn is_plain(url: &str) -> bool {
+    url.starts_with("http://")
 }
 
 impl Store {
     pub fn new(service: Service, root: String, options: &StoreOptions) -> Result<Arc<Self>> {
-        let is_known = |key: &str| {
-            key == RETRIES
-                || key.parse::<AmazonS3ConfigKey>().is_ok()
-                || key.parse::<GoogleConfigKey>().is_ok()
-                || key.parse::<AzureConfigKey>().is_ok()
-        };
-        if let Some((key, _)) = options.settings.iter().find(|(key, _)| !is_known(key)) {
-            return Err(invalid(format!("no store has a setting {key:?}")));
-        }
-        let prefixes: &[&str] = match service {
-            Service::S3 => &["AWS_"],
-            Service::Google => &["GOOGLE_", "SERVICE_ACCOUNT"],
-            Service::Azure => &["AZURE_"],
-            Service::Http => &[],
-        };
-        let is_used = |(name, _): &(OsString, OsString)| {
-            prefixes.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
-        };
-        let environment = env::vars_os().filter(is_used).collect();
-        Ok(Arc::new(Self { service, root, options: options.clone(), environment }))
+        Ok(Arc::new(Self { service, root, settings: Settings::new(service, options)? }))
     }
 
-    /// Clients belong to the process and not to their users, so that a forked child neither uses
-    /// nor closes its parent's connections.
-    pub fn client(self: &Arc<Self>) -> Result<Client> {
-        static CLIENTS: PerProcess<Mutex<HashMap<Arc<Store>, Client>>> = PerProcess::new();
-        let mut clients = lock(CLIENTS.get(Mutex::default));
-        if let Some(client) = clients.get(self) {
-            return Ok(client.clone());
+    /// Connections belong to the process and not to their users, so that a forked child neither
+    /// uses nor closes its parent's.
+    pub fn connection(self: &Arc<Self>) -> Result<Connection> {
+        static KEPT: PerProcess<Mutex<HashMap<Arc<Store>, Connection>>> = PerProcess::new();
+        let mut kept = lock(KEPT.get(Mutex::default));
+        if let Some(connection) = kept.get(self) {
+            return Ok(connection.clone());
         }
         // This fails, and rightly changes nothing, if the program has chosen its own.
         #[allow(deprecated, reason = "ring has no post-quantum key exchange, as the manual says")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let client = self.connect(self.retry()?).map_err(invalid)?;
-        if clients.len() == MOST_KEPT_CLIENTS {
-            clients.clear();
+        let connection = match self.service {
+            Service::S3 => Connection::Bucket(self.s3()?),
+            Service::Google => Connection::Bucket(self.google()?),
+            Service::Azure => Connection::Bucket(self.azure()?),
+            Service::Http => Connection::Web(Arc::new(self.web()?)),
+        };
+        if kept.len() == MOST_KEPT_CONNECTIONS {
+            kept.clear();
         }
-        clients.insert(self.clone(), client.clone());
-        Ok(client)
+        kept.insert(self.clone(), connection.clone());
+        Ok(connection)
     }
 
-    fn retry(&self) -> Result<RetryConfig> {
-        let mut retry = RetryConfig::default();
-        let attempts = self.environment.iter().find(|(name, _)| name == "AWS_MAX_ATTEMPTS");
-        if let Some(attempts) = attempts.and_then(|(_, text)| text.to_str()?.parse::<usize>().ok())
-        {
-            retry.max_retries = attempts.saturating_sub(1);
+    fn s3(&self) -> Result<Client> {
+        // Objects are deleted one at a time, and not every store takes a batch.
+        let builder = AmazonS3Builder::new().with_disable_bulk_delete(true);
+        let mut builder = configure(builder, self.settings.s3()?, AmazonS3Builder::with_config);
+        let get = |key| builder.get_config_value(&key);
+        let endpoint = get(AmazonS3ConfigKey::S3Endpoint).or(get(AmazonS3ConfigKey::Endpoint));
+        if endpoint.is_some_and(|url| is_plain(&url)) {
+            builder = builder.with_allow_http(true);
         }
-        for (_, text) in self.options.settings.iter().filter(|(key, _)| key == RETRIES) {
-            let wrong = |_| invalid(format!("{RETRIES} must be a whole number, not {text:?}"));
-            retry.max_retries = text.parse().map_err(wrong)?;
-        }
-        Ok(retry)
+        let builder = builder.with_url(&self.root).with_retry(self.settings.retry()?);
+        Ok(Arc::new(builder.with_http_connector(Connector).build().map_err(invalid)?))
     }
 
-    /// Applies the settings that one kind of store knows.
-    fn configure<B, K: FromStr>(&self, builder: B, set: impl Fn(B, K, &str) -> B) -> B {
-        let settings = self.options.settings.iter();
-        let known = settings.filter_map(|(key, value)| Some((key.parse().ok()?, value)));
-        known.fold(builder, |builder, (key, value)| set(builder, key, value))
+    fn google(&self) -> Result<Client> {
+        let (builder, pairs) = (GoogleCloudStorageBuilder::new(), self.settings.google());
+        let builder = configure(builder, pairs, GoogleCloudStorageBuilder::with_config);
+        let builder = builder.with_url(&self.root).with_retry(self.settings.retry()?);
+        Ok(Arc::new(builder.with_http_connector(Connector).build().map_err(explain_google)?))
     }
 
-    fn connect(&self, retry: RetryConfig) -> object_store::Result<Client> {
-        // To write `http://` in a URL or an endpoint is to ask for it.
-        let is_plain = |url: Option<String>| url.is_some_and(|url| url.starts_with("http://"));
-        Ok(match self.service {
-            Service::S3 => {
-                use AmazonS3ConfigKey::{Endpoint, S3Endpoint};
-                // `AWS_ENDPOINT_URL_S3` would otherwise outrank the caller's endpoint.
-                let mut builder = self.configure(AmazonS3Builder::from_env(), |s3, key, value| {
-                    s3.with_config(if key == Endpoint { S3Endpoint } else { key }, value)
-                });
-                let get = |key| builder.get_config_value(&key);
-                if is_plain(get(S3Endpoint).or(get(Endpoint))) {
-                    builder = builder.with_allow_http(true);
-                }
-                Arc::new(builder.with_url(&self.root).with_retry(retry).build()?)
-            }
-            Service::Google => {
-                let builder = self.configure(GoogleCloudStorageBuilder::from_env(), |b, k, v| {
-                    b.with_config(k, v)
-                });
-                Arc::new(builder.with_url(&self.root).with_retry(retry).build()?)
-            }
-            Service::Azure => {
-                let mut builder = self
-                    .configure(MicrosoftAzureBuilder::from_env(), |b, k, v| b.with_config(k, v));
-                if is_plain(builder.get_config_value(&AzureConfigKey::Endpoint)) {
-                    builder = builder.with_allow_http(true);
-                }
-                Arc::new(builder.with_url(&self.root).with_retry(retry).build()?)
-            }
-            Service::Http => {
-                let plain = is_plain(Some(self.root.clone())).to_string();
-                let builder = HttpBuilder::new().with_config(ClientConfigKey::AllowHttp, plain);
-                let builder = self.configure(builder, |b, k, v| b.with_config(k, v));
-                Arc::new(builder.with_url(&self.root).with_retry(retry).build()?)
-            }
-        })
+    fn azure(&self) -> Result<Client> {
+        let (builder, pairs) = (MicrosoftAzureBuilder::new(), self.settings.azure());
+        let mut builder = configure(builder, pairs, MicrosoftAzureBuilder::with_config);
+        if builder.get_config_value(&AzureConfigKey::Endpoint).is_some_and(|url| is_plain(&url)) {
+            builder = builder.with_allow_http(true);
+        }
+        let builder = builder.with_url(&self.root).with_retry(self.settings.retry()?);
+        Ok(Arc::new(builder.with_http_connector(Connector).build().map_err(invalid)?))
+    }
+
+    fn web(&self) -> Result<WebServer> {
+        let options = ClientOptions::new().with_allow_http(is_plain(&self.root));
+        let options = configure(options, self.settings.web(), ClientOptions::with_config);
+        WebServer::connect(options, self.settings.retry()?)
     }
 }

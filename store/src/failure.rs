@@ -4,7 +4,7 @@ use std::error::Error as _;
 use std::io;
 use std::iter::successors;
 
-use dally_format::error::Error;
+use dally_format::error::{Error, invalid};
 use object_store::client::{HttpError, HttpErrorKind};
 
 pub(crate) fn replaced() -> Error {
@@ -15,6 +15,12 @@ pub(crate) fn replaced() -> Error {
 pub(crate) fn transport_fault(error: &object_store::Error) -> Option<HttpErrorKind> {
     successors(error.source(), |cause| (*cause).source())
         .find_map(|cause| cause.downcast_ref().map(HttpError::kind))
+}
+
+/// The status with which the server refused. For listings and some writes, the client gives it
+/// only in words.
+fn status(error: &object_store::Error) -> Option<u16> {
+    error.to_string().split_once("non-2xx status code: ")?.1.get(..3)?.parse().ok()
 }
 
 /// The clouds explain a refusal in XML, of which only the code and the message say anything.
@@ -29,20 +35,33 @@ fn without_markup(text: &str) -> String {
     }
 }
 
-/// The error with all its causes, and none of the `secrets`.
-pub(crate) fn describe<'a>(
-    error: &object_store::Error,
-    secrets: impl Iterator<Item = &'a str>,
-) -> Error {
+/// The client's own words for a kind of credentials that it lacks are those of its JSON parser.
+pub(crate) fn explain_google(error: object_store::Error) -> Error {
+    let message = error.to_string();
+    if !message.contains("unknown variant") && !message.contains("missing field") {
+        return invalid(message);
+    }
+    invalid(format!(
+        "Google credentials must be those of a service account or a user; for workload identity \
+         federation or impersonation, put an access token in GOOGLE_BEARER_TOKEN: {message}"
+    ))
+}
+
+/// The error with all its causes, and without the `secret`.
+pub(crate) fn describe(error: &object_store::Error, secret: Option<&str>) -> Error {
     use object_store::Error::*;
-    let (kind, summary) = match (error, transport_fault(error)) {
-        (Precondition { .. }, _) => return replaced(),
-        (NotFound { .. }, _) => (io::ErrorKind::NotFound, "not found"),
-        (PermissionDenied { .. } | Unauthenticated { .. }, _) => {
+    let (kind, summary) = match (error, status(error), transport_fault(error)) {
+        (Precondition { .. }, ..) => return replaced(),
+        (NotFound { .. }, ..) | (_, Some(404), _) => (io::ErrorKind::NotFound, "not found"),
+        (PermissionDenied { .. } | Unauthenticated { .. }, ..) | (_, Some(401 | 403), _) => {
             (io::ErrorKind::PermissionDenied, "access was denied")
         }
-        (_, Some(HttpErrorKind::Timeout)) => (io::ErrorKind::TimedOut, "the request timed out"),
-        (_, Some(HttpErrorKind::Connect)) => (io::ErrorKind::NotConnected, "cannot connect"),
+        (InvalidPath { .. }, ..) => (
+            io::ErrorKind::Other,
+            "it holds a key that cannot be addressed, which must be renamed or deleted",
+        ),
+        (.., Some(HttpErrorKind::Timeout)) => (io::ErrorKind::TimedOut, "the request timed out"),
+        (.., Some(HttpErrorKind::Connect)) => (io::ErrorKind::NotConnected, "cannot connect"),
         _ => (io::ErrorKind::Other, "the request failed"),
     };
     let mut message = summary.to_owned();
@@ -53,7 +72,8 @@ pub(crate) fn describe<'a>(
             message = format!("{}: {cause}", message.trim_end_matches(':'));
         }
     }
-    let secrets = secrets.filter(|secret| !secret.is_empty());
-    let message = secrets.fold(message, |message, secret| message.replace(secret, "..."));
+    if let Some(secret) = secret.filter(|secret| !secret.is_empty()) {
+        message = message.replace(secret, "...");
+    }
     io::Error::new(kind, message.trim_end_matches(':')).into()
 }

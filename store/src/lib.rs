@@ -12,8 +12,13 @@ mod client;
 mod failure;
 mod object;
 mod options;
+mod parts;
+mod profile;
 mod runtime;
+mod settings;
+mod transport;
 mod upload;
+mod web;
 
 pub use address::{Address, is_url, local_path};
 pub use object::Object;

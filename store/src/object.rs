@@ -9,6 +9,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::{GetOptions, GetRange, ObjectMeta, ObjectStore, ObjectStoreExt};
 
 use crate::Address;
+use crate::client::{Client, Service};
 use crate::failure::{replaced, transport_fault};
 use crate::runtime::wait_for;
 
@@ -37,13 +38,17 @@ impl Object {
 
     /// Finds an object. Where the store allows, the same request brings its last `tail` bytes.
     pub fn open(address: &Address, tail: u64) -> Result<(Self, Option<Bytes>)> {
-        let (client, path) = (address.store.client()?, address.path.clone());
+        let (client, path) = (address.client()?, address.path.clone());
+        let has_suffix_ranges = address.store.service != Service::Azure;
         let found = wait_for(async move {
             use object_store::Error::{Generic, NotSupported};
+            if !has_suffix_ranges {
+                return Ok((client.head(&path).await?, None));
+            }
             let options = GetOptions::new().with_range(Some(GetRange::Suffix(tail)));
             match client.get_opts(&path, options).await {
                 Ok(answer) => Ok((answer.meta.clone(), Some(answer.bytes().await?))),
-                // Azure has no suffix ranges, and others refuse one of an empty object.
+                // Some servers refuse every suffix range, and most refuse one of an empty object.
                 Err(error @ (Generic { .. } | NotSupported { .. }))
                     if transport_fault(&error).is_none() =>
                 {
@@ -68,13 +73,12 @@ impl Object {
 
     /// The bytes of each range, which are asked for at the same time.
     pub fn read(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let client = self.address.client()?;
         let requests = ranges.iter().cloned().enumerate().map(|(place, range)| {
-            let object = self.clone();
-            async move { object.get(range).await.map(|bytes| (place, bytes)) }
+            let (object, client) = (self.clone(), client.clone());
+            async move { object.get(&client, range).await.map(|bytes| (place, bytes)) }
         });
         let requests = stream::iter(requests.collect::<Vec<_>>()).buffer_unordered(CONNECTIONS);
-        // Made here, as making it can block.
-        self.address.store.client()?;
         let mut parts: Vec<_> = wait_for(requests.try_collect())??;
         parts.sort_unstable_by_key(|(place, _)| *place);
         Ok(parts.into_iter().map(|(_, bytes)| bytes).collect())
@@ -89,8 +93,8 @@ impl Object {
         is_another_version || meta.size != self.size
     }
 
-    async fn get(&self, range: Range<u64>) -> Result<Bytes> {
-        let (client, length) = (self.address.store.client()?, range.end - range.start);
+    async fn get(&self, client: &Client, range: Range<u64>) -> Result<Bytes> {
+        let length = range.end - range.start;
         let describe = |error| self.address.describe(&error);
         // A weak tag never meets a condition, and some servers ignore them, so compare too.
         let condition = self.etag.clone().filter(|etag| !etag.starts_with("W/"));

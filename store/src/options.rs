@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// Settings for object stores, which override the `AWS_*`, `GOOGLE_*` and `AZURE_*` variables of
-/// the environment.
+/// the environment. Credentials that are set here replace all of the environment's.
 ///
 /// Its `Debug` form shows no values, as they may be secret.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -14,10 +14,10 @@ pub struct StoreOptions {
 
 impl StoreOptions {
     /// Sets one value, such as `endpoint`, `region`, `access_key_id`, `secret_access_key`,
-    /// `skip_signature`, `timeout` (`"30s"`) or `max_retries`.
+    /// `skip_signature`, `timeout` (`"30s"`), `max_retries`, `part_size` (`"64MiB"`) or `profile`.
     ///
-    /// Apart from the last, the keys are those of the `object_store` crate, in any case. One that
-    /// no store knows is an error when a URL is opened.
+    /// Apart from the last three, the keys are those of the `object_store` crate, in any case. One
+    /// that no store knows is an error when a URL is opened.
     pub fn set(mut self, key: impl AsRef<str>, value: impl Into<String>) -> Self {
         self.settings.push((key.as_ref().to_ascii_lowercase(), value.into()));
         self

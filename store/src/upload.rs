@@ -8,10 +8,10 @@ use dally_format::error::{Error, Result, invalid, to_io};
 use object_store::{MultipartUpload, ObjectStoreExt, PutPayload, PutPayloadMut};
 use tokio::task::JoinSet;
 
+use crate::parts::Parts;
 use crate::runtime::wait_for;
 use crate::{Address, StoreOptions};
 
-const FIRST_PART_BYTES: usize = 8 << 20;
 const PARTS_IN_FLIGHT: usize = 4;
 const ABORT_WAIT: Duration = Duration::from_secs(30);
 
@@ -19,6 +19,7 @@ const ABORT_WAIT: Duration = Duration::from_secs(30);
 pub struct Upload {
     address: Address,
     buffer: PutPayloadMut,
+    parts: Parts,
     parts_sent: usize,
     /// `None` until the first part is full, as a small object takes only one request.
     multipart: Option<Multipart>,
@@ -62,10 +63,11 @@ impl Upload {
         if address.is_root() || url.ends_with('/') {
             return Err(invalid(format!("cannot write {address}: it is a folder, not a file")));
         }
-        address.store.client().map_err(|error| error.context(format!("cannot write {address}")))?;
+        let parts = address.client().and_then(|_| Parts::of(&address.store));
+        let parts = parts.map_err(|error| error.context(format!("cannot write {address}")))?;
         let buffer = PutPayloadMut::new().with_block_size(1 << 20);
         let (parts_sent, multipart, failure) = Default::default();
-        Ok(Self { address, buffer, parts_sent, multipart, failure, process: process::id() })
+        Ok(Self { address, buffer, parts, parts_sent, multipart, failure, process: process::id() })
     }
 
     /// Where the object is to be.
@@ -86,15 +88,14 @@ impl Upload {
         self.failure.clone().map_or(Ok(()), Err)
     }
 
-    /// Parts grow, since S3 takes only 10,000. Plain HTTP has none.
     fn part_bytes(&self) -> usize {
-        let doublings = (self.parts_sent / 1000).saturating_sub(1).min(8);
-        if self.address.is_web() { usize::MAX } else { FIRST_PART_BYTES << doublings }
+        self.parts.bytes(self.parts_sent)
     }
 
     fn send(&mut self, is_last: bool) -> Result<()> {
+        self.parts.check_room(self.parts_sent)?;
         let fresh = PutPayloadMut::new().with_block_size(1 << 20);
-        let (client, path) = (self.address.store.client()?, self.address.path.clone());
+        let (client, path) = (self.address.client()?, self.address.path.clone());
         let part = mem::replace(&mut self.buffer, fresh).freeze();
         let multipart = self.multipart.take();
         let sent = wait_for(async move {
@@ -112,7 +113,8 @@ impl Upload {
             }
             Ok((!is_last).then_some(multipart))
         })?;
-        self.multipart = sent.map_err(|error| self.address.describe(&error))?;
+        let explain = |error| self.parts.explain(self.parts_sent, self.address.describe(&error));
+        self.multipart = sent.map_err(explain)?;
         self.parts_sent += 1;
         Ok(())
     }

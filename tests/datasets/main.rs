@@ -3,6 +3,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[cfg(feature = "object-store")]
+mod azure;
+#[cfg(all(feature = "object-store", target_os = "linux"))]
+mod credentials;
 mod damage;
 mod drift;
 mod engines;
@@ -23,3 +27,5 @@ mod same_table;
 mod server;
 mod splits;
 mod streams;
+#[cfg(feature = "object-store")]
+mod web;

@@ -269,6 +269,126 @@ fn wrong_settings_are_named() {
     assert_eq!(server.take_methods().len(), 0);
 }
 
+#[test]
+fn every_kind_of_store_tells_missing_from_denied() {
+    let server = Server::start();
+    for root in ["s3://bucket", "gs://bucket", "az://bucket", &server.url] {
+        for (status, kind) in
+            [(404, io::ErrorKind::NotFound), (403, io::ErrorKind::PermissionDenied)]
+        {
+            server.misbehave(move |_| Some(Fault::Status(status)));
+            let opened = Table::open_url(&format!("{root}/a.dally"), &server.options());
+            assert_eq!(error_of(opened).io_kind(), Some(kind), "{root}");
+            let options = DatasetOptions::default().store(server.options());
+            let listed = Dataset::open_with([format!("{root}/folder/")], options);
+            assert_eq!(error_of(listed).io_kind(), Some(kind), "{root}");
+        }
+    }
+}
+
+#[test]
+fn a_folder_is_listed_though_its_own_key_is_denied() {
+    let server = Server::start();
+    server.put("/bucket/open/a.dally", small(0..2));
+    server.put("/bucket/t.dally/a.dally", small(2..3));
+    server.put("/bucket/shut/a.dally", small(3..4));
+    server.misbehave(|request| {
+        let is_listing = request.query.contains("list-type") && !request.query.contains("shut");
+        (!is_listing && !request.path.ends_with("/a.dally")).then_some(Fault::Status(403))
+    });
+    for root in ["s3://bucket", "gs://bucket"] {
+        let open = |names: &[&str]| {
+            let urls = names.iter().map(|name| format!("{root}/{name}"));
+            Dataset::open_with(urls, DatasetOptions::default().store(server.options()))
+        };
+        assert_eq!(ids(&open(&["open", "t.dally"]).unwrap().scan()), span(0..3));
+        for name in ["shut", "empty"] {
+            assert_fails(open(&[name]), &[name, "access was denied"]);
+        }
+    }
+}
+
+#[test]
+fn a_key_that_cannot_be_addressed_is_named() {
+    for key in ["t/x//b.dally", "t//b.dally", "t/../b.dally"] {
+        let server = Server::start();
+        server.put("/bucket/t/a.dally", small(0..1));
+        server.put(&format!("/bucket/{key}"), small(1..2));
+        let options = DatasetOptions::default().store(server.options());
+        assert_fails(Dataset::open_with(["s3://bucket/t"], options), &[key, "renamed or deleted"]);
+    }
+}
+
+#[test]
+fn a_file_url_may_name_the_local_host() {
+    let (root, store) = (tempfile::tempdir().unwrap(), dally::StoreOptions::default());
+    for start in ["file://", "file://localhost", "FILE://LOCALHOST"] {
+        let url = format!("{start}{}/a%20b.dally", root.path().display());
+        let mut output = AtomicSink::create(&url, &store).unwrap();
+        output.write_all(&small(0..2)).unwrap();
+        output.commit().unwrap();
+        assert_eq!(ids(&Table::open_url(&url, &store).unwrap().scan()), span(0..2));
+        assert_eq!(ids(&Dataset::open([&url]).unwrap().scan()), span(0..2));
+        std::fs::remove_file(root.path().join("a b.dally")).unwrap();
+    }
+}
+
+#[test]
+fn an_object_is_deleted_without_a_batch() {
+    let server = serving(small(0..1));
+    dally::internal::Address::parse(URL, &server.options()).unwrap().delete().unwrap();
+    assert_eq!(server.take_methods(), ["DELETE"]);
+    assert!(server.state().objects.is_empty());
+}
+
+fn write(url: &str, bytes: &[u8], store: &dally::StoreOptions) -> Result<()> {
+    let mut output = AtomicSink::create(url, store)?;
+    output.write_all(bytes)?;
+    output.commit()
+}
+
+#[test]
+fn a_slow_transfer_outlasts_the_timeout() {
+    let server = serving(small(0..3));
+    server.misbehave(|_| Some(Fault::Slow));
+    let store = server.options().set("timeout", "1s").set("max_retries", "0");
+    let (bytes, web) = (vec![7; 6 << 20], format!("{}/bucket/c", server.url));
+    std::thread::scope(|scope| {
+        scope.spawn(|| write("s3://bucket/b", &bytes, &store).unwrap());
+        scope.spawn(|| write(&web, &bytes, &store).unwrap());
+        assert_eq!(ids(&Table::open_url(URL, &store).unwrap().scan()), span(0..3));
+    });
+    assert!(["/bucket/b", "/bucket/c"].iter().all(|path| server.state().objects[*path] == bytes));
+}
+
+#[test]
+fn an_upload_that_gets_no_answer_times_out_and_is_tried_again() {
+    let server = Server::start();
+    server.misbehave(|_| Some(Fault::Stall));
+    let written = write(URL, &vec![7; 100 << 10], &server.options().set("timeout", "300ms"));
+    assert_eq!(error_of(written).io_kind(), Some(io::ErrorKind::TimedOut));
+
+    let mut faults = [Fault::Stall].into_iter();
+    server.misbehave(move |_| faults.next());
+    write(URL, &vec![7; 100 << 10], &server.options().set("timeout", "1s")).unwrap();
+}
+
+#[test]
+fn parts_have_the_size_that_is_set() {
+    let (server, bytes) = (Server::start(), vec![7; 11 << 20]);
+    write(URL, &bytes, &server.options().set("part_size", "5MiB")).unwrap();
+    let log = std::mem::take(&mut server.state().log);
+    let mut parts = Vec::from_iter(log.iter().filter(|request| request.method == "PUT"));
+    parts.sort_by_key(|request| &request.query);
+    assert_eq!(Vec::from_iter(parts.iter().map(|part| part.length() >> 20)), [5, 5, 1]);
+    assert!(server.state().objects[PATH] == bytes);
+
+    for size in ["1MiB", "6GiB", "large"] {
+        let refused = AtomicSink::create(URL, &server.options().set("part_size", size));
+        assert_fails(refused, &["part_size", size]);
+    }
+}
+
 /// More than two parts.
 fn upload(server: &Server) -> (AtomicSink, io::Result<Vec<u8>>) {
     let bytes = b"a period of 21 bytes ".repeat(900_000);

@@ -1,4 +1,4 @@
-//! Against the real server that `.ci/s3` starts. Without it, these tests do nothing.
+//! Against the real server that `.ci/s3` starts.
 
 use std::env;
 use std::io::{self, Write};
@@ -16,11 +16,11 @@ use crate::support::write::stripes_of;
 use crate::support::{Rows, assert_fails, error_of, sql};
 
 /// A folder of the test's own. The endpoint and the keys come from the environment.
-fn folder(test: &str) -> Option<String> {
-    let bucket = env::var("DALLY_TEST_S3").inspect_err(|_| eprintln!("skipped: no server")).ok()?;
+fn folder(test: &str) -> String {
+    let bucket = env::var("DALLY_TEST_S3").expect("run this through .ci/s3");
     assert!(env::var("AWS_ENDPOINT_URL").unwrap().starts_with("http://127.0.0.1:"));
     assert!(env::var("AWS_ACCESS_KEY_ID").is_ok() && env::var("AWS_SECRET_ACCESS_KEY").is_ok());
-    Some(format!("{bucket}/datasets-{}/{test}", std::process::id()))
+    format!("{bucket}/datasets-{}/{test}", std::process::id())
 }
 
 fn put(url: &str, bytes: &[u8]) {
@@ -30,8 +30,9 @@ fn put(url: &str, bytes: &[u8]) {
 }
 
 #[test]
+#[ignore = "needs the server of .ci/s3"]
 fn folders_and_globs_are_listed_as_on_a_disk() {
-    let Some(root) = folder("listing") else { return };
+    let root = folder("listing");
     (0..).zip(FILES).for_each(|(id, name)| put(&format!("{root}/{name}"), &small(id..id + 1)));
     LITTER.into_iter().for_each(|name| put(&format!("{root}/{name}"), b""));
     put(&format!("{root}-not/a.dally"), &small(9..10));
@@ -61,8 +62,9 @@ fn folders_and_globs_are_listed_as_on_a_disk() {
 }
 
 #[test]
+#[ignore = "needs the server of .ci/s3"]
 fn objects_are_moved_and_deleted() {
-    let Some(root) = folder("moving") else { return };
+    let root = folder("moving");
     let at = |url: &str| Address::parse(url, &StoreOptions::default()).unwrap();
     let (hidden, shown) = (format!("{root}/_new/a.dally"), format!("{root}/b.dally"));
     put(&hidden, &small(0..3));
@@ -76,8 +78,9 @@ fn objects_are_moved_and_deleted() {
 }
 
 #[test]
+#[ignore = "needs the server of .ci/s3"]
 fn folder_columns_splits_and_streams_work() {
-    let Some(root) = folder("hive") else { return };
+    let root = folder("hive");
     put(&format!("{root}/city=New York/0.dally"), &striped(0..4, 1, 200 << 10));
     put(&format!("{root}/city=S%C3%A3o Paulo/0.dally"), &striped(4..8, 1, 200 << 10));
     let dataset = on_one_thread(Dataset::open_async([root], DatasetOptions::default())).unwrap();
@@ -93,8 +96,9 @@ fn folder_columns_splits_and_streams_work() {
 }
 
 #[test]
+#[ignore = "needs the server of .ci/s3"]
 fn a_multipart_upload_comes_back_and_a_dropped_one_never_appears() {
-    let Some(root) = folder("upload") else { return };
+    let root = folder("upload");
     let (store, rows) = (StoreOptions::default(), batch(0..20, 1 << 20));
     let write = |name: &str| {
         let sink = AtomicSink::create(format!("{root}/{name}"), &store).unwrap();
@@ -110,8 +114,9 @@ fn a_multipart_upload_comes_back_and_a_dropped_one_never_appears() {
 }
 
 #[test]
+#[ignore = "needs the server of .ci/s3"]
 fn reads_are_pinned_to_the_version_that_was_opened_or_listed() {
-    let Some(root) = folder("replaced") else { return };
+    let root = folder("replaced");
     let (first, second) = (format!("{root}/a.dally"), format!("{root}/b.dally"));
     put(&first, &small(0..1));
     put(&second, &striped(1..7, 1, 300 << 10));
@@ -126,8 +131,9 @@ fn reads_are_pinned_to_the_version_that_was_opened_or_listed() {
 }
 
 #[test]
+#[ignore = "needs the server of .ci/s3"]
 fn a_wrong_key_is_named_as_the_cause() {
-    let Some(root) = folder("denied") else { return };
+    let root = folder("denied");
     let store = StoreOptions::default().set("secret_access_key", "wrong");
     assert_fails(
         Table::open_url(&format!("{root}/a.dally"), &store),

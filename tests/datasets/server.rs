@@ -6,6 +6,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
+use std::time::Duration;
 
 use dally::{Bytes, StoreOptions};
 
@@ -17,9 +18,13 @@ pub enum Fault {
     Short,
     /// Never answers.
     Stall,
+    /// Takes a second and a half over each body, without ever pausing for long.
+    Slow,
     Status(u16),
     IgnoreConditions,
     IgnoreRanges,
+    /// Ignores ranges, and does not say how long its answer is.
+    Streamed,
     /// Sends no etag, and this second of a minute, if any, as the time of the last change.
     Untagged(Option<u8>),
 }
@@ -27,9 +32,18 @@ pub enum Fault {
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: String,
+    /// The path and the query, as they were sent.
+    pub target: String,
     pub path: String,
     pub query: String,
     pub headers: HashMap<String, String>,
+}
+
+impl Request {
+    /// Of its body.
+    pub fn length(&self) -> usize {
+        self.headers.get("content-length").map_or(0, |text| text.parse().unwrap())
+    }
 }
 
 type Faults = Box<dyn FnMut(&Request) -> Option<Fault> + Send>;
@@ -103,7 +117,7 @@ impl Server {
     }
 }
 
-fn read_request(from: &mut impl BufRead) -> io::Result<(Request, Vec<u8>)> {
+fn read_request(from: &mut impl BufRead) -> io::Result<Request> {
     let lines = from.lines().take_while(|line| !line.as_ref().is_ok_and(String::is_empty));
     let lines = lines.collect::<io::Result<Vec<_>>>()?;
     let mut words = lines.first().ok_or(io::ErrorKind::UnexpectedEof)?.split(' ');
@@ -111,17 +125,25 @@ fn read_request(from: &mut impl BufRead) -> io::Result<(Request, Vec<u8>)> {
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
     let headers = lines[1..].iter().map(|line| line.split_once(": ").unwrap());
     let headers: HashMap<_, _> = headers.map(|(k, v)| (k.to_lowercase(), v.to_owned())).collect();
-    let mut body = vec![0; headers.get("content-length").map_or(0, |text| text.parse().unwrap())];
-    from.read_exact(&mut body)?;
     // One client escapes even these.
-    let path = path.replace("%2E", ".").replace("%3D", "=");
-    Ok((Request { method, path, query: query.to_owned(), headers }, body))
+    let path = path.replace("%2E", ".").replace("%3D", "=").replace("%2F", "/");
+    Ok(Request { method, target: target.to_owned(), path, query: query.to_owned(), headers })
+}
+
+/// Divides a body of this length into pieces, and pauses before each if the server is slow.
+fn pieces(length: usize, fault: Option<Fault>) -> impl Iterator<Item = std::ops::Range<usize>> {
+    let pause = Duration::from_millis(if matches!(fault, Some(Fault::Slow)) { 150 } else { 0 });
+    let ranges = (0..10).map(move |piece| length * piece / 10..length * (piece + 1) / 10);
+    ranges.filter(|range| !range.is_empty()).inspect(move |_| thread::sleep(pause))
 }
 
 fn serve(mut connection: TcpStream, state: &Mutex<State>) -> io::Result<()> {
-    let (request, body) = read_request(&mut BufReader::new(&connection))?;
+    let mut from = BufReader::new(&connection);
+    let request = read_request(&mut from)?;
+    let fault = state.lock().unwrap().faults.as_mut().and_then(|faults| faults(&request));
+    let mut body = vec![0; request.length()];
+    pieces(body.len(), fault).try_for_each(|piece| from.read_exact(&mut body[piece]))?;
     let mut state = state.lock().unwrap();
-    let fault = state.faults.as_mut().and_then(|faults| faults(&request));
     state.log.push(request.clone());
     let (status, headers, mut body) = match fault {
         Some(Fault::Status(status)) => plain(status, ""),
@@ -134,9 +156,15 @@ fn serve(mut connection: TcpStream, state: &Mutex<State>) -> io::Result<()> {
         Some(Fault::Short) => body.split_off(body.len() / 2).len().min(body.len()),
         _ => body.len(),
     };
-    let head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {promised}");
-    connection.write_all(format!("{head}\r\n{headers}\r\n").as_bytes())?;
-    if request.method == "HEAD" { Ok(()) } else { connection.write_all(&body) }
+    let length = match fault {
+        Some(Fault::Streamed) => String::new(),
+        _ => format!("content-length: {promised}\r\n"),
+    };
+    let head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\n{length}{headers}\r\n");
+    connection.set_nodelay(true)?;
+    connection.write_all(head.as_bytes())?;
+    let length = if request.method == "HEAD" { 0 } else { body.len() };
+    pieces(length, fault).try_for_each(|piece| connection.write_all(&body[piece]))
 }
 
 fn plain(status: u16, body: &'static str) -> Answer {
@@ -168,6 +196,10 @@ impl State {
                 let parts = Vec::from_iter(self.upload.take().unwrap().into_values());
                 self.objects.insert(request.path.clone(), parts.concat().into());
                 plain(200, "<Result><ETag>\"0\"</ETag></Result>")
+            }
+            ("DELETE", _) if request.query.is_empty() => {
+                self.objects.remove(&request.path);
+                plain(204, "")
             }
             ("DELETE", _) => {
                 self.upload = None;
@@ -220,7 +252,8 @@ impl State {
             _ => format!("etag: {etag}\r\n{}", date(0)),
         };
         let range = request.headers.get("range").and_then(|range| range[6..].split_once('-'));
-        let (start, end) = match range.filter(|_| !matches!(fault, Some(Fault::IgnoreRanges))) {
+        let ignores_ranges = matches!(fault, Some(Fault::IgnoreRanges | Fault::Streamed));
+        let (start, end) = match range.filter(|_| !ignores_ranges) {
             None => return (200, headers, object.clone()),
             Some(("", count)) => (size.saturating_sub(count.parse().unwrap()), size),
             Some((first, last)) => {

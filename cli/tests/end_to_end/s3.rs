@@ -1,21 +1,22 @@
-//! Against the server that `.ci/s3` starts. Without `DALLY_TEST_S3` these tests do nothing.
+//! Against the server that `.ci/s3` starts.
 
 use std::env;
 
 use crate::support::{Folder, ORDERS};
 
 /// A folder whose commands reach the server, and a URL that no other run uses.
-fn connect(mut folder: Folder, test: &str) -> Option<(Folder, String)> {
-    let bucket = env::var("DALLY_TEST_S3").inspect_err(|_| eprintln!("skipped: no server")).ok()?;
+fn connect(mut folder: Folder, test: &str) -> (Folder, String) {
+    let bucket = env::var("DALLY_TEST_S3").expect("run this through .ci/s3");
     let names = ["AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_REGION"];
     folder.variables = names.map(|name| (name, env::var(name).expect(name))).into();
     assert!(folder.variables[0].1.starts_with("http://127.0.0.1:"), "the server must be local");
-    Some((folder, format!("{bucket}/cli-{}/{test}", std::process::id())))
+    (folder, format!("{bucket}/cli-{}/{test}", std::process::id()))
 }
 
 #[test]
+#[ignore = "needs the server of .ci/s3"]
 fn convert_scan_and_list() {
-    let Some((folder, url)) = connect(Folder::with_samples(), "scan") else { return };
+    let (folder, url) = connect(Folder::with_samples(), "scan");
     let rows = folder.run("scan events.dally --format jsonl");
     for day in [2, 1] {
         folder.run(&format!("convert events.jsonl {url}/day={day}/part.dally"));
@@ -43,8 +44,9 @@ fn convert_scan_and_list() {
 }
 
 #[test]
+#[ignore = "needs the server of .ci/s3"]
 fn a_folder_may_be_named_like_a_file() {
-    let Some((folder, url)) = connect(Folder::with_samples(), "t.dally") else { return };
+    let (folder, url) = connect(Folder::with_samples(), "t.dally");
     folder.run(&format!("convert events.dally {url}/day=1/part.dally"));
     assert!(folder.run(&format!("verify {url}")).contains("day=1/part.dally: ok"));
     assert_eq!(folder.json(&format!("inspect {url} --json"))["rows"], 4);
@@ -54,8 +56,9 @@ fn a_folder_may_be_named_like_a_file() {
 }
 
 #[test]
+#[ignore = "needs the server of .ci/s3"]
 fn other_formats_go_to_and_from_a_store() {
-    let Some((folder, url)) = connect(Folder::with_samples(), "formats") else { return };
+    let (folder, url) = connect(Folder::with_samples(), "formats");
     let rows = folder.run("scan orders.dally --format jsonl");
     for name in ["orders.parquet", "orders.csv.gz"] {
         folder.run(&format!("scan orders.dally --output {url}/{name}"));
@@ -64,8 +67,9 @@ fn other_formats_go_to_and_from_a_store() {
 }
 
 #[test]
+#[ignore = "needs the server of .ci/s3"]
 fn a_failed_conversion_leaves_no_object() {
-    let Some((folder, url)) = connect(Folder::new(), "failure") else { return };
+    let (folder, url) = connect(Folder::new(), "failure");
     folder.write("orders.csv", ORDERS);
     folder.fail(&format!("convert orders.csv {url}/out.dally --schema \"quantity int8\""));
     assert!(folder.fail(&format!("scan {url}/out.dally")).contains(&format!("{url}/out.dally")));

@@ -5,11 +5,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use dally_format::error::{Error, Result, invalid};
-use percent_encoding::percent_decode_str;
 
 use super::DatasetOptions;
 use super::pattern::{Pattern, Progress, has_wildcard};
-use super::place::{Place, as_url};
+use super::place::{Place, as_url, local_path};
 
 /// The files that `paths` stand for: in the order given, and sorted within a folder or a glob.
 pub(super) fn list(paths: &[PathBuf], options: &DatasetOptions) -> Result<Vec<Place>> {
@@ -30,9 +29,7 @@ pub(super) fn list_each(
     paths.iter().map(move |path| match as_url(path) {
         _ if options.opener.is_some() => Ok(vec![Place::Own(path.to_string_lossy().into())]),
         None => list_local(path),
-        Some(url) if let Some(path) = url.strip_prefix("file://") => {
-            list_local(Path::new(&*percent_decode_str(path).decode_utf8_lossy()))
-        }
+        Some(url) if let Some(path) = local_path(url) => list_local(Path::new(&path)),
         #[cfg(feature = "object-store")]
         Some(url) => remote.list(url),
         #[cfg(not(feature = "object-store"))]

@@ -51,6 +51,7 @@ impl<'a> Lister<'a> {
     }
 
     fn object_or_folder(&mut self, address: Address) -> Result<Vec<Place>> {
+        let in_folder = || matching(&address, &Pattern::default());
         let otherwise = match ObjectSource::open(&address) {
             Ok(source) if source.object.size() > 0 => {
                 self.trusts_extension |= has_extension(address.key());
@@ -60,13 +61,25 @@ impl<'a> Lister<'a> {
             Ok(source) => Ok(vec![Place::Object(Arc::new(source))]),
             Err(error) if is_missing(&error) => Err(error),
             Err(error) => {
+                // A policy that allows `folder/*` denies `folder` itself.
+                if is_denied(&error) {
+                    match in_folder() {
+                        Ok(places) if !places.is_empty() => return Ok(places),
+                        Err(unlisted) if !is_denied(&unlisted) => return Err(unlisted),
+                        _ => {}
+                    }
+                }
                 self.trusts_extension = true;
                 return Err(error);
             }
         };
-        let places = matching(&address, &Pattern::default())?;
+        let places = in_folder()?;
         if places.is_empty() { otherwise } else { Ok(places) }
     }
+}
+
+fn is_denied(error: &Error) -> bool {
+    error.io_kind() == Some(io::ErrorKind::PermissionDenied)
 }
 
 fn is_missing(error: &Error) -> bool {
