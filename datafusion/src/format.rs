@@ -11,9 +11,7 @@ use datafusion::catalog::Session;
 use datafusion::common::{Result, Statistics, not_impl_err, plan_err};
 use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
 use datafusion::datasource::file_format::{FileFormat, ensure_unique_field_names};
-use datafusion::datasource::physical_plan::{
-    FileGroup, FileScanConfig, FileSinkConfig, FileSource,
-};
+use datafusion::datasource::physical_plan::{FileScanConfig, FileSinkConfig, FileSource};
 use datafusion::datasource::sink::DataSinkExec;
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::datasource::table_schema::TableSchema;
@@ -23,7 +21,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use object_store::{ObjectMeta, ObjectStore};
 
 use crate::error::external;
-use crate::read::{DallySource, Storage, statistics};
+use crate::read::{DallySource, Storage, statistics, trusted_statistics};
 use crate::write::DallySink;
 
 pub(crate) const EXTENSION: &str = "dally";
@@ -112,7 +110,7 @@ impl FileFormat for DallyFormat {
         schema: SchemaRef,
         object: &ObjectMeta,
     ) -> Result<Statistics> {
-        statistics(storage(session, store).open(object).await?, &schema).await
+        statistics(storage(session, store).open(object).await?, &object.location, &schema).await
     }
 
     async fn create_physical_plan(
@@ -126,11 +124,7 @@ impl FileFormat for DallyFormat {
         if let Some(source) = config.file_source.downcast_ref::<DallySource>() {
             config.file_source = Arc::new(source.in_session(session));
         }
-        // DataFusion would report a group's statistics as exact even after pushing a filter down.
-        for group in &mut config.file_groups {
-            *group = FileGroup::new(std::mem::take(group).into_inner());
-        }
-        Ok(DataSourceExec::from_data_source(config))
+        Ok(DataSourceExec::from_data_source(trusted_statistics(config)))
     }
 
     async fn create_writer_physical_plan(

@@ -6,6 +6,7 @@
 
 mod access;
 mod filters;
+mod folders;
 mod inputs;
 mod metrics;
 mod opener;
@@ -17,5 +18,5 @@ mod translate;
 
 pub use self::schema::{entry_types, unencoded};
 pub use self::source::DallySource;
-pub use self::statistics::statistics;
+pub use self::statistics::{statistics, trusted_statistics};
 pub use self::storage::Storage;

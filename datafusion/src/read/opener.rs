@@ -21,11 +21,13 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::access::literal;
 use super::filters::{Failure, Filters, current_hints};
+use super::folders::{FolderValue, folder_values};
 use super::inputs::Inputs;
 use super::metrics::Metrics;
 use super::schema::scan_fields;
 use super::source::DallySource;
 use super::storage::Storage;
+use super::translate::translate;
 use crate::error::external;
 
 /// What a scan's partitions may hold between them as they read ahead, and the least for each.
@@ -52,8 +54,11 @@ impl FileOpener for Opener {
                 return Ok(stream::empty().boxed());
             }
             let table = opener.storage.open(&file.object_meta).await?;
+            let stored_columns = opener.source.schema.file_schema();
+            let folders = folder_values(file.path(), &table.schema(), stored_columns);
             let runs = stream::iter(opener.runs(&table, &file));
-            let read = move |run| opener.read(&table.stripes(run).map_err(external)?, &file);
+            let read =
+                move |run| opener.read(&table.stripes(run).map_err(external)?, &file, &folders);
             Ok(runs.map(read).try_flatten().boxed())
         }))
     }
@@ -75,17 +80,31 @@ impl Opener {
         Ok(Self { source, output, limit: config.limit, memory, storage, metrics })
     }
 
-    /// Puts the file's values in the place of partition columns.
-    fn bind(&self, expr: PhysicalExprRef, file: &PartitionedFile) -> Result<PhysicalExprRef> {
-        let names = self.source.schema.table_partition_cols().iter().map(|field| &**field.name());
-        let values: HashMap<&str, _> = names.zip(&file.partition_values).collect();
+    /// Puts the file's values in the place of partition columns, and of those that `folders` give.
+    fn bind(
+        &self,
+        expr: PhysicalExprRef,
+        file: &PartitionedFile,
+        folders: &[FolderValue],
+    ) -> Result<PhysicalExprRef> {
         let table = self.source.schema.table_schema();
+        let names = self.source.schema.table_partition_cols().iter().map(|field| &**field.name());
+        let mut values: HashMap<&str, _> = names.zip(file.partition_values.clone()).collect();
+        for (column, text) in folders {
+            // A value that does not fit fails only the queries that use it.
+            if collect_columns(&expr).iter().any(|used| used.index() == *column) {
+                let field = table.field(*column);
+                let value = ScalarValue::try_from_string(text.clone(), field.data_type());
+                let place = || format!("the folder for {:?} in {}", field.name(), file.path());
+                values.insert(field.name(), value.map_err(|error| error.context(place()))?);
+            }
+        }
         replace_columns_with_literals_keeping_metadata(expr, &values, table)
     }
 
-    fn filters(&self, file: &PartitionedFile) -> Result<Filters> {
+    fn filters(&self, file: &PartitionedFile, folders: &[FolderValue]) -> Result<Filters> {
         let simplifier = PhysicalExprSimplifier::new(self.source.schema.table_schema());
-        let bind = |filter: &PhysicalExprRef| match self.bind(filter.clone(), file)? {
+        let bind = |filter: &PhysicalExprRef| match self.bind(filter.clone(), file, folders)? {
             same if Arc::ptr_eq(&same, filter) => Ok(same),
             bound => simplifier.simplify(bound),
         };
@@ -96,12 +115,16 @@ impl Opener {
 
     /// Whether its folders or its statistics spare the opening of a file.
     fn rules_out(&self, file: &PartitionedFile) -> Result<bool> {
-        let filters = self.filters(file)?;
+        let filters = self.filters(file, &[])?;
         if filters.all().any(|one| literal(one) == Some(&ScalarValue::Boolean(Some(false)))) {
             return Ok(true);
         }
         let schema = self.source.schema.file_schema();
-        let pruner = conjunction_opt(filters.all().cloned())
+        // DataFusion would prune through casts that do not keep order, as from a number to a boolean.
+        let is_plain = |condition: &&PhysicalExprRef| {
+            translate(condition, schema).is_some_and(|translation| translation.is_exact)
+        };
+        let pruner = conjunction_opt(filters.all().filter(is_plain).cloned())
             .and_then(|all| FilePruner::try_new(all, schema, file, Count::new()));
         pruner.map_or(Ok(false), |mut pruner| pruner.should_prune())
     }
@@ -129,11 +152,12 @@ impl Opener {
         &self,
         stripes: &Table,
         file: &PartitionedFile,
+        folders: &[FolderValue],
     ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-        let (table, filters) = (self.source.schema.table_schema(), self.filters(file)?);
+        let (table, filters) = (self.source.schema.table_schema(), self.filters(file, folders)?);
         let (projection, name) = (self.source.projection.clone(), file.path().as_ref());
         let projection = rewrite_input_file_name_in_projection(projection, name)?;
-        let exprs = projection.expr_iter().map(|expr| self.bind(expr, file));
+        let exprs = projection.expr_iter().map(|expr| self.bind(expr, file, folders));
         let exprs = exprs.collect::<Result<Vec<_>>>()?;
 
         let used = exprs.iter().chain(filters.all()).flat_map(collect_columns);

@@ -1,8 +1,9 @@
 //! `COPY ... TO` and `INSERT INTO`.
 //!
 //! DataFusion deals the rows to files. The `sink` has each encoded by an `encoder` into an
-//! `upload`, and makes them visible only when all are whole.
+//! `upload` to the `destination`, and makes them visible only when all are whole.
 
+mod destination;
 mod encoder;
 mod sink;
 mod upload;

@@ -20,6 +20,7 @@ use datafusion::physical_plan::{DisplayAs, DisplayFormatType};
 use object_store::ObjectStore;
 use tokio::sync::mpsc::Receiver;
 
+use super::destination::Destination;
 use super::encoder::Encoder;
 use super::upload::{Upload, commit_all};
 use crate::error::lost_task;
@@ -77,10 +78,11 @@ impl FileSink for DallySink {
     ) -> Result<u64> {
         let part_bytes =
             context.session_config().options().execution.objectstore_writer_buffer_size;
+        let destination = Destination::new(store, part_bytes);
         let mut writers = JoinSet::new();
         while let Some((file, batches)) = files.recv().await {
             let encoder = Encoder::new(self.file_schema.clone(), self.options.clone())?;
-            let mut upload = Upload::new(store.clone(), file.path, part_bytes);
+            let mut upload = Upload::new(destination.clone(), file.path);
             writers.spawn(async move {
                 (write_file(encoder, batches, &mut upload, &file.size).await, upload)
             });
@@ -94,7 +96,7 @@ impl FileSink for DallySink {
         // A file's rows also end when the query fails, which only the dealer knows.
         let dealt = dealer.join_unwind().await.map_err(lost_task)?;
         match total.and_then(|total| dealt.map(|()| total)) {
-            Ok(total) => commit_all(store, uploads).await.map(|()| total),
+            Ok(total) => commit_all(destination.store, uploads).await.map(|()| total),
             Err(error) => {
                 futures::future::join_all(uploads.into_iter().map(Upload::abort)).await;
                 Err(error)

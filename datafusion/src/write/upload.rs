@@ -1,54 +1,128 @@
 //! Objects that appear together, or not at all.
 
+use std::mem;
 use std::sync::Arc;
 
 use dally::Bytes;
-use datafusion::error::Result;
+use datafusion::common::runtime::JoinSet;
+use datafusion::error::{DataFusionError, Result};
 use futures::{StreamExt, stream};
-use object_store::buffered::BufWriter;
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt};
-use tokio::io::AsyncWriteExt;
+use object_store::{MultipartUpload, ObjectStore, ObjectStoreExt, PutPayload, PutPayloadMut};
 use tokio::runtime::Handle;
 
+use super::destination::Destination;
 use crate::error::lost_task;
 
 const COMMITS_AT_ONCE: usize = 16;
+/// Of the first size. Fewer of the larger ones are held at once.
+const PARTS_IN_FLIGHT: usize = 8;
 
 /// An object that nobody sees until it is committed. Dropping it, as a cancelled query does,
 /// aborts it in the background.
 pub struct Upload {
+    destination: Destination,
     path: Path,
-    /// `None` once it is committed or aborted.
-    writer: Option<BufWriter>,
+    buffer: PutPayloadMut,
+    parts_sent: usize,
+    /// `None` until the first part is full, and again once it is committed or aborted.
+    multipart: Option<Multipart>,
+}
+
+struct Multipart {
+    upload: Box<dyn MultipartUpload>,
+    in_flight: JoinSet<object_store::Result<()>>,
+}
+
+impl Multipart {
+    async fn wait_for_all_but(&mut self, parts: usize) -> Result<()> {
+        while self.in_flight.len() > parts {
+            self.in_flight.join_next().await.transpose().map_err(lost_task)?.transpose()?;
+        }
+        Ok(())
+    }
+
+    async fn complete(&mut self, rest: PutPayload) -> Result<()> {
+        if rest.content_length() > 0 {
+            self.in_flight.spawn(self.upload.put_part(rest));
+        }
+        self.wait_for_all_but(0).await?;
+        Ok(self.upload.complete().await.map(drop)?)
+    }
+
+    /// The failure that led here matters more than one to clean up.
+    async fn abort(mut self) {
+        self.in_flight.shutdown().await;
+        _ = self.upload.abort().await;
+    }
 }
 
 impl Upload {
-    pub fn new(store: Arc<dyn ObjectStore>, path: Path, part_bytes: usize) -> Self {
-        Self { writer: Some(BufWriter::with_capacity(store, path.clone(), part_bytes)), path }
+    pub fn new(destination: Destination, path: Path) -> Self {
+        Self { destination, path, buffer: PutPayloadMut::new(), parts_sent: 0, multipart: None }
     }
 
     /// Returns how many bytes that was.
     pub async fn send(&mut self, pieces: Vec<Bytes>) -> Result<u64> {
         let bytes = pieces.iter().map(|piece| piece.len() as u64).sum();
-        if let Some(writer) = &mut self.writer {
-            for piece in pieces {
-                writer.put(piece).await?;
+        for mut piece in pieces {
+            while !piece.is_empty() {
+                let room = self.part_bytes() - self.buffer.content_length();
+                self.buffer.push(piece.split_to(room.min(piece.len())));
+                if self.buffer.content_length() == self.part_bytes() {
+                    self.send_part().await.map_err(|error| self.explain(error))?;
+                }
             }
         }
         Ok(bytes)
     }
 
-    /// The failure that led here matters more than one to clean up.
+    fn part_bytes(&self) -> usize {
+        self.destination.part_bytes(self.parts_sent)
+    }
+
+    async fn send_part(&mut self) -> Result<()> {
+        let growth = self.part_bytes() / self.destination.part_bytes(0);
+        let multipart = match self.multipart.take() {
+            Some(multipart) => multipart,
+            None => Multipart {
+                upload: self.destination.store.put_multipart(&self.path).await?,
+                in_flight: JoinSet::new(),
+            },
+        };
+        let multipart = self.multipart.insert(multipart);
+        let part = mem::take(&mut self.buffer).freeze();
+        multipart.in_flight.spawn(multipart.upload.put_part(part));
+        self.parts_sent += 1;
+        multipart.wait_for_all_but((PARTS_IN_FLIGHT - 1) / growth).await
+    }
+
+    fn explain(&self, error: DataFusionError) -> DataFusionError {
+        if self.part_bytes() == self.destination.part_bytes(0) {
+            return error;
+        }
+        error.context(
+            "the upload failed after its parts had grown; if the store wants equal parts, raise \
+             datafusion.execution.objectstore_writer_buffer_size",
+        )
+    }
+
     pub async fn abort(mut self) {
-        if let Some(mut writer) = self.writer.take() {
-            _ = writer.abort().await;
+        if let Some(multipart) = self.multipart.take() {
+            multipart.abort().await;
         }
     }
 
     async fn commit(mut self) -> Result<Path> {
-        if let Some(mut writer) = self.writer.take() {
-            writer.shutdown().await?;
+        let rest = mem::take(&mut self.buffer).freeze();
+        match self.multipart.take() {
+            None => _ = self.destination.store.put(&self.path, rest).await?,
+            Some(mut multipart) => {
+                if let Err(error) = multipart.complete(rest).await {
+                    multipart.abort().await;
+                    return Err(self.explain(error));
+                }
+            }
         }
         Ok(self.path.clone())
     }
@@ -56,8 +130,8 @@ impl Upload {
 
 impl Drop for Upload {
     fn drop(&mut self) {
-        if let (Some(mut writer), Ok(runtime)) = (self.writer.take(), Handle::try_current()) {
-            runtime.spawn(async move { writer.abort().await });
+        if let (Some(multipart), Ok(runtime)) = (self.multipart.take(), Handle::try_current()) {
+            runtime.spawn(multipart.abort());
         }
     }
 }

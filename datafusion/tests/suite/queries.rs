@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::builder::{Int32Builder, MapBuilder, StringBuilder};
-use datafusion::arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch};
+use datafusion::arrow::array::{
+    ArrayRef, DictionaryArray, FixedSizeBinaryArray, Float64Array, Int32Array, Int64Array,
+    NullArray, RecordBatch, RunArray,
+};
 use datafusion::error::DataFusionError;
 
 use crate::differential::{answer, assert_same, both_tables, seeds};
-use crate::support::{Session, stripes_of};
+use crate::support::{Session, stripes_of, text};
 
 /// `$` stands for the table.
 async fn assert_as_in_memory(session: &Session, query: &str) {
@@ -81,7 +84,9 @@ async fn other_shapes_of_query_give_what_they_give_in_memory() {
 
 fn numbered(name: &str, values: ArrayRef) -> RecordBatch {
     let ids: ArrayRef = Arc::new(Int64Array::from_iter_values(0..values.len() as i64));
-    RecordBatch::try_from_iter([("id", ids), (name, values)]).unwrap()
+    let has_nulls = values.logical_null_count() > 0;
+    RecordBatch::try_from_iter_with_nullable([("id", ids, false), (name, values, has_nulls)])
+        .unwrap()
 }
 
 #[tokio::test]
@@ -153,4 +158,69 @@ async fn conditions_deeper_than_dally_allows_still_run() {
     let thread = std::thread::Builder::new().stack_size(256 << 20);
     let thread = thread.spawn(move || runtime.block_on(run)).unwrap();
     assert_eq!(tokio::task::spawn_blocking(|| thread.join().unwrap()).await.unwrap(), "41");
+}
+
+#[tokio::test]
+async fn a_cast_that_does_not_keep_order_rules_out_no_file() {
+    let session = Session::new();
+    session.table(&numbered("x", Arc::new(Int64Array::from(vec![-1, 0, 1]))), stripes_of(3)).await;
+    for condition in ["x::BOOLEAN < true", "x::BOOLEAN IS NOT DISTINCT FROM false"] {
+        assert_eq!(session.run(&format!("SELECT id FROM t WHERE {condition}")).await, "1");
+    }
+}
+
+#[tokio::test]
+async fn text_is_never_taken_for_the_digits_of_an_id() {
+    let session = Session::new();
+    let ids = FixedSizeBinaryArray::try_from_iter([b"ab", &[0xab, 0xcd]].into_iter()).unwrap();
+    let batch = numbered("x", Arc::new(ids));
+    session.table(&batch, stripes_of(1)).await;
+    session.context.register_batch("memory", batch).unwrap();
+    for test in ["= 'abcd'", "= 'ab'", "= '6162'", "IN ('abcd', '6162', 'a', 'b')", "= X'abcd'"] {
+        let ask = async |table| {
+            let rows = session.batches(&format!("SELECT id FROM {table} WHERE x {test}")).await;
+            rows.ok().map(|rows| text(&rows))
+        };
+        assert_eq!(ask("t").await, ask("memory").await, "{test}");
+    }
+}
+
+#[tokio::test]
+async fn nulls_are_counted_in_columns_of_every_shape() {
+    let (session, _) = both_tables(0).await;
+    let counts =
+        "count(tags), count(dense), count(records), count(s), count(s.x), count(tags['a'])";
+    assert_as_in_memory(&session, &format!("SELECT {counts} FROM $")).await;
+
+    let values = Arc::new(Int64Array::from(vec![Some(1), None]));
+    let coded = DictionaryArray::new(Int32Array::from(vec![0, 1, 1]), values.clone());
+    let runs = RunArray::try_new(&Int32Array::from(vec![1, 3]), values.as_ref()).unwrap();
+    let columns: [(ArrayRef, _); 3] =
+        [(Arc::new(coded), "1"), (Arc::new(runs), "1"), (Arc::new(NullArray::new(3)), "0")];
+    for (column, count) in columns {
+        let session = Session::new();
+        session.table(&numbered("x", column), stripes_of(2)).await;
+        assert_eq!(session.run("SELECT count(x) FROM t").await, count);
+        assert_eq!(session.run("SELECT count(*) FROM t WHERE x IS NOT NULL").await, count);
+    }
+}
+
+#[tokio::test]
+async fn a_scan_of_no_columns_gives_whole_batches() {
+    let session = Session::with_partitions(1);
+    session.run("SET datafusion.execution.collect_statistics = false").await;
+    let values = Arc::new(Int64Array::from_iter_values(0..50_000));
+    session.table(&numbered("x", values), stripes_of(25_000)).await;
+    for rest in ["FROM t", "FROM t WHERE x >= 0", "FROM t WHERE abs(x) >= 0"] {
+        assert_eq!(session.run(&format!("SELECT count(*) {rest}")).await, "50000");
+        let batches = session.batches(&format!("SELECT 1 {rest}")).await.unwrap().len();
+        assert!(batches <= 10, "{batches} batches {rest}");
+    }
+}
+
+#[tokio::test]
+async fn a_filter_may_name_the_file() {
+    let (session, _) = both_tables(0).await;
+    let query = "SELECT count(*) FROM t WHERE input_file_name() LIKE '%b.dally' AND id < 310";
+    assert_eq!(session.run(query).await, "10");
 }

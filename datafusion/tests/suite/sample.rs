@@ -41,7 +41,7 @@ fn pool(to: &DataType) -> ArrayRef {
         UInt64 => Arc::new(UInt64Array::from(vec![0, 1, 2, 255, 1 << 63, u64::MAX])),
         Int64 => Arc::new(Int64Array::from(vec![i64::MIN, -1, 0, 1, 2, (1 << 53) + 1, i64::MAX])),
         UInt8 | Time32(_) => Arc::new(Int32Array::from(vec![0, 1, 2, 100, 255])),
-        Decimal128(..) | Decimal256(..) => {
+        Decimal32(..) | Decimal128(..) | Decimal256(..) => {
             Arc::new(StringArray::from(vec!["-300", "-1.5", "0", "0.1", "1", "2", "999.99"]))
         }
         Interval(_) => {
@@ -54,6 +54,14 @@ fn pool(to: &DataType) -> ArrayRef {
             let (first, second) = (format!("{long}a"), format!("{long}b"));
             let words = ["", "1", "A", "a", "a\nb", "a%", "a\\b", "ab", &first, &second, "é", "ſ"];
             Arc::new(StringArray::from(words.to_vec()))
+        }
+        FixedSizeBinary(2) => {
+            let ids = [b"\0\0", b"00", b"ab", b"\xab\0", b"\xff\xff"];
+            Arc::new(FixedSizeBinaryArray::try_from_iter(ids.into_iter()).unwrap())
+        }
+        // Past what 64 bits of nanoseconds hold.
+        Timestamp(TimeUnit::Second, _) | Duration(TimeUnit::Second) => {
+            Arc::new(Int64Array::from(vec![-(1 << 40), -1, 0, 1, 1 << 34, 1 << 40]))
         }
         Date64 | Duration(_) | Timestamp(..) => {
             Arc::new(Int64Array::from(vec![-86_400_000, -1, 0, 1, 1000, 86_400_000]))
@@ -170,6 +178,10 @@ impl Sample {
             ("zoned", Timestamp(TimeUnit::Microsecond, Some("+02:00".into()))),
             ("wait", Duration(TimeUnit::Millisecond)),
             ("span", Interval(datafusion::arrow::datatypes::IntervalUnit::MonthDayNano)),
+            ("era", Timestamp(TimeUnit::Second, Some("-08:00".into()))),
+            ("age", Duration(TimeUnit::Second)),
+            ("cents", Decimal32(7, 2)),
+            ("code", FixedSizeBinary(2)),
             ("text", Utf8),
             ("large", LargeUtf8),
             ("viewed", Utf8View),

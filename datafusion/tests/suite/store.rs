@@ -1,8 +1,8 @@
 //! A store in memory that answers late, counts, and fails when told to.
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
@@ -16,6 +16,8 @@ pub struct TestStore {
     pub gets: AtomicUsize,
     /// Uploads in parts that were neither completed nor aborted.
     pub open_uploads: Arc<AtomicUsize>,
+    /// The length of each part of such uploads.
+    pub parts: Arc<Mutex<Vec<usize>>>,
     /// Counts down with each read or whole write, and the one that finds it at one fails.
     pub fuse: AtomicIsize,
 }
@@ -61,7 +63,7 @@ impl ObjectStore for TestStore {
     ) -> Result<Box<dyn MultipartUpload>> {
         self.open_uploads.fetch_add(1, SeqCst);
         let inner = self.inner.put_multipart_opts(path, options).await?;
-        Ok(Box::new(TestUpload(inner, self.open_uploads.clone())))
+        Ok(Box::new(TestUpload(inner, self.open_uploads.clone(), self.parts.clone())))
     }
 
     async fn get_opts(&self, path: &Path, options: GetOptions) -> Result<GetResult> {
@@ -93,11 +95,12 @@ impl ObjectStore for TestStore {
 }
 
 #[derive(Debug)]
-struct TestUpload(Box<dyn MultipartUpload>, Arc<AtomicUsize>);
+struct TestUpload(Box<dyn MultipartUpload>, Arc<AtomicUsize>, Arc<Mutex<Vec<usize>>>);
 
 #[async_trait]
 impl MultipartUpload for TestUpload {
     fn put_part(&mut self, bytes: PutPayload) -> UploadPart {
+        self.2.lock().unwrap().push(bytes.content_length());
         self.0.put_part(bytes)
     }
 

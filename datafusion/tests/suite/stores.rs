@@ -122,3 +122,17 @@ async fn a_cancelled_copy_aborts_its_upload() {
     aborted.await.expect("the upload was left open");
     assert_eq!(store.list(None).count().await, 0);
 }
+
+#[tokio::test]
+async fn parts_grow_only_when_a_file_needs_nearly_all_that_a_store_takes() {
+    let (session, store) = remote().await;
+    session.run("SET datafusion.execution.objectstore_writer_buffer_size = 16").await;
+    session.run(&format!("COPY ({NOISE}(50000)) TO 'test://bucket/t.dally'")).await;
+    let parts = store.parts.lock().unwrap().clone();
+    assert!(parts.iter().sum::<usize>() > 16 * 10_000 && parts.len() <= 10_000);
+    assert!(parts[..9_000].iter().all(|bytes| *bytes == 16));
+    assert_eq!(
+        session.run("SELECT count(*) FROM 'test://bucket/t.dally' WHERE x < 1").await,
+        "50000"
+    );
+}

@@ -149,3 +149,78 @@ async fn a_file_that_is_replaced_after_planning_is_an_error() {
     assert!(error.to_string().contains("has changed since it was listed"), "{error}");
     assert_eq!(session.run("SELECT id FROM t").await, "2");
 }
+
+#[tokio::test]
+async fn a_column_may_be_stored_in_one_file_and_be_a_folder_of_another() {
+    let session = Session::new();
+    copy(&session, "SELECT 1 AS id, 1 AS day", "t/day=1/a").await;
+    copy(&session, "SELECT 2 AS id", "t/day=2/a").await;
+    session.run("CREATE EXTERNAL TABLE found STORED AS DALLY LOCATION '~/t/'").await;
+    assert_eq!(session.run("SELECT * FROM found ORDER BY id").await, "1 1|2 2");
+
+    // With a file outside the folders, the column cannot be a partition column.
+    copy(&session, "SELECT 3 AS id, 3 AS day", "t/a").await;
+    copy(&session, "SELECT 4 AS id", "t/day=__HIVE_DEFAULT_PARTITION__/a").await;
+    let table = "(id BIGINT, day INT) STORED AS DALLY LOCATION";
+    session.run(&format!("CREATE EXTERNAL TABLE t {table} '~/t/'")).await;
+    assert_eq!(session.run("SELECT * FROM t ORDER BY id").await, "1 1|2 2|3 3|4 NULL");
+    assert_eq!(session.run("SELECT id FROM t WHERE day = 2").await, "2");
+    assert_eq!(session.run("SELECT id FROM t WHERE day IS NULL").await, "4");
+    assert_eq!(session.run("SELECT count(day) FROM t").await, "3");
+
+    copy(&session, "SELECT 5 AS id", "u/day=soon/a").await;
+    session.run(&format!("CREATE EXTERNAL TABLE u {table} '~/u/'")).await;
+    assert_eq!(session.run("SELECT id FROM u").await, "5");
+    session.assert_fails("SELECT day FROM u", &["day=soon/a.dally"]).await;
+}
+
+#[tokio::test]
+async fn a_text_folder_compares_as_datafusion_compares_text() {
+    let session = Session::new();
+    copy(&session, "SELECT 1 AS id", "t/month=01/a").await;
+    copy(&session, "SELECT 2 AS id", "t/month=1/a").await;
+    session.run("CREATE EXTERNAL TABLE t STORED AS DALLY LOCATION '~/t/'").await;
+    session.run("CREATE TABLE memory AS SELECT * FROM t").await;
+    for test in ["month = 1", "month = '1'", "month = 1 OR id = 7", "month < '1' OR id = 7"] {
+        let query = |table| format!("SELECT id FROM {table} WHERE {test} ORDER BY id");
+        assert_eq!(session.run(&query("t")).await, session.run(&query("memory")).await, "{test}");
+    }
+}
+
+#[tokio::test]
+async fn the_folder_of_a_file_without_rows_is_no_extreme() {
+    let session = Session::new();
+    copy(&session, "SELECT 1 AS id", "t/day=5/a").await;
+    for day in [1, 9] {
+        copy(&session, "SELECT 1 AS id WHERE false", &format!("t/day={day}/a")).await;
+    }
+    let table = "CREATE EXTERNAL TABLE t (id BIGINT, day INT) PARTITIONED BY (day)";
+    session.run(&format!("{table} STORED AS DALLY LOCATION '~/t/'")).await;
+    assert_eq!(session.run("SELECT min(day), max(day), count(day) FROM t").await, "5 5 1");
+}
+
+#[tokio::test]
+async fn files_that_mean_the_same_table_read_as_one() {
+    let session = Session::new();
+    for (id, text, list, keys, zone) in [
+        (1, "Utf8", "List", "Int8", "UTC"),
+        (2, "LargeUtf8", "LargeList", "Int32", "+00:00"),
+        (3, "Utf8View", "ListView", "UInt16", "Etc/UTC"),
+    ] {
+        let row = format!(
+            "SELECT {id} AS id, arrow_cast('w{id}', '{text}') AS word,
+                {{word: arrow_cast('w{id}', '{text}')}} AS s,
+                arrow_cast([{id}], '{list}(Int64)') AS items,
+                arrow_cast('k{id}', 'Dictionary({keys}, Utf8)') AS kind,
+                arrow_cast({id}, 'Timestamp(s, \"{zone}\")') AS moment"
+        );
+        copy(&session, &row, &format!("t/{id}")).await;
+    }
+    session.run("CREATE EXTERNAL TABLE t STORED AS DALLY LOCATION '~/t/'").await;
+    let columns = "word, s.word AS inner, items, kind, moment::BIGINT";
+    let rows = session.run(&format!("SELECT {columns} FROM t ORDER BY id")).await;
+    assert_eq!(rows, "w1 w1 [1] k1 1|w2 w2 [2] k2 2|w3 w3 [3] k3 3");
+    let tests = "word > 'w1' AND s.word < 'w3' AND kind = 'k2' AND moment > '1970-01-01T00:00:01Z'";
+    assert_eq!(session.run(&format!("SELECT id FROM t WHERE {tests}")).await, "2");
+    assert_eq!(session.run("SELECT min(word), max(word), count(items) FROM t").await, "w1 w3 3");
+}

@@ -145,3 +145,27 @@ async fn a_failed_query_leaves_no_file_and_keeps_the_old_one() {
     }
     assert_eq!(session.run("SELECT * FROM '~/old.dally'").await, "1");
 }
+
+#[tokio::test]
+#[ignore = "needs strace"]
+async fn a_local_copy_is_synced_before_it_appears_and_its_folder_after() {
+    const TRACED: &str = "DALLY_TEST_TRACED";
+    let session = Session::with_partitions(1);
+    if std::env::var_os(TRACED).is_some() {
+        session.run("COPY (SELECT 1 AS id) TO '~/whole.dally'").await;
+        session.run("SET datafusion.execution.objectstore_writer_buffer_size = 100").await;
+        session.run("COPY (SELECT 1 AS id) TO '~/parts.dally'").await;
+        return;
+    }
+    let log = session.path("log");
+    let mut strace = std::process::Command::new("strace");
+    strace.args(["-f", "-e", "trace=fsync,/^rename", "-o"]).arg(&log).env(TRACED, "1");
+    strace.arg(std::env::current_exe().unwrap()).args(["--ignored", "a_local_copy_is_synced"]);
+    assert!(strace.output().unwrap().status.success());
+    let log = fs::read_to_string(log).unwrap();
+    let call = |line: &str| {
+        ["fsync", "rename"].into_iter().find(|name| line.contains(&format!(" {name}")))
+    };
+    let calls = log.lines().filter(|line| !line.contains("resumed")).filter_map(call);
+    assert_eq!(Vec::from_iter(calls), ["fsync", "rename", "fsync"].repeat(2), "{log}");
+}
