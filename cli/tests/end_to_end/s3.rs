@@ -74,3 +74,14 @@ fn a_failed_conversion_leaves_no_object() {
     folder.fail(&format!("convert orders.csv {url}/out.dally --schema \"quantity int8\""));
     assert!(folder.fail(&format!("scan {url}/out.dally")).contains(&format!("{url}/out.dally")));
 }
+
+#[test]
+#[ignore = "needs the server of .ci/s3"]
+fn the_part_size_comes_from_the_environment() {
+    let (mut folder, url) = connect(Folder::with_samples(), "parts");
+    let convert = format!("convert orders.dally {url}/out.dally");
+    folder.variables.push(("DALLY_PART_SIZE", "1KiB".into()));
+    assert!(folder.fail(&convert).contains("DALLY_PART_SIZE must be from 5MiB"));
+    folder.variables.push(("DALLY_PART_SIZE", "64MiB".into()));
+    folder.run(&convert);
+}
