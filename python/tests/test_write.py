@@ -1,4 +1,5 @@
 import os
+import random
 
 import duckdb
 import polars as pl
@@ -48,6 +49,15 @@ def test_a_file_can_be_rewritten_from_its_own_scan(table, folder):
     dally.write(table, path, stripe_rows=100)
     dally.write(dally.scan(path, filter="id < 500"), path)
     assert dally.scan(path).to_table() == table.slice(0, 500)
+
+
+def test_an_upload_takes_a_part_size(s3):
+    rng, path = random.Random(1), f"{s3}/a.dally"
+    table = pa.table({"blob": [rng.randbytes(1 << 20) for _ in range(6)]})
+    dally.write(table, path, storage_options={"part_size": 5 << 20})
+    assert dally.scan(path).to_table() == table
+    with pytest.raises(ValueError, match="part_size"):
+        dally.write(table, path, storage_options={"part_size": "1MiB"})
 
 
 def test_the_batches_of_a_scan_without_rows_keep_their_schema(path, table, out):

@@ -63,8 +63,7 @@ class _DiskFolder:
 class _StoreFolder:
     def __init__(self, url: str, storage_options: StorageOptions) -> None:
         self._root = url.rstrip("/")
-        # Objects are deleted one at a time, and not every S3 store takes that as a batch of one.
-        self._options = {"storage_options": {"aws_disable_bulk_delete": True, **storage_options}}
+        self._options = {"storage_options": storage_options}
 
     def prepare(self, name: str) -> str:
         return f"{self._root}/{name}"
