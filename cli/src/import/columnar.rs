@@ -12,27 +12,25 @@ use indexmap::IndexSet;
 use indicatif::ProgressBar;
 
 use super::input::Input;
-use super::parquet::Parquet;
+use super::parquet::{Int96Needs, Parquet};
 use super::{Batches, Import};
 use crate::failure::{catch_panic, from_arrow};
 use crate::format::Format;
 use crate::tables::JoinOptions;
 
 pub fn open(inputs: Vec<Input>, join: &JoinOptions, read_ahead: Option<usize>) -> Result<Import> {
-    let folder_use = if join.no_hive { FolderUse::Ignore } else { FolderUse::Add };
-    let (mut joiner, mut notes) = (Joiner::new(join.union_by_name, folder_use), IndexSet::new());
-    for input in &inputs {
-        let file = read(input, read_ahead).map_err(|error| input.blame(error))?;
-        joiner.add(&input.name, &file.schema);
-        notes.extend(file.notes);
+    let mut opener = Opener { read_ahead, int96: Int96Needs::default() };
+    let (mut joiner, mut notes) = opener.survey(&inputs, join)?;
+    if opener.int96.has_grown() {
+        (joiner, notes) = opener.survey(&inputs, join)?;
     }
     let joined = joiner.finish()?;
     let (schema, files) = (joined.schema().clone(), inputs.into_iter().zip(0..).collect());
     let batches = super::chain(files, move |input, number| {
         let convert = joined.converter(number)?;
-        Ok(Box::new(read(input, read_ahead)?.batches.map(move |batch| Ok(convert(batch?)?))))
+        Ok(Box::new(opener.read(input)?.batches.map(move |batch| Ok(convert(batch?)?))))
     });
-    Ok(Import { schema, batches, notes: notes.into_iter().collect() })
+    Ok(Import { schema, batches, notes })
 }
 
 pub fn open_dataset(
@@ -52,20 +50,41 @@ pub fn open_dataset(
     Ok(Import { schema: dataset.schema(), batches: Box::new(batches), notes: Vec::new() })
 }
 
-fn read(input: &Input, read_ahead: Option<usize>) -> Result<Import> {
-    catch_panic(|| match input.format {
-        Format::Dally => read_dally(input, read_ahead),
-        Format::Parquet => read_parquet(input),
-        Format::Arrow => {
-            let file = BufReader::new(input.progress.wrap_read(input.file()?));
-            let reader = FileReader::try_new(file, None).map_err(from_arrow);
-            Ok(guarded(reader.context("cannot read it as an Arrow file")?))
+/// What the files of one import are opened with.
+struct Opener {
+    read_ahead: Option<usize>,
+    int96: Int96Needs,
+}
+
+impl Opener {
+    /// The schemas of all inputs, and their notes without repeats.
+    fn survey(&mut self, inputs: &[Input], join: &JoinOptions) -> Result<(Joiner, Vec<String>)> {
+        let folder_use = if join.no_hive { FolderUse::Ignore } else { FolderUse::Add };
+        let (mut joiner, mut notes) =
+            (Joiner::new(join.union_by_name, folder_use), IndexSet::new());
+        for input in inputs {
+            let file = self.read(input).map_err(|error| input.blame(error))?;
+            joiner.add(&input.name, &file.schema);
+            notes.extend(file.notes);
         }
-        _ => {
-            let reader = StreamReader::try_new(input.reader()?, None).map_err(from_arrow);
-            Ok(guarded(reader.context("cannot read it as an Arrow file or stream")?))
-        }
-    })
+        Ok((joiner, notes.into_iter().collect()))
+    }
+
+    fn read(&mut self, input: &Input) -> Result<Import> {
+        catch_panic(|| match input.format {
+            Format::Dally => read_dally(input, self.read_ahead),
+            Format::Parquet => read_parquet(input, &mut self.int96),
+            Format::Arrow => {
+                let file = BufReader::new(input.progress.wrap_read(input.file()?));
+                let reader = FileReader::try_new(file, None).map_err(from_arrow);
+                Ok(guarded(reader.context("cannot read it as an Arrow file")?))
+            }
+            _ => {
+                let reader = StreamReader::try_new(input.reader()?, None).map_err(from_arrow);
+                Ok(guarded(reader.context("cannot read it as an Arrow file or stream")?))
+            }
+        })
+    }
 }
 
 fn guarded(mut reader: impl RecordBatchReader + Send + 'static) -> Import {
@@ -74,8 +93,8 @@ fn guarded(mut reader: impl RecordBatchReader + Send + 'static) -> Import {
     Import { schema, batches: Box::new(iter::from_fn(next)), notes: Vec::new() }
 }
 
-fn read_parquet(input: &Input) -> Result<Import> {
-    let Parquet { schema, rows, batches, notes } = super::parquet::open(input.file()?)?;
+fn read_parquet(input: &Input, int96: &mut Int96Needs) -> Result<Import> {
+    let Parquet { schema, rows, batches, notes } = super::parquet::open(input.file()?, int96)?;
     Ok(Import { schema, batches: with_progress(input, rows, batches), notes })
 }
 

@@ -12,7 +12,7 @@ use parquet::basic::{LogicalType, Type};
 use parquet::schema::types::ColumnDescriptor;
 
 use super::footer::Footer;
-use super::int96;
+use super::int96::{self, Int96Needs};
 use super::spark::{self, LegacyCalendar};
 use crate::dictionary::{self, cast_strictly};
 use crate::logical_types;
@@ -30,7 +30,12 @@ pub struct Column {
     calendar: Option<LegacyCalendar>,
 }
 
-pub fn plan(file: &File, footer: &Footer, notes: &mut Vec<String>) -> Result<Vec<Column>> {
+pub fn plan(
+    file: &File,
+    footer: &Footer,
+    needs: &mut Int96Needs,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Column>> {
     let (found, metadata) = (nested::leaves(&footer.schema), footer.schema.metadata());
     let columns = footer.parquet.file_metadata().schema_descr().columns();
     ensure!(found.len() == columns.len(), "it has columns that no Arrow type holds");
@@ -58,7 +63,8 @@ pub fn plan(file: &File, footer: &Footer, notes: &mut Vec<String>) -> Result<Vec
         }
         if column.physical_type() == Type::INT96 {
             let is_from_spark = spark::wrote(metadata);
-            let data_type = int96::data_type(file, &footer.parquet, leaf, &field, is_from_spark);
+            let data_type =
+                int96::data_type(file, &footer.parquet, leaf, &field, is_from_spark, needs);
             field.set_data_type(data_type.with_context(name)?);
         }
         let (decoded, data_type) = types(&field, declared, restores_seconds);

@@ -25,6 +25,7 @@ use parquet::file::metadata::ParquetMetaData;
 
 use self::column::Column;
 use self::footer::Footer;
+pub use self::int96::Int96Needs;
 use super::Batches;
 use crate::failure::{catch_panic, from_arrow};
 use crate::{dictionary, logical_types, nested};
@@ -44,10 +45,10 @@ pub struct Parquet {
     pub notes: Vec<String>,
 }
 
-pub fn open(file: File) -> Result<Parquet> {
+pub fn open(file: File, needs: &mut Int96Needs) -> Result<Parquet> {
     let mut notes = Vec::new();
     let footer = Footer::read(&file, &mut notes)?;
-    let mut columns = column::plan(&file, &footer, &mut notes)?;
+    let mut columns = column::plan(&file, &footer, needs, &mut notes)?;
 
     let decoded = nested::map_leaves(&footer.schema, |leaf, field| {
         field.clone().with_data_type(columns[leaf].decoded.clone())
