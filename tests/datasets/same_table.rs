@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use dally::arrow::datatypes::DataType::{self, *};
 use dally::arrow::datatypes::TimeUnit::*;
-use dally::arrow::datatypes::{Field, Schema};
-use dally::internal::inspect;
+use dally::arrow::datatypes::{Field, FieldRef, Schema};
+use dally::internal::{inspect, scan_as};
 use dally::{Bytes, DatasetOptions, Merge, Result, Table};
 
 use crate::files::in_memory;
 use crate::support::rows::assert_scan;
-use crate::support::types::{dictionary_of, list_of, map_of, struct_of};
+use crate::support::types::{Types, dictionary_of, list_of, map_of, struct_of};
 use crate::support::value::{column, map};
 use crate::support::write::{LAYOUTS, stripes_of, write_batches};
-use crate::support::{self, Rows, Value, assert_fails, sql};
+use crate::support::{self, Rows, Value, assert_fails, for_seeds, sql};
 
 fn file(data_type: &DataType, values: &[Value]) -> Bytes {
     support::Dataset::of([("v", data_type.clone(), values.to_vec())]).file(stripes_of(1000))
@@ -59,7 +59,8 @@ fn each_way_to_hold_a_value_joins_each_other_at_any_depth() {
         (["UTC", "+00:00", "Etc/UTC", "Z"].map(zoned).into(), 5.into()),
         (vec![map_of(Utf8, Utf8), renamed_map(Utf8View, LargeUtf8)], map([("k", "v")])),
     ];
-    let nestings: [(fn(DataType) -> DataType, fn(Value) -> Value); 3] = [
+    type Nesting = (fn(DataType) -> DataType, fn(Value) -> Value);
+    let nestings: [Nesting; 3] = [
         (|inner| inner, |value| value),
         (|inner| struct_of([("x", inner)]), |value| Value::Struct(vec![value])),
         (
@@ -78,6 +79,37 @@ fn each_way_to_hold_a_value_joins_each_other_at_any_depth() {
             }
         }
     }
+}
+
+/// The same field, with each type within it held in another way where there is one.
+fn respelled(field: &FieldRef) -> FieldRef {
+    fn other(data_type: &DataType) -> DataType {
+        match data_type {
+            Utf8 => Utf8View,
+            Utf8View | LargeUtf8 => Utf8,
+            Binary => LargeBinary,
+            BinaryView | LargeBinary => Binary,
+            List(item) => LargeListView(respelled(item)),
+            LargeList(item) => ListView(respelled(item)),
+            ListView(item) | LargeListView(item) | FixedSizeList(item, _) => List(respelled(item)),
+            Map(entries, is_sorted) => Map(respelled(entries), *is_sorted),
+            Struct(fields) => Struct(fields.iter().map(respelled).collect()),
+            Dictionary(keys, values) => Dictionary(keys.clone(), other(values).into()),
+            same => same.clone(),
+        }
+    }
+    Field::clone(field).with_data_type(other(field.data_type())).into()
+}
+
+#[test]
+fn random_tables_read_alike_in_other_types() {
+    for_seeds(60, |random| {
+        let schema = Types { random, repeat_names: false }.schema(3);
+        let other = Schema::new(Vec::from_iter(schema.fields().iter().map(respelled)));
+        let data = support::Dataset::random(random, schema, 30);
+        let table = Table::from_bytes(data.random_file(random)).unwrap();
+        assert_scan(&scan_as(&table, other.into()).unwrap(), &data.all());
+    });
 }
 
 #[test]
