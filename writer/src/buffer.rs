@@ -110,7 +110,9 @@ impl Buffer {
 
     /// Hands over the rows, and starts anew.
     pub fn take(&mut self, whole_bytes: usize) -> Self {
-        std::mem::replace(self, Self::new(self.description.clone(), whole_bytes))
+        let mut next = Self::new(self.description.clone(), whole_bytes);
+        next.lowerer = next.lowerer.zip(self.lowerer.as_ref()).map(|(new, old)| new.following(old));
+        std::mem::replace(self, next)
     }
 
     /// About how many more bytes it takes to encode its heaviest stream, in a stripe of `rows`.

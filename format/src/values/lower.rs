@@ -87,6 +87,8 @@ pub struct Lowerer {
     dictionaries: Vec<StripeDictionary>,
     /// An unordered dictionary up to this weight is kept whole.
     whole_bytes: usize,
+    /// Whether dictionaries that differ have had more values than their keys can count.
+    is_short_of_keys: bool,
     /// For each run-end array within the type, the slots so far, which its run ends must count.
     run_slots: Vec<usize>,
     next_dictionary: usize,
@@ -100,6 +102,7 @@ impl Lowerer {
         Self {
             dictionaries,
             whole_bytes: 0,
+            is_short_of_keys: false,
             run_slots: Vec::new(),
             next_dictionary: 0,
             next_run: 0,
@@ -111,6 +114,15 @@ impl Lowerer {
     #[must_use]
     pub fn keeping_dictionaries(self, whole_bytes: usize) -> Self {
         Self { whole_bytes, ..self }
+    }
+
+    /// Takes over from the lowerer of the stripe before. Once keys have run short, unused values
+    /// are dropped, since they would end every stripe early.
+    #[must_use]
+    pub fn following(self, earlier: &Self) -> Self {
+        let is_short_of_keys = earlier.is_short_of_keys;
+        let whole_bytes = if is_short_of_keys { 0 } else { self.whole_bytes };
+        Self { whole_bytes, is_short_of_keys, ..self }
     }
 
     /// Whether arrays of this type lower alike whatever came before, and so in any order.
@@ -306,7 +318,9 @@ impl Lowerer {
         }
         let (used, ranks) = distinct(&Vec::from_iter(unpack(&keys)), entries.len());
         let values = self.field(entries, &entry, &Rows::listed(&used, 0))?;
-        let renumbered = self.dictionaries[number].intern(&values, most)?;
+        let renumbered = self.dictionaries[number].intern(&values, most);
+        self.is_short_of_keys |= renumbered.is_err();
+        let renumbered = renumbered?;
         Ok(pack(ranks.into_iter().map(|rank| renumbered[rank as usize] as usize), width))
     }
 
