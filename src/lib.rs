@@ -42,12 +42,12 @@
 //! # Features
 //!
 //! `reader`, `writer` and `sql` (filters as text) are on by default. `object-store` adds URLs
-//! on S3, GCS, Azure and HTTP.
+//! on S3, GCS, Azure and HTTP, and `tracing` adds spans for each scan and its work.
 //!
 //! # Stability
 //!
 //! All that these pages show keeps working in later releases. That includes what they show of
-//! Arrow 60, `bytes` 1 and `futures-core` 0.3. Hidden items, the other crates that `dally` depends
+//! Arrow 60, `bytes` 1, `futures-core` 0.3 and `rayon` 1. Hidden items, the other crates that `dally` depends
 //! on, the wording of messages, and defaults that change only speed or size are not part of it.
 
 #![forbid(unsafe_code)]
@@ -65,10 +65,12 @@ pub use dally_format::error::{Error, ErrorKind, Result};
 pub use dally_format::key::MapKey;
 #[cfg(feature = "reader")]
 pub use dally_reader::{
-    BatchStream, Batches, Column, ColumnIndex, Damage, Dataset, DatasetOptions, Expr, FileSource,
-    IoCounts, IoMode, IoStats, KeyCoverage, KeysAs, LazyBatch, LazyBatchStream, LazyBatches,
-    MmapSource, PathOrUrl, Scan, Source, SourceProfile, Split, Table,
+    AsyncSource, BatchStream, Batches, Column, ColumnExplanation, ColumnIndex, Damage, Dataset,
+    DatasetOptions, Explanation, Expr, FileSource, IoCounts, IoMode, IoStats, KeyCoverage, KeysAs,
+    LazyBatch, LazyBatchStream, LazyBatches, MmapSource, PathOrUrl, PruningCounts, Scan, Source,
+    SourceProfile, Split, Table,
 };
+pub use dally_runtime::{CancelToken, Context};
 #[cfg(feature = "object-store")]
 pub use dally_store::StoreOptions;
 #[cfg(feature = "writer")]
@@ -90,6 +92,7 @@ pub mod internal {
         folder_values, inspect, locate_files, observed, parse_columns, parse_key_groups, scan_as,
         stripe_ranges, unify_schemas, with_predicate,
     };
+    pub use dally_runtime::Runtime;
     #[cfg(feature = "object-store")]
     pub use dally_store::{Address, is_url, local_path};
 }

@@ -1,11 +1,11 @@
 //! Runs iterators on other threads, a little ahead of their consumers.
 
 use std::sync::mpsc::{RecvTimeoutError, sync_channel};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{iter, panic, thread};
 
 use anyhow::Result;
+use dally::internal::Runtime;
 
 use crate::interrupt;
 
@@ -51,28 +51,12 @@ pub fn map<T, U: Send + 'static>(
     items: impl Iterator<Item = Result<T>> + Send + 'static,
     work: impl Fn(T) -> Result<U> + Send + Sync + 'static,
 ) -> impl Iterator<Item = Result<U>> + Send {
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-    let (order, promises) = sync_channel(2 * threads);
-    let shared = Arc::new((Mutex::new(Some(items)), work));
-    for _ in 0..threads {
-        let (shared, order) = (shared.clone(), order.clone());
-        thread::spawn(move || {
-            let (items, work) = &*shared;
-            while let Ok(mut items) = items.lock() {
-                // The promise comes first, so that a panic breaks it and cannot look like the end.
-                let (answer, promise) = sync_channel(1);
-                let Some(left) = items.as_mut().filter(|_| order.send(promise).is_ok()) else {
-                    break;
-                };
-                let item = left.next();
-                if !matches!(item, Some(Ok(_))) {
-                    *items = None;
-                }
-                drop(items);
-                // The consumer may have gone.
-                let _ = answer.send(item.map(|item| work(item?)));
-            }
-        });
-    }
-    promises.into_iter().map_while(|promise| promise.recv().expect("a worker has panicked"))
+    let mut rest = Some(items);
+    let until_error = iter::from_fn(move || {
+        let item = rest.as_mut()?.next()?;
+        rest.take_if(|_| item.is_err());
+        Some(item)
+    });
+    let workers = Runtime::default().workers(MOST_THREADS);
+    workers.map(until_error, move |item| work(item?)).ahead(2 * workers.count())
 }

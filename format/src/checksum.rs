@@ -1,8 +1,9 @@
 //! CRC32C checksums, and blocks sealed so that one in the wrong place fails its check.
 
+use dally_memory::Buf;
+
 use crate::error::{Error, Result, corrupt};
 pub use crate::kernels::crc::crc32c;
-use crate::memory::Buf;
 
 /// Bytes that a seal adds to a block.
 pub const SEAL_BYTES: usize = 4;

@@ -23,6 +23,8 @@ pub enum ErrorKind {
     Limit,
     /// The source or the sink failed; see [`Error::io_error`].
     Io,
+    /// The caller cancelled the work.
+    Cancelled,
 }
 
 /// An error whose message names its cause and where it happened.
@@ -38,8 +40,12 @@ struct Details {
     kind: ErrorKind,
     /// Nothing changes it, so no panic can leave it half changed.
     io: Option<Arc<AssertUnwindSafe<io::Error>>>,
+    /// A caller's own error.
+    cause: Option<Arc<AssertUnwindSafe<Cause>>>,
     message: String,
 }
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 impl fmt::Display for Details {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -49,7 +55,10 @@ impl fmt::Display for Details {
 
 impl std::error::Error for Details {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        self.io.as_ref()?.0.source()
+        match &self.cause {
+            Some(cause) => Some(&*cause.0),
+            None => self.io.as_ref()?.0.source(),
+        }
     }
 }
 
@@ -57,7 +66,17 @@ impl Error {
     /// Makes an error, for example to return from a scan's predicate.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self(Arc::new(Details { kind, io: None, message: message.to_string() }))
+        Self(Arc::new(Details { kind, io: None, cause: None, message: message.to_string() }))
+    }
+
+    /// Wraps an error of your own, for example to return from a scan's predicate. It is of the kind
+    /// `InvalidInput`, has the same message, and gives yours as its
+    /// [`source`](std::error::Error::source).
+    #[cold]
+    pub fn external(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        let (kind, error) = (ErrorKind::InvalidInput, error.into());
+        let (message, cause) = (error.to_string(), Some(Arc::new(AssertUnwindSafe(error))));
+        Self(Arc::new(Details { kind, io: None, cause, message }))
     }
 
     /// The broad cause.
@@ -96,7 +115,7 @@ impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         error.downcast::<Self>().unwrap_or_else(|error| {
             let (message, io) = (error.to_string(), Some(Arc::new(AssertUnwindSafe(error))));
-            Self(Arc::new(Details { kind: ErrorKind::Io, io, message }))
+            Self(Arc::new(Details { kind: ErrorKind::Io, io, cause: None, message }))
         })
     }
 }
@@ -106,7 +125,7 @@ impl From<ArrowError> for Error {
         match error {
             ArrowError::IoError(_, cause) => cause.into(),
             ArrowError::ExternalError(cause) => {
-                cause.downcast::<Self>().map_or_else(invalid, |own| *own)
+                cause.downcast::<Self>().map_or_else(Self::external, |own| *own)
             }
             other => invalid(other),
         }

@@ -8,7 +8,8 @@ use crate::error::{Result, invalid};
 
 /// A map key: an integer, a string or bytes.
 ///
-/// Make one with `into()`, from `i8` to `i64`, `u8` to `u64`, `&str`, `String`, `&[u8]` or `Vec<u8>`.
+/// Make one with `into()`, from `i8` to `i64`, `u8` to `u64`, a string, bytes, or a reference to
+/// another key.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum MapKey {
@@ -33,6 +34,41 @@ macro_rules! map_key_from {
 map_key_from!(Integer: i8, i16, i32, i64, u8, u16, u32, u64);
 map_key_from!(String: &str, String, &String);
 map_key_from!(Binary: &[u8], Vec<u8>);
+
+impl<const N: usize> From<[u8; N]> for MapKey {
+    fn from(key: [u8; N]) -> Self {
+        Self::Binary(key.into())
+    }
+}
+
+impl<const N: usize> From<&[u8; N]> for MapKey {
+    fn from(key: &[u8; N]) -> Self {
+        Self::Binary(key.into())
+    }
+}
+
+impl From<&MapKey> for MapKey {
+    fn from(key: &MapKey) -> Self {
+        key.clone()
+    }
+}
+
+impl MapKey {
+    /// The number, if it is an integer.
+    pub fn as_integer(&self) -> Option<i128> {
+        if let Self::Integer(number) = self { Some(*number) } else { None }
+    }
+
+    /// The text, if it is a string.
+    pub fn as_str(&self) -> Option<&str> {
+        if let Self::String(text) = self { Some(text) } else { None }
+    }
+
+    /// The bytes, if it is binary or a string.
+    pub fn as_bytes(&self) -> Option<&[u8]> {
+        if let Self::Binary(bytes) = self { Some(bytes) } else { self.as_str().map(str::as_bytes) }
+    }
+}
 
 /// Formats the key as a SQL literal.
 impl fmt::Display for MapKey {

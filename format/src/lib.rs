@@ -17,7 +17,6 @@ mod kernels;
 pub mod key;
 pub mod layout;
 pub mod limits;
-pub mod memory;
 pub mod metadata;
 pub mod pick;
 pub mod statistics;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::memory::Buf;
+use dally_memory::Buf;
 
 /// Ascending rows, without repeats.
 #[derive(Clone, Copy, Debug)]
@@ -66,6 +66,14 @@ impl<'a> Pick<'a> {
         match self {
             Self::Range(start, end) => (start..end).contains(&row).then(|| row - start),
             Self::Rows(rows, base) => rows.binary_search(&(row as u32 + base)).ok(),
+        }
+    }
+
+    /// How many of these come before `row`.
+    pub fn count_before(self, row: usize) -> usize {
+        match self {
+            Self::Range(start, end) => row.clamp(start, end) - start,
+            Self::Rows(rows, base) => rows.partition_point(|own| ((own - base) as usize) < row),
         }
     }
 

@@ -5,9 +5,33 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_schema::SchemaRef;
 use dally_format::error::Result;
+use dally_runtime::Workers;
 
-use crate::file::OpenFile;
+use crate::fetch::{Fetcher, Scope};
+use crate::file::FileView;
 use crate::io::Counters;
+use crate::source::AnySource;
+
+/// Where all footers or directories are needed, how many remote ones are read at once.
+const REMOTE_READS_AT_ONCE: usize = 20;
+
+/// Some stripes of a file, and the source of their bytes.
+#[derive(Clone)]
+pub(crate) struct OpenFile {
+    pub view: FileView,
+    pub source: AnySource,
+}
+
+impl OpenFile {
+    pub fn fetcher(&self, scope: &Scope) -> Fetcher {
+        Fetcher::new(self.source.clone(), scope.clone())
+    }
+}
+
+/// The threads that read metadata from storage which `is_remote`, or is not.
+pub(crate) fn metadata_workers(scope: &Scope, is_remote: bool) -> Workers {
+    scope.runtime.io_workers(if is_remote { REMOTE_READS_AT_ONCE } else { 1 })
+}
 
 /// Files in order, seen through one schema.
 pub(crate) trait Catalog: Send + Sync {
@@ -24,8 +48,11 @@ pub(crate) trait Catalog: Send + Sync {
         1
     }
 
-    /// Whether reads wait long enough to need threads of their own.
+    /// Whether reads wait so long that many should be under way.
     fn is_remote(&self) -> bool;
+
+    /// Whether [`Self::open`] never waits for long.
+    fn opens_promptly(&self) -> bool;
 
     /// What all scans have read.
     fn counters(&self) -> &Arc<Counters>;
@@ -41,48 +68,24 @@ pub(crate) trait Catalog: Send + Sync {
     }
 
     /// Opens a file, unless it is open.
-    fn open(&self, file: usize, counters: &Counters) -> Result<FileView>;
+    fn open(&self, file: usize, scope: &Scope) -> Result<OpenFile>;
 
-    /// The rows of each file.
-    fn rows(&self) -> Result<Vec<u64>>;
+    /// How many rows a file has.
+    fn rows(&self, file: usize, scope: &Scope) -> Result<u64> {
+        Ok(self.open(file, scope)?.view.stripe_rows().sum())
+    }
 }
 
-/// Some stripes of an open file.
-#[derive(Clone)]
-pub(crate) struct FileView {
-    pub file: Arc<OpenFile>,
-    pub stripes: Arc<[usize]>,
-    /// For each column of the catalog's schema, unless that is the file's own.
-    pub origins: Option<Arc<[Origin]>>,
-}
-
-/// Where a file's values for a column are.
-#[derive(Clone)]
-pub(crate) enum Origin {
-    /// In the file's column at this place.
-    Stored(usize),
-    /// In this array of one value.
-    Constant(ArrayRef),
-}
-
-impl FileView {
-    pub fn whole(file: Arc<OpenFile>) -> Self {
-        Self { stripes: (0..file.footer.stripes.len()).collect(), file, origins: None }
-    }
-
-    pub fn origin(&self, column: usize) -> Origin {
-        self.origins.as_ref().map_or(Origin::Stored(column), |origins| origins[column].clone())
-    }
-
-    /// The rows of each stripe.
-    pub fn stripe_rows(&self) -> impl Iterator<Item = u64> {
-        self.stripes.iter().map(|stripe| self.file.footer.stripes[*stripe].rows.into())
-    }
+/// The rows of each file.
+pub(crate) fn rows_of_each(catalog: &Arc<dyn Catalog>, scope: &Scope) -> Result<Vec<u64>> {
+    let (workers, files) = (metadata_workers(scope, catalog.is_remote()), 0..catalog.files());
+    let (catalog, scope) = (catalog.clone(), scope.clone());
+    workers.map(files, move |file| catalog.rows(file, &scope)).collect()
 }
 
 /// A catalog of one open file.
 pub(crate) struct OneFile {
-    pub view: FileView,
+    pub file: OpenFile,
     pub schema: SchemaRef,
     pub counters: Arc<Counters>,
 }
@@ -97,22 +100,22 @@ impl Catalog for OneFile {
     }
 
     fn name(&self, _: usize) -> String {
-        self.view.file.source.name()
+        self.file.view.file.name.clone()
     }
 
     fn is_remote(&self) -> bool {
-        self.view.file.profile.is_remote
+        self.file.view.file.profile.is_remote
+    }
+
+    fn opens_promptly(&self) -> bool {
+        true
     }
 
     fn counters(&self) -> &Arc<Counters> {
         &self.counters
     }
 
-    fn open(&self, _: usize, _: &Counters) -> Result<FileView> {
-        Ok(self.view.clone())
-    }
-
-    fn rows(&self) -> Result<Vec<u64>> {
-        Ok(vec![self.view.stripe_rows().sum()])
+    fn open(&self, _: usize, _: &Scope) -> Result<OpenFile> {
+        Ok(self.file.clone())
     }
 }

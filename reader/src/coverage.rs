@@ -2,21 +2,23 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::slice;
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 use dally_format::error::{Result, invalid};
 use dally_format::key::{KeyType, MapKey};
-use dally_format::memory::Scratch;
-use dally_format::pick::Pick;
 use dally_format::values::{Lowerer, Refusal, Values, mismatch, span};
+use dally_memory::Scratch;
 
 use crate::catalog::Catalog;
-use crate::column::{Request, Reuse, StripeDirectory, load};
+use crate::column::{BoundColumn, Loading, ResolvedColumn, Resolving, StripeDirectory};
+use crate::cost::Reuse;
+use crate::fetch::{Fetcher, Scope};
 use crate::filter::{Step, follow};
 use crate::projection::{KeysAs, Narrow, Projection, parse_columns};
+use crate::selection::Selection;
 use crate::types::entry_fields;
 
 const ROWS_AT_ONCE: usize = 8192;
@@ -95,34 +97,42 @@ fn find_map(catalog: &dyn Catalog, path: &str) -> Result<(usize, Vec<Step>, KeyT
     }
 }
 
+/// The keys of one stripe.
+fn count_stripe(
+    fetcher: &Fetcher,
+    mut resolving: Resolving,
+    scratch: &mut Scratch,
+) -> Result<Census> {
+    let mut map = fetcher.drive(&mut resolving, scratch)?.remove(0);
+    let counted = Arc::get_mut(&mut map).map_or(Vec::new(), ResolvedColumn::set_aside_flat_keys);
+    let rows = Selection::Range(0..resolving.directory.rows());
+    let mut loading = Loading::new(resolving.input, [map], rows.clone(), Reuse::Likely);
+    let (map, mut census) = (fetcher.drive(&mut loading, scratch)?.remove(0), Census::default());
+    for start in (0..rows.len()).step_by(ROWS_AT_ONCE) {
+        let some = rows.pick().slice(start..rows.len().min(start + ROWS_AT_ONCE));
+        census.add_rows(&follow(&map.decode(some, scratch)?, &map.resolved.steps)?)?;
+    }
+    // Where a flat key also overflows, it is as a repeat, in rows that are counted.
+    census.counts.extend(counted.into_iter().map(|(key, rows)| (key, (rows, 0))));
+    Ok(census)
+}
+
 pub(crate) fn map_keys(catalog: &dyn Catalog, path: &str) -> Result<Vec<KeyCoverage>> {
     let (column, steps, key_type) = find_map(catalog, path)?;
-    let request = Request::along(catalog.schema(), column, &steps);
-    let (mut census, mut scratch) = (Census::default(), Scratch::default());
+    let bound: Arc<[_]> = [BoundColumn::along(catalog.schema(), column, &steps)].into();
+    let (scope, mut census, mut scratch) =
+        (Scope::counting_in(catalog.counters()), Census::default(), Scratch::default());
     for file in 0..catalog.files() {
-        let view = catalog.open(file, catalog.counters())?;
-        for &stripe in view.stripes.iter() {
-            let mut count = || -> Result<()> {
-                let mut directory = StripeDirectory::open(&view, stripe, catalog.counters())?;
-                let mut part = directory.resolve(slice::from_ref(&request))?.remove(0);
-                let counted = part.set_aside_flat_keys();
-                let (rows, part) = (Pick::all(directory.rows()), part.into());
-                let reader =
-                    load(&mut directory.input, slice::from_ref(&part), rows, Reuse::Likely)?
-                        .remove(0);
-                let mut own = Census::default();
-                for start in (0..rows.len()).step_by(ROWS_AT_ONCE) {
-                    let some = rows.slice(start..rows.len().min(start + ROWS_AT_ONCE));
-                    own.add_rows(&follow(&reader.decode(some, &mut scratch)?, &part.steps)?)?;
-                }
-                // Where a flat key also overflows, it is as a repeat, in rows that are counted.
-                own.counts.extend(counted.into_iter().map(|(key, rows)| (key, (rows, 0))));
-                for (key, (rows, _)) in own.counts {
-                    census.counts.entry(key).or_default().0 += rows;
-                }
-                Ok(())
-            };
-            count().map_err(|error| view.file.locate(stripe, error))?;
+        let file = catalog.open(file, &scope)?;
+        for &stripe in file.view.stripes.iter() {
+            let resolving =
+                Resolving::new(StripeDirectory::new(file.view.clone(), stripe, 0), bound.clone());
+            let own = count_stripe(&file.fetcher(&scope), resolving, &mut scratch);
+            for (key, (rows, _)) in
+                own.map_err(|error| file.view.file.locate(stripe, error))?.counts
+            {
+                census.counts.entry(key).or_default().0 += rows;
+            }
         }
     }
     let coverage =

@@ -5,6 +5,8 @@ use std::fmt;
 use dally_format::error::{Error, ErrorKind};
 use dally_format::key::MapKey;
 
+use crate::file::FileMetadata;
+
 /// A fault that [`Table::verify`](crate::Table::verify) found, or that made a scan
 /// [skip a stripe or a file](crate::Scan::skip_damaged). It prints as its place and its cause.
 #[derive(Clone, Debug)]
@@ -20,12 +22,12 @@ pub struct Damage {
 impl Damage {
     /// `error` already says where it arose. It is given back unless the file's bytes caused it.
     pub(crate) fn new(
-        file: &crate::file::OpenFile,
+        file: &FileMetadata,
         stripe: Option<usize>,
         error: Error,
     ) -> Result<Self, Error> {
         let stripe = stripe.map(|number| (number, file.footer.stripes[number].rows));
-        Ok(Self { stripe, ..Self::of_file(file.source.name(), error)? })
+        Ok(Self { stripe, ..Self::of_file(file.name.clone(), error)? })
     }
 
     /// As [`Self::new`], for a file that could not be opened.

@@ -2,30 +2,40 @@
 //!
 //! Internal to Dally, with no promise of stability: use the `dally` crate.
 //!
-//! Bytes move one way. A [`Source`] fills a stripe's buffered input (`io`), a column's reader says
-//! which ranges it needs and decodes them (`column`), a stripe runs the filters and holds the
-//! columns (`stripe`), and a [`Scan`] keeps several stripes under way (`scan`).
+//! The modules lie in layers, which `layers` lists, and each imports only from those below it. The
+//! core does no I/O and starts no thread: it says which bytes it needs, and the drivers fetch them.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
-mod background;
 pub mod blocks;
 mod catalog;
 mod column;
+mod cost;
 mod coverage;
 mod damage;
 mod dataset;
+mod driver;
 mod expr;
+mod fetch;
 mod file;
 mod filter;
 pub mod inspect;
+mod interrupt;
 mod io;
+#[cfg(test)]
+mod layers;
+mod lazy;
+mod profile;
 mod projection;
+mod query;
 mod scan;
+mod selection;
 mod source;
+mod stream_set;
 mod stripe;
 mod table;
 mod take;
+mod trace;
 mod types;
 
 pub use coverage::KeyCoverage;
@@ -35,11 +45,14 @@ pub use dataset::{
     folder_values, locate_files, scan_as, stripe_ranges, unify_schemas,
 };
 pub use expr::Expr;
-pub use io::{IoCounts, IoStats};
+pub use io::{IoCounts, IoStats, PruningCounts};
+pub use lazy::{ColumnIndex, LazyBatch};
+pub use profile::SourceProfile;
 pub use projection::{Column, KeysAs, parse_columns, parse_key_groups};
+pub use query::{IoMode, StripeEvent};
 pub use scan::{
-    BatchStream, Batches, ColumnIndex, IoMode, LazyBatch, LazyBatchStream, LazyBatches, NextBefore,
-    Scan, StripeEvent, observed, with_predicate,
+    BatchStream, Batches, ColumnExplanation, Explanation, LazyBatchStream, LazyBatches, NextBefore,
+    Scan, observed, with_predicate,
 };
-pub use source::{FileSource, MmapSource, Source, SourceProfile, file_source};
+pub use source::{AsyncSource, FileSource, MmapSource, Source, file_source};
 pub use table::Table;

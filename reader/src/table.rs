@@ -6,12 +6,16 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use bytes::Bytes;
-use dally_format::error::{Result, invalid};
+use dally_format::error::{Error, Result, invalid};
+use dally_runtime::{Runtime, Task};
 
-use crate::catalog::{FileView, OneFile};
-use crate::file::OpenFile;
-use crate::io::Counters;
-use crate::{Damage, FileSource, IoStats, KeyCoverage, MmapSource, Scan, Source};
+use crate::catalog::{OneFile, OpenFile};
+use crate::coverage::{KeyCoverage, map_keys};
+use crate::fetch::{Fetcher, Scope, read_footer};
+use crate::file::{FileView, FooterReader};
+use crate::io::{Counters, IoStats};
+use crate::scan::Scan;
+use crate::source::{AnySource, AsyncSource, FileSource, MmapSource, Source};
 
 /// An open Dally file.
 ///
@@ -30,6 +34,7 @@ use crate::{Damage, FileSource, IoStats, KeyCoverage, MmapSource, Scan, Source};
 #[derive(Clone)]
 pub struct Table {
     pub(crate) view: FileView,
+    pub(crate) source: AnySource,
     pub(crate) counters: Arc<Counters>,
 }
 
@@ -62,9 +67,46 @@ impl Table {
 
     /// Opens a file on any source.
     pub fn from_source(source: impl Source) -> Result<Self> {
-        let counters = Arc::<Counters>::default();
-        let file = OpenFile::open(Arc::new(source), &counters)?;
-        Ok(Self { view: FileView::whole(Arc::new(file)), counters })
+        let (source, counters): (Arc<dyn Source>, _) = (Arc::new(source), Arc::default());
+        let file = read_footer(&source, &Scope::counting_in(&counters), |reader| reader)?;
+        Ok(Self {
+            view: FileView::whole(Arc::new(file)),
+            source: AnySource::Blocking(source),
+            counters,
+        })
+    }
+
+    /// Opens a file on an async source, without blocking. It works on any executor.
+    pub async fn from_async_source(source: impl AsyncSource) -> Result<Self> {
+        let (name, counters) = (source.name(), Arc::default());
+        let open = async {
+            let reader = FooterReader::new(name.clone(), source.profile(), source.size().await?);
+            let fetcher =
+                Fetcher::new(AnySource::Async(Arc::new(source)), Scope::counting_in(&counters));
+            let view = FileView::whole(Arc::new(fetcher.drive_async(reader).await?.1));
+            Ok(Self { view, source: fetcher.source, counters })
+        };
+        open.await.map_err(|error: Error| error.context(&name))
+    }
+
+    /// As [`open`](Self::open), without blocking. It works on any executor.
+    pub fn open_async<P: AsRef<Path>>(
+        path: P,
+    ) -> impl Future<Output = Result<Self>> + Send + use<P> {
+        let path = path.as_ref().to_owned();
+        async move { Task::start(&*Runtime::default().io_threads, || Self::open(path)).await }
+    }
+
+    /// As [`open_url`](Self::open_url), without blocking. It works on any executor.
+    #[cfg(feature = "object-store")]
+    pub fn open_url_async(
+        url: &str,
+        store: &dally_store::StoreOptions,
+    ) -> impl Future<Output = Result<Self>> + Send + use<> {
+        let (url, store) = (url.to_owned(), store.clone());
+        async move {
+            Task::start(&*Runtime::default().io_threads, move || Self::open_url(&url, &store)).await
+        }
     }
 
     /// The schema, as it was written.
@@ -84,16 +126,13 @@ impl Table {
 
     /// A table of only these stripes, in this order, that shares the open file.
     pub fn stripes(&self, stripes: impl IntoIterator<Item = usize>) -> Result<Self> {
-        let (name, count) = (self.view.file.source.name(), self.num_stripes());
+        let (name, count) = (&self.view.file.name, self.num_stripes());
         let missing =
             |stripe| invalid(format!("{name} has {count} stripes, so no stripe {stripe}"));
         let find =
             |stripe: usize| self.view.stripes.get(stripe).copied().ok_or_else(|| missing(stripe));
         let stripes = stripes.into_iter().map(find).collect::<Result<_>>()?;
-        Ok(Self {
-            view: FileView { stripes, ..self.view.clone() },
-            counters: self.counters.clone(),
-        })
+        Ok(self.with_view(FileView { stripes, ..self.view.clone() }))
     }
 
     /// Starts to describe a scan, of all columns and rows unless it is told otherwise.
@@ -106,15 +145,7 @@ impl Table {
     /// `map` is a column's name or a path through structs, as in [`Scan::columns`]. Keys that have
     /// streams of their own are counted from metadata; the others are read.
     pub fn map_keys(&self, map: &str) -> Result<Vec<KeyCoverage>> {
-        crate::coverage::map_keys(&self.catalog(), map)
-    }
-
-    /// Reads every byte, checks every checksum and decodes every value. A sound table gives an
-    /// empty list; an error means that the check could not be finished.
-    ///
-    /// It holds one stripe in memory for each core.
-    pub fn verify(&self) -> Result<Vec<Damage>> {
-        crate::inspect::verify(self, |_| {})
+        map_keys(&self.catalog(), map)
     }
 
     /// What has been read since the file was opened, by all scans and clones.
@@ -123,14 +154,31 @@ impl Table {
     }
 
     pub(crate) fn catalog(&self) -> OneFile {
-        OneFile { view: self.view.clone(), schema: self.schema(), counters: self.counters.clone() }
+        OneFile { file: self.open_file(), schema: self.schema(), counters: self.counters.clone() }
+    }
+
+    /// A table that counts its own reads.
+    pub(crate) fn of(OpenFile { view, source }: OpenFile) -> Self {
+        Self { view, source, counters: Arc::default() }
+    }
+
+    pub(crate) fn open_file(&self) -> OpenFile {
+        OpenFile { view: self.view.clone(), source: self.source.clone() }
+    }
+
+    pub(crate) fn with_view(&self, view: FileView) -> Self {
+        Self { view, source: self.source.clone(), counters: self.counters.clone() }
+    }
+
+    pub(crate) fn fetcher(&self) -> Fetcher {
+        Fetcher::new(self.source.clone(), Scope::counting_in(&self.counters))
     }
 }
 
 impl fmt::Debug for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut table = f.debug_struct("Table");
-        table.field("name", &self.view.file.source.name()).field("rows", &self.num_rows());
+        table.field("name", &self.view.file.name).field("rows", &self.num_rows());
         table.field("stripes", &self.num_stripes()).finish_non_exhaustive()
     }
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use dally_format::error::{Result, invalid};
-use dally_format::memory::PerProcess;
-use dally_threads::lock;
+use dally_memory::PerProcess;
+use dally_runtime::lock;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
 use object_store::gcp::GoogleCloudStorageBuilder;

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::mpsc;
 
 use dally_format::error::{Error, Result};
-use dally_format::memory::PerProcess;
+use dally_memory::PerProcess;
 use tokio::runtime::{Builder, Runtime};
 
 /// Enough to decrypt what a fast network delivers.
@@ -18,7 +18,7 @@ pub(crate) fn wait_for<T: Send + 'static>(
     static RUNTIME: PerProcess<Result<Runtime>> = PerProcess::new();
     let start = || {
         let mut builder = Builder::new_multi_thread();
-        builder.worker_threads(dally_threads::count(MOST_THREADS)).thread_name("dally-store");
+        builder.worker_threads(dally_runtime::cores().min(MOST_THREADS)).thread_name("dally-store");
         Ok(builder.enable_all().build()?)
     };
     let (sender, receiver) = mpsc::sync_channel(1);

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Mutex};
 
-use dally::internal::inspect;
 use dally::{Bytes, DatasetOptions, ErrorKind, Scan};
 
 use crate::files::{ids, in_memory, name_of, small, span, striped, try_ids};
@@ -32,7 +31,7 @@ fn a_bad_footer_is_skipped_and_named_wherever_it_is() {
         for scan in [dataset.scan(), dataset.scan_partition(0)] {
             let (scan, skipped) = skipping(scan);
             assert_eq!(ids(&scan), Vec::from_iter((0..3).filter(|id| *id != bad as i64)));
-            assert_eq!((scan.count().unwrap(), inspect::explain(&scan).unwrap().rows), (2, 2));
+            assert_eq!((scan.count().unwrap(), scan.explain().unwrap().num_rows()), (2, 2));
             assert_eq!(*skipped.lock().unwrap(), vec![(name_of(bad), None); 3]);
             assert_fails(try_ids(&scan.rows([1])), &[&name_of(bad)]);
         }
@@ -59,10 +58,10 @@ fn an_explanation_skips_a_damaged_directory() {
     let mut flipped = file.to_vec();
     flipped[dally::internal::stripe_ranges(&table)[0].end as usize - 1] ^= 1;
     let scan = in_memory(&[flipped.into()], DatasetOptions::default()).unwrap().scan();
-    assert_fails(inspect::explain(&scan), &["stripe 0"]);
+    assert_fails(scan.explain(), &["stripe 0"]);
     let (scan, skipped) = skipping(scan);
-    let explanation = inspect::explain(&scan).unwrap();
-    assert_eq!((explanation.stripes, explanation.rows), (1, 2));
+    let explanation = scan.explain().unwrap();
+    assert_eq!((explanation.num_stripes(), explanation.num_rows()), (1, 2));
     assert_eq!(*skipped.lock().unwrap(), [(name_of(0), Some(0))]);
     assert_eq!(ids(&scan), span(2..4));
 }

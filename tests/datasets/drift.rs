@@ -6,7 +6,7 @@ use dally::arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use dally::arrow::datatypes::DataType::{self, *};
 use dally::arrow::datatypes::TimeUnit::*;
 use dally::arrow::datatypes::{Field, Schema};
-use dally::internal::{inspect, scan_as};
+use dally::internal::scan_as;
 use dally::{Bytes, Dataset, DatasetOptions, KeysAs, MapKey, Result, Table};
 
 use crate::files::in_memory;
@@ -306,6 +306,6 @@ fn text_that_is_read_as_another_kind_is_still_pruned() {
         assert_scan(&scan, &words.all());
         let scan = scan.filter(sql("word = 'b'"));
         assert_scan(&scan, &Rows::of([column(["b"])]));
-        assert_eq!(inspect::explain(&scan).unwrap().pruned_stripes, 1);
+        assert_eq!(scan.explain().unwrap().pruned().stripes(), 1);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::mpsc;
 
 use dally::arrow::array::BooleanArray;
 use dally::arrow::datatypes::DataType::*;
-use dally::internal::inspect::{explain, summarize};
+use dally::internal::inspect::summarize;
 use dally::internal::{StripeEvent, file_source, observed, parse_key_groups, with_predicate};
 use dally::{Column, Table};
 
@@ -37,7 +37,7 @@ fn a_summary_gives_only_bounds_that_are_values() {
 fn an_observer_hears_of_pruned_stripes_and_deferred_bytes() {
     let table = Table::from_bytes(striped(0..30, 10, 1000)).unwrap();
     let (scan, (sender, events)) = (table.scan().filter(sql("id = 15")), mpsc::channel());
-    let deferred_bytes = explain(&scan).unwrap().columns[1].bytes;
+    let deferred_bytes = scan.explain().unwrap().columns()[1].stored_bytes();
     assert!(deferred_bytes >= 10_000);
     assert_eq!(ids(&observed(scan.prefetch(0), move |event| sender.send(event).unwrap())), [15]);
     let opened = StripeEvent::Opened { deferred_bytes };

@@ -2,7 +2,6 @@
 
 use dally::arrow::datatypes::DataType::{self, Date32, Int32, Int64, Utf8};
 use dally::arrow::datatypes::{IntervalUnit, TimeUnit};
-use dally::internal::inspect;
 use dally::{Bytes, Dataset, DatasetOptions, Merge, Table};
 use tempfile::{TempDir, tempdir};
 
@@ -141,7 +140,7 @@ fn padded_numbers_stay_text_and_compare_by_value() {
     ] {
         let scan = dataset.scan().filter(sql(filter));
         assert_eq!(ids(&scan), expected, "{filter}");
-        assert_eq!(inspect::explain(&scan).unwrap().pruned_files, 5 - expected.len(), "{filter}");
+        assert_eq!(scan.explain().unwrap().pruned().files(), 5 - expected.len() as u64, "{filter}");
         let of_split = |split: dally::Split| {
             ids(&split.open(DatasetOptions::default()).unwrap().scan().filter(sql(filter)))
         };

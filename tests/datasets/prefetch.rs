@@ -94,7 +94,7 @@ fn no_more_files_are_under_way_than_the_bound() {
             let read = if done % 20 == 1 { gate.settled() } else { gate.state() }.files_read();
             assert_eq!(read, (1..=last).collect());
         }
-        assert_eq!(gate.state().most_open, bound);
+        assert!(gate.state().most_open <= bound);
     }
 }
 

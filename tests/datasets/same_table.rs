@@ -5,7 +5,7 @@ use std::sync::Arc;
 use dally::arrow::datatypes::DataType::{self, *};
 use dally::arrow::datatypes::TimeUnit::*;
 use dally::arrow::datatypes::{Field, FieldRef, Schema};
-use dally::internal::{inspect, scan_as};
+use dally::internal::scan_as;
 use dally::{Bytes, DatasetOptions, Merge, Result, Table};
 
 use crate::files::in_memory;
@@ -167,7 +167,7 @@ fn statistics_still_prune_keys_and_times_of_another_type() {
         ];
         let scan = in_memory(&files, DatasetOptions::default()).unwrap().scan().columns(["at"]);
         let pruned =
-            |filter| inspect::explain(&scan.clone().filter(sql(filter))).unwrap().pruned_stripes;
+            |filter| scan.clone().filter(sql(filter)).explain().unwrap().pruned().stripes();
         assert_eq!(pruned("at < '1970-01-01'"), 2);
         assert_eq!(pruned("tags['k'] = 'a'"), pruned("tags['k'] = 'b'"));
         assert_scan(&scan.filter(sql("tags['k'] = 'b'")), &Rows::of([column([1])]));

@@ -3,7 +3,11 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod async_sources;
 mod batch_sizes;
+mod cancelling;
+mod contexts;
+mod conveniences;
 mod damage;
 mod deferred_io;
 mod dictionaries;
@@ -13,6 +17,7 @@ mod features;
 mod filters;
 mod forged;
 mod golden;
+mod io_snapshots;
 mod lazy_batches;
 #[cfg(target_os = "linux")]
 mod limits;
@@ -23,8 +28,11 @@ mod oracle;
 mod portable;
 mod queries;
 mod round_trips;
+mod row_access;
 mod scattered_rows;
 mod skipped_io;
+#[cfg(all(target_os = "linux", debug_assertions))]
+mod stale_bytes;
 mod traits;
 mod verifying;
 mod width;

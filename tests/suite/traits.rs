@@ -20,7 +20,7 @@ macro_rules! assert_bounds {
 assert_bounds!([Clone + Debug + Send + Sync + Unpin + 'static]:
     BlockScan, BlockStream, Column, Damage, Dataset, DatasetOptions, Error, Expr, IoStats,
     KeyCoverage, LazyBatch, MapKey, Merge, Partitioning, Partitions, Scan, SourceProfile, Split,
-    Table, WriteOptions,
+    Table, WriteOptions, CancelToken, Context, Explanation, PruningCounts,
 );
 assert_bounds!([Debug + Send + Sync + Unpin + 'static]:
     BatchStream, Batches, BlockDecoder, BlockReader<File>, FileSource, FileWriter, LazyBatchStream,
@@ -28,6 +28,7 @@ assert_bounds!([Debug + Send + Sync + Unpin + 'static]:
 );
 assert_bounds!([Debug + Send + 'static]: Merging);
 assert_bounds!([Copy + Debug + Eq + Send + Sync]: ErrorKind, IoCounts, IoMode, KeysAs, MapLayout);
+assert_bounds!([std::panic::UnwindSafe + std::panic::RefUnwindSafe]: Error, WriteOptions);
 assert_bounds!([Display]: Column, Damage, Expr, MapKey);
 assert_bounds!([std::error::Error]: Error);
 assert_bounds!([FusedIterator]: Batches, BlockReader<File>, LazyBatches);

@@ -5,6 +5,7 @@
 
 pub mod arrays;
 pub mod dataset;
+pub mod delayed;
 pub mod draw;
 mod errors;
 pub mod filter;

@@ -34,8 +34,8 @@ pub(crate) fn flush(
 ) -> Result<()> {
     let held: usize = buffers.iter().map(Buffer::capacity).sum();
     let heaviest = buffers.iter().map(|buffer| buffer.working_bytes(rows, options)).max();
-    let fitting = options.memory.saturating_sub(held) / heaviest.unwrap_or(0).max(1);
-    let threads = options.threads.min(fitting.max(BUDGETED_THREADS));
+    let fitting = options.budget().saturating_sub(held) / heaviest.unwrap_or(0).max(1);
+    let workers = options.workers().at_most(fitting.max(BUDGETED_THREADS));
     let mut jobs = Vec::new();
     for buffer in buffers {
         let description = buffer.description.clone();
@@ -45,7 +45,7 @@ pub(crate) fn flush(
     let work = |(description, job): (Arc<Description>, Job)| {
         job().map_err(|error| description.locate(error))
     };
-    dally_threads::for_each_in_order(threads, jobs, work, |output| placer.place(output?))
+    workers.map(jobs, work).try_for_each(|output| placer.place(output?))
 }
 
 fn node_jobs(buffer: Buffer, rows: usize, options: &WriteOptions) -> Result<Vec<Job>> {

@@ -1,6 +1,7 @@
 //! A file around its stripes: the magic before them and the footer after.
 
 use std::io::{self, BufWriter, Write};
+use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use dally_format::error::Result;
@@ -40,6 +41,16 @@ impl<W: Write> Framer<W> {
     /// The footer so far. Its stripes may be put in another order.
     pub fn footer(&mut self) -> &mut Footer {
         &mut self.footer
+    }
+
+    /// The bytes of the file so far, some of which may wait in a buffer.
+    pub fn bytes_written(&self) -> u64 {
+        self.offset
+    }
+
+    /// Sets a pair in the schema's metadata, on which no stripe depends.
+    pub fn insert_metadata(&mut self, key: String, value: String) {
+        Arc::make_mut(&mut self.footer.schema).metadata.insert(key, value);
     }
 
     /// Adds the stripe that `write` writes and describes.

@@ -16,6 +16,7 @@ mod framer;
 mod options;
 mod partition;
 mod placement;
+mod reservation;
 #[cfg(unix)]
 mod send;
 mod stripe;

@@ -4,6 +4,7 @@ use dally_format::error::{Result, invalid};
 use dally_format::key::MapKey;
 use dally_format::limits::MAX_STRIPE_ROWS;
 use dally_format::stream::Effort;
+use dally_runtime::{Context, Runtime, Workers};
 
 /// How maps are stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -35,10 +36,11 @@ pub enum MapLayout {
 #[must_use]
 pub struct WriteOptions {
     pub(crate) stripe_rows: usize,
-    pub(crate) memory: usize,
+    memory: usize,
     pub(crate) maps: MapLayout,
     pub(crate) effort: Effort,
-    pub(crate) threads: usize,
+    threads: usize,
+    pub(crate) context: Context,
     pub(crate) key_groups: Vec<(String, Vec<MapKey>)>,
 }
 
@@ -50,6 +52,7 @@ impl Default for WriteOptions {
             maps: MapLayout::Auto,
             effort: Effort::Fast,
             threads: 0,
+            context: Context::default(),
             key_groups: Vec::new(),
         }
     }
@@ -77,9 +80,18 @@ impl WriteOptions {
         Self { effort: if compact { Effort::Compact } else { Effort::Fast }, ..self }
     }
 
-    /// How many threads work at once, the caller's included. The default, 0, is one for each core.
+    /// How many threads work at once, the caller's included. The default, 0, is as many as the
+    /// [context](Self::context) has.
     pub fn threads(self, threads: usize) -> Self {
         Self { threads, ..self }
+    }
+
+    /// Shares the threads and the memory of `context` with its other writers and scans.
+    ///
+    /// If it has a budget of memory, stripes end early when that runs short, so the same rows may
+    /// not give the same bytes twice.
+    pub fn context(self, context: &Context) -> Self {
+        Self { context: context.clone(), ..self }
     }
 
     /// Stores these keys of a map side by side, so that reading them together takes few requests.
@@ -92,6 +104,21 @@ impl WriteOptions {
     ) -> Self {
         self.key_groups.push((map.into(), keys.into_iter().map(Into::into).collect()));
         self
+    }
+
+    pub(crate) fn workers(&self) -> Workers {
+        Runtime::of(&self.context).workers(self.threads)
+    }
+
+    /// The bytes that the writer may hold, if it has its context to itself.
+    pub(crate) fn budget(&self) -> usize {
+        let shared = Runtime::of(&self.context).memory.as_ref();
+        shared.map_or(self.memory, |budget| self.memory.min(budget.limit().max(1)))
+    }
+
+    /// For a builder whose caller keeps the budget, and ends each stripe in time.
+    pub(crate) fn without_budget(self) -> Self {
+        Self { memory: usize::MAX, context: Runtime::without_budget(self.context), ..self }
     }
 
     pub(crate) fn check(&self) -> Result<()> {

@@ -11,9 +11,9 @@ use arrow_schema::SchemaRef;
 use dally_format::error::{Error, Result, invalid, over_limit};
 use dally_format::layout::Layout;
 use dally_format::limits::MAX_WEIGHT;
-use dally_format::memory::Claim;
 use dally_format::metadata::{StripeEntry, schema};
 use dally_format::values::{Refusal, weigh};
+use dally_memory::Claim;
 
 use crate::buffer::{Buffer, Piece, SEGMENT_WEIGHT};
 use crate::description::describe_all;
@@ -21,6 +21,7 @@ use crate::flatmap::SEGMENT_ROWS;
 use crate::flush::{BUDGETED_THREADS, flush};
 use crate::options::WriteOptions;
 use crate::placement::Placer;
+use crate::reservation::Reservation;
 
 /// For each row that a stripe may have, it repeats this much of an unordered dictionary that the
 /// batches share. More would make a file grow with its stripes times its dictionary.
@@ -46,6 +47,7 @@ pub struct StripeBuilder {
     unavoidable_bytes: usize,
     /// Keeps one stripe's memory for the next.
     _claim: Claim,
+    reservation: Reservation,
 }
 
 fn repeated_bytes(options: &WriteOptions) -> usize {
@@ -69,25 +71,24 @@ fn flatten(
 impl StripeBuilder {
     /// Fails if the schema cannot be stored, or the options do not suit it.
     pub fn new(schema: SchemaRef, options: WriteOptions) -> Result<Self> {
-        let claim = Claim::new(options.memory / 4 * 3);
+        let claim = Claim::new(options.budget() / 4 * 3);
         // The first stripe has room for more, so that a whole table keeps a large category too.
-        let whole_bytes = repeated_bytes(&options).max(options.memory / 8);
+        let whole_bytes = repeated_bytes(&options).max(options.budget() / 8);
         Self::with_claim(schema, options, claim, whole_bytes)
     }
 
     /// For a caller that has a budget of its own, and ends each stripe in time.
     pub(crate) fn without_budget(schema: SchemaRef, options: WriteOptions) -> Result<Self> {
-        Self::with_claim(schema, options.memory(usize::MAX), Claim::new(0), 0)
+        Self::with_claim(schema, options.without_budget(), Claim::new(0), 0)
     }
 
     fn with_claim(
         schema: SchemaRef,
-        mut options: WriteOptions,
+        options: WriteOptions,
         claim: Claim,
         whole_bytes: usize,
     ) -> Result<Self> {
         options.check()?;
-        options.threads = dally_threads::count(options.threads);
         let (_, fingerprint) = schema::write(&schema)?;
         let layout = Layout::new(&schema);
         let descriptions = describe_all(&schema, &layout, &options)?;
@@ -99,6 +100,7 @@ impl StripeBuilder {
             fingerprint,
             nodes,
             _claim: claim,
+            reservation: Reservation::new(&options),
             options,
             buffers,
             rows: 0,
@@ -117,11 +119,12 @@ impl StripeBuilder {
     /// Whether the stripe has all the rows or bytes that the options allow.
     pub fn is_full(&self) -> bool {
         let (memory, row_bytes) =
-            (self.options.memory, self.held_bytes.saturating_sub(self.unavoidable_bytes));
+            (self.options.budget(), self.held_bytes.saturating_sub(self.unavoidable_bytes));
         let holds_half = self.held_bytes >= memory / 2 && row_bytes >= memory / 4;
         // The rest is for the next step's rows, and for what the pool keeps idle.
         let is_too_heavy = row_bytes + self.working_bytes >= memory / 8 * 7;
-        self.rows >= self.options.stripe_rows || self.rows > 0 && (holds_half || is_too_heavy)
+        self.rows >= self.options.stripe_rows
+            || self.rows > 0 && (holds_half || is_too_heavy || self.reservation.is_wanted_back())
     }
 
     /// Has the stripe that is about to start, which will have about `rows` rows, keep the unordered
@@ -190,7 +193,7 @@ impl StripeBuilder {
 
     /// How many rows to copy at once, so that the budget is never passed by much.
     fn step(&self, batch: &RecordBatch, start: usize) -> usize {
-        let most = (self.options.memory / 16).min(MAX_WEIGHT / 8);
+        let most = (self.options.budget() / 16).min(MAX_WEIGHT / 8);
         let mut count = (batch.num_rows() - start).min(self.options.stripe_rows - self.rows);
         while count > 1 {
             let weights = batch.columns().iter().map(|array| weigh(array, start..start + count));
@@ -239,11 +242,11 @@ impl StripeBuilder {
     fn copy(&mut self, batch: &RecordBatch, rows: Range<usize>) -> Result<(), (usize, Refusal)> {
         let lower = |(node, mut piece): (usize, Piece)| (node, piece.lower(), piece.lowerer);
         let work = move |job: Vec<_>| job.into_iter().map(lower).collect::<Vec<_>>();
-        let done = dally_threads::map(self.options.threads, self.jobs(batch, rows.clone()), work);
+        let done = self.options.workers().map(self.jobs(batch, rows.clone()), work);
         // Joining segments can add bitmaps, so only a lone row may come near the limit.
         let most = if self.rows + rows.len() == 1 { MAX_WEIGHT } else { MAX_WEIGHT / 2 };
         let (mut segments, mut refused, mut sum) = (Vec::new(), None, (usize::MAX, 0));
-        for (node, lowered, lowerer) in done.into_iter().flatten() {
+        for (node, lowered, lowerer) in done.flatten() {
             self.buffers[node].lowerer = lowerer;
             let before = if sum.0 == node { sum.1 } else { self.buffers[node].weight };
             match lowered {
@@ -271,6 +274,7 @@ impl StripeBuilder {
             heaviest.sort_unstable();
         }
         self.working_bytes = heaviest.iter().sum();
+        self.reservation.resize(self.held_bytes + self.working_bytes);
         Ok(())
     }
 
@@ -280,7 +284,9 @@ impl StripeBuilder {
         let buffers = self.take_buffers();
         let (rows, mut placer) = (std::mem::take(&mut self.rows), Placer::new(sink, self.nodes));
         (self.held_bytes, self.working_bytes) = (0, 0);
-        flush(buffers, rows, &self.options, &mut placer)?;
+        let flushed = flush(buffers, rows, &self.options, &mut placer);
+        self.reservation.resize(0);
+        flushed?;
         placer.finish(rows as u32, self.fingerprint)
     }
 }

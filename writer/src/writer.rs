@@ -52,6 +52,18 @@ impl<W: Write> Writer<W> {
         self.guarded(|writer| writer.write_stripe().and_then(|()| writer.framer.flush()))
     }
 
+    /// The bytes that the stripes written so far take. Rows that are still held, and the footer,
+    /// do not count.
+    pub fn bytes_written(&self) -> u64 {
+        self.framer.bytes_written()
+    }
+
+    /// Adds a pair to the metadata of the file's schema, or replaces the one with this key. It can
+    /// be called at any time before [`finish`](Self::finish), so it suits totals and offsets.
+    pub fn insert_metadata(&mut self, key: impl Into<String>, value: impl Into<String>) {
+        self.framer.insert_metadata(key.into(), value.into());
+    }
+
     /// Writes the last stripe and the footer, and gives back the sink.
     pub fn finish(mut self) -> Result<W> {
         self.guarded(Self::write_stripe)?;
@@ -107,6 +119,16 @@ impl FileWriter {
     /// As [`Writer::end_stripe`].
     pub fn end_stripe(&mut self) -> Result<()> {
         self.writer.end_stripe().map_err(|error| error.context(self.path.display()))
+    }
+
+    /// As [`Writer::bytes_written`].
+    pub fn bytes_written(&self) -> u64 {
+        self.writer.bytes_written()
+    }
+
+    /// As [`Writer::insert_metadata`].
+    pub fn insert_metadata(&mut self, key: impl Into<String>, value: impl Into<String>) {
+        self.writer.insert_metadata(key, value);
     }
 
     /// Completes the file, syncs it and its folder to disk, and puts it in place.

@@ -135,6 +135,10 @@ impl Source for Logged {
         self.source.profile()
     }
 
+    fn is_prompt(&self) -> bool {
+        self.source.is_prompt()
+    }
+
     fn name(&self) -> String {
         self.source.name()
     }

@@ -8,7 +8,6 @@ use std::time::Instant;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use dally::internal::inspect;
 use dally::{Damage, IoCounts, IoMode, IoStats};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
@@ -109,7 +108,7 @@ impl Scan {
             scan = scan.skip_damaged(move |damage| skipped.report(&damage));
         }
         if self.explain {
-            let explanation = inspect::explain(&scan)?;
+            let explanation = scan.explain()?;
             let text = view::explanation::text(&explanation, mode, !self.query.no_prune);
             return Ok(terminal::say(text)?);
         }

@@ -182,6 +182,10 @@ impl<S: Source> Source for Counted<S> {
         self.0.profile()
     }
 
+    fn is_prompt(&self) -> bool {
+        self.0.is_prompt()
+    }
+
     fn name(&self) -> String {
         self.0.name()
     }

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use dally_memory::{Buf, Scratch};
+
 use super::integers;
 use super::recipe::{Recipe, bit_length};
 use crate::bits::{Bits, count_ones, low_bits, ones_of, word_at};
 use crate::cursor::{Cursor, Put};
 use crate::error::{Result, corrupt, unsupported};
 use crate::kernels::wide;
-use crate::memory::{Buf, Scratch};
 use crate::pick::Pick;
 
 const NONE: u8 = 0;

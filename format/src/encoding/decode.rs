@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use dally_memory::{Buf, Scratch};
+
 use super::booleans::{self, Block};
 use super::fsst::Symbols;
 use super::{Plan, floats, integers};
@@ -11,7 +13,6 @@ use crate::error::{Error, Result, corrupt, over_limit};
 use crate::kernels::sums::{ends_of, sum};
 use crate::kernels::wide;
 use crate::limits::MAX_WEIGHT;
-use crate::memory::{Buf, Scratch};
 use crate::pick::Pick;
 use crate::values::{Values, last_offset, mismatch};
 

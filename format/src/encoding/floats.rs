@@ -5,6 +5,7 @@
 use std::ops::Div;
 
 use bytemuck::Pod;
+use dally_memory::{Buf, Scratch};
 
 use super::integers;
 use super::recipe::Recipe;
@@ -12,7 +13,6 @@ use crate::cursor::{Cursor, Put};
 use crate::error::Result;
 use crate::kernels::pack::Lane;
 use crate::kernels::wide;
-use crate::memory::{Buf, Scratch};
 use crate::pick::Pick;
 
 /// Larger powers of ten are not exact in an `f32`.

@@ -2,9 +2,10 @@
 //!
 //! The `fsst` crate compresses. Decoding is done here, because it must not trust its input.
 
+use dally_memory::Buf;
+
 use crate::cursor::Cursor;
 use crate::error::{Result, corrupt};
-use crate::memory::Buf;
 
 /// The code before a byte that stands for itself.
 const ESCAPE: u8 = 255;

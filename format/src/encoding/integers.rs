@@ -1,11 +1,12 @@
 //! Decoding blocks of integers. A block's first byte is its bit width, or one of the tags below.
 
+use dally_memory::{Buf, Scratch};
+
 use super::tiers;
 use crate::cursor::Cursor;
 use crate::error::{Result, corrupt, unsupported};
 use crate::kernels::pack::{Lane, Run, WIDEST, extract, unpack};
 use crate::kernels::wide;
-use crate::memory::{Buf, Scratch};
 use crate::pick::Pick;
 
 /// The first value, and a block of the differences.

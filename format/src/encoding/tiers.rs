@@ -1,6 +1,8 @@
 //! Blocks of integers in two tiers, for skewed values such as ids: every value has its low bits,
 //! and only the flagged ones have high bits.
 
+use dally_memory::{Buf, Scratch};
+
 use super::integers::{TIERED, select};
 use super::recipe::bit_length;
 use crate::cursor::{Cursor, Put};
@@ -8,7 +10,6 @@ use crate::error::{Result, corrupt};
 use crate::kernels::pack::{Lane, Run, WIDEST, extract, pack, unpack};
 use crate::kernels::tiers::{self, Flags, Highs};
 use crate::kernels::wide;
-use crate::memory::{Buf, Scratch};
 use crate::pick::Pick;
 
 /// The widest high tier.

@@ -2,9 +2,8 @@
 
 use std::hash::BuildHasher;
 
+use dally_memory::Buf;
 use foldhash::fast::RandomState;
-
-use crate::memory::Buf;
 
 /// Slots for each word. With so few collisions, numbering hardly ever branches.
 const SPARSENESS: usize = 4;

@@ -2,12 +2,12 @@
 
 use std::cell::RefCell;
 
+use dally_memory::Buf;
 use zstd::zstd_safe::{CCtx, DCtx, compress_bound, get_error_name};
 
 use crate::cursor::Put;
 use crate::error::{Result, corrupt};
 use crate::limits::MAX_INFLATED_BYTES;
-use crate::memory::Buf;
 
 thread_local! {
     static COMPRESSOR: RefCell<CCtx<'static>> = RefCell::new(CCtx::create());

@@ -1,10 +1,11 @@
 //! From a bitmap for each key to the entries of each row.
 
+use dally_memory::Buf;
+
 use crate::bits::{Bits, low_bits, ones_of};
 use crate::kernels::listing::{Keys, Listed, SPARE, list};
 use crate::kernels::transpose::transpose;
 use crate::kernels::wide;
-use crate::memory::Buf;
 
 /// Entries in row order, as numbers into a pool of keys and a pool of values.
 #[derive(Default)]

@@ -1,9 +1,10 @@
 //! Putting overflow entries and reordered rows in their written order.
 
+use dally_memory::Buf;
+
 use super::interleave::Places;
 use crate::bits::Bits;
 use crate::error::{Result, corrupt};
-use crate::memory::Buf;
 use crate::values::span;
 
 /// An entry from a bucket. They sort into their written order.

@@ -1,5 +1,6 @@
 //! Rebuilding rows of a flat map, a tile at a time so that the work stays in cache.
 
+use dally_memory::{Buf, Scratch};
 use foldhash::HashSet;
 
 use super::interleave::Places;
@@ -9,9 +10,8 @@ use crate::error::{Result, corrupt, over_limit};
 use crate::extents::Extents;
 use crate::layout::{MapFields, order_shape};
 use crate::limits::MAX_WEIGHT;
-use crate::memory::{Buf, Scratch};
 use crate::pick::Pick;
-use crate::stream::StreamReader;
+use crate::stream::StreamRows;
 use crate::values::{Shape, Values, last_offset, mismatch, span};
 
 /// A tile has half of this or more. Smaller ones revisit each chunk too often.
@@ -30,13 +30,13 @@ pub struct Sources<'a> {
     /// Their slots.
     pub slots: &'a [u32],
     /// Their streams.
-    pub streams: &'a [StreamReader],
+    pub streams: &'a [StreamRows],
     /// The buckets that may hold chosen keys.
-    pub buckets: &'a [StreamReader],
+    pub buckets: &'a [StreamRows],
     /// The stored keys to take from the buckets, unless all are wanted.
     pub chosen: Option<&'a HashSet<Vec<u8>>>,
     /// The order stream, if it matters.
-    pub order: Option<&'a StreamReader>,
+    pub order: Option<&'a StreamRows>,
     /// Their bytes.
     pub extents: &'a Extents,
     /// About how many bytes a row takes when decoded.
@@ -107,7 +107,7 @@ impl Sources<'_> {
         let size = ((bytes / (self.row_bytes + 8.0)) as usize).min(MOST_TILE_BITS / streams.max(1));
         let shift = size.clamp(64, 1 << 15).ilog2() as u8;
         let mut readers = self.streams.iter().chain(self.buckets).chain(self.order);
-        let may_widen = readers.all(StreamReader::can_widen);
+        let may_widen = readers.all(StreamRows::can_widen);
         tile.pool
             .reserve_for(rows.span().len().min(2 * rows.len()).min(1 << shift), self.row_bytes);
         let mut done = 0;
@@ -136,15 +136,22 @@ impl Sources<'_> {
                     tile.wanted.push_many(true, count);
                     (count, rest.slice(0..count))
                 };
-            self.tile(pick, &mut tile, (done + count, rows.len()), &mut out, scratch)?;
+            self.tile(
+                (pick, rest.slice(0..count)),
+                &mut tile,
+                (done + count, rows.len()),
+                &mut out,
+                scratch,
+            )?;
             done += count;
         }
         Ok(out)
     }
 
+    /// Decodes `rows`, and appends the entries of the `needed` ones, which `tile` marks as wanted.
     fn tile(
         &self,
-        rows: Pick,
+        (rows, needed): (Pick, Pick),
         tile: &mut Tile,
         (done, total): (usize, usize),
         out: &mut Entries,
@@ -153,18 +160,19 @@ impl Sources<'_> {
         tile.pool.clear();
         tile.firsts.clear();
         for (place, stream) in self.streams.iter().enumerate() {
-            StreamReader::prefetch(&self.streams[place + 1..], rows.span().start);
+            StreamRows::prefetch(&self.streams[place + 1..], rows.span().start);
             tile.firsts.push(parts(&mut tile.pool).1.len() as u32);
-            stream.decode(self.extents, rows, &mut tile.pool, scratch)?;
+            stream.decode_around(self.extents, (rows, needed), &mut tile.pool, scratch)?;
             parts(&mut tile.pool).0.pad();
         }
         let (present, pool) = parts(&mut tile.pool);
         let flat = (present.words(), &tile.firsts[..], pool.len());
 
-        let (strays, keys) = self.strays(rows, &mut tile.overflow, &tile.wanted, pool, scratch)?;
+        let (strays, keys) =
+            self.strays((rows, needed), &mut tile.overflow, &tile.wanted, pool, scratch)?;
         tile.orders.clear();
         if let Some(order) = self.order {
-            order.decode(self.extents, rows, &mut tile.orders, scratch)?;
+            order.decode_around(self.extents, (rows, needed), &mut tile.orders, scratch)?;
         }
         let (departing, Values::List { offsets, items }) = parts(&mut tile.orders) else {
             mismatch()
@@ -212,7 +220,7 @@ impl Sources<'_> {
     /// The wanted entries of the buckets, whose values join `pool`, and the pool of all keys.
     fn strays(
         &self,
-        rows: Pick,
+        (rows, needed): (Pick, Pick),
         overflow: &mut Values,
         wanted: &Bits,
         pool: &mut Values,
@@ -220,7 +228,7 @@ impl Sources<'_> {
     ) -> Result<(Vec<Stray>, Option<Values>)> {
         overflow.clear();
         for bucket in self.buckets {
-            bucket.decode(self.extents, rows, overflow, scratch)?;
+            bucket.decode_around(self.extents, (rows, needed), overflow, scratch)?;
             parts(overflow).0.pad();
         }
         let (present, Values::List { offsets, items }) = parts(overflow) else { mismatch() };

@@ -6,12 +6,12 @@ use arrow_array::types::{ByteArrayType, ByteViewType};
 use arrow_array::{GenericByteArray, GenericByteViewArray};
 use arrow_buffer::{ArrowNativeType, Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_schema::DataType;
+use dally_memory::Buf;
 
 use super::spread::spread_fixed;
 use super::wide;
 use crate::bits::Bits;
 use crate::error::{Result, corrupt};
-use crate::memory::Buf;
 
 /// Checks that `offsets` start at zero or more and never fall.
 pub(crate) fn offset_buffer<O: ArrowNativeType>(offsets: Buffer) -> Result<OffsetBuffer<O>> {

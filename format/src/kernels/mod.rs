@@ -17,6 +17,8 @@ pub(crate) mod transpose;
 #[cfg(target_arch = "x86_64")]
 mod unpack_avx2;
 
+pub(crate) use dally_memory::prefetch;
+
 #[cfg(target_endian = "big")]
 compile_error!("Dally needs a little-endian target");
 
@@ -41,18 +43,6 @@ pub fn is_accelerated() -> bool {
         return true;
     }
     false
-}
-
-/// Starts to bring the line at `place` into cache. Any address will do.
-#[inline(always)]
-pub(crate) fn prefetch<T>(place: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch reads nothing and never faults.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(place.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = place;
 }
 
 /// Runs `work` compiled for AVX2 and its companions, where the processor has them. Only code that

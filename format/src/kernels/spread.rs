@@ -1,10 +1,10 @@
 //! Giving missing rows the slots that Arrow wants for them.
 
 use bytemuck::Pod;
+use dally_memory::Buf;
 
 use super::wide;
 use crate::bits::{Bits, ones_of};
-use crate::memory::Buf;
 
 /// `data` with zeros in the rows that are not `present`.
 pub(crate) fn spread_fixed(data: &Buf, width: usize, present: &Bits) -> Buf {

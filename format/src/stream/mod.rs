@@ -2,11 +2,22 @@
 //!
 //! A stream's body holds its dictionaries' pages and then its chunks, each sealed with a checksum.
 //! Its head says how they are encoded and where each lies, and may be followed by [`Zones`].
+//!
+//! Take a stream of 3,000 rows in chunks of 1,024, and a reader that wants rows 5 and 2,900:
+//!
+//! 1. The directory gives a [`Stream`], which says where the head is.
+//! 2. The head gives a [`StreamIndex`], which says where chunks 0 and 2 are.
+//! 3. With those bytes it becomes a [`LoadedStream`], which decodes any row of the two chunks. Row
+//!    1,500 is an error, since nobody loaded its chunk.
+//!
+//! A reader that would rather not hold the bytes makes [`DecodedRows`] of the two rows instead.
 
 mod bounds;
-mod reader;
+mod decoded;
+mod index;
+mod loaded;
+mod rows;
 mod section;
-mod settled;
 #[cfg(test)]
 mod tests;
 mod writer;
@@ -15,11 +26,22 @@ mod zones;
 use std::ops::Range;
 
 pub use crate::encoding::Effort;
+use crate::error::{Error, invalid};
 use crate::statistics::Statistics;
 pub use bounds::compare as compare_bounds;
-pub use reader::StreamReader;
+pub use decoded::DecodedRows;
+pub use index::{DictionaryPages, StreamIndex};
+pub use loaded::LoadedStream;
+pub use rows::StreamRows;
+pub use section::Coverage;
 pub use writer::{Encoded, Settings, encode};
 pub use zones::{Zones, bounds_of};
+
+/// The error for a row that a reader decodes without having loaded it.
+#[cold]
+pub fn not_loaded(row: usize) -> Error {
+    invalid(format!("row {row} of a stream was not loaded, which is a fault in Dally"))
+}
 
 /// A stream's entry in its stripe's directory. Offsets count from the stripe's start.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -1,11 +1,11 @@
 use bytes::Bytes;
+use dally_memory::{Buf, Scratch};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 use super::*;
 use crate::bits::{Bits, Presence};
 use crate::extents::Extents;
-use crate::memory::{Buf, Scratch};
 use crate::pick::Pick;
 use crate::statistics::Order;
 use crate::values::{Kind, Shape, Values};
@@ -16,6 +16,38 @@ fn identities(values: &Values, rows: impl Iterator<Item = usize>) -> Vec<u8> {
     out
 }
 
+fn stored(values: &Values, shape: &Shape, effort: Effort) -> (Stream, Extents) {
+    let settings = Settings { effort, chunk_bytes: 256, order: None };
+    let Encoded { mut stream, body, head } = encode(values, shape, settings);
+    let mut bytes: Vec<u8> = body.iter().flat_map(|part| part.as_ref().to_vec()).collect();
+    stream.head = stream.body.end..stream.body.end + stream.head.end;
+    bytes.extend(head);
+    let mut extents = Extents::default();
+    extents.extend([(0, Bytes::from(bytes))]);
+    (stream, extents)
+}
+
+#[test]
+fn a_chunk_that_was_not_loaded_is_an_error_unless_an_index_vouched_for_it() {
+    let (mut rng, scratch) = (SmallRng::seed_from_u64(8), &mut Scratch::default());
+    let numbers = Vec::from_iter((0..3000).map(|_| rng.random::<u32>()));
+    let (values, shape) =
+        (Values::indices(&numbers).optional(Presence::All(3000)), Shape::INDEX.optional());
+    let (stream, extents) = stored(&values, &shape, Effort::Fast);
+    let mut present = |coverage, rows, needed| {
+        let index = StreamIndex::read(&stream, &shape, &extents, scratch).unwrap();
+        let (loaded, mut out) =
+            (LoadedStream::new(index, coverage, 2, &extents), Values::new(&shape));
+        let decoded = loaded.decode_around(&extents, (rows, needed), &mut out, scratch);
+        decoded.map(|()| out.present().1.len()).map_err(|error| error.to_string())
+    };
+    let (ends, all) = (Pick::rows(&[5, 2900]), Pick::rows(&[5, 1500, 2900]));
+    assert_eq!(present(Coverage::Whole, all, all), Ok(3));
+    assert!(present(Coverage::Rows(ends), all, all).unwrap_err().contains("row 1500"));
+    assert_eq!(present(Coverage::Rows(ends), all, ends), Ok(2));
+    assert_eq!(present(Coverage::Listed(ends), all, all), Ok(2));
+}
+
 fn round_trip(values: &Values, shape: &Shape) -> u64 {
     fast_and_compact_sizes(values, shape)[0]
 }
@@ -24,20 +56,16 @@ fn round_trip(values: &Values, shape: &Shape) -> u64 {
 fn fast_and_compact_sizes(values: &Values, shape: &Shape) -> [u64; 2] {
     let (mut rng, scratch) = (SmallRng::seed_from_u64(7), &mut Scratch::default());
     let sizes = [Effort::Fast, Effort::Compact].map(|effort| {
-        let settings = Settings { effort, chunk_bytes: 256, order: None };
-        let Encoded { mut stream, body, head } = encode(values, shape, settings);
-        let mut bytes: Vec<u8> = body.iter().flat_map(|part| part.as_ref().to_vec()).collect();
-        stream.head = stream.body.end..stream.body.end + stream.head.end;
-        bytes.extend(head);
-        let mut extents = Extents::default();
-        extents.extend([(0, Bytes::from(bytes))]);
+        let (stream, extents) = stored(values, shape, effort);
         for share in [1.0, 0.5, 0.02, 0.001] {
             let all = 0..values.len() as u32;
             let rows: Vec<u32> = all.filter(|_| rng.random_bool(share)).collect();
             let start = rng.random_range(0..=values.len());
             for pick in [Pick::rows(&rows), Pick::Range(start, values.len().min(start + 300))] {
-                let mut reader = StreamReader::open(&stream, shape, &extents, scratch).unwrap();
-                reader.prepare(&extents, pick.len(), scratch).unwrap();
+                let index = StreamIndex::read(&stream, shape, &extents, scratch).unwrap();
+                let mut reader =
+                    LoadedStream::new(index, Coverage::Rows(pick), pick.len(), &extents);
+                reader.decode_dictionaries(&extents, scratch).unwrap();
                 let mut out = Values::new(shape);
                 reader.decode(&extents, pick, &mut out, scratch).unwrap();
                 assert!(identities(&out, 0..out.len()) == identities(values, pick.iter()));

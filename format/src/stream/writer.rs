@@ -1,12 +1,13 @@
 //! Cutting values into sealed chunks.
 
+use dally_memory::Buf;
+
 use super::{Effort, Stream, zones};
 use crate::checksum::{Blocks, Sealed, crc32c};
 use crate::cursor::Put;
 use crate::encoding::recipe::Recipe;
 use crate::encoding::{Chooser, Encoder, zstd};
 use crate::limits::MAX_CHUNK_SHIFT;
-use crate::memory::Buf;
 use crate::statistics::Order;
 use crate::values::{Shape, Values};
 

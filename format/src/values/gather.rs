@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use bytemuck::Pod;
+use dally_memory::Buf;
 
 use super::{Values, mismatch, span};
 use crate::bits::{Presence, low_bits};
 use crate::error::{Result, over_limit};
 use crate::kernels::{prefetch, wide};
 use crate::limits::MAX_WEIGHT;
-use crate::memory::Buf;
 
 impl Values {
     /// Appends all of `source`, which has the same shape.

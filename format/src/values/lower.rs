@@ -10,13 +10,13 @@ use arrow_array::{
 };
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer};
 use arrow_schema::{DataType, Field};
+use dally_memory::Buf;
 
 use super::dictionaries::{Address, StripeDictionary};
 use super::{Shape, Values, any_within, dictionary_fields, last_offset, weigh};
 use crate::bits::{Bits, Presence};
 use crate::error::{Error, invalid};
 use crate::limits::MAX_WEIGHT;
-use crate::memory::Buf;
 
 /// Why rows were not lowered.
 #[derive(Debug)]

@@ -20,6 +20,7 @@ mod weigh;
 
 use std::ops::Range;
 
+use dally_memory::Buf;
 pub(crate) use gather::last_offset;
 pub use interner::Interner;
 pub use lower::{Lowerer, Refusal};
@@ -34,7 +35,6 @@ pub use types::{
 pub use weigh::{slot_bits, weigh};
 
 use crate::bits::{Bits, Presence};
-use crate::memory::Buf;
 
 /// A run of values of one [`Shape`].
 #[derive(Clone, Debug, PartialEq)]

@@ -9,6 +9,7 @@ use arrow_array::*;
 use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_data::ArrayData;
 use arrow_schema::{DataType, Field, FieldRef, UnionFields, UnionMode};
+use dally_memory::Buf;
 
 use super::nulls::null_variant;
 use super::{Values, any_within, child_fields, dictionary_fields, mismatch};
@@ -17,7 +18,6 @@ use crate::error::{Result, corrupt, over_limit};
 use crate::kernels::arrays::{byte_array, offset_buffer, picked_views, view_array};
 use crate::kernels::spread::{spread_fixed, spread_offsets};
 use crate::limits::MAX_WEIGHT;
-use crate::memory::Buf;
 
 /// The array of a field. `values` has the shape of its type, and one value for each row that is
 /// `present`; the other rows are null or hidden. `dictionaries` match its [`dictionary_fields`].

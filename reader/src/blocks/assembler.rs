@@ -8,13 +8,15 @@ use bytes::Bytes;
 use dally_format::blocks::head::{self, PREFIX_BYTES, damaged};
 use dally_format::checksum::is_sound;
 use dally_format::error::{Error, Result};
-use dally_format::memory::Buf;
 use dally_format::metadata::{Footer, StripeEntry};
+use dally_memory::Buf;
 
-use super::held::{Span, slice};
-use crate::catalog::FileView;
-use crate::file::OpenFile;
-use crate::{Source, Table};
+use super::held::slice;
+use crate::catalog::OpenFile;
+use crate::file::{FileMetadata, FileView};
+use crate::io::Span;
+use crate::source::{AnySource, Source};
+use crate::table::Table;
 
 /// A length is only a claim until its bytes have come, so no more than this is set aside for it.
 const MOST_RESERVED_BYTES: u64 = 64 << 20;
@@ -127,8 +129,11 @@ impl Assembler {
         let stripes = self.ready.iter().map(|(entry, _)| *entry).collect();
         let footer = Footer { schema, fingerprint, stripes, sections: Vec::new() };
         let spans = self.ready.drain(..).map(|(entry, bytes)| (entry.offset, bytes));
-        let file = OpenFile::new(Arc::new(Blocks(spans.collect())), footer);
-        Some(Table { view: FileView::whole(Arc::new(file)), counters: Arc::default() })
+        let source = Blocks(spans.collect());
+        let view = FileView::whole(
+            FileMetadata::new(source.name(), source.profile(), footer.into()).into(),
+        );
+        Some(Table::of(OpenFile { view, source: AnySource::Blocking(Arc::new(source)) }))
     }
 }
 
@@ -143,6 +148,10 @@ impl Source for Blocks {
     fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
         let read = |range| slice(&self.0, range).ok_or(io::ErrorKind::UnexpectedEof.into());
         ranges.iter().map(read).collect()
+    }
+
+    fn is_prompt(&self) -> bool {
+        true
     }
 
     fn name(&self) -> String {

@@ -9,7 +9,7 @@ use dally_format::error::{Error, Result, invalid};
 
 use super::BlockScan;
 use super::assembler::Assembler;
-use crate::Batches;
+use crate::scan::Batches;
 
 /// Decodes a block stream from buffers that you hand it. It does no I/O.
 ///

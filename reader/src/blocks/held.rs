@@ -2,14 +2,12 @@
 
 use std::io;
 use std::ops::Range;
-use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::Source;
-
-/// Bytes, and where in their file they start.
-pub(super) type Span = (u64, Bytes);
+use crate::io::Span;
+use crate::source::Source;
+use crate::table::Table;
 
 /// The bytes of `range`, if one of the sorted `spans` has them all.
 pub(super) fn slice(spans: &[Span], range: &Range<u64>) -> Option<Bytes> {
@@ -18,23 +16,27 @@ pub(super) fn slice(spans: &[Span], range: &Range<u64>) -> Option<Bytes> {
     (to <= span.len() as u64).then(|| span.slice(from as usize..to as usize))
 }
 
-/// Asks `file` only for what the sorted `spans` lack.
-pub(super) struct Held {
+/// A table's file, which is asked only for what the sorted `spans` lack.
+pub(crate) struct Held {
     pub spans: Vec<Span>,
-    pub file: Arc<dyn Source>,
+    pub table: Table,
 }
 
 impl Source for Held {
     fn size(&self) -> io::Result<u64> {
-        self.file.size()
+        Ok(self.table.view.file.identity.size)
     }
 
     fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
         let held: Option<_> = ranges.iter().map(|range| slice(&self.spans, range)).collect();
-        held.map_or_else(|| self.file.read(ranges), Ok)
+        held.map_or_else(|| self.table.source.read(ranges), Ok)
+    }
+
+    fn is_prompt(&self) -> bool {
+        !self.spans.is_empty() || self.table.source.is_prompt()
     }
 
     fn name(&self) -> String {
-        self.file.name()
+        self.table.view.file.name.clone()
     }
 }

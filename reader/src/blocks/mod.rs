@@ -9,6 +9,7 @@ mod reader;
 mod scan;
 
 pub use decoder::BlockDecoder;
+pub(crate) use held::Held;
 pub use partitions::Partitions;
 pub use raw::RawStripes;
 pub use reader::BlockReader;

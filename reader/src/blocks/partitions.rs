@@ -7,8 +7,8 @@ use std::sync::Arc;
 use dally_format::blocks::{PartitionIndex, Partitioning};
 use dally_format::error::{Result, invalid};
 
-use crate::Table;
-use crate::catalog::FileView;
+use crate::file::FileView;
+use crate::table::Table;
 
 /// The partitions of a [`Table`]. A file with no partition index has one.
 #[derive(Clone)]
@@ -39,7 +39,7 @@ impl Table {
 impl FileView {
     pub(super) fn partition_index(&self) -> Result<Option<PartitionIndex>> {
         let index = PartitionIndex::read(&self.file.footer);
-        index.map_err(|error| error.context(self.file.source.name()))
+        index.map_err(|error| error.context(&self.file.name))
     }
 }
 
@@ -59,7 +59,7 @@ impl Partitions {
     pub fn table(&self, partition: usize) -> Result<Table> {
         let view =
             FileView { stripes: self.stripes(partition)?.collect(), ..self.table.view.clone() };
-        Ok(Table { view, counters: self.table.counters.clone() })
+        Ok(self.table.with_view(view))
     }
 
     /// Where in the file one partition's segments are.
@@ -76,7 +76,7 @@ impl Partitions {
                 }
                 None => "it is not partitioned, so all its rows are in partition 0".to_owned(),
             };
-            let name = self.table.view.file.source.name();
+            let name = &self.table.view.file.name;
             return Err(invalid(format!("{name} has no partition {partition}: {has}")));
         }
         let start = self.stripes.partition_point(|(owner, _)| (*owner as usize) < partition);

@@ -10,9 +10,11 @@ use dally_format::error::Result;
 use dally_format::metadata::{Footer, StripeEntry};
 
 use super::held::{Held, slice};
-use crate::Table;
-use crate::catalog::FileView;
-use crate::io::fetch;
+use crate::catalog::OpenFile;
+use crate::file::FileView;
+use crate::io::{Purpose, Read};
+use crate::source::{AnySource, Source};
+use crate::table::Table;
 
 /// Reads the stripes of a table without decoding them.
 #[derive(Clone, Debug)]
@@ -21,7 +23,7 @@ pub struct RawStripes(pub Table);
 impl RawStripes {
     /// The name that errors give the file.
     pub fn name(&self) -> String {
-        self.0.view.file.source.name()
+        self.0.view.file.name.clone()
     }
 
     /// Whether reads are slow to start.
@@ -55,8 +57,8 @@ impl RawStripes {
 
     /// The bytes of some of the table's stripes, from one batched read, with checksums verified.
     pub fn read(&self, stripes: Range<usize>) -> Result<Vec<Bytes>> {
-        let place = |stripe| self.entry(stripe).range();
-        let parts = self.read_ranges(&stripes.clone().map(place).collect::<Vec<_>>())?;
+        let range = |stripe| self.entry(stripe).range();
+        let parts = self.read_ranges(&stripes.clone().map(range).collect::<Vec<_>>())?;
         for (stripe, bytes) in stripes.zip(&parts) {
             let verified = verify(bytes, self.entry(stripe).checksum, "the stripe");
             verified
@@ -75,10 +77,13 @@ impl RawStripes {
         let file = &self.0.view.file;
         let divided: Vec<_> = ranges.iter().map(|range| file.unknown_and_known(range)).collect();
         let unknown = divided.iter().filter(|(range, _)| !range.is_empty());
-        let mut wanted: Vec<_> = unknown.map(|(range, _)| (range.clone(), None)).collect();
+        let wanted: Vec<_> = unknown.map(|(range, _)| (range.clone(), Purpose::Raw)).collect();
         let mut spans = Vec::new();
         if !wanted.is_empty() {
-            spans = fetch(&*file.source, &file.profile, 0, &mut wanted, &self.0.counters)
+            spans = self
+                .0
+                .fetcher()
+                .read(Read::new(wanted, 0, &file.profile))
                 .map_err(|error| error.context(self.name()))?;
         }
         let join = |(range, known): (Range<u64>, Bytes)| {
@@ -96,10 +101,10 @@ impl RawStripes {
         let mut ranges: Vec<_> = self.entries().map(StripeEntry::range).collect();
         ranges.sort_unstable_by_key(|range| range.start);
         let spans = ranges.iter().map(|range| range.start).zip(self.read_ranges(&ranges)?);
-        let held = Held { spans: spans.collect(), file: self.0.view.file.source.clone() };
-        let mut file = self.0.view.file.with_source(Arc::new(held));
-        file.profile = file.source.profile();
+        let held = Held { spans: spans.collect(), table: self.0.clone() };
+        let mut file = Arc::unwrap_or_clone(self.0.view.file.clone());
+        file.profile = held.profile();
         let view = FileView { file: Arc::new(file), ..self.0.view.clone() };
-        Ok(Table { view, counters: Arc::default() })
+        Ok(Table::of(OpenFile { view, source: AnySource::Blocking(Arc::new(held)) }))
     }
 }

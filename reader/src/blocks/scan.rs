@@ -5,9 +5,13 @@ use std::io::Read;
 use std::sync::Arc;
 
 use dally_format::error::Result;
+use dally_runtime::Context;
 
 use super::{BlockDecoder, BlockReader};
-use crate::{Column, Expr, KeysAs, Scan, Table};
+use crate::expr::Expr;
+use crate::projection::{Column, KeysAs};
+use crate::scan::Scan;
+use crate::table::Table;
 
 /// What to decode from a block stream: all columns and rows, unless it is told otherwise.
 ///
@@ -55,6 +59,12 @@ impl BlockScan {
     /// As [`Scan::filter`].
     pub fn filter(self, condition: Expr) -> Self {
         self.with(move |scan| scan.filter(condition.clone()))
+    }
+
+    /// As [`Scan::context`].
+    pub fn context(self, context: &Context) -> Self {
+        let context = context.clone();
+        self.with(move |scan| scan.context(&context))
     }
 
     /// As [`Scan::threads`].

@@ -14,7 +14,7 @@ use dally_format::error::{Error, Result, invalid};
 use dally_format::layout::Node;
 use dally_format::values::null_array;
 
-use crate::dataset::family::tick;
+use crate::filter::domain::tick;
 use crate::types::{are_synonyms, entry_fields, list_item};
 
 /// The stored field of a struct that the scan has at `place` in `fields`.

@@ -1,126 +1,138 @@
-//! Fetching just the pages of a stripe's directory that some requests need.
+//! Finding columns in a stripe's directory, of which only the pages that they need are read.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use dally_format::error::Result;
-use dally_format::extents::Extents;
-use dally_format::metadata::{Directory, FlatMap, KeyPage, NodePage};
+use dally_format::error::{Error, Result};
+use dally_format::metadata::{Directory, StripeEntry};
+use dally_memory::Scratch;
 
-use super::request::in_column;
-use super::resolve::Resolver;
-use super::{Part, Request};
-use crate::catalog::FileView;
-use crate::io::{BufferedInput, Counters};
+use super::pages::Pages;
+use super::resolve::{Resolver, synthetic};
+use super::{BoundColumn, ResolvedColumn, in_column};
+use crate::file::{BufferedInput, FileView};
+use crate::io::{Answer, Machine, Purpose, Span};
 
-/// A directory up to this size is read in one piece, to spare two more rounds.
-const LOCAL_WHOLE_BYTES: u32 = 16 << 10;
-const REMOTE_WHOLE_BYTES: u32 = 1 << 20;
-
-/// A stripe whose header has been read, and its shared input.
+/// One stripe of a file, and its directory's header once that has been needed.
+#[derive(Clone)]
 pub(crate) struct StripeDirectory {
-    pub input: BufferedInput,
-    view: FileView,
-    header: Directory,
-    rows: usize,
+    pub view: FileView,
+    /// In its file.
+    pub number: usize,
+    /// The number that a scan gives the stripe's first row.
+    first_row: u64,
+    header: Header,
+}
+
+#[derive(Clone)]
+enum Header {
+    Unread,
+    Enqueued { with_pages: bool },
+    Read(Directory),
 }
 
 impl StripeDirectory {
-    pub fn open(view: &FileView, stripe: usize, counters: &Arc<Counters>) -> Result<Self> {
-        let (file, entry) = (&view.file, &view.file.footer.stripes[stripe]);
-        let mut input = BufferedInput::new(file.clone(), stripe, counters.clone());
-        let most = if file.profile.is_remote { REMOTE_WHOLE_BYTES } else { LOCAL_WHOLE_BYTES };
-        let whole = entry.tail(entry.directory_length);
-        let is_fresh = entry.directory_length <= most && !input.extents().contains(&whole);
-        input.enqueue(if is_fresh { whole.clone() } else { entry.tail(entry.header_length) }, None);
-        input.load()?;
-        let header =
-            Directory::read(entry, input.extents(), file.footer.fingerprint, file.layout.nodes())?;
-        if is_fresh {
-            file.keep_directory(stripe, input.extents().get(&whole)?);
-        }
-        Ok(Self { input, view: view.clone(), header, rows: entry.rows as usize })
+    pub fn new(view: FileView, number: usize, first_row: u64) -> Self {
+        Self { view, number, first_row, header: Header::Unread }
+    }
+
+    fn entry(&self) -> &StripeEntry {
+        &self.view.file.footer.stripes[self.number]
     }
 
     pub fn rows(&self) -> usize {
-        self.rows
+        self.entry().rows as usize
     }
 
-    /// Finds the streams of each request, in at most two batched reads.
+    /// An input for this stripe.
+    pub fn input(&self) -> BufferedInput {
+        BufferedInput::new(&self.view.file, self.number)
+    }
+
+    /// Says in which file and stripe an error arose.
+    pub fn locate(&self, error: Error) -> Error {
+        self.view.file.locate(self.number, error)
+    }
+
+    /// The streams of each column. With `None`, it has asked `input` for more: call it again once
+    /// that is loaded. It takes at most three reads: the header, pages of nodes, and pages of keys.
     ///
-    /// A pass that meets a page that is not loaded asks for it and carries on, so that each round
-    /// fetches all that can be known to be needed: first pages of nodes, then pages of keys.
-    pub fn resolve(&mut self, requests: &[Request]) -> Result<Vec<Part>> {
-        loop {
-            let extents = self.input.extents().clone();
-            let mut pages = Pages {
-                header: &self.header,
-                extents: &extents,
-                input: &mut self.input,
-                nodes: HashMap::default(),
-                keys: HashMap::default(),
-                is_complete: true,
-            };
-            let resolve = |request: &Request| {
-                let part = Resolver::new(&mut pages, self.rows).part(&self.view, request);
-                part.map_err(|error| in_column(&request.field, error))
-            };
-            let parts = requests.iter().map(resolve).collect::<Result<_>>()?;
-            if pages.is_complete {
-                return Ok(parts);
-            }
-            drop(pages);
-            drop(extents);
-            self.input.load()?;
-        }
-    }
-}
-
-/// The pages that one pass has checked.
-pub(super) struct Pages<'a> {
-    header: &'a Directory,
-    extents: &'a Extents,
-    input: &'a mut BufferedInput,
-    nodes: HashMap<usize, Option<NodePage<'a>>, foldhash::fast::RandomState>,
-    keys: HashMap<(usize, usize), Option<KeyPage<'a>>, foldhash::fast::RandomState>,
-    is_complete: bool,
-}
-
-impl<'a> Pages<'a> {
-    /// The page that describes `node`, or `None` until it is loaded.
-    pub fn node(&mut self, node: usize) -> Result<Option<NodePage<'a>>> {
-        let number = Directory::page_of(node);
-        Ok(match self.nodes.entry(number) {
-            Entry::Occupied(known) => *known.get(),
-            Entry::Vacant(unknown) if self.extents.contains(&self.header.range(number)) => {
-                *unknown.insert(Some(self.header.page(self.extents, number)?))
-            }
-            Entry::Vacant(unknown) => {
-                self.input.enqueue(self.header.range(number), None);
-                self.is_complete = false;
-                *unknown.insert(None)
-            }
-        })
-    }
-
-    /// A page of the keys of the flat map at `node`, or `None` until it is loaded.
-    pub fn keys(
+    /// A pass that meets a missing page asks for it and carries on, so that each read fetches all that
+    /// can be known to be needed.
+    pub fn resolve(
         &mut self,
-        node: usize,
-        map: &FlatMap,
-        number: usize,
-    ) -> Result<Option<KeyPage<'a>>> {
-        Ok(match self.keys.entry((node, number)) {
-            Entry::Occupied(known) => *known.get(),
-            Entry::Vacant(unknown) if self.extents.contains(&map.range(number)) => {
-                *unknown.insert(Some(map.page(self.extents, number)?))
+        input: &mut BufferedInput,
+        columns: &[BoundColumn],
+    ) -> Result<Option<Vec<Arc<ResolvedColumn>>>> {
+        let first_row = self.first_row;
+        if !columns.iter().any(|column| column.stored_in(&self.view).is_some()) {
+            let each =
+                columns.iter().map(|one| synthetic(&self.view, first_row, one).map(Arc::new));
+            return each.collect::<Result<_>>().map(Some);
+        }
+        self.read_header(input)?;
+        let Header::Read(header) = &self.header else { return Ok(None) };
+        let mut pages = Pages::new(header, input.extents());
+        let resolve = |column: &BoundColumn| {
+            let resolved = match column.stored_in(&self.view) {
+                Some(stored) => {
+                    Resolver::new(&mut pages, self.rows()).column(&self.view.file, stored, column)
+                }
+                None => synthetic(&self.view, first_row, column),
+            };
+            resolved.map(Arc::new).map_err(|error| in_column(&column.field, error))
+        };
+        let (resolved, missing) =
+            (columns.iter().map(resolve).collect::<Result<_>>()?, pages.missing);
+        let is_complete = missing.is_empty();
+        missing.into_iter().for_each(|page| input.enqueue(page, Purpose::Metadata));
+        Ok(is_complete.then_some(resolved))
+    }
+
+    fn read_header(&mut self, input: &mut BufferedInput) -> Result<()> {
+        let (file, entry) = (&self.view.file, *self.entry());
+        let (header, whole) = (entry.tail(entry.header_length), entry.tail(entry.directory_length));
+        if let Header::Unread = self.header {
+            let with_pages = input.costs().reads_whole_directory(entry.directory_length)
+                && !input.extents().contains(&whole);
+            input.enqueue(if with_pages { whole.clone() } else { header }, Purpose::Metadata);
+            self.header = Header::Enqueued { with_pages };
+        }
+        if let (Header::Enqueued { with_pages }, false) = (&self.header, input.is_waiting()) {
+            let (extents, nodes) = (input.extents(), file.layout.nodes());
+            let header = Directory::read(&entry, extents, file.footer.fingerprint, nodes)?;
+            if *with_pages {
+                file.keep_directory(self.number, extents.get(&whole)?);
             }
-            Entry::Vacant(unknown) => {
-                self.input.enqueue(map.range(number), None);
-                self.is_complete = false;
-                *unknown.insert(None)
-            }
-        })
+            self.header = Header::Read(header);
+        }
+        Ok(())
+    }
+}
+
+/// [`StripeDirectory::resolve`], for a driver.
+pub(crate) struct Resolving {
+    pub directory: StripeDirectory,
+    pub input: BufferedInput,
+    /// What to resolve next.
+    pub columns: Arc<[BoundColumn]>,
+}
+
+impl Resolving {
+    pub fn new(directory: StripeDirectory, columns: Arc<[BoundColumn]>) -> Self {
+        Self { input: directory.input(), directory, columns }
+    }
+}
+
+impl Machine for Resolving {
+    type Output = Vec<Arc<ResolvedColumn>>;
+
+    fn advance(&mut self, _: &mut Scratch) -> Result<Answer<Self::Output>> {
+        let resolved = self.directory.resolve(&mut self.input, &self.columns)?;
+        Ok(self.input.answer(resolved))
+    }
+
+    fn receive(&mut self, spans: Vec<Span>, _: &mut Scratch) -> Result<()> {
+        self.input.receive(spans);
+        Ok(())
     }
 }

@@ -15,52 +15,11 @@ use dally_format::stream::Stream;
 use dally_format::values::{Shape, Values, slot_bits, with_nulls};
 use foldhash::HashSet;
 
-use super::part::{Leaf, Tree};
+use super::assembly::{Assembly, Flat, KeyStruct, Leaf};
 use super::resolve::{Resolver, array_bytes, nulls};
+use crate::cost::repays_row_index;
 use crate::filter::Step;
 use crate::projection::Narrow;
-
-/// Below this many keys, a row index saves too little.
-const LEAST_INDEXED_KEYS: usize = 4;
-
-/// Chosen keys of a flat map, to be rebuilt as a map. Its streams are in the order of its fields.
-pub(super) struct Flat {
-    pub field: FieldRef,
-    pub fields: MapFields,
-    pub presence: Option<usize>,
-    pub dictionaries: Range<usize>,
-    /// The keys that have streams, their slots and their streams, in slot order.
-    pub keys: Values,
-    pub slots: Vec<u32>,
-    pub streams: Range<usize>,
-    pub buckets: Range<usize>,
-    pub order: Option<usize>,
-    /// The stored keys to take from the buckets, unless all are wanted.
-    pub chosen: Option<HashSet<Vec<u8>>>,
-    pub row_bytes: f64,
-}
-
-impl Flat {
-    /// Follows the removal of the keys' streams from the list.
-    pub fn forget_streams(&mut self) {
-        let removed = self.streams.len();
-        self.keys.clear();
-        self.slots.clear();
-        self.streams.end = self.streams.start;
-        self.buckets = self.buckets.start - removed..self.buckets.end - removed;
-        self.order = None;
-    }
-}
-
-/// Chosen keys of a flat map, as the fields of a struct.
-pub(super) struct KeyStruct {
-    pub field: FieldRef,
-    pub presence: Option<usize>,
-    /// `None` takes the next field of `overflow`.
-    pub children: Vec<Option<Tree>>,
-    /// A struct of the keys that can only be in buckets.
-    pub overflow: Option<Tree>,
-}
 
 /// What the directory has for some keys.
 #[derive(Default)]
@@ -70,7 +29,7 @@ struct Found {
 }
 
 /// Where the first entries with a key are.
-enum Place {
+enum Home {
     Stream(Stream),
     Bucket,
     Nowhere,
@@ -120,28 +79,28 @@ impl Resolver<'_, '_> {
         Ok(())
     }
 
-    fn place(
+    fn home(
         &mut self,
         node: &Node,
         map: &FlatMap,
         fields: &MapFields,
         key: &MapKey,
-    ) -> Result<Place> {
+    ) -> Result<Home> {
         let mut found = Found::default();
         stored_form(fields, key).map_or(Ok(()), |key| self.find(node, map, &key, &mut found))?;
         Ok(match found.streams.pop() {
             Some((_, stream)) if stream.exists() && (stream.slot as usize) < map.keys => {
-                Place::Stream(stream)
+                Home::Stream(stream)
             }
             Some(_) => return Err(corrupt("a key's entry is impossible")),
-            None if found.buckets.values().any(Stream::exists) => Place::Bucket,
-            None => Place::Nowhere,
+            None if found.buckets.values().any(Stream::exists) => Home::Bucket,
+            None => Home::Nowhere,
         })
     }
 
     fn index(&mut self, map: &FlatMap, streams: Range<usize>) {
-        let index = map.row_index.clone().filter(|_| streams.len() >= LEAST_INDEXED_KEYS);
-        self.needs.indexes.extend(index.map(|index| (index, streams)));
+        let index = map.row_index.clone().filter(|_| repays_row_index(streams.len()));
+        self.streams.row_indexes.extend(index.map(|index| (index, streams)));
     }
 
     /// The map with all its keys, or only `chosen` ones.
@@ -152,7 +111,7 @@ impl Resolver<'_, '_> {
         presence: Stream,
         map: &FlatMap,
         chosen: Option<&[MapKey]>,
-    ) -> Result<Tree> {
+    ) -> Result<Assembly> {
         let fields = fields_of(node)?;
         let chosen: Option<HashSet<_>> =
             chosen.map(|keys| keys.iter().filter_map(|key| stored_form(&fields, key)).collect());
@@ -163,7 +122,7 @@ impl Resolver<'_, '_> {
         let (presence, dictionaries) = (self.presence(node, presence)?, self.dictionaries(node)?);
 
         let (mut keys, mut slots) = (Values::new(&Shape::of(&fields.key)), Vec::new());
-        let (first, shape) = (self.needs.streams.len(), Arc::new(fields.key_stream()));
+        let (first, shape) = (self.streams.all.len(), Arc::new(fields.key_stream()));
         let mut bytes = 4.0 * self.rows as f64;
         for (key, stream) in found.streams {
             let fits = match keys {
@@ -179,22 +138,23 @@ impl Resolver<'_, '_> {
             bytes += entry_bytes(&stream, fields.value.data_type(), key_bytes);
             keys.push_item(&key);
             slots.push(stream.slot);
-            self.needs.add(stream, &shape);
+            self.streams.add(stream, &shape);
         }
-        let (streams, shape) = (first..self.needs.streams.len(), Arc::new(fields.bucket_stream()));
+        let (streams, shape) = (first..self.streams.all.len(), Arc::new(fields.bucket_stream()));
         for stream in found.buckets.into_values() {
             bytes += bucket_bytes(&stream, chosen.is_none());
-            self.needs.add(stream, &shape);
+            self.streams.add(stream, &shape);
         }
-        let buckets = streams.end..self.needs.streams.len();
+        let buckets = streams.end..self.streams.all.len();
         let may_have_several =
             streams.len() + buckets.len() > 1 || chosen.as_ref().is_none_or(|keys| keys.len() > 1);
         let is_ordered = map.order.exists() && may_have_several;
-        let order = is_ordered.then(|| self.needs.add(map.order.clone(), &Arc::new(order_shape())));
+        let order =
+            is_ordered.then(|| self.streams.add(map.order.clone(), &Arc::new(order_shape())));
         self.index(map, streams.clone());
         self.bytes += bytes;
         let row_bytes = bytes / self.rows as f64;
-        Ok(Tree::Flat(Box::new(Flat {
+        Ok(Assembly::Flat(Box::new(Flat {
             field,
             fields,
             presence,
@@ -209,10 +169,15 @@ impl Resolver<'_, '_> {
         })))
     }
 
-    fn key_leaf(&mut self, fields: &MapFields, stream: Stream, dictionaries: Range<usize>) -> Tree {
+    fn key_leaf(
+        &mut self,
+        fields: &MapFields,
+        stream: Stream,
+        dictionaries: Range<usize>,
+    ) -> Assembly {
         self.bytes += array_bytes(&stream, fields.value.data_type());
-        let stream = self.needs.add(stream, &Arc::new(fields.key_stream()));
-        Tree::Leaf(Leaf { field: with_nulls(&fields.value).into(), stream, dictionaries })
+        let stream = self.streams.add(stream, &Arc::new(fields.key_stream()));
+        Assembly::Leaf(Leaf { field: with_nulls(&fields.value).into(), stream, dictionaries })
     }
 
     /// The struct `field`, which has the first value of each of `keys`.
@@ -223,30 +188,30 @@ impl Resolver<'_, '_> {
         map: &FlatMap,
         keys: &[MapKey],
         field: FieldRef,
-    ) -> Result<Tree> {
+    ) -> Result<Assembly> {
         let (fields, dictionaries) = (fields_of(node)?, self.dictionaries(node)?);
-        let (first, mut children, mut rare) = (self.needs.streams.len(), Vec::new(), Vec::new());
+        let (first, mut children, mut rare) = (self.streams.all.len(), Vec::new(), Vec::new());
         let absent_bytes = self.rows * slot_bits(fields.value.data_type()) / 8;
         for key in keys {
-            children.push(match self.place(node, map, &fields, key)? {
-                Place::Stream(stream) => Some(self.key_leaf(&fields, stream, dictionaries.clone())),
-                place => {
+            children.push(match self.home(node, map, &fields, key)? {
+                Home::Stream(stream) => Some(self.key_leaf(&fields, stream, dictionaries.clone())),
+                home => {
                     self.bytes += absent_bytes as f64;
-                    rare.extend(matches!(place, Place::Bucket).then(|| key.clone()));
-                    matches!(place, Place::Nowhere).then(|| nulls(&fields.value)).transpose()?
+                    rare.extend(matches!(home, Home::Bucket).then(|| key.clone()));
+                    matches!(home, Home::Nowhere).then(|| nulls(&fields.value)).transpose()?
                 }
             });
         }
-        self.index(map, first..self.needs.streams.len());
+        self.index(map, first..self.streams.all.len());
         let mut overflow = None;
         if !rare.is_empty() {
             let inner = self.flat(node, node.field.clone(), Stream::default(), map, Some(&rare))?;
             let (to, narrow) =
                 (node.field.data_type().clone(), Narrow::Keys { keys: rare, as_struct: true });
-            overflow = Some(Tree::Converted { inner: Box::new(inner), to, narrow });
+            overflow = Some(Assembly::Converted { inner: Box::new(inner), to, narrow });
         }
         let presence = self.presence(node, presence)?;
-        Ok(Tree::KeyStruct(Box::new(KeyStruct { field, presence, children, overflow })))
+        Ok(Assembly::KeyStruct(Box::new(KeyStruct { field, presence, children, overflow })))
     }
 
     /// A filter's operand that starts with a key, unless the map must be rebuilt to find it.
@@ -256,28 +221,28 @@ impl Resolver<'_, '_> {
         presence: Stream,
         map: &FlatMap,
         steps: &[Step],
-    ) -> Result<Option<(Tree, Vec<Step>)>> {
+    ) -> Result<Option<(Assembly, Vec<Step>)>> {
         let [step @ (Step::Key(key) | Step::HasKey(key)), rest @ ..] = steps else {
             return Ok(None);
         };
         let fields = fields_of(node)?;
-        let tree = match (step, self.place(node, map, &fields, key)?) {
-            (Step::Key(_), Place::Stream(stream)) => {
+        let assembly = match (step, self.home(node, map, &fields, key)?) {
+            (Step::Key(_), Home::Stream(stream)) => {
                 let dictionaries = self.dictionaries(node)?;
                 self.key_leaf(&fields, stream, dictionaries)
             }
-            (Step::Key(_), Place::Nowhere) => nulls(&fields.value)?,
-            (_, Place::Stream(stream)) => {
-                let stream = self.needs.add(stream, &Arc::new(fields.key_stream()));
-                Tree::HasKey { presence: self.presence(node, presence)?, stream }
+            (Step::Key(_), Home::Nowhere) => nulls(&fields.value)?,
+            (_, Home::Stream(stream)) => {
+                let stream = self.streams.add(stream, &Arc::new(fields.key_stream()));
+                Assembly::HasKey { presence: self.presence(node, presence)?, stream }
             }
             _ => {
-                let tree =
+                let assembly =
                     self.flat(node, node.field.clone(), presence, map, Some(slice::from_ref(key)))?;
-                return Ok(Some((tree, steps.to_vec())));
+                return Ok(Some((assembly, steps.to_vec())));
             }
         };
-        Ok(Some((tree, rest.to_vec())))
+        Ok(Some((assembly, rest.to_vec())))
     }
 }
 

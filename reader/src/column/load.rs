@@ -1,239 +1,285 @@
-//! Fetching what some rows need of some columns, in one batched read or at most three.
+//! Asking for what some rows need of some columns, in one batched read or at most three.
+//!
+//! Say that the [cost model](crate::cost) has `id` read whole, and only the chunks of `name`. The
+//! first read brings all of `id` and the head of `name`. The head tells where the chunks are, and the
+//! second read brings those. They tell which pages of the dictionary are used, and the third brings
+//! those. A round in which nothing is missing makes no read.
 
 use std::sync::Arc;
 
-use dally_format::error::Result;
-use dally_format::limits::MAX_CHUNK_SHIFT;
-use dally_format::memory::Scratch;
+use dally_format::error::{Error, Result};
+use dally_format::extents::Extents;
 use dally_format::pick::Pick;
-use dally_format::stream::{Stream, StreamReader};
+use dally_format::stream::{Coverage, LoadedStream, StreamIndex};
+use dally_memory::{Buf, Scratch};
 
-use super::request::in_column;
-use super::{ColumnReader, Part, sweep};
-use crate::io::BufferedInput;
+use super::sweep::Sweep;
+use super::{LoadedColumn, ResolvedColumn, in_column};
+use crate::cost::{LoadEstimator, Method, Reuse};
+use crate::file::BufferedInput;
+use crate::io::{Answer, Machine, Span};
+use crate::selection::Selection;
 
-/// A row index is read for at most one row in this many.
-const INDEXED_SHARE: usize = 32;
-
-/// Planning chunks takes time too, so they must cost less than this share of whole streams.
-const CHUNKED_SHARE: f64 = 0.6;
-
-/// Estimates what it would cost to read only the chunks that hold some rows.
-struct Estimator<'a> {
-    rows: Pick<'a>,
-    /// The bytes that a request is worth.
-    gap: f64,
-    /// For each size of chunk: how many hold some of the rows, and in how many runs they lie.
-    touched: [Option<(usize, usize)>; MAX_CHUNK_SHIFT as usize + 1],
+/// Loads columns for the same rows, together.
+pub(crate) struct Loader {
+    rows: Selection,
+    state: State,
 }
 
-impl<'a> Estimator<'a> {
-    fn new(input: &BufferedInput, rows: Pick<'a>) -> Self {
-        Self { rows, gap: input.profile().max_gap as f64, touched: Default::default() }
-    }
-
-    fn uses_index(&self, stream: &Stream) -> bool {
-        INDEXED_SHARE * self.rows.len() <= stream.rows as usize
-    }
-
-    fn stream_cost(&mut self, stream: &Stream, is_indexed: bool) -> f64 {
-        let (chunks, runs) =
-            *self.touched[usize::from(stream.chunk_shift)].get_or_insert_with(|| {
-                let mut next = usize::MAX;
-                self.rows.blocks(stream.chunk_shift).fold((0, 0), |(chunks, runs), (number, _)| {
-                    (
-                        chunks + 1,
-                        runs + usize::from(std::mem::replace(&mut next, number + 1) != number),
-                    )
-                })
-            });
-        let absent = 1.0 - f64::from(stream.present) / f64::from(stream.rows.max(1));
-        let rows_a_chunk = self.rows.len() as f64 / chunks.max(1) as f64;
-        let needed = if is_indexed { 1.0 - absent.powf(rows_a_chunk) } else { 1.0 };
-        let body = (stream.body.end - stream.body.start) as f64;
-        let share = chunks as f64 / f64::from(stream.rows.div_ceil(1 << stream.chunk_shift).max(1));
-        body.min(needed * (share * body + runs as f64 * self.gap))
-            + (stream.head.end - stream.head.start) as f64
-    }
-
-    /// `None` if the part's streams are better read whole.
-    fn chunk_cost(&mut self, part: &Part) -> Option<f64> {
-        let (needs, whole, mut cost) = (&part.needs, part.stored_bytes() as f64, 0.0);
-        for (place, (stream, _)) in needs.streams.iter().enumerate() {
-            if needs.is_dictionary(place) {
-                cost += stream.stored_bytes() as f64;
-            } else if self.rows.len() == stream.rows as usize {
-                return None;
-            } else {
-                let has_index = needs.indexes.iter().any(|(_, keys)| keys.contains(&place));
-                cost += self.stream_cost(stream, has_index && self.uses_index(stream));
-            }
-        }
-        (cost < CHUNKED_SHARE * whole && whole - cost > 2.0 * self.gap).then_some(cost)
-    }
+/// What has been asked for.
+enum State {
+    Heads(Vec<Planned>),
+    Chunks(Vec<(Planned, Vec<IndexedStream>)>),
+    Pages(Vec<(Planned, Vec<LoadedStream>)>, Sweep),
+    /// With a gap for each column that is being swept.
+    Sweep(Vec<Option<LoadedColumn>>, Sweep),
+    Done,
 }
 
-/// About how many bytes [`load`] would read.
-pub(crate) fn expected_bytes(input: &BufferedInput, parts: &[Arc<Part>], rows: Pick) -> usize {
-    let mut estimator = Estimator::new(input, rows);
-    let cost = |part: &Arc<Part>| estimator.chunk_cost(part).unwrap_or(part.stored_bytes() as f64);
-    parts.iter().map(cost).sum::<f64>() as usize
-}
-
-impl Part {
-    /// Asks for all of its streams.
-    pub fn enqueue_whole(&self, input: &mut BufferedInput) {
-        for (stream, _) in &self.needs.streams {
-            input.enqueue(stream.body.clone(), Some(self.column));
-            input.enqueue(stream.head.start..stream.zones().end, Some(self.column));
-        }
-    }
-
-    fn is_loaded(&self, input: &BufferedInput) -> bool {
-        self.needs.streams.iter().all(|(stream, _)| input.extents().contains(&stream.body))
-    }
-}
-
-/// Whether the bytes of a load may be wanted again, for other rows or another reader.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Reuse {
-    Likely,
-    Never,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Method {
-    Whole,
-    Chunks,
-    Sweep,
-}
-
-/// A part on its way through the rounds.
-pub(super) struct Loading<'a> {
-    pub part: &'a Arc<Part>,
+struct Planned {
+    column: Arc<ResolvedColumn>,
     method: Method,
-    uses_index: bool,
-    pub readers: Vec<StreamReader>,
-    /// For each stream, the places among the rows that it has a value for, if a row index says.
-    pub own_places: Vec<Option<Vec<u32>>>,
+    uses_row_index: bool,
 }
 
-impl Loading<'_> {
-    fn want_heads(&self, input: &mut BufferedInput, rows: Pick) {
-        let (needs, column) = (&self.part.needs, Some(self.part.column));
-        if self.method == Method::Whole {
-            return self.part.enqueue_whole(input);
-        }
-        for (stream, _) in &needs.streams {
-            input.enqueue(stream.head.clone(), column);
-        }
-        for (index, _) in needs.indexes.iter().filter(|_| self.uses_index) {
-            index.pages(rows).for_each(|page| input.enqueue(page, column));
-        }
+/// A stream's index and, if a row index has listed them, the indices of the rows that have its key.
+type IndexedStream = (StreamIndex, Option<Vec<u32>>);
+
+impl Loader {
+    /// Chooses a method for each column, and asks `input` for the first round.
+    pub fn new(
+        input: &mut BufferedInput,
+        columns: impl IntoIterator<Item = Arc<ResolvedColumn>>,
+        rows: Selection,
+        reuse: Reuse,
+    ) -> Self {
+        let mut estimator = LoadEstimator::new(input.profile(), rows.pick());
+        let plan = |column: Arc<ResolvedColumn>| {
+            let method = match column.is_loaded(input) {
+                true => Method::Whole,
+                false => estimator.method(&column.streams, column.row_bytes, reuse),
+            };
+            let uses_row_index =
+                method != Method::Whole && estimator.uses_row_index(&column.streams);
+            Planned { column, method, uses_row_index }
+        };
+        let planned = Vec::from_iter(columns.into_iter().map(plan));
+        planned.iter().for_each(|one| one.enqueue_heads(input, rows.pick()));
+        Self { rows, state: State::Heads(planned) }
     }
 
-    fn want_chunks(
+    /// The columns, in their order. With `None`, it has asked `input` for more.
+    pub fn advance(
         &mut self,
         input: &mut BufferedInput,
-        rows: Pick,
         scratch: &mut Scratch,
-    ) -> Result<()> {
-        let (needs, extents) = (&self.part.needs, input.extents().clone());
-        self.readers.reserve(needs.streams.len());
-        for (stream, shape) in &needs.streams {
-            self.readers.push(StreamReader::open(stream, shape, &extents, scratch)?);
+    ) -> Result<Option<Vec<LoadedColumn>>> {
+        while !input.is_waiting() {
+            self.state = match std::mem::replace(&mut self.state, State::Done) {
+                State::Heads(planned) => self.after_heads(planned, input, scratch)?,
+                State::Chunks(indexed) => self.after_chunks(indexed, input, scratch)?,
+                State::Pages(loaded, sweep) => self.after_pages(loaded, sweep, input, scratch)?,
+                State::Sweep(columns, sweep) => {
+                    let mut swept = sweep.finish(input.extents(), scratch)?.into_iter();
+                    let whole = columns.into_iter().filter_map(|one| one.or_else(|| swept.next()));
+                    return Ok(Some(whole.collect()));
+                }
+                State::Done => unreachable!("a loader is not used after its end"),
+            };
         }
-        self.own_places = vec![None; self.readers.len()];
-        if self.method == Method::Whole {
-            return Ok(());
-        }
-        for (index, keys) in needs.indexes.iter().filter(|_| self.uses_index) {
-            let slots: Vec<u32> =
-                needs.streams[keys.clone()].iter().map(|(key, _)| key.slot).collect();
-            let found = index.look_up(&extents, rows, &slots)?;
-            self.own_places[keys.clone()]
-                .iter_mut()
-                .zip(found)
-                .for_each(|(own, rows)| *own = Some(rows));
-        }
-        if self.method == Method::Sweep {
-            return Ok(());
-        }
-        for (place, _) in &needs.dictionaries {
-            input.enqueue(needs.streams[*place].0.body.clone(), Some(self.part.column));
-        }
-        let spare = input.profile().max_gap;
-        for (place, (reader, own)) in self.readers.iter_mut().zip(&self.own_places).enumerate() {
-            if !needs.is_dictionary(place) {
-                let rows = own.as_ref().map_or(rows, |own| rows.at(own, scratch.split().0));
-                reader.want_chunks(rows, spare, &mut |range| {
-                    input.enqueue(range, Some(self.part.column))
-                });
-            }
-        }
-        Ok(())
+        Ok(None)
     }
 
-    fn want_pages(
-        &self,
+    /// Takes what it has asked `input` for.
+    pub fn receive(
+        &mut self,
         input: &mut BufferedInput,
-        rows: Pick,
+        spans: Vec<Span>,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let extents = input.extents().clone();
-        let streams = self.readers.iter().zip(&self.own_places).zip(&self.part.needs.streams);
-        for ((reader, own), (_, shape)) in streams.filter(|_| self.method == Method::Chunks) {
-            let (listed, scratch) = scratch.split();
-            let rows = own.as_ref().map_or(rows, |own| rows.at(own, listed));
-            let mut want = |range| input.enqueue(range, Some(self.part.column));
-            reader.want_pages(&extents, (rows, shape), scratch, &mut want)?;
+        let State::Sweep(_, sweep) = &mut self.state else {
+            input.receive(spans);
+            return Ok(());
+        };
+        spans.into_iter().try_for_each(|span| sweep.receive(span, scratch))
+    }
+
+    fn after_heads(
+        &self,
+        planned: Vec<Planned>,
+        input: &mut BufferedInput,
+        scratch: &mut Scratch,
+    ) -> Result<State> {
+        let (rows, mut indexed) = (self.rows.pick(), Vec::with_capacity(planned.len()));
+        for one in planned {
+            let streams = one.read_indexes(input.extents(), rows, scratch);
+            let streams = streams.map_err(|error| one.locate(error))?;
+            if one.method == Method::Chunks {
+                one.enqueue_chunks(&streams, input, rows, scratch);
+            }
+            indexed.push((one, streams));
         }
-        Ok(())
+        Ok(State::Chunks(indexed))
+    }
+
+    fn after_chunks(
+        &self,
+        indexed: Vec<(Planned, Vec<IndexedStream>)>,
+        input: &mut BufferedInput,
+        scratch: &mut Scratch,
+    ) -> Result<State> {
+        let (mut loaded, mut sweep) = (Vec::with_capacity(indexed.len()), Sweep::new(&self.rows));
+        for (one, mut streams) in indexed {
+            if one.method == Method::Sweep {
+                sweep.add(one.column.clone(), std::mem::take(&mut streams));
+            }
+            let streams = one.attach(streams, input, self.rows.pick(), scratch);
+            let streams = streams.map_err(|error| one.locate(error))?;
+            loaded.push((one, streams));
+        }
+        Ok(State::Pages(loaded, sweep))
+    }
+
+    fn after_pages(
+        &self,
+        loaded: Vec<(Planned, Vec<LoadedStream>)>,
+        mut sweep: Sweep,
+        input: &mut BufferedInput,
+        scratch: &mut Scratch,
+    ) -> Result<State> {
+        let finish = |(one, streams): (Planned, _)| {
+            let rows = (one.method == Method::Chunks).then(|| self.rows.clone());
+            let column =
+                || LoadedColumn::of_bytes(one.column, streams, rows, input.extents(), scratch);
+            (one.method != Method::Sweep).then(column).transpose()
+        };
+        let columns = loaded.into_iter().map(finish).collect::<Result<_>>()?;
+        sweep.start(input, scratch)?;
+        Ok(State::Sweep(columns, sweep))
     }
 }
 
-/// Readers for `rows` of each part. Whole streams take one batched read. Chosen chunks take one
-/// for the heads, one for the chunks, and one for any pages of dictionaries. A [`sweep`] takes two.
-pub(crate) fn load(
-    input: &mut BufferedInput,
-    parts: &[Arc<Part>],
-    rows: Pick,
-    reuse: Reuse,
-) -> Result<Vec<ColumnReader>> {
-    let (mut estimator, mut scratch) = (Estimator::new(input, rows), Scratch::default());
-    let mut all = Vec::with_capacity(parts.len());
-    for part in parts {
-        let method = if part.is_loaded(input) {
-            Method::Whole
-        } else if estimator.chunk_cost(part).is_some() {
-            Method::Chunks
-        } else if reuse == Reuse::Never && sweep::suits(input, part, rows) {
-            Method::Sweep
-        } else {
-            Method::Whole
-        };
-        let key = part.needs.indexes.first().map(|(_, keys)| &part.needs.streams[keys.start].0);
-        let uses_index = key.is_some_and(|key| estimator.uses_index(key));
-        all.push(Loading { part, method, uses_index, readers: Vec::new(), own_places: Vec::new() });
+/// Those of `rows` that may have a value in a stream.
+fn rows_of<'a>(rows: Pick<'a>, listed: &Option<Vec<u32>>, buffer: &'a mut Buf) -> Pick<'a> {
+    listed.as_ref().map_or(rows, |listed| rows.at(listed, buffer))
+}
+
+impl Planned {
+    fn locate(&self, error: Error) -> Error {
+        in_column(&self.column.field, error)
     }
-    all.iter().for_each(|one| one.want_heads(input, rows));
-    input.load()?;
-    for one in &mut all {
-        one.want_chunks(input, rows, &mut scratch)
-            .map_err(|error| in_column(&one.part.field, error))?;
+
+    fn enqueue_heads(&self, input: &mut BufferedInput, rows: Pick) {
+        let (streams, purpose) = (&self.column.streams, self.column.purpose());
+        if self.method == Method::Whole {
+            return self.column.enqueue_whole(input);
+        }
+        streams.all.iter().for_each(|(stream, _)| input.enqueue(stream.head.clone(), purpose));
+        for (row_index, _) in streams.row_indexes.iter().filter(|_| self.uses_row_index) {
+            row_index.pages(rows).for_each(|page| input.enqueue(page, purpose));
+        }
     }
-    input.load()?;
-    for one in &all {
-        one.want_pages(input, rows, &mut scratch)
-            .map_err(|error| in_column(&one.part.field, error))?;
+
+    fn read_indexes(
+        &self,
+        extents: &Extents,
+        rows: Pick,
+        scratch: &mut Scratch,
+    ) -> Result<Vec<IndexedStream>> {
+        let streams = &self.column.streams;
+        let mut indexed = Vec::with_capacity(streams.all.len());
+        for (stream, shape) in &streams.all {
+            indexed.push((StreamIndex::read(stream, shape, extents, scratch)?, None));
+        }
+        for (row_index, keys) in streams.row_indexes.iter().filter(|_| self.uses_row_index) {
+            let slots = Vec::from_iter(keys.clone().map(|key| streams.entry(key).slot));
+            for (key, listed) in keys.clone().zip(row_index.look_up(extents, rows, &slots)?) {
+                indexed[key].1 = Some(listed);
+            }
+        }
+        Ok(indexed)
     }
-    input.load()?;
-    let swept = all.iter_mut().filter(|one| one.method == Method::Sweep);
-    sweep::sweep(input, swept, rows, &mut scratch)?;
-    let finish = |Loading { part, method, readers, .. }| {
-        let is_whole = method == Method::Whole;
-        ColumnReader::new(part, readers, input.extents(), (rows.len(), is_whole), &mut scratch)
-            .map_err(|error| in_column(&part.field, error))
-    };
-    all.into_iter().map(finish).collect()
+
+    fn enqueue_chunks(
+        &self,
+        indexed: &[IndexedStream],
+        input: &mut BufferedInput,
+        rows: Pick,
+        scratch: &mut Scratch,
+    ) {
+        let (streams, purpose) = (&self.column.streams, self.column.purpose());
+        for (stream, (index, listed)) in indexed.iter().enumerate() {
+            if streams.is_dictionary(stream) {
+                input.enqueue(streams.entry(stream).body.clone(), purpose);
+                continue;
+            }
+            let rows = rows_of(rows, listed, scratch.split().0);
+            index.chunks(rows).for_each(|chunk| input.enqueue(chunk, purpose));
+            for pages in index.dictionaries().filter(|_| !rows.is_empty()) {
+                if input.costs().reads_whole_dictionary(&pages, index.codes_in(rows.len())) {
+                    input.enqueue(pages.range, purpose);
+                }
+            }
+        }
+    }
+
+    /// Joins each index to its chunks, and asks for the dictionary pages that those use.
+    fn attach(
+        &self,
+        indexed: Vec<IndexedStream>,
+        input: &mut BufferedInput,
+        rows: Pick,
+        scratch: &mut Scratch,
+    ) -> Result<Vec<LoadedStream>> {
+        let (streams, mut loaded) = (&self.column.streams, Vec::with_capacity(indexed.len()));
+        for (stream, (index, listed)) in indexed.into_iter().enumerate() {
+            let is_dictionary = streams.is_dictionary(stream);
+            if is_dictionary || self.method == Method::Whole {
+                let count =
+                    if is_dictionary { streams.entry(stream).rows as usize } else { rows.len() };
+                loaded.push(LoadedStream::new(index, Coverage::Whole, count, input.extents()));
+                continue;
+            }
+            let (buffer, scratch) = scratch.split();
+            let own = rows_of(rows, &listed, buffer);
+            let coverage =
+                if listed.is_some() { Coverage::Listed(own) } else { Coverage::Rows(own) };
+            let chunks = LoadedStream::new(index, coverage, rows.len(), input.extents());
+            for page in chunks.pages(input.extents(), (own, streams.shape(stream)), scratch)? {
+                input.enqueue(page, self.column.purpose());
+            }
+            loaded.push(chunks);
+        }
+        Ok(loaded)
+    }
+}
+
+/// A [`Loader`] with an input of its own, for a driver.
+pub(crate) struct Loading {
+    loader: Loader,
+    pub input: BufferedInput,
+}
+
+impl Loading {
+    pub fn new(
+        mut input: BufferedInput,
+        columns: impl IntoIterator<Item = Arc<ResolvedColumn>>,
+        rows: Selection,
+        reuse: Reuse,
+    ) -> Self {
+        Self { loader: Loader::new(&mut input, columns, rows, reuse), input }
+    }
+}
+
+impl Machine for Loading {
+    type Output = Vec<LoadedColumn>;
+
+    fn advance(&mut self, scratch: &mut Scratch) -> Result<Answer<Self::Output>> {
+        let loaded = self.loader.advance(&mut self.input, scratch)?;
+        Ok(self.input.answer(loaded))
+    }
+
+    fn receive(&mut self, spans: Vec<Span>, scratch: &mut Scratch) -> Result<()> {
+        self.loader.receive(&mut self.input, spans, scratch)
+    }
 }

@@ -1,21 +1,25 @@
 //! Reading one column, or a part of one, in one stripe.
 //!
-//! A [`Request`] says what is wanted. The [`StripeDirectory`] resolves it to a [`Part`], which
-//! lists streams. [`load`] fetches what some rows need of those, and gives a [`ColumnReader`].
+//! For `features[3,17]`, the [`BoundColumn`] says "the keys 3 and 17 of column 2", whatever the
+//! stripe. A [`StripeDirectory`] turns that into a [`ResolvedColumn`]: "the stream of key 3, the bucket
+//! that holds key 17, and how they make a map". A [`Loader`] asks for what some rows need of those
+//! streams, and gives a [`LoadedColumn`], which decodes them to Arrow.
 
+mod assembly;
+mod bound;
 mod conform;
-mod decode;
 mod directory;
 mod flat;
 mod load;
-mod part;
-mod request;
+mod loaded;
+mod pages;
 mod resolve;
+mod resolved;
 mod sweep;
 
+pub(crate) use bound::{BoundColumn, Goal, in_column};
 pub(crate) use conform::conform;
-pub(crate) use decode::ColumnReader;
-pub(crate) use directory::StripeDirectory;
-pub(crate) use load::{Reuse, expected_bytes, load};
-pub(crate) use part::Part;
-pub(crate) use request::{Request, in_column};
+pub(crate) use directory::{Resolving, StripeDirectory};
+pub(crate) use load::{Loader, Loading};
+pub(crate) use loaded::{LoadedColumn, repeat};
+pub(crate) use resolved::ResolvedColumn;

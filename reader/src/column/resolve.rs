@@ -1,9 +1,9 @@
-//! From a request to the streams that answer it.
+//! From a bound column to the streams that answer it.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::new_null_array;
+use arrow_array::{ArrayRef, StringArray, new_null_array};
 use arrow_schema::{DataType, Field, FieldRef};
 use dally_format::error::{Result, corrupt};
 use dally_format::layout::{Node, presence_shape};
@@ -11,19 +11,21 @@ use dally_format::metadata::FlatMap;
 use dally_format::stream::Stream;
 use dally_format::values::{Shape, null_array, slot_bits, weigh, with_nulls};
 
+use super::assembly::{Assembly, Leaf};
+use super::bound::{narrow_along, nullable};
 use super::conform::{namesake, restyled};
-use super::directory::Pages;
-use super::part::{Leaf, Needs, Part, Tree};
-use super::request::{Goal, Request, narrow_along, nullable};
-use crate::catalog::{FileView, Origin};
+use super::pages::Pages;
+use super::{BoundColumn, Goal, ResolvedColumn};
+use crate::file::{FileMetadata, FileView, Origin};
 use crate::filter::{Step, follow};
 use crate::projection::{Narrow, apply, narrowed_field};
+use crate::stream_set::StreamSet;
 
-/// Resolves one request. Where a page is not loaded it leaves a placeholder, as the pass will be
+/// Resolves one column. Where a page is not loaded it leaves a placeholder, as the pass will be
 /// made again.
 pub(super) struct Resolver<'a, 'b> {
     pub pages: &'b mut Pages<'a>,
-    pub needs: Needs,
+    pub streams: StreamSet,
     pub rows: usize,
     /// About how many bytes the stripe's rows take in Arrow.
     pub bytes: f64,
@@ -36,8 +38,32 @@ enum Stored {
     Flat(Stream, Box<FlatMap>),
 }
 
-pub(super) fn nulls(field: &Field) -> Result<Tree> {
-    null_array(with_nulls(field).data_type(), 1).map(Tree::Constant)
+pub(super) fn nulls(field: &Field) -> Result<Assembly> {
+    null_array(with_nulls(field).data_type(), 1).map(Assembly::Constant)
+}
+
+/// A column that the file does not store, in a stripe that starts at `first_row`.
+pub(super) fn synthetic(
+    view: &FileView,
+    first_row: u64,
+    column: &BoundColumn,
+) -> Result<ResolvedColumn> {
+    let constant = || match view.origin(column.index) {
+        Origin::Constant(value) => value,
+        Origin::Stored(_) => unreachable!("the file does not store it"),
+    };
+    let name = || -> ArrayRef { Arc::new(StringArray::from(vec![&*view.label])) };
+    let assembly = match &column.goal {
+        Goal::Narrowed(narrow) => Assembly::Constant(apply(&constant(), narrow)?),
+        Goal::Along(steps) => Assembly::Constant(follow(&constant(), steps)?),
+        Goal::RowNumbers => Assembly::RowNumbers(first_row),
+        Goal::FileNames => Assembly::Constant(name()),
+    };
+    let value_bytes =
+        if let Assembly::Constant(value) = &assembly { weigh(value, 0..1) } else { 0 };
+    let row_bytes = column.slot_bytes.max(value_bytes as f64);
+    let (index, field, (steps, streams)) = (column.index, column.field.clone(), Default::default());
+    Ok(ResolvedColumn { index, field, steps, row_bytes, streams, assembly })
 }
 
 /// About how many bytes a stream's values take in an array that has a slot for each of its rows.
@@ -56,30 +82,25 @@ pub(super) fn array_bytes(stream: &Stream, data_type: &DataType) -> f64 {
 
 impl<'a, 'b> Resolver<'a, 'b> {
     pub fn new(pages: &'b mut Pages<'a>, rows: usize) -> Self {
-        Self { pages, needs: Needs::default(), rows, bytes: 0.0 }
+        Self { pages, streams: StreamSet::default(), rows, bytes: 0.0 }
     }
 
-    pub fn part(mut self, view: &FileView, request: &Request) -> Result<Part> {
-        let (file, field) = (&view.file, &request.field);
-        let (tree, steps) = match (view.origin(request.column), &request.goal) {
-            (Origin::Constant(value), Goal::Narrowed(narrow)) => {
-                self.bytes = (self.rows * weigh(&value, 0..1)) as f64;
-                (Tree::Constant(apply(&value, narrow)?), Vec::new())
-            }
-            (Origin::Constant(value), Goal::Along(steps)) => {
-                (Tree::Constant(follow(&value, steps)?), Vec::new())
-            }
-            (Origin::Stored(column), goal) => {
-                let node = file.layout.column(&file.footer.schema, column);
-                match goal {
-                    Goal::Narrowed(narrow) => (self.narrowed(&node, field, narrow)?, Vec::new()),
-                    Goal::Along(steps) => self.along(&node, field, steps)?,
-                }
-            }
+    /// `column`, whose values are in the file's column with the index `stored`.
+    pub fn column(
+        mut self,
+        file: &FileMetadata,
+        stored: usize,
+        column: &BoundColumn,
+    ) -> Result<ResolvedColumn> {
+        let (node, field) = (file.layout.column(&file.footer.schema, stored), &column.field);
+        let (assembly, steps) = match &column.goal {
+            Goal::Narrowed(narrow) => (self.narrowed(&node, field, narrow)?, Vec::new()),
+            Goal::Along(steps) => self.along(&node, field, steps)?,
+            Goal::RowNumbers | Goal::FileNames => unreachable!("no file stores these"),
         };
-        let (column, row_bytes) =
-            (request.column, (self.bytes / self.rows as f64).max(request.slot_bytes));
-        Ok(Part { column, field: field.clone(), steps, row_bytes, tree, needs: self.needs })
+        let row_bytes = (self.bytes / self.rows as f64).max(column.slot_bytes);
+        let (index, field, streams) = (column.index, field.clone(), self.streams);
+        Ok(ResolvedColumn { index, field, steps, row_bytes, streams, assembly })
     }
 
     fn stored(&mut self, node: &Node) -> Result<Stored> {
@@ -97,32 +118,32 @@ impl<'a, 'b> Resolver<'a, 'b> {
         if stream.exists() && !node.has_gaps {
             return Err(corrupt("a field that is not nullable has nulls"));
         }
-        Ok(stream.exists().then(|| self.needs.add(stream, &Arc::new(presence_shape()))))
+        Ok(stream.exists().then(|| self.streams.add(stream, &Arc::new(presence_shape()))))
     }
 
     /// The values of the dictionary types within `node`.
     pub fn dictionaries(&mut self, node: &Node) -> Result<Range<usize>> {
-        let first = self.needs.dictionaries.len();
+        let first = self.streams.dictionaries.len();
         for (number, field) in node.dictionaries() {
             let Some(page) = self.pages.node(number)? else { continue };
-            let place = self.needs.add(page.dictionary(number)?, &Arc::new(Shape::of(&field)));
-            self.needs.dictionaries.push((place, field));
+            let index = self.streams.add(page.dictionary(number)?, &Arc::new(Shape::of(&field)));
+            self.streams.dictionaries.push((index, field));
         }
-        Ok(first..self.needs.dictionaries.len())
+        Ok(first..self.streams.dictionaries.len())
     }
 
-    fn leaf(&mut self, node: &Node, field: FieldRef, stream: Stream) -> Result<Tree> {
+    fn leaf(&mut self, node: &Node, field: FieldRef, stream: Stream) -> Result<Assembly> {
         if !stream.exists() {
             return Err(corrupt("a column has no stream"));
         }
         self.bytes += array_bytes(&stream, field.data_type());
         let dictionaries = self.dictionaries(node)?;
-        let stream = self.needs.add(stream, &Arc::new(node.shape()));
-        Ok(Tree::Leaf(Leaf { field, stream, dictionaries }))
+        let stream = self.streams.add(stream, &Arc::new(node.shape()));
+        Ok(Assembly::Leaf(Leaf { field, stream, dictionaries }))
     }
 
     /// What `narrow` keeps of `node`, which the scan knows as `field`.
-    fn narrowed(&mut self, node: &Node, field: &FieldRef, narrow: &Narrow) -> Result<Tree> {
+    fn narrowed(&mut self, node: &Node, field: &FieldRef, narrow: &Narrow) -> Result<Assembly> {
         let node = &restyled(node, field);
         let stored = self.stored(node)?;
         if let (Some(children), DataType::Struct(fields)) = (node.children(), field.data_type()) {
@@ -130,19 +151,23 @@ impl<'a, 'b> Resolver<'a, 'b> {
                 Stored::Plain(stream) => self.presence(node, stream)?,
                 _ => None,
             };
-            let all = || (0..fields.len()).map(|place| (place, Narrow::Whole)).collect();
+            let all = || (0..fields.len()).map(|index| (index, Narrow::Whole)).collect();
             let kept = if let Narrow::Fields(kept) = narrow { kept.clone() } else { all() };
             let child =
-                |(place, narrow): &(usize, Narrow)| match namesake(&children, fields, *place) {
-                    Some(child) => self.narrowed(child, &fields[*place], narrow),
-                    None => nulls(&narrowed_field(&fields[*place], narrow)),
+                |(index, narrow): &(usize, Narrow)| match namesake(&children, fields, *index) {
+                    Some(child) => self.narrowed(child, &fields[*index], narrow),
+                    None => nulls(&narrowed_field(&fields[*index], narrow)),
                 };
             let children = kept.iter().map(child).collect::<Result<_>>()?;
-            return Ok(Tree::Struct { field: narrowed_field(field, narrow), presence, children });
+            return Ok(Assembly::Struct {
+                field: narrowed_field(field, narrow),
+                presence,
+                children,
+            });
         }
         let is_same = node.field.data_type() == field.data_type();
         let (inner, is_done) = match (stored, narrow) {
-            (Stored::Unknown, _) => (Tree::Constant(new_null_array(&DataType::Null, 1)), true),
+            (Stored::Unknown, _) => (Assembly::Constant(new_null_array(&DataType::Null, 1)), true),
             (Stored::Plain(stream), _) => {
                 (self.leaf(node, node.field.clone(), stream)?, is_same && *narrow == Narrow::Whole)
             }
@@ -157,7 +182,7 @@ impl<'a, 'b> Resolver<'a, 'b> {
             }
         };
         let (to, narrow) = (field.data_type().clone(), narrow.clone());
-        Ok(if is_done { inner } else { Tree::Converted { inner: Box::new(inner), to, narrow } })
+        Ok(if is_done { inner } else { Assembly::Converted { inner: Box::new(inner), to, narrow } })
     }
 
     /// The nearest stored value to the end of `steps`, and the steps from there.
@@ -166,18 +191,18 @@ impl<'a, 'b> Resolver<'a, 'b> {
         node: &Node,
         field: &FieldRef,
         steps: &[Step],
-    ) -> Result<(Tree, Vec<Step>)> {
+    ) -> Result<(Assembly, Vec<Step>)> {
         let node = &restyled(node, field);
-        if let (Some(children), DataType::Struct(fields), [Step::Field(place), rest @ ..]) =
+        if let (Some(children), DataType::Struct(fields), [Step::Field(index), rest @ ..]) =
             (node.children(), field.data_type(), steps)
         {
             // A field's stream has gaps for the structs around it too.
-            return match namesake(&children, fields, *place) {
+            return match namesake(&children, fields, *index) {
                 Some(child) => {
                     let child = Node { field: nullable(&child.field), ..child.clone() };
-                    self.along(&child, &nullable(&fields[*place]), rest)
+                    self.along(&child, &nullable(&fields[*index]), rest)
                 }
-                None => Ok((nulls(&fields[*place])?, rest.to_vec())),
+                None => Ok((nulls(&fields[*index])?, rest.to_vec())),
             };
         }
         let is_same = node.field.data_type() == field.data_type();
@@ -188,12 +213,12 @@ impl<'a, 'b> Resolver<'a, 'b> {
                 }
             }
             Stored::Plain(stream) if node.children().is_none() => {
-                let tree = if is_same {
+                let assembly = if is_same {
                     self.leaf(node, with_nulls(&node.field).into(), stream)?
                 } else {
                     self.narrowed(node, field, &Narrow::Whole)?
                 };
-                return Ok((tree, steps.to_vec()));
+                return Ok((assembly, steps.to_vec()));
             }
             _ => {}
         }

@@ -5,48 +5,102 @@
 use std::sync::Arc;
 
 use dally_format::error::Result;
-use dally_format::memory::Scratch;
-use dally_format::pick::Pick;
+use dally_format::extents::Extents;
+use dally_format::stream::{DecodedRows, StreamIndex};
+use dally_memory::Scratch;
 
-use super::Part;
-use super::load::Loading;
-use super::request::in_column;
-use crate::io::BufferedInput;
+use super::{LoadedColumn, ResolvedColumn, in_column};
+use crate::file::BufferedInput;
+use crate::io::Span;
+use crate::selection::Selection;
 
-/// A part must be worth this many requests. From a disk that is 1 MiB, which stays in cache anyway.
-const LEAST_REQUESTS: u64 = 512;
-/// The rows must decode to at most this share of the bytes that they replace.
-const DECODED_SHARE: f64 = 0.25;
-
-/// Whether a sweep suits a part that would otherwise be read whole.
-pub(super) fn suits(input: &BufferedInput, part: &Part, rows: Pick) -> bool {
-    let stored = part.stored_bytes();
-    !input.profile().is_remote
-        && part.needs.dictionaries.is_empty()
-        && stored / LEAST_REQUESTS >= input.profile().max_gap
-        && part.row_bytes * rows.len() as f64 <= DECODED_SHARE * stored as f64
+/// Decodes some rows of some columns from one batched read.
+pub(super) struct Sweep {
+    selection: Selection,
+    /// The same rows, listed once there is a column.
+    rows: Arc<[u32]>,
+    /// Each with those of its streams that have been decoded.
+    columns: Vec<(Arc<ResolvedColumn>, Vec<Option<DecodedRows>>)>,
+    /// The last is the next to arrive.
+    awaited: Vec<Awaited>,
 }
 
-/// Decodes `rows` of each part, whose heads have been read, from one batched read.
-pub(super) fn sweep<'a, 'b: 'a>(
-    input: &BufferedInput,
-    parts: impl Iterator<Item = &'a mut Loading<'b>>,
-    rows: Pick,
-    scratch: &mut Scratch,
-) -> Result<()> {
-    let mut streams = Vec::new();
-    for Loading { part, readers, own_places, .. } in parts {
-        let each = part.needs.streams.iter().zip(readers).zip(&*own_places);
-        streams.extend(each.map(|((stream, reader), own)| (&**part, stream, reader, own)));
+struct Awaited {
+    column: usize,
+    stream: usize,
+    index: StreamIndex,
+    listed: Option<Vec<u32>>,
+}
+
+impl Sweep {
+    pub fn new(selection: &Selection) -> Self {
+        let (rows, columns, awaited) = Default::default();
+        Self { selection: selection.clone(), rows, columns, awaited }
     }
-    if streams.is_empty() {
-        return Ok(());
+
+    /// Adds a column, with each stream's index and the rows that a row index lists for it.
+    pub fn add(
+        &mut self,
+        resolved: Arc<ResolvedColumn>,
+        streams: Vec<(StreamIndex, Option<Vec<u32>>)>,
+    ) {
+        let column = self.columns.len();
+        if column == 0 {
+            self.rows = self.selection.pick().iter().map(|row| row as u32).collect();
+        }
+        self.columns.push((resolved, streams.iter().map(|_| None).collect()));
+        let awaited = |(stream, (index, listed))| Awaited { column, stream, index, listed };
+        self.awaited.extend(streams.into_iter().enumerate().map(awaited));
     }
-    let rows: Arc<[u32]> = rows.iter().map(|row| row as u32).collect();
-    let bodies = streams.iter().map(|(part, (stream, _), ..)| (stream.body.clone(), part.column));
-    input.visit(bodies.collect(), |place, extents| {
-        let (part, (_, shape), reader, own) = &mut streams[place];
-        let settled = reader.settle(extents, (&rows, own.as_deref()), shape, scratch);
-        settled.map_err(|error| in_column(&part.field, error))
-    })
+
+    /// Decodes the streams that `input` holds, and asks it for the others.
+    pub fn start(&mut self, input: &mut BufferedInput, scratch: &mut Scratch) -> Result<()> {
+        for one in std::mem::take(&mut self.awaited) {
+            let resolved = &self.columns[one.column].0;
+            let body = resolved.streams.entry(one.stream).body.clone();
+            if input.extents().contains(&body) {
+                self.decode(one, input.extents(), scratch)?;
+            } else {
+                input.enqueue_passing(body, resolved.purpose());
+                self.awaited.push(one);
+            }
+        }
+        let start = |one: &Awaited| self.columns[one.column].0.streams.entry(one.stream).body.start;
+        self.awaited.sort_by_cached_key(|one| std::cmp::Reverse(start(one)));
+        Ok(())
+    }
+
+    pub fn receive(&mut self, span: Span, scratch: &mut Scratch) -> Result<()> {
+        let mut extents = Extents::default();
+        extents.extend([span]);
+        while let Some(one) = self.awaited.pop_if(|one| {
+            extents.contains(&self.columns[one.column].0.streams.entry(one.stream).body)
+        }) {
+            self.decode(one, &extents, scratch)?;
+        }
+        Ok(())
+    }
+
+    fn decode(&mut self, one: Awaited, extents: &Extents, scratch: &mut Scratch) -> Result<()> {
+        let (resolved, decoded) = &mut self.columns[one.column];
+        let (stream, rows) =
+            ((one.index, resolved.streams.shape(one.stream)), (&self.rows, one.listed.as_deref()));
+        let rows = DecodedRows::new(stream, rows, extents, scratch);
+        decoded[one.stream] = Some(rows.map_err(|error| in_column(&resolved.field, error))?);
+        Ok(())
+    }
+
+    /// The columns, in the order in which they were added, once all spans have been received.
+    pub fn finish(
+        self,
+        extents: &Arc<Extents>,
+        scratch: &mut Scratch,
+    ) -> Result<Vec<LoadedColumn>> {
+        let finish = |(resolved, streams): (_, Vec<Option<_>>)| {
+            let streams = streams.into_iter().collect::<Option<_>>();
+            let streams = streams.expect("each stream lies whole in a span of the read");
+            LoadedColumn::of_values(resolved, streams, self.selection.clone(), extents, scratch)
+        };
+        self.columns.into_iter().map(finish).collect()
+    }
 }

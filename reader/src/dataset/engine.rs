@@ -7,13 +7,16 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 use dally_format::error::Result;
 
+use super::DatasetOptions;
 use super::fit::Rule;
 use super::hive::Folders;
 use super::listing::list_each;
 use super::origins;
 use super::place::Place;
-use crate::catalog::{FileView, OneFile, Origin};
-use crate::{DatasetOptions, Scan, Table};
+use crate::catalog::OneFile;
+use crate::file::Origin;
+use crate::scan::Scan;
+use crate::table::Table;
 
 /// For each of `paths`, the path or whole URL of each of its files, with any secret that it holds.
 pub fn locate_files(paths: &[PathBuf]) -> Vec<Result<Vec<PathBuf>>> {
@@ -30,15 +33,16 @@ pub fn locate_files(paths: &[PathBuf]) -> Vec<Result<Vec<PathBuf>>> {
 pub fn scan_as(table: &Table, schema: SchemaRef) -> Result<Scan> {
     let (file, wanted) = (&table.view.file, schema.fields());
     let stored = file.footer.schema.fields();
-    Rule::ByName.check(stored, wanted).map_err(|error| error.context(file.source.name()))?;
+    Rule::ByName.check(stored, wanted).map_err(|error| error.context(&file.name))?;
     let origins = origins::by_name(stored, wanted, &Folders::default())?;
     Ok(scan_through(table, schema, origins))
 }
 
 pub(super) fn scan_through(table: &Table, schema: SchemaRef, origins: Arc<[Origin]>) -> Scan {
-    let view = FileView { origins: Some(origins), ..table.view.clone() };
+    let mut file = table.open_file();
+    file.view.origins = Some(origins);
     // The table's own counters number its columns otherwise.
-    Scan::new(Arc::new(OneFile { view, schema, counters: Arc::default() }))
+    Scan::new(Arc::new(OneFile { file, schema, counters: Arc::default() }))
 }
 
 /// Where in its file each of a table's stripes lies, for engines that divide files by bytes.

@@ -2,7 +2,6 @@
 
 use arrow_schema::DataType;
 
-use crate::filter::domain::{Domain, Kind};
 use crate::types::list_item;
 
 /// Types that hold the same kind of value, at different widths.
@@ -39,15 +38,6 @@ impl<'a> Family<'a> {
             other if list_item(other).is_some() => Self::List,
             other => Self::Only(other),
         }
-    }
-}
-
-/// The nanoseconds in one unit of a date, a time or a duration.
-pub(crate) fn tick(data_type: &DataType) -> Option<i128> {
-    match (Domain::of(data_type)?.kind, data_type) {
-        (_, DataType::Interval(_)) => None,
-        (Kind::Instant { tick } | Kind::Time { tick } | Kind::Span { tick }, _) => Some(tick),
-        _ => None,
     }
 }
 

@@ -11,21 +11,21 @@ use dally_format::values::child_fields;
 
 use super::fit::{ASK_FOR_UNION, Finder, Rule};
 use super::hive::{self, Folders, with_folder_columns};
-use super::member::{Commons, Member};
+use super::member::{Member, Shared};
 use super::origins::{Columns, Origins};
 use super::place::Place;
 use super::{DatasetOptions, listing, unify, unify_schemas};
-use crate::catalog::{Catalog, FileView};
-use crate::file::OpenFile;
+use crate::catalog::{Catalog, OpenFile, metadata_workers};
+use crate::expr::Expr;
+use crate::fetch::Scope;
+use crate::file::{FileMetadata, FileView};
 use crate::io::Counters;
-use crate::{Expr, Table, background};
-
-/// Where all footers are needed, how many remote ones are read at once.
-const FOOTERS_AT_ONCE: usize = 20;
+use crate::source::AnySource;
+use crate::table::Table;
 
 pub(super) struct Files {
-    pub members: Vec<Member>,
-    pub commons: Commons,
+    pub members: Arc<[Member]>,
+    pub shared: Arc<Shared>,
     pub counters: Arc<Counters>,
     pub schema: SchemaRef,
     /// How many columns, from the start, do not come only from folders.
@@ -47,10 +47,10 @@ impl Files {
             let folders = options.reads_folder_names.then(|| place.folders());
             Member::new(place, folders.unwrap_or_else(Folders::default))
         };
-        let members: Vec<_> = listing::list(paths, &options)?.into_iter().map(member).collect();
+        let members: Arc<[_]> = listing::list(paths, &options)?.into_iter().map(member).collect();
         let (unites_by_name, counters) = (options.unites_by_name, Arc::<Counters>::default());
-        let commons = Commons::new(options);
-        let (first, file) = first_sound(&members, &commons, &counters)?;
+        let shared = Arc::new(Shared::new(options));
+        let (first, file) = first_sound(&members, &shared, &Scope::counting_in(&counters))?;
         let mut files = Self {
             is_remote: file.profile.is_remote || members.iter().any(|one| one.place.is_in_store()),
             schema: file.footer.schema.clone(),
@@ -60,7 +60,7 @@ impl Files {
             folder_columns: Vec::new(),
             first,
             members,
-            commons,
+            shared,
             counters,
             unites_by_name,
         };
@@ -73,16 +73,15 @@ impl Files {
     }
 
     /// The name and the schema of each file, except those whose failure `is_left_to_scans`.
-    fn schemas(&self, is_left_to_scans: fn(ErrorKind) -> bool) -> Result<Vec<(&str, SchemaRef)>> {
-        let schemas =
-            background::each(&self.members, self.footers_at_once(), |member| {
-                match member.describe(&self.commons, &self.counters) {
-                    Err(error) if is_left_to_scans(error.kind()) => Ok(None),
-                    file => Ok(Some(file?.footer.schema.clone())),
-                }
-            })?;
-        let named = self.members.iter().zip(schemas);
-        Ok(named.filter_map(|(member, schema)| Some((member.name.as_str(), schema?))).collect())
+    fn schemas<'a>(
+        &'a self,
+        is_left_to_scans: fn(ErrorKind) -> bool,
+    ) -> Result<Vec<(&'a str, SchemaRef)>> {
+        let schema = |(member, file): (&'a Member, Result<Arc<FileMetadata>>)| match file {
+            Err(error) if is_left_to_scans(error.kind()) => None,
+            file => Some(file.map(|file| (member.name.as_str(), file.footer.schema.clone()))),
+        };
+        self.describe_all().filter_map(schema).collect()
     }
 
     fn union(&self) -> Result<SchemaRef> {
@@ -115,24 +114,21 @@ impl Files {
         Ok(Arc::new(Schema::new_with_metadata(fields, self.schema.metadata().clone())))
     }
 
-    /// Something from the footer of each file.
-    pub fn describe<T: Send>(
-        &self,
-        read: impl Fn(&Member, &OpenFile) -> Result<T> + Sync,
-    ) -> Result<Vec<T>> {
-        background::each(&self.members, self.footers_at_once(), |member| {
-            read(member, &*member.describe(&self.commons, &self.counters)?)
-        })
-    }
-
-    pub fn footers_at_once(&self) -> usize {
-        if self.is_remote { FOOTERS_AT_ONCE } else { 1 }
+    /// Each file, with its metadata.
+    pub fn describe_all(&self) -> impl Iterator<Item = (&Member, Result<Arc<FileMetadata>>)> {
+        let (members, shared, scope) =
+            (self.members.clone(), self.shared.clone(), Scope::counting_in(&self.counters));
+        let (workers, files) = (metadata_workers(&scope, self.is_remote), 0..members.len());
+        self.members
+            .iter()
+            .zip(workers.map(files, move |file| members[file].describe(&shared, &scope)))
     }
 
     /// That of the first file.
     pub fn partitioning(&self) -> Result<Option<Partitioning>> {
         let first = &self.members[self.first];
-        let index = PartitionIndex::read(&first.describe(&self.commons, &self.counters)?.footer);
+        let file = first.describe(&self.shared, &Scope::counting_in(&self.counters))?;
+        let index = PartitionIndex::read(&file.footer);
         Ok(index.map_err(|error| error.context(&first.name))?.map(|index| index.partitioning))
     }
 
@@ -145,7 +141,7 @@ impl Files {
     }
 
     /// Fails unless `file` can be read through the data set's schema.
-    pub fn origins(&self, member: &Member, file: &OpenFile) -> Result<Origins> {
+    pub fn origins(&self, member: &Member, file: &FileMetadata) -> Result<Origins> {
         let (fields, stored) = (self.schema.fields(), self.stored_columns);
         let columns = Columns { fields, stored, keys: &self.keys, rule: self.rule() };
         let origins = columns.origins(file.footer.schema.fields(), &member.folders);
@@ -156,12 +152,12 @@ impl Files {
 /// A damaged footer is left to the scans that reach it, which may skip it, unless all are damaged.
 fn first_sound(
     members: &[Member],
-    commons: &Commons,
-    counters: &Counters,
-) -> Result<(usize, Arc<OpenFile>)> {
+    shared: &Shared,
+    scope: &Scope,
+) -> Result<(usize, Arc<FileMetadata>)> {
     let mut damage = None;
     for (number, member) in members.iter().enumerate() {
-        match member.describe(commons, counters) {
+        match member.describe(shared, scope) {
             Ok(file) => return Ok((number, file)),
             Err(error) if error.kind() == ErrorKind::Corrupt => damage = damage.or(Some(error)),
             Err(error) => return Err(error),
@@ -186,11 +182,11 @@ fn has_narrow_keys(data_type: &DataType) -> bool {
 
 /// Fails unless every row of the file's own `column` has the value of its folder. Statistics
 /// usually settle that without reading the column.
-fn check_against_folder(member: &Member, view: &FileView, column: &FieldRef) -> Result<()> {
+fn check_against_folder(member: &Member, own: &OpenFile, column: &FieldRef) -> Result<()> {
     let (name, file) = (column.name(), &member.name);
     let value = member.folders.value(column).map_err(|error| error.context(file))?;
     let differs = Expr::column(name).is_distinct_from(Expr::scalar(&value)?);
-    let table = Table { view: view.clone(), counters: Arc::default() };
+    let table = Table::of(own.clone());
     // Damage is for the scan that reads it to report.
     let scan = table.scan().select([]).filter(differs).skip_damaged(drop);
     if scan.threads(1).limit(1).count()? == 0 {
@@ -222,6 +218,10 @@ impl Catalog for Files {
         self.is_remote
     }
 
+    fn opens_promptly(&self) -> bool {
+        !self.is_remote && self.shared.options.opener.is_none()
+    }
+
     fn counters(&self) -> &Arc<Counters> {
         &self.counters
     }
@@ -237,22 +237,26 @@ impl Catalog for Files {
         is_known.then(|| folders.value(field).ok())?
     }
 
-    fn open(&self, file: usize, counters: &Counters) -> Result<FileView> {
+    fn open(&self, file: usize, scope: &Scope) -> Result<OpenFile> {
         let member = &self.members[file];
-        let file = member.open(&self.commons, counters)?;
-        let view = FileView { stripes: member.stripes_of(&file).collect(), origins: None, file };
-        if Arc::ptr_eq(&view.file.footer.schema, &self.schema) {
-            return Ok(view);
+        let (file, source) = member.open(&self.shared, scope)?;
+        let (label, stripes) = (member.name.as_str().into(), member.stripes_of(&file).collect());
+        let view = FileView { file, label, stripes, origins: None };
+        let mut file = OpenFile { view, source: AnySource::Blocking(source) };
+        if !Arc::ptr_eq(&file.view.file.footer.schema, &self.schema) {
+            let Origins { all, replaced } = self.origins(member, &file.view.file)?;
+            replaced.iter().try_for_each(|column| check_against_folder(member, &file, column))?;
+            file.view.origins = Some(all);
         }
-        let Origins { all, replaced } = self.origins(member, &view.file)?;
-        replaced.iter().try_for_each(|column| check_against_folder(member, &view, column))?;
-        Ok(FileView { origins: Some(all), ..view })
+        Ok(file)
     }
 
-    fn rows(&self) -> Result<Vec<u64>> {
-        self.describe(|member, file| {
-            let stripes = &file.footer.stripes[member.stripes_of(file)];
-            Ok(stripes.iter().map(|stripe| u64::from(stripe.rows)).sum())
-        })
+    fn rows(&self, file: usize, scope: &Scope) -> Result<u64> {
+        let member = &self.members[file];
+        let file = member.describe(&self.shared, scope)?;
+        Ok(file.footer.stripes[member.stripes_of(&file)]
+            .iter()
+            .map(|one| u64::from(one.rows))
+            .sum())
     }
 }

@@ -6,9 +6,9 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use dally_format::memory::PerProcess;
 use dally_format::metadata::Footer;
-use dally_threads::lock;
+use dally_memory::PerProcess;
+use dally_runtime::lock;
 
 use crate::file::Identity;
 

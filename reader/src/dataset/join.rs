@@ -5,19 +5,19 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_schema::{Fields, Metadata, Schema, SchemaRef};
 use dally_format::error::{Result, invalid};
-use dally_format::values::null_array;
 
 use super::engine::scan_through;
 use super::fit::{ASK_FOR_UNION, Rule};
 use super::hive::{self, Folders, with_folder_columns};
 use super::origins;
 use super::unify::{common_metadata, dictionary_orders, unify_schemas};
-use crate::catalog::Origin;
-use crate::column::{conform, in_column};
-use crate::{Scan, Table};
+use crate::column::{conform, in_column, repeat};
+use crate::file::Origin;
+use crate::scan::Scan;
+use crate::table::Table;
 
 /// What `key=value` folders mean to a [`Joiner`].
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -163,11 +163,4 @@ impl Joined {
         let origins = origins::by_name(schema.fields(), fields, folders);
         origins.map_err(|error| error.context(name))
     }
-}
-
-fn repeat(value: &ArrayRef, rows: usize) -> Result<ArrayRef> {
-    if value.logical_null_count() > 0 {
-        return null_array(value.data_type(), rows);
-    }
-    Ok(arrow_select::take::take(value, &UInt32Array::from(vec![0; rows]), None)?)
 }

@@ -6,33 +6,33 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow_schema::SchemaRef;
-use bytes::Bytes;
 use dally_format::error::Result;
-use dally_threads::lock;
+use dally_runtime::lock;
 
 use super::hive::Folders;
 use super::place::{Locator, Place, Stamp};
 use super::{DatasetOptions, footers};
-use crate::file::{Allowance, Identity, OpenFile};
-use crate::io::Counters;
+use crate::fetch::{Scope, read_footer};
+use crate::file::{Allowance, FileMetadata, Identity};
+use crate::source::Source;
 
 /// The ends and directories of remote files that one data set keeps, besides all footers.
 const MOST_KEPT_BYTES: usize = 256 << 20;
 
 /// What the files of a data set share.
-pub(super) struct Commons {
-    options: DatasetOptions,
+pub(super) struct Shared {
+    pub options: DatasetOptions,
     allowance: Allowance,
     /// By fingerprint, so that thousands of files need not each hold their own.
     schemas: Mutex<HashMap<u64, SchemaRef>>,
 }
 
-impl Commons {
+impl Shared {
     pub fn new(options: DatasetOptions) -> Self {
         Self { options, allowance: Allowance::new(MOST_KEPT_BYTES), schemas: Mutex::default() }
     }
 
-    fn share_schema(&self, file: &mut OpenFile) {
+    fn share_schema(&self, file: &mut FileMetadata) {
         let own = &file.footer.schema;
         let mut schemas = lock(&self.schemas);
         let known = schemas.entry(file.footer.fingerprint).or_insert_with(|| own.clone()).clone();
@@ -51,8 +51,15 @@ pub(super) struct Member {
     pub stripes: Option<Range<usize>>,
     /// Of the content that was seen first.
     pub identity: OnceLock<Identity>,
+    kept: OnceLock<Kept>,
+}
+
+/// What is left of a file between scans.
+struct Kept {
+    file: Arc<FileMetadata>,
+    stamp: Stamp,
     /// Only an object keeps its source, which holds no descriptor and knows its version.
-    kept: OnceLock<(Arc<OpenFile>, Stamp)>,
+    source: Option<Arc<dyn Source>>,
 }
 
 impl Member {
@@ -69,41 +76,48 @@ impl Member {
         }
     }
 
-    /// The file, for its metadata and not to read from.
-    pub fn describe(&self, commons: &Commons, counters: &Counters) -> Result<Arc<OpenFile>> {
-        self.kept.get().map_or_else(|| self.open(commons, counters), |(file, _)| Ok(file.clone()))
+    /// The file's metadata, which is read only once.
+    pub fn describe(&self, shared: &Shared, scope: &Scope) -> Result<Arc<FileMetadata>> {
+        match self.kept.get() {
+            Some(kept) => Ok(kept.file.clone()),
+            None => self.open(shared, scope).map(|(file, _)| file),
+        }
     }
 
-    pub fn open(&self, commons: &Commons, counters: &Counters) -> Result<Arc<OpenFile>> {
-        if let Some((file, _)) = self.kept.get().filter(|_| self.place.is_in_store()) {
-            return Ok(file.clone());
+    pub fn open(
+        &self,
+        shared: &Shared,
+        scope: &Scope,
+    ) -> Result<(Arc<FileMetadata>, Arc<dyn Source>)> {
+        if let Some(Kept { file, source: Some(source), .. }) = self.kept.get() {
+            return Ok((file.clone(), source.clone()));
         }
-        let (source, stamp) = self.place.connect(&commons.options)?;
-        if let Some((file, _)) = self.kept.get().filter(|(_, old)| *old == stamp) {
-            return Ok(Arc::new(file.with_source(source)));
+        let (source, stamp) = self.place.connect(&shared.options)?;
+        if let Some(kept) = self.kept.get().filter(|kept| kept.stamp == stamp) {
+            return Ok((kept.file.clone(), source));
         }
         // Only a split knows its file's identity before it has read the footer.
         let known =
             self.identity.get().and_then(|&own| Some((own, footers::get(&self.name, own)?)));
-        let mut file = OpenFile::open_within(source, counters, &commons.allowance, known)?;
+        let mut file = read_footer(&source, scope, |reader| reader.knowing(known))?;
         if *self.identity.get_or_init(|| file.identity) != file.identity {
             let cause = "the file was replaced after its data set was opened; open it again";
             return Err(io::Error::other(format!("{}: {cause}", self.name)).into());
         }
-        commons.share_schema(&mut file);
+        file.allowance = shared.allowance.clone();
+        shared.share_schema(&mut file);
         if self.stripes_of(&file).len() < file.footer.stripes.len() {
             footers::keep(&self.name, file.identity, &file.footer);
         }
         self.kept.get_or_init(|| {
-            let is_held = self.place.is_in_store();
-            let source = if is_held { file.source.clone() } else { Arc::new(Bytes::new()) };
-            (Arc::new(file.with_source(source).for_keeping()), stamp)
+            let source = self.place.is_in_store().then(|| source.clone());
+            Kept { file: Arc::new(file.clone().for_keeping()), stamp, source }
         });
-        Ok(Arc::new(file))
+        Ok((Arc::new(file), source))
     }
 
     /// The stripes of `file` that are read.
-    pub fn stripes_of(&self, file: &OpenFile) -> Range<usize> {
+    pub fn stripes_of(&self, file: &FileMetadata) -> Range<usize> {
         let count = file.footer.stripes.len();
         self.stripes.as_ref().map_or(0..count, |own| own.start.min(count)..own.end.min(count))
     }

@@ -6,7 +6,7 @@
 //! `join` applies the same rules to the files of a merge or a conversion.
 
 mod engine;
-pub(crate) mod family;
+mod family;
 mod files;
 mod fit;
 mod footers;
@@ -33,6 +33,7 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 use dally_format::blocks::Partitioning;
 use dally_format::error::Result;
+use dally_runtime::{Runtime, Task};
 
 pub use self::engine::{locate_files, scan_as, stripe_ranges};
 use self::files::Files;
@@ -44,9 +45,11 @@ use self::paths::owned;
 pub use self::pattern::folder_takes;
 pub use self::split::Split;
 pub use self::unify::unify_schemas;
-use crate::background::Task;
-use crate::catalog::Catalog;
-use crate::{IoStats, KeyCoverage, Scan};
+use crate::catalog::{Catalog, rows_of_each};
+use crate::coverage::KeyCoverage;
+use crate::fetch::Scope;
+use crate::io::IoStats;
+use crate::scan::Scan;
 
 /// Dally files that are read as one table.
 ///
@@ -92,7 +95,10 @@ impl Dataset {
         options: DatasetOptions,
     ) -> impl Future<Output = Result<Self>> + Send + use<I> {
         let paths = owned(paths);
-        async move { Task::start(move || Self::open_with(paths, options)).await }
+        async move {
+            Task::start(&*Runtime::default().io_threads, move || Self::open_with(paths, options))
+                .await
+        }
     }
 
     /// The files' columns, followed by those that `key=value` folders make.
@@ -103,6 +109,12 @@ impl Dataset {
     /// The path or URL of each file, in the order in which they are read.
     pub fn files(&self) -> impl ExactSizeIterator<Item = &str> {
         self.0.members.iter().map(|member| member.name.as_str())
+    }
+
+    /// How many rows. This reads all footers, the first time.
+    pub fn num_rows(&self) -> Result<u64> {
+        let files: Arc<dyn Catalog> = self.0.clone();
+        Ok(rows_of_each(&files, &Scope::counting_in(&self.0.counters))?.into_iter().sum())
     }
 
     /// Starts to describe a scan, of all columns and rows unless it is told otherwise. Rows are
@@ -132,7 +144,7 @@ impl Dataset {
         self.scan().columns([map]).schema()?;
         if self.0.is_remote {
             // Together, and not each in its turn.
-            self.0.rows()?;
+            self.num_rows()?;
         }
         crate::coverage::map_keys(&*self.0, map)
     }

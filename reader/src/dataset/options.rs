@@ -7,7 +7,8 @@ use std::{fmt, io};
 use bytes::Bytes;
 use dally_format::error::Result;
 
-use crate::{Source, SourceProfile};
+use crate::profile::SourceProfile;
+use crate::source::Source;
 
 type Opener = dyn Fn(&str) -> Result<Arc<dyn Source>> + Send + Sync;
 
@@ -118,6 +119,10 @@ impl<S: Source> Source for Named<S> {
 
     fn profile(&self) -> SourceProfile {
         self.1.profile()
+    }
+
+    fn is_prompt(&self) -> bool {
+        self.1.is_prompt()
     }
 
     fn name(&self) -> String {

@@ -7,7 +7,7 @@ use dally_format::error::Result;
 
 use super::fit::{Finder, Rule};
 use super::hive::{Folders, without};
-use crate::catalog::Origin;
+use crate::file::Origin;
 
 /// The columns of a table of files.
 #[derive(Clone, Copy)]

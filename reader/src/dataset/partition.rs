@@ -8,9 +8,11 @@ use dally_format::blocks::Partitioning;
 use dally_format::error::{Result, invalid};
 
 use super::files::Files;
-use crate::catalog::{Catalog, FileView};
+use crate::catalog::{Catalog, OpenFile};
+use crate::fetch::Scope;
 use crate::io::Counters;
-use crate::{Scan, Table, background};
+use crate::scan::Scan;
+use crate::table::Table;
 
 pub(super) fn scan(all: Arc<Files>, partition: usize) -> Scan {
     Scan::new(Arc::new(OnePartition { all, partition, rule: OnceLock::new() }))
@@ -48,6 +50,10 @@ impl Catalog for OnePartition {
         self.all.is_remote()
     }
 
+    fn opens_promptly(&self) -> bool {
+        self.all.opens_promptly()
+    }
+
     fn counters(&self) -> &Arc<Counters> {
         self.all.counters()
     }
@@ -56,8 +62,8 @@ impl Catalog for OnePartition {
         self.all.constant(file, column)
     }
 
-    fn open(&self, file: usize, counters: &Counters) -> Result<FileView> {
-        let table = Table { view: self.all.open(file, counters)?, counters: Arc::default() };
+    fn open(&self, file: usize, scope: &Scope) -> Result<OpenFile> {
+        let table = Table::of(self.all.open(file, scope)?);
         let (name, first) = (&self.all.members[file].name, &self.all.members[self.all.first].name);
         // By now the first footer is kept, so a failure here would always come again.
         let rule = self.rule.get_or_init(|| self.all.partitioning());
@@ -74,11 +80,6 @@ impl Catalog for OnePartition {
                 rule.keys()
             )));
         }
-        Ok(partitions.table(self.partition)?.view)
-    }
-
-    fn rows(&self) -> Result<Vec<u64>> {
-        let rows = |file: &usize| Ok(self.open(*file, self.counters())?.stripe_rows().sum());
-        background::each(&Vec::from_iter(0..self.files()), self.all.footers_at_once(), rows)
+        Ok(partitions.table(self.partition)?.open_file())
     }
 }

@@ -21,6 +21,7 @@ pub fn folder_takes(path: &str) -> bool {
     pattern.takes_path(&pattern.start(), path)
 }
 
+#[derive(Clone)]
 enum Segment {
     /// `**`
     Folders,
@@ -28,7 +29,7 @@ enum Segment {
 }
 
 /// A glob, relative to the folder in which it starts. With no segments, it is that folder.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Pattern {
     segments: Vec<Segment>,
     /// The glob ends in a separator, so its last name cannot be a file's.

@@ -14,7 +14,7 @@ use super::DatasetOptions;
 use super::hive::Folders;
 #[cfg(feature = "object-store")]
 use crate::source::ObjectSource;
-use crate::{FileSource, MmapSource, Source};
+use crate::source::{FileSource, MmapSource, Source};
 
 pub(super) enum Place {
     /// As it was given, and in a form that does not depend on the working folder.

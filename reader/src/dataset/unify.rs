@@ -9,7 +9,8 @@ use arrow_schema::{DataType, Field, FieldRef, Fields, Metadata, Schema, SchemaRe
 use dally_format::error::{Error, Result, invalid};
 use dally_format::values::child_fields;
 
-use super::family::{Family, child_path, tick};
+use super::family::{Family, child_path};
+use crate::filter::domain::tick;
 use crate::types::{entry_fields, list_item, unencoded};
 
 /// Something that was found in the file with this name.

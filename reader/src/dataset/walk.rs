@@ -1,10 +1,10 @@
 //! Finding the objects of a store that a folder or a glob takes in, without listing much else.
 
 use dally_format::error::{Error, Result};
+use dally_runtime::Runtime;
 use dally_store::{Address, Object};
 
 use super::pattern::{Pattern, Progress};
-use crate::background;
 
 const LISTINGS_AT_ONCE: usize = 20;
 
@@ -14,12 +14,15 @@ type Folder = (Address, Progress);
 pub(super) fn matching(folder: &Address, pattern: &Pattern) -> Result<Vec<Object>> {
     let (mut level, mut objects) = (vec![(folder.clone(), pattern.start())], Vec::new());
     while !level.is_empty() {
-        let found = background::each(&level, LISTINGS_AT_ONCE, |(folder, progress)| {
+        let pattern = pattern.clone();
+        let list = move |(folder, progress): Folder| {
             let failed = |error: Error| error.context(format!("cannot list {folder}"));
-            visit(folder, pattern, progress).map_err(failed)
-        })?;
-        level.clear();
-        for (files, folders) in found {
+            visit(&folder, &pattern, &progress).map_err(failed)
+        };
+        for found in
+            Runtime::default().io_workers(LISTINGS_AT_ONCE).map(std::mem::take(&mut level), list)
+        {
+            let (files, folders) = found?;
             objects.extend(files);
             level.extend(folders);
         }

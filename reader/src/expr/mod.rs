@@ -12,8 +12,6 @@ pub(crate) mod temporal;
 
 use std::ops::Not;
 
-use arrow_array::Array;
-use dally_format::error::Result;
 use dally_format::key::MapKey;
 
 use self::literal::Literal;
@@ -35,7 +33,9 @@ use self::node::{Comparison, Junction, Node};
 ///
 /// An expression may nest 64 levels deep; a scan refuses a deeper one. A chain of
 /// [`and`](Self::and) or of [`or`](Self::or) is one level, however long.
-#[derive(Clone)]
+///
+/// Two expressions are equal if they are written alike, whatever they mean.
+#[derive(Clone, PartialEq)]
 #[must_use]
 pub struct Expr {
     node: Box<Node>,
@@ -59,18 +59,6 @@ impl Expr {
     /// The null literal.
     pub fn null() -> Self {
         Self::constant(Literal::Null)
-    }
-
-    /// A literal that is exactly the value in a one-element array of any scalar type.
-    ///
-    /// ```
-    /// # use dally::Expr;
-    /// let day = Expr::scalar(&arrow_array::Date32Array::from(vec![19_844]))?;
-    /// assert_eq!(Expr::column("day").lt(day).to_string(), "day < DATE '2024-05-01'");
-    /// # Ok::<(), dally::Error>(())
-    /// ```
-    pub fn scalar(array: &dyn Array) -> Result<Self> {
-        from::array(array).map(Self::constant)
     }
 
     /// The field of this struct with exactly this name; null where the struct is.
@@ -191,7 +179,7 @@ impl Expr {
         self.join(Junction::Or, other)
     }
 
-    fn constant(literal: Literal) -> Self {
+    pub(crate) fn constant(literal: Literal) -> Self {
         Self::new(Node::Literal(literal))
     }
 

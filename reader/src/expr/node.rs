@@ -15,7 +15,7 @@ pub(crate) fn too_deep() -> Error {
     invalid(format_args!("the filter is nested more than {MAX_DEPTH} levels deep"))
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) enum Node {
     Column(Name),
     Field(Expr, Name),

@@ -207,3 +207,12 @@ impl Domain {
         })
     }
 }
+
+/// The nanoseconds in one unit of a date, a time or a duration.
+pub(crate) fn tick(data_type: &DataType) -> Option<i128> {
+    match (Domain::of(data_type)?.kind, data_type) {
+        (_, DataType::Interval(_)) => None,
+        (Kind::Instant { tick } | Kind::Time { tick } | Kind::Span { tick }, _) => Some(tick),
+        _ => None,
+    }
+}

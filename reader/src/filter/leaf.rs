@@ -9,6 +9,7 @@ use dally_format::error::{Result, invalid};
 use super::domain::Domain;
 use super::predicate::{Predicate, Rule};
 use super::{Filter, Operand, kernels};
+use crate::interrupt::Interrupt;
 
 /// A condition on one or two operands that is true or false in every row.
 #[derive(Clone)]
@@ -52,6 +53,13 @@ impl Test {
             Some(valid) if self.on_null => &passes | &!valid.inner(),
             Some(valid) => &passes & valid.inner(),
         })
+    }
+
+    /// Lets a slow test give up once `interrupt` is raised. Its answers then mean nothing.
+    pub(crate) fn heed(&self, interrupt: &Interrupt) {
+        if let Predicate::Like(pattern) = &self.rule.predicate {
+            pattern.interrupt.get_or_init(|| interrupt.clone());
+        }
     }
 
     pub(super) fn complement(self) -> Self {

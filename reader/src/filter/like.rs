@@ -1,6 +1,6 @@
 //! `LIKE` patterns, matched without backtracking over `%`.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use dally_format::error::{Result, invalid};
 use memchr::memmem::Finder;
@@ -8,6 +8,7 @@ use memchr::memmem::Finder;
 use super::domain::{Domain, Point};
 use super::predicate::{Predicate, Rule};
 use crate::expr::literal::Literal;
+use crate::interrupt::Interrupt;
 
 /// The segments between a pattern's `%` signs.
 #[derive(Debug)]
@@ -18,6 +19,8 @@ pub(super) struct Pattern {
     /// `None` if there is no `%`.
     last: Option<Segment>,
     fold_case: bool,
+    /// Once it is raised, nothing matches. One long value can take seconds.
+    pub(super) interrupt: OnceLock<Interrupt>,
 }
 
 /// Pieces of text, with a `_` between each and the next.
@@ -59,7 +62,7 @@ impl Pattern {
             .filter(|segment| !segment.is_empty())
             .map(|segment| (Finder::new(&segment.head).into_owned(), segment))
             .collect();
-        Ok(Self { first, middle, last, fold_case })
+        Ok(Self { first, middle, last, fold_case, interrupt: OnceLock::new() })
     }
 
     pub(super) fn into_rule(self, domain: &Domain) -> Rule {
@@ -108,6 +111,9 @@ impl Pattern {
         let mut rest = last.strip_end(rest)?;
         for (finder, segment) in &self.middle {
             rest = loop {
+                if self.interrupt.get().is_some_and(Interrupt::is_raised) {
+                    return None;
+                }
                 let found = &rest[finder.find(rest)?..];
                 match segment.strip_tail(&found[segment.head.len()..]) {
                     Some(after) => break after,

@@ -18,6 +18,7 @@ mod operand;
 mod outcome;
 mod predicate;
 pub(crate) mod rows;
+mod scalar;
 #[cfg(test)]
 mod tests;
 mod views;

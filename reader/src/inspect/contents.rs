@@ -7,13 +7,15 @@ use dally_format::blocks::Partitioning;
 use dally_format::error::Result;
 use dally_format::key::MapKey;
 use dally_format::layout::Node;
-use dally_format::memory::Scratch;
 use dally_format::metadata::StripeEntry;
-use dally_format::stream::StreamReader;
+use dally_format::stream::StreamIndex;
+use dally_memory::Scratch;
 
 use super::streams::{Listed, Role, list};
 use crate::column::in_column;
-use crate::{Column, Table};
+use crate::io::Purpose;
+use crate::projection::Column;
+use crate::table::Table;
 
 /// What some files hold.
 #[derive(Default)]
@@ -104,8 +106,8 @@ impl Contents {
         }
         let entries = table.view.stripes.iter().map(|&stripe| file.footer.stripes[stripe]);
         self.files.push(FileContents {
-            name: file.source.name(),
-            bytes: file.source.size()?,
+            name: file.name.clone(),
+            bytes: file.identity.size,
             stripes: entries.map(|entry| (entry, owners[&entry.offset])).collect(),
             partitioning: partitions.partitioning().cloned(),
         });
@@ -142,15 +144,15 @@ fn tally_stripe(
 ) -> Result<()> {
     let ((streams, mut input), mut scratch) = (list(table, stripe)?, Scratch::default());
     for Listed { stream, .. } in streams.iter().filter(|listed| listed.stream.exists()) {
-        input.enqueue(stream.head.clone(), None);
+        input.enqueue(stream.head.clone(), Purpose::Metadata);
     }
-    input.load()?;
+    table.fetcher().load(&mut input)?;
     for Listed { path, role, stream, shape } in streams {
         let mut stored = Stored { bytes: stream.stored_bytes(), ..Stored::default() };
         if stream.exists() && !matches!(role, Role::Support) {
-            let reader = StreamReader::open(&stream, &shape, input.extents(), &mut scratch)
+            let index = StreamIndex::read(&stream, &shape, input.extents(), &mut scratch)
                 .map_err(|error| in_column(table.view.file.footer.schema.field(path[0]), error))?;
-            stored.encodings = reader.encodings();
+            stored.encodings = index.encodings();
         }
         let tally = tallies.entry(path).or_default();
         tally.all.add(&stored);

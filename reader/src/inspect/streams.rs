@@ -12,10 +12,12 @@ use dally_format::metadata::{Directory, NodePage};
 use dally_format::stream::Stream;
 use dally_format::values::Shape;
 
+use crate::blocks::Held;
 use crate::column::in_column;
-use crate::file::OpenFile;
-use crate::io::BufferedInput;
-use crate::{Source, Table};
+use crate::file::{BufferedInput, FileMetadata};
+use crate::io::Purpose;
+use crate::source::{AnySource, Source};
+use crate::table::Table;
 
 /// A stream, or a map's row index.
 pub(super) struct Listed {
@@ -42,7 +44,7 @@ pub(super) enum Role {
 
 /// Walks a directory that is loaded.
 pub(super) struct Lister<'a> {
-    file: &'a OpenFile,
+    file: &'a FileMetadata,
     directory: Directory,
     rows: usize,
     extents: &'a Extents,
@@ -52,9 +54,9 @@ pub(super) struct Lister<'a> {
 pub(super) fn list(table: &Table, stripe: usize) -> Result<(Vec<Listed>, BufferedInput)> {
     let file = &table.view.file;
     let (entry, schema) = (&file.footer.stripes[stripe], &file.footer.schema);
-    let mut input = BufferedInput::new(file.clone(), stripe, table.counters.clone());
-    input.enqueue(entry.tail(entry.directory_length), None);
-    input.load()?;
+    let mut input = BufferedInput::new(file, stripe);
+    input.enqueue(entry.tail(entry.directory_length), Purpose::Metadata);
+    table.fetcher().load(&mut input)?;
     let (lister, mut found) = (Lister::new(file, stripe, input.extents())?, Vec::new());
     for (column, field) in schema.fields().iter().enumerate() {
         lister.column(column, &mut found).map_err(|error| in_column(field, error))?;
@@ -63,7 +65,7 @@ pub(super) fn list(table: &Table, stripe: usize) -> Result<(Vec<Listed>, Buffere
 }
 
 impl<'a> Lister<'a> {
-    pub fn new(file: &'a OpenFile, stripe: usize, extents: &'a Extents) -> Result<Self> {
+    pub fn new(file: &'a FileMetadata, stripe: usize, extents: &'a Extents) -> Result<Self> {
         let (entry, nodes) = (&file.footer.stripes[stripe], file.layout.nodes());
         let directory = Directory::read(entry, extents, file.footer.fingerprint, nodes)?;
         Ok(Self { file, directory, rows: entry.rows as usize, extents })
@@ -151,5 +153,8 @@ pub fn column_ranges(table: &Table) -> Result<Vec<Vec<ColumnRange>>> {
 
 /// Where a table's bytes come from.
 pub fn source(table: &Table) -> Arc<dyn Source> {
-    table.view.file.source.clone()
+    match &table.source {
+        AnySource::Blocking(source) => source.clone(),
+        AnySource::Async(_) => Arc::new(Held { spans: Vec::new(), table: table.clone() }),
+    }
 }

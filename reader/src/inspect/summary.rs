@@ -12,14 +12,12 @@ use arrow_schema::{DataType, FieldRef};
 use dally_format::error::Result;
 use dally_format::statistics::{BOUND_PREFIX, Order};
 use dally_format::stream::compare_bounds;
+use dally_memory::Scratch;
 
-use crate::Scan;
-use crate::background::each;
-use crate::column::{Part, StripeDirectory};
-use crate::scan::{Delivery, Plan};
-
-/// How many directories of a remote file are read at once.
-const REMOTE_WIDTH: usize = 16;
+use crate::catalog::metadata_workers;
+use crate::column::{ResolvedColumn, Resolving, StripeDirectory};
+use crate::query::Delivery;
+use crate::scan::Scan;
 
 /// One column. All that is given is exact, except `bytes`.
 #[derive(Clone, Debug)]
@@ -43,24 +41,31 @@ struct Tally {
 
 /// Describes each column of `scan` over all rows, whatever it filters. Reads only directories.
 pub fn summarize(scan: &Scan) -> Result<Vec<Summary>> {
-    let plan = Plan::new(scan, Delivery::Lazy)?;
-    let (catalog, fields) = (&plan.catalog, plan.output.schema.fields());
+    let run = scan.prepare(Delivery::Lazy)?;
+    let (catalog, fields) = (&run.catalog, run.query.output.schema.fields());
     let empty = || Tally { nulls: Some(0), bounds: Some(None), bytes: 0.0 };
     let mut totals: Vec<_> = fields.iter().map(|_| empty()).collect();
-    let width = if catalog.is_remote() { REMOTE_WIDTH } else { 1 };
+    let workers = metadata_workers(&run.scope, catalog.is_remote());
     for file in 0..catalog.files() {
-        let view = catalog.open(file, &plan.counters)?;
-        let tally = |stripe: usize| -> Result<Vec<Tally>> {
-            let mut directory = StripeDirectory::open(&view, stripe, &plan.counters)?;
-            let parts = directory.resolve(&plan.output.requests)?;
-            Ok(parts.iter().map(|part| Tally::of(part, directory.rows())).collect())
+        let file = catalog.open(file, &run.scope)?;
+        let (stripes, fetcher, columns) = (
+            file.view.stripes.to_vec(),
+            file.fetcher(&run.scope),
+            run.query.output.columns.clone(),
+        );
+        let tally = move |stripe: usize| -> Result<Vec<Tally>> {
+            let mut resolving =
+                Resolving::new(StripeDirectory::new(file.view.clone(), stripe, 0), columns.clone());
+            let resolved = fetcher.drive(&mut resolving, &mut Scratch::default());
+            let resolved = resolved.map_err(|error| resolving.directory.locate(error))?;
+            Ok(resolved
+                .iter()
+                .map(|column| Tally::of(column, resolving.directory.rows()))
+                .collect())
         };
-        let located = |&stripe: &usize| tally(stripe).map_err(|e| view.file.locate(stripe, e));
-        for stripes in view.stripes.chunks(width) {
-            for tallies in each(stripes, width, located)? {
-                for ((total, tally), field) in totals.iter_mut().zip(tallies).zip(fields) {
-                    total.add(tally, Order::of(field.data_type()));
-                }
+        for tallies in workers.map(stripes, tally).ahead(2 * workers.count()) {
+            for ((total, tally), field) in totals.iter_mut().zip(tallies?).zip(fields) {
+                total.add(tally, Order::of(field.data_type()));
             }
         }
     }
@@ -73,10 +78,10 @@ pub fn summarize(scan: &Scan) -> Result<Vec<Summary>> {
 }
 
 impl Tally {
-    fn of(part: &Part, rows: usize) -> Self {
-        let bytes = part.row_bytes * rows as f64;
-        let Some((stream, _)) = part.sole_stream() else {
-            let is_missing = part.constant().is_some_and(|one| one.logical_null_count() == 1);
+    fn of(column: &ResolvedColumn, rows: usize) -> Self {
+        let bytes = column.row_bytes * rows as f64;
+        let Some((stream, _)) = column.sole_stream() else {
+            let is_missing = column.constant().is_some_and(|one| one.logical_null_count() == 1);
             let (nulls, bounds) = is_missing.then_some((rows as u64, None)).unzip();
             return Self { nulls, bounds, bytes };
         };

@@ -9,31 +9,44 @@ use dally_format::blocks::PartitionIndex;
 use dally_format::checksum::verify as verify_checksum;
 use dally_format::error::{Error, Result, corrupt};
 use dally_format::extents::Extents;
-use dally_format::memory::Scratch;
 use dally_format::metadata::{Footer, MAGIC, StripeEntry, TRAILER_BYTES};
 use dally_format::pick::Pick;
-use dally_format::stream::{StreamReader, Zones};
+use dally_format::stream::{Coverage, LoadedStream, StreamIndex, Zones};
 use dally_format::values::Values;
+use dally_memory::Scratch;
+use dally_runtime::Runtime;
 
 use super::streams::{Listed, Lister, Role};
 use crate::blocks::RawStripes;
-use crate::catalog::FileView;
 use crate::column::in_column;
-use crate::file::OpenFile;
-use crate::{Column, Damage, Table};
+use crate::damage::Damage;
+use crate::file::{FileMetadata, FileView};
+use crate::io::{Purpose, Read};
+use crate::projection::Column;
+use crate::table::Table;
+
+impl Table {
+    /// Reads every byte, checks every checksum and decodes every value. A sound table gives an
+    /// empty list; an error means that the check could not be finished.
+    ///
+    /// It holds one stripe in memory for each core.
+    pub fn verify(&self) -> Result<Vec<Damage>> {
+        verify(self, |_| {})
+    }
+}
 
 /// As [`Table::verify`]. `on_stripe` is told the bytes of each stripe that has been checked.
 pub fn verify(table: &Table, mut on_stripe: impl FnMut(u64)) -> Result<Vec<Damage>> {
     let (file, mut found) = (&table.view.file, Vec::new());
     if RawStripes(table.clone()).read_range(0..MAGIC.len() as u64)? != MAGIC[..] {
-        let error = corrupt("it does not start as a Dally file does").context(file.source.name());
+        let error = corrupt("it does not start as a Dally file does").context(&file.name);
         found.push(Damage::new(file, None, error)?);
     }
     let size = file.identity.size;
     let trailer = RawStripes(table.clone()).read_range(size - TRAILER_BYTES as u64..size)?;
     if let Err(error) = check_coverage(&file.footer, size - Footer::length(&trailer, size)? as u64)
     {
-        found.push(Damage::new(file, None, error.context(file.source.name()))?);
+        found.push(Damage::new(file, None, error.context(&file.name))?);
     }
     if let Err(error) = table.partitions() {
         found.push(Damage::new(file, None, error)?);
@@ -41,10 +54,10 @@ pub fn verify(table: &Table, mut on_stripe: impl FnMut(u64)) -> Result<Vec<Damag
     let own = table.clone();
     let check = move |stripe| (stripe, Check::run(&own, stripe));
     let stripes = table.view.stripes.to_vec();
-    dally_threads::for_each_in_order(dally_threads::count(0), stripes, check, |(stripe, own)| {
+    for (stripe, own) in Runtime::default().workers(0).map(stripes, check) {
         on_stripe(file.footer.stripes[stripe].length);
-        own.map(|own| found.extend(own))
-    })?;
+        found.extend(own?);
+    }
     Ok(found)
 }
 
@@ -78,11 +91,13 @@ struct Check {
 
 impl Check {
     fn run(table: &Table, stripe: usize) -> Result<Vec<Damage>> {
-        let entry = table.view.file.footer.stripes[stripe];
-        let bytes = RawStripes(table.clone()).read_range(entry.range())?;
-        let file = Arc::new(table.view.file.holding(entry.offset, bytes.clone()));
-        let view = FileView { file, stripes: [stripe].into(), origins: None };
-        let table = Table { view, counters: table.counters.clone() };
+        let (file, entry) = (&table.view.file, table.view.file.footer.stripes[stripe]);
+        // Its directory is parsed from these bytes, so they count as metadata.
+        let read = Read::new(vec![(entry.range(), Purpose::Metadata)], 0, &file.profile);
+        let span = table.fetcher().read(read).map_err(|error| error.context(&file.name))?.remove(0);
+        let (bytes, file) = (span.1.clone(), Arc::new(FileMetadata::clone(file).holding(span)));
+        let table =
+            table.with_view(FileView { file, stripes: [stripe].into(), ..table.view.clone() });
         let mut check = Self { table, stripe, found: Vec::new(), faulty: BTreeSet::new() };
         if check.streams()? {
             check.columns()?;
@@ -96,7 +111,7 @@ impl Check {
         Ok(check.found)
     }
 
-    fn file(&self) -> &OpenFile {
+    fn file(&self) -> &FileMetadata {
         &self.table.view.file
     }
 
@@ -177,9 +192,10 @@ fn check_stream(listed: &Listed, extents: &Extents, scratch: &mut Scratch) -> Re
     if stream.zones_length > 0 {
         Zones::read(stream, extents.get(&stream.zones())?)?;
     }
-    let mut reader = StreamReader::open(stream, shape, extents, scratch)?;
-    // Told that every row is wanted, it decodes whole dictionaries.
-    reader.prepare(extents, usize::MAX >> 8, scratch)?;
+    let index = StreamIndex::read(stream, shape, extents, scratch)?;
+    // Told that countless rows are wanted, it decodes whole dictionaries.
+    let mut reader = LoadedStream::new(index, Coverage::Whole, usize::MAX >> 8, extents);
+    reader.decode_dictionaries(extents, scratch)?;
     let (rows, mut values) = (stream.rows as usize, Values::new(shape));
     for start in (0..rows).step_by(1 << stream.chunk_shift) {
         values.clear();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use arrow_schema::SchemaRef;
-use dally_threads::lock;
+use dally_runtime::lock;
 
 /// An amount of reading.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,6 +37,31 @@ impl IoCounts {
     }
 }
 
+/// What was ruled out without being read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PruningCounts {
+    pub(crate) files: u64,
+    pub(crate) stripes: u64,
+    pub(crate) rows: u64,
+}
+
+impl PruningCounts {
+    /// Files that the names of their folders, or the numbers of the chosen rows, ruled out.
+    pub fn files(&self) -> u64 {
+        self.files
+    }
+
+    /// Stripes of the other files that their statistics ruled out.
+    pub fn stripes(&self) -> u64 {
+        self.stripes
+    }
+
+    /// Rows of the other stripes that the statistics of their zones ruled out.
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+}
+
 /// What had been read at one moment.
 #[derive(Clone, Debug)]
 pub struct IoStats {
@@ -48,6 +73,11 @@ impl IoStats {
     /// Everything, with metadata and the gaps that merged requests read through.
     pub fn total(&self) -> IoCounts {
         self.tally.total
+    }
+
+    /// What was not read, because a filter could not be true there.
+    pub fn pruned(&self) -> PruningCounts {
+        self.tally.pruned
     }
 
     /// The streams of the top-level column with this name. A request or a load that serves several
@@ -69,6 +99,7 @@ impl IoStats {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Tally {
     pub total: IoCounts,
+    pub pruned: PruningCounts,
     pub columns: BTreeMap<usize, IoCounts>,
 }
 
@@ -90,6 +121,12 @@ impl Counters {
         tally.total.add(load.total);
         for (column, counts) in &load.columns {
             tally.columns.entry(*column).or_default().add(*counts);
+        }
+    }
+
+    pub fn record_pruning(&self, add: impl Fn(&mut PruningCounts)) {
+        for counters in std::iter::successors(Some(self), |own| own.parent.as_deref()) {
+            add(&mut lock(&counters.tally).pruned);
         }
     }
 

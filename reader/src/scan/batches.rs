@@ -5,14 +5,13 @@ use std::iter::FusedIterator;
 use std::task::Poll;
 use std::time::Instant;
 
-use arrow_array::RecordBatch;
+use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use arrow_schema::SchemaRef;
 use dally_format::error::Result;
 
-use super::queue::Output;
-use super::runner::Runner;
-use super::{LazyBatch, Plan};
-use crate::IoStats;
+use crate::driver::{Output, Run, Runner};
+use crate::io::IoStats;
+use crate::lazy::LazyBatch;
 
 /// A running scan, for a caller that must look up now and then, as for a signal.
 #[doc(hidden)]
@@ -35,18 +34,18 @@ macro_rules! running_scan {
         }
 
         impl $name {
-            pub(super) fn new(plan: Plan) -> Self {
-                Self { runner: Runner::new(plan), has_ended: false }
+            pub(super) fn new(run: Run) -> Self {
+                Self { runner: Runner::new(run), has_ended: false }
             }
 
             /// The schema of every batch.
             pub fn schema(&self) -> SchemaRef {
-                self.runner.plan().output.schema.clone()
+                self.runner.run().query.output.schema.clone()
             }
 
             /// What this scan and its batches have read so far.
             pub fn io_stats(&self) -> IoStats {
-                self.runner.plan().io_stats()
+                self.runner.run().io_stats()
             }
         }
 
@@ -58,7 +57,7 @@ macro_rules! running_scan {
                     return None;
                 }
                 let Poll::Ready(next) = self.next_before(None) else {
-                    unreachable!("only a scan with a waker or a deadline is left pending")
+                    unreachable!("only a scan with a deadline is left pending")
                 };
                 self.has_ended = !matches!(next, Some(Ok(_)));
                 next
@@ -69,10 +68,9 @@ macro_rules! running_scan {
 
         impl NextBefore for $name {
             fn next_before(&mut self, deadline: Option<Instant>) -> Poll<Option<Self::Item>> {
-                self.runner.deadline = deadline;
-                self.runner.next(None).map_ok(|output| match output {
+                self.runner.next_before(deadline).map_ok(|output| match output {
                     Output::$variant(batch) => batch,
-                    _ => unreachable!("a plan delivers one kind of batch"),
+                    _ => unreachable!("a run delivers one kind of batch"),
                 })
             }
         }
@@ -88,6 +86,14 @@ macro_rules! running_scan {
 running_scan! {
     /// The batches of a scan, which other threads decode ahead of the caller.
     Batches yields RecordBatch, from Decoded
+}
+
+impl Batches {
+    /// The same batches as Arrow's own kind of reader, whose errors wrap Dally's.
+    pub fn into_reader(self) -> Box<dyn RecordBatchReader + Send> {
+        let schema = self.schema();
+        Box::new(RecordBatchIterator::new(self.map(|batch| Ok(batch?)), schema))
+    }
 }
 
 running_scan! {

@@ -7,20 +7,22 @@ use std::sync::Arc;
 use arrow_array::{BooleanArray, RecordBatch};
 use arrow_schema::SchemaRef;
 use dally_format::error::Result;
+use dally_runtime::{CancelToken, Context};
 
-use super::engine::Observer;
-use super::options::Options;
-use super::plan::{DamageReport, Delivery, Predicate};
-use super::rows::ChosenRows;
-use super::{BatchStream, Batches, IoMode, LazyBatch, LazyBatchStream, LazyBatches, Plan};
+use super::{BatchStream, Batches, Explanation, LazyBatchStream, LazyBatches};
 use crate::catalog::Catalog;
-use crate::{Column, Damage, Expr, KeysAs};
+use crate::damage::Damage;
+use crate::driver::{ChosenRows, DamageReport, Predicate};
+use crate::expr::Expr;
+use crate::lazy::LazyBatch;
+use crate::projection::{Column, KeysAs};
+use crate::query::{Delivery, IoMode, Observer, Options};
 
 /// What to read, and how.
 ///
 /// Nothing is checked or read until [`batches`](Self::batches) or another method that returns a
-/// `Result` is called. A scan is cheap to clone, and can be run any number of times. Rows always
-/// come in the order of the file.
+/// `Result` is called. A scan is cheap to clone, and can be run any number of times. Rows
+/// come in the order of the file, or in its [reverse](Self::reverse).
 ///
 /// ```
 /// # let _folder = dally_manual::enter_samples();
@@ -42,12 +44,16 @@ pub struct Scan {
     pub(crate) catalog: Arc<dyn Catalog>,
     pub(super) columns: Columns,
     pub(super) keys_as: KeysAs,
+    /// The names of the columns that are added, if they are.
+    pub(super) row_numbers: Option<String>,
+    pub(super) file_names: Option<String>,
     pub(super) filters: Vec<Expr>,
     pub(super) predicates: Vec<(Columns, Predicate)>,
     pub(super) rows: ChosenRows,
-    pub(super) limit: Option<u64>,
     pub(super) on_damage: Option<DamageReport>,
     pub(super) options: Options,
+    pub(super) context: Context,
+    pub(super) cancel: Option<CancelToken>,
     pub(super) observer: Option<Observer>,
 }
 
@@ -66,19 +72,20 @@ impl Columns {
 
 impl Scan {
     pub(crate) fn new(catalog: Arc<dyn Catalog>) -> Self {
-        let (keys_as, filters, predicates, rows, limit, on_damage, options) = Default::default();
-        let (columns, observer) = (Columns::All, None);
         Self {
             catalog,
-            columns,
-            keys_as,
-            filters,
-            predicates,
-            rows,
-            limit,
-            on_damage,
-            options,
-            observer,
+            columns: Columns::All,
+            keys_as: KeysAs::default(),
+            row_numbers: None,
+            file_names: None,
+            filters: Vec::new(),
+            predicates: Vec::new(),
+            rows: ChosenRows::default(),
+            on_damage: None,
+            options: Options::default(),
+            context: Context::default(),
+            cancel: None,
+            observer: None,
         }
     }
 
@@ -100,6 +107,17 @@ impl Scan {
         Self { keys_as: form, ..self }
     }
 
+    /// Adds a `UInt64` column with each row's number, as [`take`](Self::take) and
+    /// [`rows`](Self::rows) count them. In a data set this reads every footer first.
+    pub fn row_numbers(self, name: impl Into<String>) -> Self {
+        Self { row_numbers: Some(name.into()), ..self }
+    }
+
+    /// Adds a `Utf8` column with the path or URL of each row's file, after any row numbers.
+    pub fn file_names(self, name: impl Into<String>) -> Self {
+        Self { file_names: Some(name.into()), ..self }
+    }
+
     /// Keeps the rows where `condition` is true, and any earlier one too. It may use columns that
     /// are not read out.
     pub fn filter(mut self, condition: Expr) -> Self {
@@ -111,7 +129,8 @@ impl Scan {
     ///
     /// It runs after the filters, on lazy batches of `columns`, which are named as in
     /// [`columns`](Self::columns). Only those that it touches are loaded. It may be called on
-    /// several threads at once, and for stripes in any order.
+    /// several threads at once, and for stripes in any order. Under a [`limit`](Self::limit), the
+    /// last predicate is not called again once enough rows of a stripe have passed.
     pub fn predicate(
         mut self,
         columns: impl IntoIterator<Item = impl AsRef<str>>,
@@ -138,8 +157,16 @@ impl Scan {
     }
 
     /// Stops reading after this many rows have passed the filters, whichever was set first.
-    pub fn limit(self, rows: u64) -> Self {
-        Self { limit: Some(rows), ..self }
+    pub fn limit(mut self, rows: u64) -> Self {
+        self.options.limit = Some(rows);
+        self
+    }
+
+    /// Whether rows come last first, so that with a [`limit`](Self::limit) only the end of the table
+    /// is read. Rows keep their numbers. The default is false.
+    pub fn reverse(mut self, reverse: bool) -> Self {
+        self.options.is_reversed = reverse;
+        self
     }
 
     /// Leaves out each stripe in which the scan meets damage, and each file of a data set whose
@@ -164,7 +191,20 @@ impl Scan {
         self
     }
 
-    /// How many threads decode at once, the caller's included. The default, 0, is one for each core.
+    /// Shares the threads, the memory and the requests of `context` with its other scans and writers.
+    pub fn context(self, context: &Context) -> Self {
+        Self { context: context.clone(), ..self }
+    }
+
+    /// Makes every run of the scan end with an error of the kind `Cancelled` soon after `token` is
+    /// cancelled, even within a slow filter or while it waits for a read. So do the loads of its lazy
+    /// batches.
+    pub fn cancel_on(self, token: &CancelToken) -> Self {
+        Self { cancel: Some(token.clone()), ..self }
+    }
+
+    /// How many threads decode at once, the caller's included. The default, 0, is as many as the
+    /// [context](Self::context) has.
     pub fn threads(mut self, threads: usize) -> Self {
         self.options.threads = threads;
         self
@@ -200,17 +240,22 @@ impl Scan {
 
     /// The schema of the batches.
     pub fn schema(&self) -> Result<SchemaRef> {
-        Ok(self.bind_columns(&self.columns)?.schema)
+        Ok(self.output()?.schema)
+    }
+
+    /// What the scan would read and what it would skip, from metadata alone.
+    pub fn explain(&self) -> Result<Explanation> {
+        Explanation::of(&self.prepare(Delivery::Decoded)?)
     }
 
     /// Starts the scan, for batches with all their columns decoded.
     pub fn batches(&self) -> Result<Batches> {
-        Plan::new(self, Delivery::Decoded).map(Batches::new)
+        self.prepare(Delivery::Decoded).map(Batches::new)
     }
 
     /// Starts the scan, for batches whose columns load when they are first asked for.
     pub fn lazy_batches(&self) -> Result<LazyBatches> {
-        Plan::new(self, Delivery::Lazy).map(LazyBatches::new)
+        self.prepare(Delivery::Lazy).map(LazyBatches::new)
     }
 
     /// As [`batches`](Self::batches), for async code. This call does not block.
@@ -229,7 +274,9 @@ impl Scan {
         // Which stripes are skipped depends on the columns.
         let scan = match self.on_damage {
             Some(_) => self.clone(),
-            None => self.clone().select([]).batch_rows(usize::MAX),
+            None => Self { row_numbers: None, file_names: None, ..self.clone() }
+                .select([])
+                .batch_rows(usize::MAX),
         };
         let mut batches = scan.lazy_batches()?;
         batches.try_fold(0, |rows, batch| Ok(rows + batch?.num_rows() as u64))
@@ -249,6 +296,6 @@ impl fmt::Debug for Scan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut scan = f.debug_struct("Scan");
         scan.field("columns", &self.columns).field("filters", &self.filters);
-        scan.field("limit", &self.limit).field("options", &self.options).finish_non_exhaustive()
+        scan.field("options", &self.options).finish_non_exhaustive()
     }
 }

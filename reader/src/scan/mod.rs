@@ -1,24 +1,15 @@
-//! Describing a scan, and running it.
+//! The public description of a scan, and the iterators and streams that run it.
 
 mod batches;
 mod builder;
-mod column_index;
 mod engine;
-mod job;
-mod lazy;
-mod options;
-mod plan;
-mod queue;
-mod rows;
-mod runner;
+mod explain;
+mod prepare;
 mod stream;
 mod take;
 
 pub use batches::{Batches, LazyBatches, NextBefore};
 pub use builder::Scan;
-pub use column_index::ColumnIndex;
-pub use engine::{StripeEvent, observed, with_predicate};
-pub use lazy::LazyBatch;
-pub use options::IoMode;
-pub(crate) use plan::{BatchColumns, Delivery, Plan, Remaining};
+pub use engine::{observed, with_predicate};
+pub use explain::{ColumnExplanation, Explanation};
 pub use stream::{BatchStream, LazyBatchStream};

@@ -7,29 +7,33 @@ use std::task::{Context, Poll, ready};
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use dally_format::error::Result;
+use dally_runtime::Task;
 use futures_core::{FusedStream, Stream};
 
-use super::plan::Delivery;
-use super::queue::Output;
-use super::runner::Runner;
-use super::{LazyBatch, Plan, Scan};
-use crate::IoStats;
-use crate::background::Task;
+use super::Scan;
+use crate::driver::{Output, Run, Runner};
+use crate::io::IoStats;
+use crate::lazy::LazyBatch;
+use crate::query::Delivery;
 
 struct Polled {
-    /// Until `numbering` is done, that of the same scan with all rows, which is never run.
+    /// Until `numbering` is done, that of a run with no files.
     runner: Runner,
-    /// To find rows by number takes the footer of every file.
-    numbering: Option<Task<Result<Plan>>>,
+    /// To number rows takes the footer of every file.
+    numbering: Option<Task<Result<Run>>>,
     has_ended: bool,
 }
 
 impl Polled {
     fn new(scan: &Scan, delivery: Delivery) -> Result<Self> {
-        let plan = Plan::new(&Scan { rows: Default::default(), ..scan.clone() }, delivery)?;
-        let numbered = (!scan.rows.is_all()).then(|| scan.clone());
-        let numbering = numbered.map(|scan| Task::start(move || Plan::new(&scan, delivery)));
-        Ok(Self { runner: Runner::new(plan), numbering, has_ended: false })
+        if !scan.numbers_rows() {
+            let runner = Runner::new(scan.prepare(delivery)?);
+            return Ok(Self { runner, numbering: None, has_ended: false });
+        }
+        let (empty, scan) = (scan.prepare_without_files(delivery)?, scan.clone());
+        let executor = empty.scope.executor(empty.catalog.opens_promptly());
+        let numbering = Some(Task::start(executor, move || scan.prepare(delivery)));
+        Ok(Self { runner: Runner::new(empty), numbering, has_ended: false })
     }
 
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<Output>>> {
@@ -43,10 +47,13 @@ impl Polled {
 
     fn advance(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<Output>>> {
         if let Some(numbering) = &mut self.numbering {
+            if let Some(cancelled) = self.runner.poll_cancelled(context.waker()) {
+                return Poll::Ready(Some(Err(cancelled)));
+            }
             self.runner = Runner::new(ready!(Pin::new(numbering).poll(context))?);
             self.numbering = None;
         }
-        self.runner.next(Some(context.waker()))
+        self.runner.poll_next(context.waker())
     }
 }
 
@@ -54,7 +61,7 @@ macro_rules! polled_scan {
     ($(#[$doc:meta])* $name:ident yields $item:ty, from $variant:ident) => {
         $(#[$doc])*
         ///
-        /// It works on any executor, and never reads or decodes on the thread that polls it. No
+        /// It works on any executor, and never blocks or decodes on the thread that polls it. No
         /// batch is empty. If the scan fails, its last item is the error: check every item, as the
         /// rows after it never come. Dropping it cancels the reads that it had planned.
         #[must_use]
@@ -67,12 +74,12 @@ macro_rules! polled_scan {
 
             /// The schema of every batch.
             pub fn schema(&self) -> SchemaRef {
-                self.0.runner.plan().output.schema.clone()
+                self.0.runner.run().query.output.schema.clone()
             }
 
             /// What this scan and its batches have read so far.
             pub fn io_stats(&self) -> IoStats {
-                self.0.runner.plan().io_stats()
+                self.0.runner.run().io_stats()
             }
         }
 
@@ -85,7 +92,7 @@ macro_rules! polled_scan {
             ) -> Poll<Option<Self::Item>> {
                 self.0.poll(context).map_ok(|output| match output {
                     Output::$variant(batch) => batch,
-                    _ => unreachable!("a plan delivers one kind of batch"),
+                    _ => unreachable!("a run delivers one kind of batch"),
                 })
             }
         }

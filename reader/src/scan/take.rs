@@ -12,13 +12,13 @@ use super::Scan;
 
 pub(super) fn take(scan: &Scan, rows: &[u64]) -> Result<RecordBatch> {
     let is_filtered = !scan.filters.is_empty() || !scan.predicates.is_empty();
-    if is_filtered || scan.limit.is_some() || !scan.rows.is_all() {
+    if is_filtered || scan.options.limit.is_some() || !scan.rows.is_all() {
         return Err(invalid("take cannot be used with a filter, a limit or other chosen rows"));
     }
     if scan.on_damage.is_some() {
         return Err(invalid("take cannot skip damaged stripes, as it gives every row asked for"));
     }
-    let scan = scan.clone().rows(rows.iter().copied());
+    let scan = scan.clone().reverse(false).rows(rows.iter().copied());
     let mut batches = scan.batches()?.collect::<Result<Vec<_>>>()?;
     let (schema, distinct) = (scan.schema()?, scan.rows.list.as_deref().unwrap_or_default());
     if batches.len() < 2 && distinct == rows {
@@ -30,13 +30,13 @@ pub(super) fn take(scan: &Scan, rows: &[u64]) -> Result<RecordBatch> {
     let found: Vec<_> = batches.iter().enumerate().flat_map(rows_of).collect();
     let ranks = rows.iter().map(|row| distinct.partition_point(|at| at < row) as u32);
     let ranks = UInt32Array::from_iter_values(ranks);
-    let places: Vec<_> = ranks.values().iter().map(|rank| found[*rank as usize]).collect();
+    let sources: Vec<_> = ranks.values().iter().map(|rank| found[*rank as usize]).collect();
     let column = |(column, field): (usize, &FieldRef)| {
         let arrays: Vec<_> = batches.iter().map(|batch| batch.column(column).as_ref()).collect();
         let taken = if is_indirect(field.data_type()) {
             take_merged(field, &arrays, &ranks)
         } else {
-            interleave(&arrays, &places).map(|array| (field.clone(), array)).map_err(Error::from)
+            interleave(&arrays, &sources).map(|array| (field.clone(), array)).map_err(Error::from)
         };
         taken.map_err(|error| {
             let name = field.name();

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use bytes::Bytes;
 use dally_format::error::{Error, Result, invalid};
-use dally_format::memory::Buf;
+use dally_memory::Buf;
 
 use super::Source;
 
@@ -127,6 +127,10 @@ impl Source for FileSource {
             }
         }
         Ok(())
+    }
+
+    fn is_prompt(&self) -> bool {
+        true
     }
 
     fn name(&self) -> String {

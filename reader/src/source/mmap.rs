@@ -6,7 +6,7 @@ use std::path::Path;
 
 use bytes::Bytes;
 use dally_format::error::{Error, Result};
-use dally_format::memory::map_file;
+use dally_memory::map_file;
 
 use super::{FileSource, Source};
 
@@ -26,7 +26,11 @@ impl MmapSource {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let file = FileSource::open(path)?;
         let failed = |error| Error::from(error).context(format!("cannot map {}", file.name()));
-        Ok(Self { bytes: map_file(&file.file).map_err(failed)?, file })
+        // SAFETY: no program can rule out another's writes. This type states the condition, and is
+        // never the default.
+        #[expect(unsafe_code, reason = "the one place where a caller's word is taken")]
+        let bytes = unsafe { map_file(&file.file) }.map_err(failed)?;
+        Ok(Self { bytes, file })
     }
 }
 
@@ -41,6 +45,10 @@ impl Source for MmapSource {
             return Err(io::Error::new(io::ErrorKind::UnexpectedEof, cause));
         }
         self.bytes.read(ranges)
+    }
+
+    fn is_prompt(&self) -> bool {
+        true
     }
 
     fn name(&self) -> String {

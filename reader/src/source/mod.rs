@@ -1,5 +1,6 @@
 //! Where a file's bytes come from.
 
+mod asynchronous;
 mod file;
 mod mmap;
 #[cfg(feature = "object-store")]
@@ -11,15 +12,18 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+pub use self::asynchronous::AsyncSource;
+pub(crate) use self::asynchronous::{AsyncRead, BoxFuture};
 pub use self::file::{FileSource, file_source};
 pub use self::mmap::MmapSource;
 #[cfg(feature = "object-store")]
 pub(crate) use self::object::ObjectSource;
+use crate::profile::SourceProfile;
 
 /// The bytes of one file. Implement it to read from your own storage.
 ///
 /// Dally counts what it asks of any source, and checks all that comes back. Any method may block,
-/// and may be called on several threads at once.
+/// and may be called on several threads at once. For async storage, see [`AsyncSource`].
 ///
 /// ```
 /// # let _folder = dally_manual::enter_samples();
@@ -78,42 +82,41 @@ pub trait Source: Send + Sync + 'static {
         SourceProfile::local()
     }
 
+    /// Whether reads return as soon as those of a local disk do, so that the threads that decode can
+    /// make them. That saves a little time for each read, but a slow read then holds up other scans.
+    /// By default, reads wait on threads of their own.
+    fn is_prompt(&self) -> bool {
+        false
+    }
+
     /// The name that errors give the file.
     fn name(&self) -> String {
         "source".to_owned()
     }
 }
 
-/// What a request costs, which decides how reads are planned.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[must_use]
-pub struct SourceProfile {
-    pub(crate) is_remote: bool,
-    pub(crate) max_gap: u64,
-    pub(crate) max_request: u64,
+/// A source of either kind.
+#[derive(Clone)]
+pub(crate) enum AnySource {
+    Blocking(Arc<dyn Source>),
+    Async(Arc<dyn AsyncRead>),
 }
 
-impl SourceProfile {
-    /// For disks and memory, where a request takes microseconds.
-    pub fn local() -> Self {
-        Self { is_remote: false, max_gap: 2 << 10, max_request: 1 << 30 }
+impl AnySource {
+    pub fn is_prompt(&self) -> bool {
+        matches!(self, Self::Blocking(source) if source.is_prompt())
     }
 
-    /// For object stores, where it takes tens of milliseconds. Metadata is read in large pieces,
-    /// and reads wait on threads of their own.
-    pub fn remote() -> Self {
-        Self { is_remote: true, max_gap: 1 << 20, max_request: 8 << 20 }
+    pub fn is_async(&self) -> bool {
+        matches!(self, Self::Async(_))
     }
 
-    /// Ranges at most this far apart become one request. Set it to the bytes that could be read in
-    /// the time that a request takes to start.
-    pub fn max_gap(self, bytes: u64) -> Self {
-        Self { max_gap: bytes, ..self }
-    }
-
-    /// A longer range is split into requests of at most this size.
-    pub fn max_request(self, bytes: u64) -> Self {
-        Self { max_request: bytes.max(1), ..self }
+    /// Reads on this thread, uncounted.
+    pub fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
+        match self {
+            Self::Blocking(source) => source.read(ranges),
+            Self::Async(source) => dally_runtime::block_on(source.read(ranges)),
+        }
     }
 }
 
@@ -131,33 +134,47 @@ impl Source for Bytes {
         ranges.iter().map(slice).collect()
     }
 
+    fn is_prompt(&self) -> bool {
+        true
+    }
+
     fn name(&self) -> String {
         "bytes in memory".to_owned()
     }
 }
 
-impl<S: Source + ?Sized> Source for Arc<S> {
-    fn size(&self) -> io::Result<u64> {
-        S::size(self)
-    }
+macro_rules! source_behind {
+    ($($pointer:ident),*) => {$(
+        impl<S: Source + ?Sized> Source for $pointer<S> {
+            fn size(&self) -> io::Result<u64> {
+                S::size(self)
+            }
 
-    fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
-        S::read(self, ranges)
-    }
+            fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
+                S::read(self, ranges)
+            }
 
-    fn read_each(
-        &self,
-        ranges: &[Range<u64>],
-        take: &mut dyn FnMut(Bytes) -> ControlFlow<()>,
-    ) -> io::Result<()> {
-        S::read_each(self, ranges, take)
-    }
+            fn read_each(
+                &self,
+                ranges: &[Range<u64>],
+                take: &mut dyn FnMut(Bytes) -> ControlFlow<()>,
+            ) -> io::Result<()> {
+                S::read_each(self, ranges, take)
+            }
 
-    fn profile(&self) -> SourceProfile {
-        S::profile(self)
-    }
+            fn profile(&self) -> SourceProfile {
+                S::profile(self)
+            }
 
-    fn name(&self) -> String {
-        S::name(self)
-    }
+            fn is_prompt(&self) -> bool {
+                S::is_prompt(self)
+            }
+
+            fn name(&self) -> String {
+                S::name(self)
+            }
+        }
+    )*};
 }
+
+source_behind!(Arc, Box);

@@ -6,11 +6,12 @@ use std::sync::Mutex;
 
 use bytes::Bytes;
 use dally_format::error::Result;
+use dally_runtime::lock;
 use dally_store::{Address, Object};
-use dally_threads::lock;
 
-use super::{Source, SourceProfile};
-use crate::file::REMOTE_TAIL_BYTES;
+use super::Source;
+use crate::cost::REMOTE_TAIL_BYTES;
+use crate::profile::SourceProfile;
 
 /// One version of an object.
 pub(crate) struct ObjectSource {

@@ -6,44 +6,45 @@ use arrow_array::{ArrayRef, new_null_array};
 use arrow_buffer::BooleanBuffer;
 use dally_format::bits::{Bits, Presence};
 use dally_format::error::{Result, corrupt};
-use dally_format::memory::Scratch;
 use dally_format::pick::Pick;
 use dally_format::values::{Values, mismatch};
+use dally_memory::Scratch;
 
-use super::Selection;
 use super::pivot::Pivot;
-use crate::column::{ColumnReader, Part};
+use crate::column::{LoadedColumn, ResolvedColumn};
 use crate::filter::{Test, follow};
+use crate::interrupt::Interrupt;
+use crate::selection::Selection;
 
 /// Rows are tested in tiles of about this size, which stay in a core's cache.
 const TILE_BYTES: f64 = (128 << 10) as f64;
 
 /// Where a test gets an operand's values.
 pub(super) enum Input {
-    Stored(Arc<ColumnReader>),
-    Pivoted(Arc<Pivot>, Arc<Part>),
+    Stored(Arc<LoadedColumn>),
+    Pivoted(Arc<Pivot>, Arc<ResolvedColumn>),
 }
 
 impl Input {
     fn row_bytes(&self) -> f64 {
         match self {
-            Self::Stored(reader) => reader.part.row_bytes,
-            Self::Pivoted(_, part) => part.row_bytes,
+            Self::Stored(column) => column.resolved.row_bytes,
+            Self::Pivoted(_, operand) => operand.row_bytes,
         }
     }
 
     fn array(&self, rows: Pick, scratch: &mut Scratch) -> Result<ArrayRef> {
         match self {
-            Self::Stored(reader) => follow(&reader.decode(rows, scratch)?, &reader.part.steps),
-            Self::Pivoted(pivot, part) => pivot.follow(&part.steps, rows),
+            Self::Stored(column) => follow(&column.decode(rows, scratch)?, &column.resolved.steps),
+            Self::Pivoted(pivot, operand) => pivot.follow(&operand.steps, rows),
         }
     }
 
     /// Which of `rows` may have the operand's key, if that is cheap to tell.
     fn occupied(&self, rows: Pick, scratch: &mut Scratch) -> Result<Option<Bits>> {
         match self {
-            Self::Stored(reader) => reader.occupied(rows, scratch),
-            Self::Pivoted(pivot, part) => Ok(pivot.occupied(&part.steps, rows)),
+            Self::Stored(column) => column.occupied(rows, scratch),
+            Self::Pivoted(pivot, operand) => Ok(pivot.occupied(&operand.steps, rows)),
         }
     }
 }
@@ -59,25 +60,25 @@ enum Form<'a> {
     /// As arrays with a slot for each row.
     Arrays,
     /// As just the values that are there, since all nulls give the same.
-    Values { reader: &'a ColumnReader, on_null: bool },
+    Values { column: &'a LoadedColumn, on_null: bool },
     /// As only which rows are null.
-    Presence { reader: &'a ColumnReader, on_null: bool },
+    Presence { column: &'a LoadedColumn, on_null: bool },
     /// As codes into a dictionary, each of whose entries has been tested once.
-    Codes { reader: &'a ColumnReader, on_null: bool, passes: Vec<u8> },
+    Codes { column: &'a LoadedColumn, on_null: bool, passes: Vec<u8> },
 }
 
 fn choose<'a>(test: &Test, inputs: &'a [Input], rows: usize) -> Result<Form<'a>> {
-    let [Input::Stored(reader)] = inputs else { return Ok(Form::Arrays) };
-    let Some((_, field)) = reader.part.sole_stream() else { return Ok(Form::Arrays) };
+    let [Input::Stored(column)] = inputs else { return Ok(Form::Arrays) };
+    let Some((_, field)) = column.resolved.sole_stream() else { return Ok(Form::Arrays) };
     let on_null = test.evaluate(&[new_null_array(field.data_type(), 1)])?.value(0);
     if !test.needs_values() {
-        return Ok(Form::Presence { reader, on_null });
+        return Ok(Form::Presence { column, on_null });
     }
-    let Some(entries) = reader.entries().filter(|entries| entries.len() <= rows) else {
-        return Ok(Form::Values { reader, on_null });
+    let Some(entries) = column.entries().filter(|entries| entries.len() <= rows) else {
+        return Ok(Form::Values { column, on_null });
     };
-    let passes = test.evaluate(&[reader.raise(entries.clone())?])?;
-    Ok(Form::Codes { reader, on_null, passes: passes.iter().map(u8::from).collect() })
+    let passes = test.evaluate(&[column.raise(entries.clone())?])?;
+    Ok(Form::Codes { column, on_null, passes: passes.iter().map(u8::from).collect() })
 }
 
 /// Those of `rows` that pass. If `kept` is given and values are decoded, theirs are left in it.
@@ -86,6 +87,7 @@ pub(super) fn evaluate(
     inputs: &[Input],
     rows: Pick,
     mut kept: Option<&mut Option<Values>>,
+    interrupt: &Interrupt,
     scratch: &mut Scratch,
 ) -> Result<Selection> {
     let fewer = narrow(test, inputs, rows, scratch)?;
@@ -95,29 +97,31 @@ pub(super) fn evaluate(
     for tile in tiles(rows, inputs.iter().map(Input::row_bytes).sum()) {
         let passes = match &form {
             Form::Arrays => on_arrays(test, inputs, tile, scratch)?,
-            Form::Presence { reader, on_null } => {
-                let present = reader.stored_presence(tile, scratch)?.into_bits();
+            Form::Presence { column, on_null } => {
+                let present = column.stored_presence(tile, scratch)?.into_bits();
                 if *on_null { present.inverted() } else { present }.into_arrow()
             }
-            Form::Codes { reader, on_null, passes } => {
-                let (present, codes) = reader.codes(tile, scratch)?;
+            Form::Codes { column, on_null, passes } => {
+                let (present, codes) = column.codes(tile, scratch)?;
                 spread(look_up(passes, &codes)?, &present, *on_null)
             }
-            Form::Values { reader, on_null } => {
-                let stored = reader.stored_values(tile, scratch)?;
+            Form::Values { column, on_null } => {
+                let stored = column.stored_values(tile, scratch)?;
                 let copy = kept.is_some().then(|| stored.clone());
                 let (present, values) = stored.into_present();
-                let passes = spread(test.evaluate(&[reader.raise(values)?])?, &present, *on_null);
+                let passes = spread(test.evaluate(&[column.raise(values)?])?, &present, *on_null);
                 if let (Some(kept), Some(copy)) = (kept.as_deref_mut(), copy) {
-                    let places: Vec<u32> = passes.set_indices_u32().collect();
-                    kept.get_or_insert_with(|| copy.empty_like()).extend_rows(&copy, &places)?;
+                    let indices: Vec<u32> = passes.set_indices_u32().collect();
+                    kept.get_or_insert_with(|| copy.empty_like()).extend_rows(&copy, &indices)?;
                 }
                 passes
             }
         };
         passed.extend_where(tile, &passes);
+        interrupt.check()?;
     }
-    Ok(passed)
+    // A test that was interrupted has given wrong answers.
+    interrupt.check().map(|()| passed)
 }
 
 /// For a test of a rare key that fails where the key is absent: those of `rows` that may have it.
@@ -129,7 +133,7 @@ fn narrow(
 ) -> Result<Option<Selection>> {
     let [input] = inputs else { return Ok(None) };
     let Some(occupied) = input.occupied(rows, scratch)? else { return Ok(None) };
-    let Some(vacant) = (0..rows.len()).find(|place| !occupied.get(*place)) else { return Ok(None) };
+    let Some(vacant) = (0..rows.len()).find(|index| !occupied.get(*index)) else { return Ok(None) };
     if on_arrays(test, inputs, rows.slice(vacant..vacant + 1), scratch)?.value(0) {
         return Ok(None);
     }

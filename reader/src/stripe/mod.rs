@@ -1,18 +1,15 @@
-//! One stripe on its way through a scan.
+//! One stripe on its way through a scan, with no I/O and no threads.
 //!
-//! An [`Opening`] reads the directory, runs the filters over the whole stripe and loads the
-//! columns that are not deferred. The [`Stripe`] that it leaves gives the batches.
+//! A [`StripeReader`] takes it from its entry in the footer to the [`StripeRows`] that give batches.
 
-mod columns;
-mod condition;
 mod evaluate;
-mod opening;
+mod filtering;
+mod operands;
 mod pivot;
-mod selection;
-mod sieve;
+mod reader;
+mod rows;
+#[cfg(test)]
+mod tests;
 
-pub(crate) use columns::Stripe;
-pub(crate) use condition::{Kind, Pushed};
-pub(crate) use opening::{Opening, Progress};
-pub(crate) use selection::Selection;
-pub(crate) use sieve::known_outcome;
+pub(crate) use reader::{Milestone, StripeReader};
+pub(crate) use rows::StripeRows;

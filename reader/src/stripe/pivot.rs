@@ -18,14 +18,15 @@ use arrow_buffer::{BooleanBuffer, NullBuffer};
 use dally_format::bits::Bits;
 use dally_format::error::Result;
 use dally_format::key::MapKey;
-use dally_format::memory::Scratch;
 use dally_format::pick::Pick;
 use dally_format::values::{RowPool, mismatch};
+use dally_memory::Scratch;
 
 use super::evaluate::tiles;
-use crate::column::ColumnReader;
+use crate::column::LoadedColumn;
 use crate::filter::keys::for_each_first_entry;
 use crate::filter::{Step, follow, pick};
+use crate::interrupt::Interrupt;
 use crate::take::take_rows;
 use crate::types::entry_fields;
 
@@ -41,15 +42,16 @@ pub(super) struct Pivot {
 impl Pivot {
     /// Decodes `rows`, which are not empty, and keeps the values of `keys`, which are distinct.
     pub fn new(
-        reader: &ColumnReader,
+        column: &LoadedColumn,
         keys: Vec<MapKey>,
         rows: Pick,
+        interrupt: &Interrupt,
         scratch: &mut Scratch,
     ) -> Result<Self> {
         let (mut lists, mut null_rows) = (vec![Vec::new(); keys.len()], Vec::new());
         let (mut kept, mut count, mut value_field) = (Vec::new(), 0, None);
-        for tile in tiles(rows, reader.part.row_bytes) {
-            let (maps, mut entries) = (reader.decode(tile, scratch)?, Vec::new());
+        for tile in tiles(rows, column.resolved.row_bytes) {
+            let (maps, mut entries) = (column.decode(tile, scratch)?, Vec::new());
             let maps = maps.as_map();
             for_each_first_entry(maps, &keys, |key, row, entry| {
                 lists[key].push((tile.get(row) as u32, count));
@@ -61,6 +63,7 @@ impl Pivot {
             let Some((_, field)) = entry_fields(maps.entries_field()) else { mismatch() };
             kept.push(take_rows(field, maps.values(), &entries.into())?);
             value_field = Some(field.clone());
+            interrupt.check()?;
         }
         let Some(field) = value_field else { mismatch() };
         let pool = RowPool::new(&field, &Vec::from_iter(kept.iter().map(AsRef::as_ref)))?;

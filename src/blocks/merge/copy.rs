@@ -16,7 +16,7 @@ use dally_reader::blocks::RawStripes;
 use dally_writer::Framer;
 
 use super::inputs::{Input, Inputs};
-use super::remote::{small_and_remote, together};
+use super::remote::{remote_workers, small_and_remote};
 use crate::Result;
 
 /// Stripes that were read together, verified, each with its partition.
@@ -70,7 +70,7 @@ impl Filler {
         let ((sender, loads), is_stopped) = (sync_channel(0), Arc::<AtomicBool>::default());
         let stop = is_stopped.clone();
         let thread = thread::Builder::new().name("dally-merge".into());
-        let thread = thread.spawn(move || fill(&inputs, buffer_bytes, &sender, &stop))?;
+        let thread = thread.spawn(move || fill(&inputs.into(), buffer_bytes, &sender, &stop))?;
         Ok(Self { loads: Some(loads), is_stopped, thread: Some(thread) })
     }
 
@@ -93,7 +93,7 @@ impl Drop for Filler {
 }
 
 fn fill(
-    inputs: &Inputs,
+    inputs: &Arc<Inputs>,
     buffer_bytes: u64,
     loads: &SyncSender<Load>,
     stop: &AtomicBool,
@@ -103,11 +103,12 @@ fn fill(
         let sizes = inputs.all[next..].iter().map(|input| input.remote_bytes(None));
         let count = small_and_remote(sizes, buffer_bytes);
         if count > 1 {
-            let parts = together(next..next + count, |input| {
+            let inputs = inputs.clone();
+            let parts = remote_workers().map(next..next + count, move |input| {
                 let stripes = RawStripes(inputs.open(input)?);
                 load(&inputs.all[input], &stripes, 0..stripes.0.num_stripes())
             });
-            let parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
+            let parts = parts.collect::<Result<Vec<_>>>()?;
             if loads.send(parts.into_iter().flatten().collect()).is_err() {
                 return Ok(());
             }

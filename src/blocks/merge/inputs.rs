@@ -9,7 +9,7 @@ use dally_format::metadata::schema;
 use dally_reader::blocks::RawStripes;
 use dally_reader::{FolderUse, Joined, Joiner};
 
-use super::remote::{REMOTE_AT_ONCE, together};
+use super::remote::{REMOTE_AT_ONCE, remote_workers};
 use crate::{Error, ErrorKind, Partitioning, Result, Table};
 
 /// The rest are opened again when their turn comes. A local input holds a file descriptor, and a
@@ -82,8 +82,10 @@ impl Inputs {
         let mut joiner = Joiner::new(unites_by_name, FolderUse::Fill)
             .remedy("only a rewrite can merge files whose schemas differ");
         while inputs.all.len() < count {
-            let start = inputs.all.len();
-            for table in together(start..count.min(start + at_once), &*inputs.open) {
+            let (start, open) = (inputs.all.len(), inputs.open.clone());
+            for table in
+                remote_workers().map(start..count.min(start + at_once), move |input| open(input))
+            {
                 let stripes = RawStripes(table?);
                 at_once = if stripes.is_remote() { REMOTE_AT_ONCE } else { 1 };
                 joiner.add(&stripes.name(), &stripes.footer().schema);

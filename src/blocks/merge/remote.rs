@@ -1,7 +1,6 @@
 //! Reading several remote inputs at once, so that they share one wait.
 
-use std::panic::resume_unwind;
-use std::thread;
+use dally_runtime::{Runtime, Workers};
 
 pub(super) const REMOTE_AT_ONCE: usize = 16;
 
@@ -18,23 +17,7 @@ pub(super) fn small_and_remote(
     left.count()
 }
 
-/// The result of `work` on each item, all of which wait at the same time.
-pub(super) fn together<I: Copy + Send, T: Send>(
-    items: impl ExactSizeIterator<Item = I>,
-    work: impl Fn(I) -> T + Sync,
-) -> Vec<T> {
-    let work = &work;
-    if items.len() == 1 {
-        return items.map(work).collect();
-    }
-    thread::scope(|scope| {
-        let start = |item| (thread::Builder::new().spawn_scoped(scope, move || work(item)), item);
-        let threads: Vec<_> = items.map(start).collect();
-        let join = |(thread, item): (std::io::Result<thread::ScopedJoinHandle<_>>, _)| match thread
-        {
-            Ok(thread) => thread.join().unwrap_or_else(|panic| resume_unwind(panic)),
-            Err(_) => work(item),
-        };
-        threads.into_iter().map(join).collect()
-    })
+/// The threads that wait for remote inputs.
+pub(super) fn remote_workers() -> Workers {
+    Runtime::default().io_workers(REMOTE_AT_ONCE)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io::Write;
+use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use dally_format::blocks::PartitionIndex;
@@ -10,7 +11,7 @@ use dally_reader::blocks::RawStripes;
 use dally_writer::{Framer, StripeBuilder};
 
 use super::inputs::Inputs;
-use super::remote::{small_and_remote, together};
+use super::remote::{remote_workers, small_and_remote};
 use crate::{Batches, Partitioning, Result, Table, WriteOptions};
 
 /// Encoding is the slower half, so reading far ahead would only take memory.
@@ -33,7 +34,7 @@ fn pieces(inputs: &Inputs, keeps_partitions: bool) -> Pieces {
 }
 
 pub(super) struct Rewriter<W: Write> {
-    inputs: Inputs,
+    inputs: Arc<Inputs>,
     joined: Joined,
     pieces: Pieces,
     /// Those that are open and come next, each with its partition and its input.
@@ -65,7 +66,7 @@ impl<W: Write> Rewriter<W> {
         let pieces = pieces(&inputs, index.is_some());
         let (opened, partition, batches) = Default::default();
         Ok(Self {
-            inputs,
+            inputs: Arc::new(inputs),
             joined,
             pieces,
             opened,
@@ -80,19 +81,19 @@ impl<W: Write> Rewriter<W> {
 
     /// Opens the next piece, or fetches several small remote ones so that they share one wait.
     fn open_more(&mut self) -> Result<()> {
-        let inputs = &self.inputs;
+        let inputs = self.inputs.clone();
         let sizes = self.pieces.iter();
         let sizes = sizes.map(|((_, input), own)| inputs.all[*input].remote_bytes(own.as_deref()));
         let count = small_and_remote(sizes, self.buffer_bytes);
         let pieces: Vec<_> = (0..count.max(1)).map_while(|_| self.pieces.pop_first()).collect();
-        let opened = together(pieces.iter(), |((partition, input), stripes)| {
-            let mut table = inputs.open(*input)?;
+        let opened = remote_workers().map(pieces, move |((partition, input), stripes)| {
+            let mut table = inputs.open(input)?;
             if let Some(stripes) = stripes {
-                table = table.stripes(stripes.iter().copied())?;
+                table = table.stripes(stripes)?;
             }
-            Ok(((*partition, *input), if count > 1 { RawStripes(table).preload()? } else { table }))
+            Ok(((partition, input), if count > 1 { RawStripes(table).preload()? } else { table }))
         });
-        self.opened = opened.into_iter().collect::<Result<_>>()?;
+        self.opened = opened.collect::<Result<_>>()?;
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use dally_threads::lock;
+use dally_runtime::lock;
 use futures_util::StreamExt;
 use http::Method;
 use http::header::CONTENT_LENGTH;

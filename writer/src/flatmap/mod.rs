@@ -50,9 +50,8 @@ pub(crate) fn jobs(
             }
         }
     };
-    let sorted = dally_threads::map(options.threads, segments, sort);
-    let sorted: Vec<_> =
-        sorted.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+    let sorted = options.workers().map(segments, sort).collect::<Result<Vec<_>>>()?;
+    let sorted = Vec::from_iter(sorted.into_iter().flatten());
     let Some(plan) = Plan::new(&sorted, &fields, options).map(Arc::new) else {
         return Ok(Err(sorted.into_iter().map(|map| Segment::Sorted(Box::new(map))).collect()));
     };
@@ -60,8 +59,7 @@ pub(crate) fn jobs(
         let (plan, fields) = (plan.clone(), fields.clone());
         move |mut map: SortedMap| Remainder::new(&mut map, &plan, &fields).map(|rest| (map, rest))
     };
-    let segments = dally_threads::map(options.threads, sorted, split);
-    let segments = segments.into_iter().collect::<Result<_>>()?;
+    let segments = options.workers().map(sorted, split).collect::<Result<_>>()?;
     Ok(Ok(Streams::new(segments, plan, fields, options.effort).jobs(description)))
 }
 

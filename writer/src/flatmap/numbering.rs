@@ -1,8 +1,8 @@
 //! Numbering the distinct keys of a segment.
 
 use dally_format::accelerated;
-use dally_format::memory::Buf;
 use dally_format::values::{Interner, Values};
+use dally_memory::Buf;
 
 /// Integer keys that lie closer together than this are numbered without hashing.
 const MOST_DIRECT_SPAN: u64 = 1 << 16;

@@ -59,7 +59,7 @@ impl Plan {
         let (rows, entries) =
             (total(|map| map.present.rows()), total(|map| map.groups.values.len()));
         let weight = total(|map| map.groups.values.weight());
-        let ((all, counts), layout) = (census(segments, options.memory), options.maps);
+        let ((all, counts), layout) = (census(segments, options.budget()), options.maps);
         let is_common = |number: &usize| {
             let key_weight = counts[*number] * (weight / entries.max(1) + all.get(*number).len());
             let pays = counts[*number] >= LEAST_KEY_ROWS && key_weight >= LEAST_KEY_WEIGHT;

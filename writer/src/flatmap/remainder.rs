@@ -4,8 +4,8 @@ use dally_format::bits::{Bits, Presence};
 use dally_format::checksum::key_hash;
 use dally_format::error::Result;
 use dally_format::layout::MapFields;
-use dally_format::memory::Buf;
 use dally_format::values::{Shape, Values};
+use dally_memory::Buf;
 
 use super::plan::Plan;
 use super::sorted::{Groups, SortedMap, starts_of};

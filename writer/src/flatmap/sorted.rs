@@ -5,8 +5,8 @@ use std::ops::Range;
 use dally_format::bits::Presence;
 use dally_format::error::Result;
 use dally_format::layout::MapFields;
-use dally_format::memory::Buf;
 use dally_format::values::{Shape, Values, mismatch};
+use dally_memory::Buf;
 
 use super::numbering::number;
 use crate::description::Description;

@@ -6,10 +6,10 @@ use dally_format::bits::{Bits, Presence};
 use dally_format::error::Result;
 use dally_format::flatmap::RowIndex;
 use dally_format::layout::{MapFields, bounds_order, order_shape, presence_shape};
-use dally_format::memory::Buf;
 use dally_format::statistics::Order;
 use dally_format::stream::{Effort, Encoded};
 use dally_format::values::{Shape, Values};
+use dally_memory::Buf;
 
 use super::plan::Plan;
 use super::remainder::{NO_SLOT, Remainder};

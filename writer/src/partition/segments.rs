@@ -27,7 +27,7 @@ pub(super) struct Segments {
 
 /// The weight at which a partition's rows are cut, so that encoding keeps within the budget.
 fn segment_weight(options: &WriteOptions) -> usize {
-    (options.memory / 16).clamp(1, 256 << 20)
+    (options.budget() / 16).clamp(1, 256 << 20)
 }
 
 /// Ranges of spans, in waves that are small enough to be held encoded all at once.
@@ -49,7 +49,7 @@ fn plan(rows: &SortedRows, options: &WriteOptions) -> Vec<Vec<Range<usize>>> {
                 wave.push(std::mem::replace(&mut start, end)..end);
                 wave_weight += std::mem::take(&mut job_weight);
             }
-            if wave_weight >= options.memory / 4 {
+            if wave_weight >= options.budget() / 4 {
                 waves.push(std::mem::take(&mut wave));
                 wave_weight = 0;
             }
@@ -68,13 +68,13 @@ pub(super) fn encode(
 ) -> Result<()> {
     let rows = Arc::new(rows);
     for jobs in plan(&rows, options) {
-        let threads = (options.threads / jobs.len().max(1)).max(1);
+        let threads = (options.workers().count() / jobs.len().max(1)).max(1);
         let (rows, direct, own) = (rows.clone(), direct.clone(), options.clone().threads(threads));
         let work = move |spans: Range<usize>| {
             let (direct, (builders, out)) = (direct.as_deref(), Default::default());
             Encoder { rows: &rows, direct, options: &own, builders, out }.run(&rows.spans[spans])
         };
-        dally_threads::for_each_in_order(options.threads, jobs, work, |done| write(done?))?;
+        options.workers().map(jobs, work).try_for_each(|done| write(done?))?;
     }
     Ok(())
 }
@@ -90,7 +90,8 @@ struct Encoder<'a> {
 
 impl Encoder<'_> {
     fn run(mut self, spans: &[Span]) -> Result<Segments> {
-        let brief = WriteOptions { effort: Effort::Brief, ..self.options.clone() };
+        let mut brief = self.options.clone();
+        brief.effort = Effort::Brief;
         for spans in spans.chunk_by(|a, b| a.partition == b.partition) {
             let rows: usize = spans.iter().map(|span| span.rows as usize).sum();
             let weight: usize = spans.iter().map(|span| self.rows.expected_weight(span)).sum();

@@ -4,6 +4,7 @@ use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_schema::SchemaRef;
 use dally_format::error::Result;
 use dally_format::values::{Values, raise};
+use dally_runtime::Workers;
 
 use super::buffer::{Dictionaries, Piece, RowBuffer, weight_of};
 
@@ -73,16 +74,14 @@ fn sort((mut piece, number): (Piece, u32)) -> Result<(Piece, Vec<Span>)> {
 
 impl SortedRows {
     /// Empties `buffer`.
-    pub fn new(buffer: &mut RowBuffer, schema: SchemaRef, threads: usize) -> Result<Self> {
+    pub fn new(buffer: &mut RowBuffer, schema: SchemaRef, workers: &Workers) -> Result<Self> {
         let (unsorted, dictionaries) = buffer.take()?;
         let (mut pieces, mut spans) = (Vec::new(), Vec::<Span>::new());
-        let numbered = unsorted.into_iter().zip(0..).collect();
-        dally_threads::for_each_in_order(threads, numbered, sort, |sorted| {
-            sorted.map(|(piece, own)| {
-                pieces.push(piece);
-                spans.extend(own);
-            })
-        })?;
+        for sorted in workers.map(unsorted.into_iter().zip(0..), sort) {
+            let (piece, own) = sorted?;
+            pieces.push(piece);
+            spans.extend(own);
+        }
         spans.sort_by_key(|span| span.partition);
         Ok(Self { schema, spans, pieces, dictionaries })
     }

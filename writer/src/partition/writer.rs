@@ -14,6 +14,7 @@ use super::buffer::RowBuffer;
 use super::direct::Direct;
 use super::segments::{Segments, encode};
 use super::sorted::SortedRows;
+use crate::reservation::Reservation;
 use crate::{AtomicFile, Framer, StripeBuilder, WriteOptions};
 
 /// Writes rows to the partitions of one file, on any [`Write`].
@@ -26,6 +27,7 @@ pub struct PartitionedWriter<W: Write> {
     /// Checks batches, and holds no rows.
     checker: StripeBuilder,
     buffer: RowBuffer,
+    reservation: Reservation,
     direct: Option<Arc<Direct>>,
     index: PartitionIndex,
     framer: Framer<W>,
@@ -39,18 +41,18 @@ impl<W: Write> PartitionedWriter<W> {
         sink: W,
         schema: SchemaRef,
         partitioning: Partitioning,
-        mut options: WriteOptions,
+        options: WriteOptions,
     ) -> Result<Self> {
-        options.threads = dally_threads::count(options.threads);
         let checker = StripeBuilder::new(schema.clone(), options.clone())?;
         if !partitioning.is_by_id() {
             partitioning.assign(&RecordBatch::new_empty(schema.clone()))?;
         }
-        let buffer = RowBuffer::new(schema.clone(), options.memory);
+        let buffer = RowBuffer::new(schema.clone(), options.budget());
         let (index, mut framer) =
             (PartitionIndex::new(partitioning), Framer::new(sink, schema.clone())?);
         let direct = Direct::new(&schema, framer.footer().fingerprint).map(Arc::new);
-        Ok(Self { options, checker, buffer, direct, index, framer, failure: None })
+        let reservation = Reservation::new(&options);
+        Ok(Self { options, checker, buffer, reservation, direct, index, framer, failure: None })
     }
 
     /// Adds rows to a file that is partitioned [by hash](Partitioning::by_hash).
@@ -86,6 +88,18 @@ impl<W: Write> PartitionedWriter<W> {
         self.guarded(|writer| writer.write_segments().and_then(|()| writer.framer.flush()))
     }
 
+    /// The bytes that the segments written so far take. Rows that are still held, and the footer,
+    /// do not count.
+    pub fn bytes_written(&self) -> u64 {
+        self.framer.bytes_written()
+    }
+
+    /// Adds a pair to the metadata of the file's schema, or replaces the one with this key. It can
+    /// be called at any time before [`finish`](Self::finish), so it suits totals and offsets.
+    pub fn insert_metadata(&mut self, key: impl Into<String>, value: impl Into<String>) {
+        self.framer.insert_metadata(key.into(), value.into());
+    }
+
     /// Writes the last segments, the index and the footer, and gives back the sink.
     pub fn finish(mut self) -> Result<W> {
         self.guarded(Self::write_segments)?;
@@ -98,7 +112,9 @@ impl<W: Write> PartitionedWriter<W> {
             let mut done = 0;
             while done < batch.num_rows() {
                 done += writer.buffer.push(batch, done, ids)?;
-                if writer.buffer.capacity() >= writer.options.memory / 8 * 7 {
+                let held = writer.buffer.capacity();
+                writer.reservation.resize(held);
+                if held >= writer.options.budget() / 8 * 7 || writer.reservation.is_wanted_back() {
                     writer.write_segments()?;
                 }
             }
@@ -108,7 +124,7 @@ impl<W: Write> PartitionedWriter<W> {
 
     fn write_segments(&mut self) -> Result<()> {
         let schema = self.framer.footer().schema.clone();
-        let rows = SortedRows::new(&mut self.buffer, schema, self.options.threads)?;
+        let rows = SortedRows::new(&mut self.buffer, schema, &self.options.workers())?;
         encode(rows, &self.direct, &self.options, |Segments { bytes, entries }| {
             let mut rest = &bytes[..];
             for (partition, entry) in entries {
@@ -118,7 +134,9 @@ impl<W: Write> PartitionedWriter<W> {
                 self.index.owners.push(partition);
             }
             Ok(())
-        })
+        })?;
+        self.reservation.resize(0);
+        Ok(())
     }
 
     fn guarded(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
@@ -171,6 +189,16 @@ impl PartitionedFileWriter {
     /// As [`PartitionedWriter::flush`].
     pub fn flush(&mut self) -> Result<()> {
         self.writer.flush().map_err(|error| error.context(self.path.display()))
+    }
+
+    /// As [`PartitionedWriter::bytes_written`].
+    pub fn bytes_written(&self) -> u64 {
+        self.writer.bytes_written()
+    }
+
+    /// As [`PartitionedWriter::insert_metadata`].
+    pub fn insert_metadata(&mut self, key: impl Into<String>, value: impl Into<String>) {
+        self.writer.insert_metadata(key, value);
     }
 
     /// Completes the file, syncs it and its folder to disk, and puts it in place.

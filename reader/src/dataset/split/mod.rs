@@ -12,7 +12,7 @@ use dally_format::metadata::{StripeEntry, schema};
 
 use super::files::{Files, columns_named};
 use super::hive::{self, Folders};
-use super::member::{Commons, Member};
+use super::member::{Member, Shared};
 use super::place::{Locator, Place};
 use super::{Dataset, DatasetOptions};
 use crate::file::Identity;
@@ -70,7 +70,9 @@ fn divide(stripes: &[StripeEntry], target: u64) -> Vec<Range<usize>> {
 
 pub(super) fn splits(files: &Files, target: u64) -> Result<Vec<Split>> {
     let schema: Arc<[u8]> = schema::write(&files.schema)?.0.into();
-    let of_files = files.describe(|member, file| {
+    let mut splits = Vec::new();
+    for (member, file) in files.describe_all() {
+        let file = &*file?;
         files.origins(member, file)?;
         let own = member.stripes_of(file);
         let stripes = &file.footer.stripes[own.clone()];
@@ -86,9 +88,9 @@ pub(super) fn splits(files: &Files, target: u64) -> Result<Vec<Split>> {
             schema: schema.clone(),
             stored_columns: files.stored_columns,
         };
-        Ok(divide(stripes, target).into_iter().map(split).collect::<Vec<_>>())
-    })?;
-    Ok(of_files.into_iter().flatten().collect())
+        splits.extend(divide(stripes, target).into_iter().map(split));
+    }
+    Ok(splits)
 }
 
 impl Split {
@@ -126,8 +128,8 @@ impl Split {
         (member.stripes, member.identity) = (Some(self.stripes()), self.identity.into());
         member.name.clone_from(&self.name);
         Ok(Dataset(Arc::new(Files {
-            members: vec![member],
-            commons: Commons::new(options),
+            members: [member].into(),
+            shared: Arc::new(Shared::new(options)),
             counters: Arc::default(),
             stored_columns,
             first: 0,

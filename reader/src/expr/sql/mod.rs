@@ -97,3 +97,12 @@ impl SqlReader<'_> {
         result
     }
 }
+
+/// As [`Expr::parse`].
+impl std::str::FromStr for Expr {
+    type Err = dally_format::error::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::parse(text)
+    }
+}

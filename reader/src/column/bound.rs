@@ -1,0 +1,105 @@
+//! What a scan wants of a column, whatever the stripe.
+
+use std::sync::Arc;
+
+use arrow_schema::{DataType, Field, FieldRef, Schema};
+use dally_format::error::Error;
+use dally_format::values::slot_bits;
+
+use crate::file::{FileView, Origin};
+use crate::filter::Step;
+use crate::projection::{Narrow, narrowed_field};
+use crate::types::{entry_fields, unencoded};
+
+/// A column of the scan's schema, and the part of it to read.
+#[derive(Clone)]
+pub(crate) struct BoundColumn {
+    /// In the scan's schema, or past its end for a column that the scan adds.
+    pub index: usize,
+    pub field: FieldRef,
+    pub goal: Goal,
+    /// What a row of the result takes in Arrow even if it is null, as it is where a key is absent.
+    pub slot_bytes: f64,
+}
+
+#[derive(Clone)]
+pub(crate) enum Goal {
+    /// The column with only this part kept, for output.
+    Narrowed(Narrow),
+    /// The value at the end of these steps, for a filter.
+    Along(Vec<Step>),
+    /// Each row's number.
+    RowNumbers,
+    /// The name of each row's file.
+    FileNames,
+}
+
+impl BoundColumn {
+    pub fn narrowed(schema: &Schema, column: usize, narrow: &Narrow) -> Self {
+        let field = schema.fields()[column].clone();
+        let slot_bytes = slot_bytes(narrowed_field(&field, narrow).data_type());
+        Self { index: column, field, goal: Goal::Narrowed(narrow.clone()), slot_bytes }
+    }
+
+    pub fn along(schema: &Schema, column: usize, steps: &[Step]) -> Self {
+        let field = schema.fields()[column].clone();
+        let on_the_way = steps.iter().scan(field.data_type(), |data_type, step| {
+            *data_type = match (unencoded(data_type), step) {
+                (DataType::Struct(fields), Step::Field(index)) => fields[*index].data_type(),
+                (DataType::Map(entries, _), Step::Key(_)) => entry_fields(entries)?.1.data_type(),
+                _ => return None,
+            };
+            Some(*data_type)
+        });
+        let slot_bytes = slot_bytes(on_the_way.last().unwrap_or(field.data_type()));
+        Self { index: column, field, goal: Goal::Along(steps.to_vec()), slot_bytes }
+    }
+
+    /// A column that no file stores.
+    pub fn added(field: FieldRef, goal: Goal) -> Self {
+        Self { index: usize::MAX, slot_bytes: slot_bytes(field.data_type()), field, goal }
+    }
+
+    /// The index of the file's column that holds its values, if one does.
+    pub fn stored_in(&self, view: &FileView) -> Option<usize> {
+        match self.goal {
+            Goal::RowNumbers | Goal::FileNames => None,
+            _ => match view.origin(self.index) {
+                Origin::Stored(column) => Some(column),
+                Origin::Constant(_) => None,
+            },
+        }
+    }
+}
+
+fn slot_bytes(data_type: &DataType) -> f64 {
+    slot_bits(data_type) as f64 / 8.0
+}
+
+/// Says in which column an error arose.
+pub(crate) fn in_column(field: &Field, error: Error) -> Error {
+    error.context(format!("column {:?}", field.name()))
+}
+
+pub(super) fn nullable(field: &FieldRef) -> FieldRef {
+    if field.is_nullable() {
+        field.clone()
+    } else {
+        Arc::new(Field::clone(field).with_nullable(true))
+    }
+}
+
+/// The least of a value of this type that `steps` need, and the same steps through that part.
+pub(super) fn narrow_along(data_type: &DataType, steps: &[Step]) -> (Narrow, Vec<Step>) {
+    match (data_type, steps) {
+        (DataType::Struct(fields), [Step::Field(index), rest @ ..]) => {
+            let (narrow, mut steps) = narrow_along(fields[*index].data_type(), rest);
+            steps.insert(0, Step::Field(0));
+            (Narrow::Fields(vec![(*index, narrow)]), steps)
+        }
+        (DataType::Map(..), [Step::Key(key) | Step::HasKey(key), ..]) => {
+            (Narrow::Keys { keys: vec![key.clone()], as_struct: false }, steps.to_vec())
+        }
+        _ => (Narrow::Whole, steps.to_vec()),
+    }
+}

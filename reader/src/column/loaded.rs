@@ -1,0 +1,306 @@
+//! From loaded streams to Arrow arrays. Nothing here does I/O.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, BooleanArray, StructArray, UInt32Array, UInt64Array};
+use arrow_buffer::NullBuffer;
+use arrow_schema::{DataType, Field, FieldRef};
+use arrow_select::take::take;
+use dally_format::bits::{Bits, Presence};
+use dally_format::error::{Error, Result, corrupt};
+use dally_format::extents::Extents;
+use dally_format::flatmap::Sources;
+use dally_format::layout::presence_shape;
+use dally_format::pick::Pick;
+use dally_format::stream::{DecodedRows, LoadedStream, StreamRows, not_loaded};
+use dally_format::values::{
+    Shape, Values, look_up_views, mismatch, null_array, raise, raise_dictionaries, validity,
+};
+use dally_memory::Scratch;
+
+use super::assembly::{Assembly, Flat, KeyStruct, Leaf};
+use super::conform::conform;
+use super::{ResolvedColumn, in_column};
+use crate::filter::Step;
+use crate::projection::apply;
+use crate::selection::Selection;
+
+/// A column that is in memory, for some of the stripe's rows or for all.
+pub(crate) struct LoadedColumn {
+    pub resolved: Arc<ResolvedColumn>,
+    /// The rows that can be decoded, unless all can.
+    rows: Option<Selection>,
+    streams: Vec<StreamRows>,
+    dictionaries: Vec<ArrayRef>,
+    /// For each stream, its entries as an array of views, once that is needed.
+    views: Vec<OnceLock<Result<ArrayRef>>>,
+    extents: Arc<Extents>,
+}
+
+impl LoadedColumn {
+    /// From streams of which `extents` holds all that `rows` need.
+    pub(super) fn of_bytes(
+        resolved: Arc<ResolvedColumn>,
+        streams: Vec<LoadedStream>,
+        rows: Option<Selection>,
+        extents: &Arc<Extents>,
+        scratch: &mut Scratch,
+    ) -> Result<Self> {
+        let ready = |mut stream: LoadedStream| {
+            stream.decode_dictionaries(extents, scratch).map(|()| StreamRows::Loaded(stream))
+        };
+        let streams = streams.into_iter().map(ready).collect::<Result<_>>();
+        let streams = streams.map_err(|error| in_column(&resolved.field, error))?;
+        Self::new(resolved, streams, rows, extents, scratch)
+    }
+
+    /// From streams of which `rows` have been decoded.
+    pub(super) fn of_values(
+        resolved: Arc<ResolvedColumn>,
+        streams: Vec<DecodedRows>,
+        rows: Selection,
+        extents: &Arc<Extents>,
+        scratch: &mut Scratch,
+    ) -> Result<Self> {
+        let streams = streams.into_iter().map(StreamRows::Decoded).collect();
+        Self::new(resolved, streams, Some(rows), extents, scratch)
+    }
+
+    fn new(
+        resolved: Arc<ResolvedColumn>,
+        streams: Vec<StreamRows>,
+        rows: Option<Selection>,
+        extents: &Arc<Extents>,
+        scratch: &mut Scratch,
+    ) -> Result<Self> {
+        let dictionary = |(stream, field): &(usize, Field)| {
+            let (entry, shape) = &resolved.streams.all[*stream];
+            let (mut values, all) = (Values::new(shape), Pick::all(entry.rows as usize));
+            streams[*stream].decode(extents, all, &mut values, scratch)?;
+            Ok((values, field.clone()))
+        };
+        let dictionaries = raise_dictionaries(resolved.streams.dictionaries.iter().map(dictionary));
+        let dictionaries = dictionaries.map_err(|error| in_column(&resolved.field, error))?;
+        let (views, extents) = (vec![OnceLock::new(); streams.len()], extents.clone());
+        Ok(Self { resolved, rows, streams, dictionaries, views, extents })
+    }
+
+    /// Whether any rows can be decoded, and not only those that it was loaded for.
+    pub fn is_whole(&self) -> bool {
+        self.rows.is_none()
+    }
+
+    /// Bytes held beside the loaded ones.
+    pub fn held_bytes(&self) -> usize {
+        let dictionaries = self.dictionaries.iter().map(|array| array.get_buffer_memory_size());
+        self.streams.iter().map(StreamRows::held_bytes).chain(dictionaries).sum()
+    }
+
+    /// The array of `rows`.
+    pub fn decode(&self, rows: Pick, scratch: &mut Scratch) -> Result<ArrayRef> {
+        self.checked(rows, || self.assemble(&self.resolved.assembly, rows, scratch))
+    }
+
+    /// Decodes `rows`, unless some were not loaded. A row index vouches only for those that were.
+    fn checked<T>(&self, rows: Pick, decode: impl FnOnce() -> Result<T>) -> Result<T> {
+        let missing = self.rows.as_ref().and_then(|loaded| loaded.first_missing(rows));
+        missing.map_or_else(decode, |row| Err(not_loaded(row))).map_err(|error| self.locate(error))
+    }
+
+    fn locate(&self, error: Error) -> Error {
+        in_column(&self.resolved.field, error)
+    }
+
+    fn sole_leaf(&self) -> &Leaf {
+        let Assembly::Leaf(leaf) = &self.resolved.assembly else { mismatch() };
+        leaf
+    }
+
+    /// For a column that has a [sole stream](ResolvedColumn::sole_stream): `rows` as they are stored.
+    pub fn stored_values(&self, rows: Pick, scratch: &mut Scratch) -> Result<Values> {
+        self.checked(rows, || self.values(self.sole_leaf().stream, rows, scratch))
+    }
+
+    /// For such a column: which of `rows` are not null.
+    pub fn stored_presence(&self, rows: Pick, scratch: &mut Scratch) -> Result<Presence> {
+        let stream = self.sole_leaf().stream;
+        let mut values = Values::new(&self.resolved.streams.shape(stream).around(Shape::Unit));
+        self.checked(rows, || {
+            self.streams[stream].decode(&self.extents, rows, &mut values, scratch)
+        })?;
+        Ok(values.into_present().0)
+    }
+
+    /// For such a column: the distinct values, if all its values are codes into them.
+    pub fn entries(&self) -> Option<&Values> {
+        self.streams[self.sole_leaf().stream].loaded()?.entries()
+    }
+
+    /// For a column that has [entries](Self::entries): the unchecked codes of `rows`.
+    pub fn codes(&self, rows: Pick, scratch: &mut Scratch) -> Result<(Presence, Values)> {
+        self.checked(rows, || self.codes_of(self.sole_leaf().stream, rows, scratch))
+    }
+
+    /// For an operand that is a key in a bucket: which of `rows` have anything in that bucket. To
+    /// its steps, all the others look alike.
+    pub fn occupied(&self, rows: Pick, scratch: &mut Scratch) -> Result<Option<Bits>> {
+        let Assembly::Flat(flat) = &self.resolved.assembly else { return Ok(None) };
+        let are_alike = match self.resolved.steps.first() {
+            Some(Step::Key(_)) => true,
+            Some(Step::HasKey(_)) => flat.presence.is_none(),
+            _ => false,
+        };
+        if !(are_alike && flat.streams.is_empty() && flat.buckets.len() == 1) {
+            return Ok(None);
+        }
+        let present =
+            self.checked(rows, || self.presence(Some(flat.buckets.start), rows, scratch))?;
+        Ok(Some(present.into_bits()))
+    }
+
+    fn codes_of(
+        &self,
+        stream: usize,
+        rows: Pick,
+        scratch: &mut Scratch,
+    ) -> Result<(Presence, Values)> {
+        let mut codes = Values::new(&self.resolved.streams.shape(stream).around(Shape::INDEX));
+        codes.reserve_for(rows.len(), 4.0);
+        let Some(loaded) = self.streams[stream].loaded() else { mismatch() };
+        loaded.decode_codes(&self.extents, rows, &mut codes, scratch)?;
+        Ok(codes.into_present())
+    }
+
+    /// For such a column: stored values as an array.
+    pub fn raise(&self, values: Values) -> Result<ArrayRef> {
+        self.raise_leaf(self.sole_leaf(), values).map_err(|error| self.locate(error))
+    }
+
+    fn values(&self, stream: usize, rows: Pick, scratch: &mut Scratch) -> Result<Values> {
+        let (entry, shape) = &self.resolved.streams.all[stream];
+        let mut values = Values::new(shape);
+        values.reserve_for(rows.len(), f64::from(entry.weight) / f64::from(entry.rows));
+        self.streams[stream].decode(&self.extents, rows, &mut values, scratch)?;
+        Ok(values)
+    }
+
+    fn presence(
+        &self,
+        stream: Option<usize>,
+        rows: Pick,
+        scratch: &mut Scratch,
+    ) -> Result<Presence> {
+        let Some(stream) = stream else { return Ok(Presence::All(rows.len())) };
+        let mut values = Values::new(&presence_shape());
+        self.streams[stream].decode(&self.extents, rows, &mut values, scratch)?;
+        Ok(values.into_parts().0)
+    }
+
+    fn raise_leaf(&self, leaf: &Leaf, mut values: Values) -> Result<ArrayRef> {
+        // A run-end type keeps the nulls of its own values.
+        let own = optional_depth(&Shape::of_type(leaf.field.data_type()));
+        let mut present = Presence::All(values.len());
+        for _ in own..values.optional_depth() {
+            let inner;
+            (inner, values) = values.into_parts();
+            present = present.within(inner);
+        }
+        raise(values, &leaf.field, present, self.dictionaries(&leaf.dictionaries))
+    }
+
+    fn dictionaries(&self, indices: &Range<usize>) -> &[ArrayRef] {
+        &self.dictionaries[indices.clone()]
+    }
+
+    fn assemble(&self, assembly: &Assembly, rows: Pick, scratch: &mut Scratch) -> Result<ArrayRef> {
+        match assembly {
+            Assembly::Constant(value) => repeat(value, rows.len()),
+            Assembly::RowNumbers(first) => Ok(Arc::new(UInt64Array::from_iter_values(
+                rows.iter().map(|row| first + row as u64),
+            ))),
+            Assembly::Leaf(leaf) => self.leaf(leaf, rows, scratch),
+            Assembly::Struct { field, presence, children } => {
+                let children = children.iter().map(|child| self.assemble(child, rows, scratch));
+                let children = children.collect::<Result<_>>()?;
+                record(field, children, &self.presence(*presence, rows, scratch)?)
+            }
+            Assembly::Flat(flat) => self.flat(flat, rows, scratch),
+            Assembly::KeyStruct(keys) => self.key_struct(keys, rows, scratch),
+            Assembly::HasKey { presence, stream } => {
+                let has_key = self.presence(Some(*stream), rows, scratch)?.into_bits().into_arrow();
+                let maps = self.presence(*presence, rows, scratch)?.into_bits().into_arrow();
+                Ok(Arc::new(BooleanArray::new(has_key, Some(NullBuffer::new(maps)))))
+            }
+            Assembly::Converted { inner, to, narrow } => {
+                apply(&conform(self.assemble(inner, rows, scratch)?, to)?, narrow)
+            }
+        }
+    }
+
+    fn leaf(&self, leaf: &Leaf, rows: Pick, scratch: &mut Scratch) -> Result<ArrayRef> {
+        let is_view = matches!(leaf.field.data_type(), DataType::Utf8View | DataType::BinaryView);
+        let entries = self.streams[leaf.stream].loaded().and_then(LoadedStream::entries);
+        let Some(entries) = entries.filter(|_| is_view) else {
+            return self.raise_leaf(leaf, self.values(leaf.stream, rows, scratch)?);
+        };
+        // Views can point into the dictionary, so that no text is copied or checked twice.
+        let entries =
+            self.views[leaf.stream].get_or_init(|| self.raise_leaf(leaf, entries.clone()));
+        let (present, codes) = self.codes_of(leaf.stream, rows, scratch)?;
+        look_up_views(entries.as_ref().map_err(Error::clone)?, &codes, &leaf.field, &present)
+    }
+
+    fn flat(&self, flat: &Flat, rows: Pick, scratch: &mut Scratch) -> Result<ArrayRef> {
+        let sources = Sources {
+            fields: &flat.fields,
+            keys: &flat.keys,
+            slots: &flat.slots,
+            streams: &self.streams[flat.streams.clone()],
+            buckets: &self.streams[flat.buckets.clone()],
+            chosen: flat.chosen.as_ref(),
+            order: flat.order.map(|order| &self.streams[order]),
+            extents: &self.extents,
+            row_bytes: flat.row_bytes,
+        };
+        let present = self.presence(flat.presence, rows, scratch)?;
+        let lists = sources.rebuild(rows, scratch)?.into_lists(&present)?;
+        raise(lists, &flat.field, present, self.dictionaries(&flat.dictionaries))
+    }
+
+    fn key_struct(&self, keys: &KeyStruct, rows: Pick, scratch: &mut Scratch) -> Result<ArrayRef> {
+        let overflow = keys
+            .overflow
+            .as_ref()
+            .map(|assembly| self.assemble(assembly, rows, scratch))
+            .transpose()?;
+        let mut rare = overflow.iter().flat_map(|array| array.as_struct().columns());
+        let child = |child: &Option<Assembly>| match child {
+            Some(assembly) => self.assemble(assembly, rows, scratch),
+            None => Ok(rare.next().cloned().unwrap_or_else(|| mismatch())),
+        };
+        let children = keys.children.iter().map(child).collect::<Result<_>>()?;
+        record(&keys.field, children, &self.presence(keys.presence, rows, scratch)?)
+    }
+}
+
+fn optional_depth(shape: &Shape) -> usize {
+    if let Shape::Optional(inner) = shape { 1 + optional_depth(inner) } else { 0 }
+}
+
+/// The one value of `value`, for each of `rows`.
+pub(crate) fn repeat(value: &ArrayRef, rows: usize) -> Result<ArrayRef> {
+    if value.logical_null_count() > 0 {
+        return null_array(value.data_type(), rows);
+    }
+    Ok(take(value, &UInt32Array::from(vec![0; rows]), None)?)
+}
+
+fn record(field: &FieldRef, children: Vec<ArrayRef>, present: &Presence) -> Result<ArrayRef> {
+    let (field, rows): (&Field, _) = (field, present.rows());
+    let DataType::Struct(fields) = field.data_type() else { mismatch() };
+    let array =
+        StructArray::try_new_with_length(fields.clone(), children, validity(field, present), rows);
+    Ok(Arc::new(array.map_err(corrupt)?))
+}

@@ -1,0 +1,205 @@
+//! Making the reads that a [`Machine`] asks for. Every byte that Dally reads passes through here.
+
+use std::future::poll_fn;
+use std::ops::{ControlFlow, Range};
+use std::pin::{Pin, pin};
+use std::sync::{Arc, Weak, mpsc};
+use std::task::Poll;
+
+use dally_format::error::Result;
+use dally_memory::Scratch;
+use dally_runtime::{CancelToken, Executor, Permit, Runtime, Task, Urgency, block_on, watch};
+
+use crate::file::{BufferedInput, FileMetadata, FooterReader};
+use crate::interrupt::cancelled;
+use crate::io::{Answer, Counters, Machine, Read, Span};
+use crate::source::{AnySource, BoxFuture, Source};
+use crate::trace;
+
+/// On whose behalf reads are made.
+#[derive(Clone)]
+pub(crate) struct Scope {
+    pub counters: Arc<Counters>,
+    pub runtime: Runtime,
+    pub cancel: Option<CancelToken>,
+    pub span: trace::Span,
+}
+
+impl Scope {
+    /// In the default context.
+    pub fn counting_in(counters: &Arc<Counters>) -> Self {
+        Self {
+            counters: counters.clone(),
+            runtime: Runtime::default(),
+            cancel: None,
+            span: trace::Span::none(),
+        }
+    }
+
+    /// The threads for work that reads from a source which is prompt, or is not.
+    pub fn executor(&self, is_prompt: bool) -> &dyn Executor {
+        if is_prompt { &*self.runtime.pool } else { &*self.runtime.io_threads }
+    }
+
+    /// What `work` gives, unless the scope is cancelled first.
+    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let (mut work, mut watcher) = (pin!(work), self.cancel.as_ref().map(watch));
+        poll_fn(|context| match watcher.as_mut().map(|watcher| Pin::new(watcher).poll(context)) {
+            Some(Poll::Ready(())) => Poll::Ready(Err(cancelled())),
+            _ => work.as_mut().poll(context),
+        })
+        .await
+    }
+}
+
+/// Hands a future to the task that polls a scan, which may be the only one that can poll it.
+pub(crate) type Relay = dyn Fn(BoxFuture<'static, ()>) + Send + Sync;
+
+/// A source, and the scope in which it is read.
+#[derive(Clone)]
+pub(crate) struct Fetcher {
+    pub source: AnySource,
+    pub scope: Scope,
+    /// While it lives, blocking calls send an async source's reads there.
+    relay: Option<Weak<Relay>>,
+}
+
+impl Fetcher {
+    pub fn new(source: AnySource, scope: Scope) -> Self {
+        Self { source, scope, relay: None }
+    }
+
+    pub fn relayed(self, relay: Option<&Arc<Relay>>) -> Self {
+        Self { relay: relay.map(Arc::downgrade), ..self }
+    }
+
+    /// The blocking driver: takes `machine` to its next output, on this thread.
+    pub fn drive<M: Machine>(&self, machine: &mut M, scratch: &mut Scratch) -> Result<M::Output> {
+        loop {
+            match machine.advance(scratch)? {
+                Answer::Need(read) => self.serve(read, machine, scratch)?,
+                Answer::Ready(output) => return Ok(output),
+            }
+        }
+    }
+
+    /// The async driver, for an async source: the reads are awaited here, and the machine runs on the pool.
+    pub async fn drive_async<M>(&self, mut machine: M) -> Result<(M, M::Output)>
+    where
+        M: Machine<Output: Send> + Send + 'static,
+    {
+        let mut spans = None;
+        loop {
+            let step = move || {
+                let scratch = &mut Scratch::default();
+                spans.map_or(Ok(()), |spans| machine.receive(spans, scratch))?;
+                machine.advance(scratch).map(|answer| (machine, answer))
+            };
+            let answer;
+            (machine, answer) = Task::start(&*self.scope.runtime.pool, step).await?;
+            match answer {
+                Answer::Need(read) => spans = Some(self.fetch(&read, &Urgency::raised()).await?),
+                Answer::Ready(output) => return Ok((machine, output)),
+            }
+        }
+    }
+
+    /// Makes a read on this thread, and gives `machine` its bytes.
+    pub fn serve(
+        &self,
+        read: Read,
+        machine: &mut impl Machine,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        match &self.source {
+            AnySource::Blocking(source) if read.is_passing => {
+                self.pass(&**source, &read, &mut |span| machine.receive(vec![span], scratch))
+            }
+            _ => machine.receive(self.read(read)?, scratch),
+        }
+    }
+
+    /// Reads what is enqueued in `input`, on this thread.
+    pub fn load(&self, input: &mut BufferedInput) -> Result<()> {
+        input.take_read().map_or(Ok(()), |read| self.read(read).map(|spans| input.receive(spans)))
+    }
+
+    /// Makes a read, and blocks until it is done.
+    pub fn read(&self, read: Read) -> Result<Vec<Span>> {
+        let Some(relay) = self.relay.as_ref().and_then(Weak::upgrade) else {
+            return block_on(self.fetch(&read, &Urgency::raised()));
+        };
+        let (own, (sender, receiver)) = (self.clone(), mpsc::sync_channel(1));
+        relay(Box::pin(async move { _ = sender.send(own.fetch(&read, &Urgency::raised()).await) }));
+        receiver.recv().unwrap_or_else(|_| Err(cancelled()))
+    }
+
+    /// Makes a read. With a blocking source, that blocks whoever polls it.
+    pub async fn fetch(&self, read: &Read, urgency: &Urgency) -> Result<Vec<Span>> {
+        // Only a remote source has several requests in flight at once.
+        let most =
+            if read.is_remote { self.scope.runtime.requests.most_a_permit() } else { usize::MAX };
+        let (mut assembler, mut spans) = (read.assembler(), Vec::new());
+        let calls = async {
+            for ranges in read.requests.chunks(most) {
+                let _permit = self.permit(read, ranges, urgency).await;
+                let answers = match &self.source {
+                    AnySource::Blocking(source) => source.read(ranges)?,
+                    AnySource::Async(source) => source.read(ranges).await?,
+                };
+                for answer in answers {
+                    spans.extend(assembler.accept(answer)?);
+                }
+                assembler.expect_done(ranges.len())?;
+            }
+            Ok(())
+        };
+        trace::read(&self.scope.span, read, self.scope.unless_cancelled(calls)).await?;
+        assembler.finish(&self.scope.counters).map(|()| spans)
+    }
+
+    async fn permit(
+        &self,
+        read: &Read,
+        ranges: &[Range<u64>],
+        urgency: &Urgency,
+    ) -> Option<Permit<'_>> {
+        if self.source.is_prompt() {
+            return None;
+        }
+        let requests = if read.is_remote { ranges.len() } else { 1 };
+        Some(self.scope.runtime.requests.acquire(requests, urgency).await)
+    }
+
+    /// Gives each span to `take` as it arrives.
+    fn pass(
+        &self,
+        source: &dyn Source,
+        read: &Read,
+        take: &mut dyn FnMut(Span) -> Result<()>,
+    ) -> Result<()> {
+        let _span = trace::span!(self.scope.span, "sweep", bytes = read.bytes());
+        let _permit = block_on(self.permit(read, &read.requests, &Urgency::raised()));
+        let (mut assembler, mut outcome) = (read.assembler(), Ok(()));
+        source.read_each(&read.requests, &mut |answer| {
+            outcome = assembler.accept(answer).and_then(|span| span.map_or(Ok(()), &mut *take));
+            if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        outcome.and_then(|()| assembler.finish(&self.scope.counters))
+    }
+}
+
+/// Reads the footer of a blocking source. `prepare` may tell the reader what is known of it.
+pub(crate) fn read_footer(
+    source: &Arc<dyn Source>,
+    scope: &Scope,
+    prepare: impl FnOnce(FooterReader) -> FooterReader,
+) -> Result<FileMetadata> {
+    let read = || {
+        let mut reader =
+            prepare(FooterReader::new(source.name(), source.profile(), source.size()?));
+        let fetcher = Fetcher::new(AnySource::Blocking(source.clone()), scope.clone());
+        fetcher.drive(&mut reader, &mut Scratch::default())
+    };
+    read().map_err(|error| error.context(source.name()))
+}

@@ -1,0 +1,49 @@
+//! The settings of a scan.
+
+/// When a scan reads a stripe's columns.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum IoMode {
+    /// After the filters, and only for the rows that survive. In a lazy batch, at first use.
+    #[default]
+    Deferred,
+    /// All of them whole, in one batched read, when the stripe opens.
+    Eager,
+}
+
+/// The form in which a scan's batches are wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Delivery {
+    Decoded,
+    Lazy,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Options {
+    pub io: IoMode,
+    pub prunes: bool,
+    pub is_reversed: bool,
+    pub limit: Option<u64>,
+    pub threads: usize,
+    /// `None` leaves it to the cost model.
+    pub batch_bytes: Option<usize>,
+    pub batch_rows: usize,
+    pub memory: usize,
+    pub prefetch: usize,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            io: IoMode::Deferred,
+            prunes: true,
+            is_reversed: false,
+            limit: None,
+            threads: 0,
+            batch_bytes: None,
+            batch_rows: 1 << 16,
+            memory: 512 << 20,
+            prefetch: 20,
+        }
+    }
+}

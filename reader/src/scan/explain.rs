@@ -1,0 +1,210 @@
+//! What a scan would read and skip, from metadata alone.
+
+use std::sync::Arc;
+
+use arrow_schema::{DataType, Schema};
+use dally_format::error::Result;
+use dally_memory::Scratch;
+
+use crate::column::{BoundColumn, ResolvedColumn, Resolving, StripeDirectory};
+use crate::driver::Run;
+use crate::fetch::Fetcher;
+use crate::file::BufferedInput;
+use crate::filter::{Operand, Outcome, Step};
+use crate::io::{PruningCounts, Purpose};
+use crate::projection::Column;
+use crate::query::{Kind, Query};
+use crate::selection::Selection;
+
+/// What [`Scan::explain`](super::Scan::explain) found. Sizes are summed over the stripes that are
+/// not pruned. A limit and the caller's predicates, which only running can judge, are left out.
+#[derive(Clone, Debug, Default)]
+pub struct Explanation {
+    files: u64,
+    stripes: u64,
+    rows: u64,
+    pruned: PruningCounts,
+    operands: Vec<ColumnExplanation>,
+    columns: Vec<ColumnExplanation>,
+    row_bytes: f64,
+    batch_rows: u64,
+}
+
+/// A column that a scan tests or gives out, or a part of one.
+#[derive(Clone, Debug)]
+pub struct ColumnExplanation {
+    name: String,
+    stored_bytes: u64,
+    is_shared: bool,
+}
+
+impl ColumnExplanation {
+    /// As it is written in a filter.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The bytes of its streams, which is the most that is read of it.
+    pub fn stored_bytes(&self) -> u64 {
+        self.stored_bytes
+    }
+
+    /// Whether it is both tested and given out, as a whole, and so is read once for both.
+    pub fn is_shared(&self) -> bool {
+        self.is_shared
+    }
+}
+
+impl Explanation {
+    /// All files.
+    pub fn num_files(&self) -> u64 {
+        self.files
+    }
+
+    /// The stripes with chosen rows, in the files that are not pruned.
+    pub fn num_stripes(&self) -> u64 {
+        self.stripes
+    }
+
+    /// The chosen rows of the stripes that are not pruned.
+    pub fn num_rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// How many of those files, stripes and rows are ruled out unread.
+    pub fn pruned(&self) -> PruningCounts {
+        self.pruned
+    }
+
+    /// What the filter tests.
+    pub fn operands(&self) -> &[ColumnExplanation] {
+        &self.operands
+    }
+
+    /// The columns of the output.
+    pub fn columns(&self) -> &[ColumnExplanation] {
+        &self.columns
+    }
+
+    /// About how many bytes a row of the output takes in Arrow.
+    pub fn row_bytes(&self) -> f64 {
+        self.row_bytes
+    }
+
+    /// The rows of the largest batch.
+    pub fn batch_rows(&self) -> u64 {
+        self.batch_rows
+    }
+
+    /// Reads the directories that `run` would, and none of the data. If it skips damage, so does this.
+    pub(super) fn of(run: &Run) -> Result<Self> {
+        let (query, operands) = (&run.query, run.query.filter.operands.iter());
+        let operand = |operand: &Operand| ColumnExplanation {
+            name: spell(operand, &query.schema),
+            stored_bytes: 0,
+            is_shared: query.is_output(operand),
+        };
+        let column = |column: &BoundColumn| ColumnExplanation {
+            name: Column::new(column.field.name()).to_string(),
+            stored_bytes: 0,
+            is_shared: operands
+                .clone()
+                .any(|one| one.column == column.index && query.is_output(one)),
+        };
+        let mut explanation = Self {
+            files: run.catalog.files() as u64,
+            pruned: run.io_stats().pruned(),
+            operands: operands.clone().map(operand).collect(),
+            columns: query.output.columns.iter().map(column).collect(),
+            ..Self::default()
+        };
+        for &(file, first_row) in &run.files {
+            let Some(file) = run.open(file)? else { continue };
+            let fetcher = file.fetcher(&run.scope);
+            for (stripe, rows) in run.stripes(&file, first_row) {
+                let added = explanation.add_stripe(query, &fetcher, stripe.clone(), rows);
+                added.or_else(|error| run.skip(&stripe, stripe.locate(error)))?;
+            }
+        }
+        Ok(explanation)
+    }
+
+    /// Adds nothing if it fails.
+    fn add_stripe(
+        &mut self,
+        query: &Query,
+        fetcher: &Fetcher,
+        stripe: StripeDirectory,
+        rows: Selection,
+    ) -> Result<()> {
+        let (mut resolving, scratch) =
+            (Resolving::new(stripe, query.filter.columns.clone()), &mut Scratch::default());
+        let mut operands = fetcher.drive(&mut resolving, scratch)?;
+        let left = match query.pruner().stripe(&operands)? {
+            Outcome::Never => {
+                (self.stripes, self.pruned.stripes) = (self.stripes + 1, self.pruned.stripes + 1);
+                return Ok(());
+            }
+            Outcome::Always => {
+                operands.clear();
+                rows.len()
+            }
+            Outcome::Unknown => {
+                rows_left_by_zones(query, &operands, rows.clone(), (fetcher, &mut resolving.input))?
+            }
+        };
+        resolving.columns = query.output.columns.clone();
+        let columns = fetcher.drive(&mut resolving, scratch)?;
+        let tested = self.operands.iter_mut().zip(&operands);
+        for (explanation, column) in tested.chain(self.columns.iter_mut().zip(&columns)) {
+            explanation.stored_bytes += column.stored_bytes();
+        }
+        let (row_bytes, rows) =
+            (columns.iter().map(|column| column.row_bytes).sum(), rows.len() as u64);
+        (self.stripes, self.rows) = (self.stripes + 1, self.rows + rows);
+        self.pruned.rows += rows - left as u64;
+        self.batch_rows = self.batch_rows.max(rows.min(query.output.batch_rows(row_bytes) as u64));
+        self.row_bytes += (row_bytes - self.row_bytes) * rows as f64 / self.rows as f64;
+        Ok(())
+    }
+}
+
+/// Asks the pruner about each test that every row must pass.
+fn rows_left_by_zones(
+    query: &Query,
+    operands: &[Arc<ResolvedColumn>],
+    mut rows: Selection,
+    (fetcher, input): (&Fetcher, &mut BufferedInput),
+) -> Result<usize> {
+    let (filter, pruner) = (&query.filter, query.pruner());
+    for member in filter.members(filter.root()) {
+        let Kind::Test(test, own) = &filter.get(*member).kind else { continue };
+        let Some(stream) = pruner.zoned_stream(&operands[own[0]]) else { continue };
+        input.enqueue(stream.zones(), Purpose::Metadata);
+        fetcher.load(input)?;
+        rows = pruner.zones(test, stream, input.extents(), &rows)?;
+    }
+    Ok(rows.len())
+}
+
+fn spell(operand: &Operand, schema: &Schema) -> String {
+    let mut field = schema.field(operand.column);
+    let mut text = Column::new(field.name()).to_string();
+    for step in &operand.steps {
+        match (step, field.data_type()) {
+            (Step::Field(index), DataType::Struct(fields)) => {
+                field = &fields[*index];
+                text = format!("{text}.{}", Column::new(field.name()));
+            }
+            (Step::Key(key) | Step::HasKey(key), DataType::Map(entries, _)) => {
+                if let DataType::Struct(pair) = entries.data_type() {
+                    field = &pair[1];
+                }
+                text = format!("{text}[{key}]");
+            }
+            // Encoded values are read whole.
+            _ => break,
+        }
+    }
+    text
+}

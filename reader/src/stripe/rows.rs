@@ -1,0 +1,178 @@
+//! The rows of a stripe that survived, and the columns of their batches.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
+use dally_format::error::{Result, corrupt};
+use dally_format::pick::Pick;
+use dally_format::stream::not_loaded;
+use dally_format::values::Values;
+use dally_memory::Scratch;
+
+use super::filtering::TestedValues;
+use crate::column::{LoadedColumn, ResolvedColumn, StripeDirectory};
+use crate::cost::Reuse;
+use crate::file::BufferedInput;
+use crate::query::BatchColumns;
+use crate::selection::Selection;
+use crate::take::take_rows;
+
+/// A *position* counts among the rows that survived: if those are 5, 8 and 13, position 1 is row 8.
+pub(crate) struct StripeRows {
+    pub directory: StripeDirectory,
+    /// What was read before the columns that are not loaded yet.
+    pub input: BufferedInput,
+    pub bound: BatchColumns,
+    pub rows: Selection,
+    /// What a predicate loads may be wanted again for the output.
+    pub reuse: Reuse,
+    /// Whether batches, and the rows in each, come last first.
+    pub is_reversed: bool,
+    pub(super) columns: Vec<StripeColumn>,
+    row_bytes: f64,
+    batch_rows: usize,
+}
+
+pub(super) struct StripeColumn {
+    resolved: Arc<ResolvedColumn>,
+    /// Set once all surviving rows can be decoded.
+    loaded: OnceLock<Arc<LoadedColumn>>,
+    /// The value at each position, if a filter has decoded them already.
+    pub(super) decoded: Option<Values>,
+}
+
+impl StripeRows {
+    /// For rows that may be wanted again, in ascending order.
+    pub(super) fn new(
+        (directory, input): (&StripeDirectory, &BufferedInput),
+        bound: &BatchColumns,
+        resolved: Vec<Arc<ResolvedColumn>>,
+        rows: Selection,
+    ) -> Self {
+        let row_bytes: f64 = resolved.iter().map(|column| column.row_bytes).sum();
+        let column = |resolved| StripeColumn { resolved, loaded: OnceLock::new(), decoded: None };
+        Self {
+            directory: directory.clone(),
+            input: input.clone(),
+            bound: bound.clone(),
+            rows,
+            reuse: Reuse::Likely,
+            is_reversed: false,
+            columns: resolved.into_iter().map(column).collect(),
+            row_bytes,
+            batch_rows: bound.batch_rows(row_bytes),
+        }
+    }
+
+    /// Takes over the values that a filter decoded of a column of the table.
+    pub(super) fn adopt(&mut self, index: usize, tested: TestedValues) -> Result<()> {
+        let Some(own) = self.columns.iter_mut().find(|own| own.resolved.index == index) else {
+            return Ok(());
+        };
+        let TestedValues { column, rows, mut values } = tested;
+        if rows.len() > self.rows.len() {
+            let fewer = values.empty_like();
+            let all = std::mem::replace(&mut values, fewer);
+            values.extend_rows(&all, &rows.positions_of(&self.rows))?;
+        }
+        (own.loaded, own.decoded) = (column.into(), Some(values));
+        Ok(())
+    }
+
+    pub fn column_count(&self) -> usize {
+        self.columns.len()
+    }
+
+    pub fn resolved(&self, column: usize) -> Arc<ResolvedColumn> {
+        self.columns[column].resolved.clone()
+    }
+
+    /// The column, if it is loaded for all surviving rows.
+    pub fn loaded(&self, column: usize) -> Option<&Arc<LoadedColumn>> {
+        self.columns[column].loaded.get()
+    }
+
+    pub fn set_loaded(&self, column: usize, loaded: Arc<LoadedColumn>) {
+        self.columns[column].loaded.get_or_init(|| loaded);
+    }
+
+    /// How many batches the rows make.
+    pub fn batches(&self) -> usize {
+        self.rows.len().div_ceil(self.batch_rows)
+    }
+
+    /// The positions of a batch's rows.
+    pub fn batch(&self, number: usize) -> Range<usize> {
+        let number = if self.is_reversed { self.batches() - 1 - number } else { number };
+        let start = number * self.batch_rows;
+        start..self.rows.len().min(start.saturating_add(self.batch_rows))
+    }
+
+    /// About how many bytes this many rows take in Arrow.
+    pub fn estimate(&self, rows: usize) -> usize {
+        (self.row_bytes * rows as f64).ceil() as usize
+    }
+
+    /// Bytes of decoded dictionaries and values.
+    pub fn decoded_bytes(&self) -> usize {
+        let held = |column: &StripeColumn| {
+            column.loaded.get().map_or(0, |loaded| loaded.held_bytes())
+                + column.decoded.as_ref().map_or(0, Values::capacity)
+        };
+        self.columns.iter().map(held).sum()
+    }
+
+    /// The rows at these ascending positions.
+    pub fn rows_at(&self, positions: &[u32]) -> Selection {
+        let all = self.rows.pick();
+        Selection::Rows(Arc::new(positions.iter().map(|at| all.get(*at as usize) as u32).collect()))
+    }
+
+    /// A loaded column of the batch at `positions`.
+    pub fn batch_column(
+        &self,
+        column: usize,
+        positions: Range<usize>,
+        scratch: &mut Scratch,
+    ) -> Result<ArrayRef> {
+        let (own, rows) = (&self.columns[column], self.rows.pick().slice(positions.clone()));
+        let loaded = own.loaded.get().ok_or_else(|| not_loaded(rows.get(0)))?;
+        let array = match &own.decoded {
+            Some(decoded) => {
+                let mut values = decoded.empty_like();
+                values.extend_range(decoded, positions);
+                loaded.raise(values)?
+            }
+            None => loaded.decode(rows, scratch)?,
+        };
+        self.in_order(array)
+    }
+
+    /// As [`Self::batch_column`], for values that are not among the columns.
+    pub fn batch_of(&self, loaded: &LoadedColumn, positions: Range<usize>) -> Result<ArrayRef> {
+        let rows: Pick = self.rows.pick().slice(positions);
+        self.in_order(loaded.decode(rows, &mut Scratch::default())?)
+    }
+
+    fn in_order(&self, array: ArrayRef) -> Result<ArrayRef> {
+        if !self.is_reversed {
+            return Ok(array);
+        }
+        let field = arrow_schema::Field::new("", array.data_type().clone(), true);
+        take_rows(&field, &array, &UInt32Array::from_iter_values((0..array.len() as u32).rev()))
+    }
+
+    /// The batch at `positions`, once all columns are loaded.
+    pub fn record_batch(
+        &self,
+        positions: Range<usize>,
+        scratch: &mut Scratch,
+    ) -> Result<RecordBatch> {
+        let column = |column| self.batch_column(column, positions.clone(), scratch);
+        let columns = (0..self.columns.len()).map(column).collect::<Result<_>>()?;
+        let options = RecordBatchOptions::new().with_row_count(Some(positions.len()));
+        RecordBatch::try_new_with_options(self.bound.schema.clone(), columns, &options)
+            .map_err(corrupt)
+    }
+}
