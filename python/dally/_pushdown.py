@@ -1,7 +1,7 @@
 """What the translators of other engines' filters share.
 
 An engine's filter speaks of the columns that a scan gives, and Dally's of those that are stored.
-They differ where the scan chooses fields or keys.
+They differ where the scan chooses fields or keys, and where it adds row numbers or file names.
 """
 
 from __future__ import annotations
@@ -123,6 +123,7 @@ class Pushdown:
     def __init__(self, scan: Scan) -> None:
         self._scan = scan._bound
         self._stored = scan._files.dataset.schema
+        # It lacks the added columns, so a filter on one is left to the engine.
         self._read = self._scan.keyed_schema
         self._limit: int | None = scan._options["limit"]
 

@@ -25,6 +25,9 @@ def scan(
     predicate_columns: Columns | None = None,
     rows: Iterable[int] | None = None,
     limit: int | None = None,
+    reverse: bool = False,
+    row_numbers: str | None = None,
+    file_names: str | None = None,
     partition: int | None = None,
     skip_damaged: Callable[[Damage], object] | None = None,
     union_by_name: bool = False,
@@ -52,9 +55,14 @@ def scan(
         predicate_columns: What `predicate` can ask for; by default, every column.
         rows: Starts from only these row numbers. They come in the order of the files, once each.
         limit: Stops after this many rows have passed the filters.
+        reverse: Gives the rows last first, so that with `limit` only the end is read.
+        row_numbers: Adds a column of this name with each row's number, as `rows` and `Scan.take`
+            count them. A run then reads every footer first.
+        file_names: Adds a column of this name with the path or URL of each row's file.
         partition: Reads this partition of every file.
         skip_damaged: Leaves out each stripe in which the scan meets damage, and is called for it,
-            on any thread. That about doubles the time. What it raises is printed and ignored.
+            on any thread. That about doubles the time. What it raises is printed and ignored. For
+            a file whose footer is damaged, `stripe` is None and `num_rows` is 0.
         union_by_name: Lets the files' schemas differ.
         hive_partitioning: Makes columns of `key=value` folders.
         mmap: Maps local files. If one is then cut short, the system ends the process.
@@ -81,6 +89,9 @@ def scan(
         "predicate": predicate,
         "predicate_columns": column_texts(predicate_columns, lambda: files.dataset.schema),
         "limit": limit,
+        "reverse": reverse,
+        "row_numbers": row_numbers,
+        "file_names": file_names,
         "partition": partition,
         "skip_damaged": skip_damaged,
         "io": io,
@@ -127,10 +138,13 @@ class Scan:
         # Not a `cached_property`, which in Python 3.11 has a lock that a fork could leave held.
         if self._opened is None:
             opened = self._files.dataset.scan(self._options)
-            self._opened = _described_for_pandas(
-                opened, rows_have_moved=not self._files.is_one_file
-            )
+            have_moved = self._is_reversed or not self._files.is_one_file
+            self._opened = _described_for_pandas(opened, rows_have_moved=have_moved)
         return self._opened
+
+    @property
+    def _is_reversed(self) -> bool:
+        return bool(self._options.get("reverse"))
 
     def _given(self, *names: str) -> list[str]:
         """Which of these arguments of `scan` it has."""
@@ -138,7 +152,7 @@ class Scan:
             **self._options,
             "rows": self._options.get("rows", self._options.get("row_range")),
         }
-        return [name for name in names if options[name] is not None]
+        return [name for name in names if options.get(name) is not None]
 
     @property
     def schema(self) -> pa.Schema:
@@ -147,7 +161,7 @@ class Scan:
 
     @property
     def files(self) -> list[str]:
-        """The path or URL of each file, in the order in which they are read."""
+        """The path or URL of each file, in the order of their rows' numbers."""
         return self._files.dataset.files
 
     def to_table(self) -> pa.Table:
@@ -179,7 +193,10 @@ class Scan:
         """
         if self._given("limit", "rows", "partition"):
             raise ValueError("a scan with limit, rows or partition cannot be split")
-        return [Scan(files, self._options) for files in self._files.splits(size)]
+        if self._given("row_numbers"):
+            raise ValueError("a scan with row_numbers cannot be split; each piece would start at 0")
+        pieces = [Scan(files, self._options) for files in self._files.splits(size)]
+        return pieces[::-1] if self._is_reversed else pieces
 
     def map_keys(self, column: str) -> dict[int | str | bytes, int]:
         """A map's keys in all of the files, most common first, with how many rows have each.
@@ -212,7 +229,7 @@ class Scan:
     def __getstate__(self) -> dict[str, Any]:
         options = self._options
         if self._files.may_gain_columns and options["columns"] is None:
-            options = {**options, "columns": self.schema.names}
+            options = {**options, "columns": self._files.dataset.schema.names}
         return {"_files": self._files, "_options": options, "_opened": None}
 
     def __repr__(self) -> str:

@@ -81,6 +81,18 @@ class Writer:
         """Ends the open stripe now, for example where a sort key changes."""
         self._writer.end_stripe()
 
+    @property
+    def bytes_written(self) -> int:
+        """The bytes of the file so far, while it is open. Rows that are still held do not count."""
+        return self._writer.bytes_written
+
+    def insert_metadata(self, key: str, value: str) -> None:
+        """Adds a pair to the metadata of the file's schema, or replaces the one with this key.
+
+        It can be called at any time before `close`, so it suits totals and offsets.
+        """
+        self._writer.insert_metadata(key, value)
+
     def close(self) -> None:
         """Completes the file and puts it in place."""
         if not self._is_done:

@@ -6,17 +6,17 @@
 
 use arrow_array::BooleanArray;
 use arrow_array::cast::AsArray;
-use dally::{Error, ErrorKind};
-use pyo3::exceptions::{PyBaseException, PyTypeError};
+use dally::{CancelToken, Error, ErrorKind};
+use pyo3::exceptions::{PyBaseException, PyKeyboardInterrupt, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyWeakrefReference};
 use pyo3::{PyTraverseError, PyVisit};
 
 use crate::arrow::import_array;
-use crate::batches::LazyBatch;
 use crate::damage::Damage;
 use crate::error::exception;
 use crate::exit::{self, EXITING};
+use crate::lazy::LazyBatch;
 
 const FAILED: &str = "the predicate raised an exception";
 
@@ -63,12 +63,15 @@ impl Callbacks {
         mut scan: dally::Scan,
         predicate_columns: &[String],
         is_remote: bool,
+        cancel: &CancelToken,
     ) -> PyResult<dally::Scan> {
         if this.get().predicate.is_some() {
             let weak = PyWeakrefReference::new(this)?.unbind();
+            let cancel = cancel.clone();
             scan = scan.predicate(predicate_columns, move |batch| {
-                let lazy = || LazyBatch::new(batch.clone(), batch.schema(), is_remote);
-                let mask = if_alive(&weak, |py, callbacks| callbacks.mask(py, lazy()));
+                let lazy =
+                    || LazyBatch::new(batch.clone(), batch.schema(), is_remote, cancel.clone());
+                let mask = if_alive(&weak, |py, callbacks| callbacks.mask(py, lazy(), &cancel));
                 let mask = mask.ok_or(EXITING).and_then(|mask| mask.ok_or(FAILED));
                 mask.map_err(|cause| Error::new(ErrorKind::InvalidInput, cause))
             });
@@ -90,15 +93,26 @@ impl Callbacks {
             raised.del_slice(0, raised.len()).ok()?;
             Some(PyErr::from_value(first))
         };
-        let is_the_predicates = error.to_string().contains(FAILED);
+        let is_the_predicates =
+            error.kind() == ErrorKind::Cancelled || error.to_string().contains(FAILED);
         let raised = is_the_predicates.then(|| exit::attach(take_first)).flatten().flatten();
         raised.unwrap_or_else(|| exception(error))
     }
 
     /// `None` if the predicate failed.
-    fn mask(&self, py: Python<'_>, batch: LazyBatch) -> Option<BooleanArray> {
+    fn mask(&self, py: Python<'_>, batch: LazyBatch, cancel: &CancelToken) -> Option<BooleanArray> {
         let mask = call_predicate(self.predicate.as_ref()?.bind(py), batch);
-        mask.map_err(|error| self.keep(error.into_value(py).into_bound(py))).ok()
+        let raised = match mask {
+            Ok(mask) => return Some(mask),
+            Err(error) => error.into_value(py).into_bound(py),
+        };
+        let is_ctrl_c = raised.is_instance_of::<PyKeyboardInterrupt>();
+        _ = self.keep(raised);
+        if is_ctrl_c {
+            // It does not wait its turn behind the stripes that other threads are on.
+            cancel.cancel();
+        }
+        None
     }
 
     fn keep(&self, raised: Bound<'_, PyBaseException>) -> PyResult<()> {

@@ -2,6 +2,7 @@
 //!
 //! Whatever reads, writes or waits runs without the GIL. `dally/_native.pyi` gives the types.
 
+mod added;
 mod arrow;
 mod batches;
 mod blocks;
@@ -12,6 +13,7 @@ mod error;
 mod exit;
 mod expr;
 mod guarded;
+mod lazy;
 mod merge;
 mod objects;
 mod options;
@@ -26,12 +28,13 @@ mod writer;
 mod _native {
     #[pymodule_export]
     use super::{
-        batches::{Batches, LazyBatch, LazyBatches},
+        batches::{Batches, LazyBatches},
         blocks::{BlockDecoder, Blocks},
         damage::Damage,
         dataset::Dataset,
         error::CorruptFileError,
         expr::Expr,
+        lazy::LazyBatch,
         merge::merge,
         objects::{
             delete_object, folder_takes, is_url, list_objects, local_path, rename_object, url_name,

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use dally::arrow::datatypes::{Metadata, Schema, SchemaRef};
 use dally::internal::parse_columns;
-use dally::{Column, IoMode, KeysAs};
+use dally::{CancelToken, Column, IoMode, KeysAs};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
 use pyo3::{PyTraverseError, PyVisit};
 
+use crate::added::Added;
 use crate::arrow::{Exporter, export_schema};
 use crate::batches::{Batches, LazyBatches, Running};
 use crate::callbacks::{Callbacks, Traceback};
@@ -18,15 +19,21 @@ use crate::error::OrRaise;
 use crate::expr::Expr;
 use crate::guarded::Guarded;
 use crate::options::{Options, row_numbers};
-use crate::wait::{Signals, blocking};
+use crate::wait::{Signals, cancellable};
 
 /// Taking these from a disk ends too soon to need Ctrl-C.
 const FEW_ROWS: usize = 1000;
+/// So does reading the footers of these, to number their rows.
+const FEW_FILES: usize = 100;
 
 #[pyclass(frozen, module = "dally._native")]
 pub struct Scan {
-    /// Without the Python functions, which each run adds through its own [`Callbacks`].
+    /// Without the added columns, or the Python functions, which each run adds through its own
+    /// [`Callbacks`].
     scan: dally::Scan,
+    added: Added,
+    /// Where [`Self::select`] has put the added columns before others: see [`Running::order`].
+    order: Option<Arc<[usize]>>,
     predicate: Option<Py<PyAny>>,
     predicate_columns: Arc<[String]>,
     on_damage: Option<Py<PyAny>>,
@@ -35,6 +42,7 @@ pub struct Scan {
     metadata: Metadata,
     columns: Option<Vec<String>>,
     is_remote: bool,
+    has_many_files: bool,
 }
 
 impl Scan {
@@ -56,6 +64,7 @@ impl Scan {
         let modes = [("deferred", IoMode::Deferred), ("eager", IoMode::Eager)];
         scan = scan.keys_as(options.keys_as()?).io(options.choice("io", &modes)?);
         scan = options.apply(scan, "limit", dally::Scan::limit)?;
+        scan = options.apply(scan, "reverse", dally::Scan::reverse)?;
         scan = options.apply(scan, "prune", dally::Scan::prune)?;
         scan = options.apply(scan, "threads", dally::Scan::threads)?;
         scan = options.apply(scan, "batch_bytes", dally::Scan::batch_bytes)?;
@@ -77,6 +86,8 @@ impl Scan {
         let (on_damage, metadata) = (options.function("skip_damaged")?, stored.metadata().clone());
         let mut own = Self {
             scan,
+            added: Added::new(&options)?,
+            order: None,
             predicate,
             predicate_columns,
             on_damage,
@@ -84,9 +95,13 @@ impl Scan {
             metadata,
             columns,
             is_remote,
+            has_many_files: files.files().count() > FEW_FILES,
         };
-        // Before rows are chosen by number, this reads nothing.
-        drop(own.for_one_run(py, Traceback::Keep)?.0.batches().or_raise()?);
+        // Before rows are numbered, this reads nothing.
+        let checked =
+            own.for_one_run(py, own.scan.clone(), Traceback::Keep, &CancelToken::new())?;
+        drop(checked.0.batches().or_raise()?);
+        own.output_schema()?;
         own.scan = options
             .apply(own.scan, "row_range", |scan, (start, end)| scan.row_range(start..end))?;
         if let Some(rows) = options.take::<Bound<'_, PyAny>>("rows")? {
@@ -99,6 +114,8 @@ impl Scan {
         let (predicate, on_damage) = self.functions(py);
         Self {
             scan: change(self.scan.clone()),
+            added: self.added.clone(),
+            order: self.order.clone(),
             predicate,
             predicate_columns: self.predicate_columns.clone(),
             on_damage,
@@ -106,6 +123,7 @@ impl Scan {
             metadata: self.metadata.clone(),
             columns: self.columns.clone(),
             is_remote: self.is_remote,
+            has_many_files: self.has_many_files,
         }
     }
 
@@ -117,15 +135,22 @@ impl Scan {
     fn for_one_run(
         &self,
         py: Python<'_>,
+        scan: dally::Scan,
         traceback: Traceback,
+        cancel: &CancelToken,
     ) -> PyResult<(dally::Scan, Option<Py<Callbacks>>)> {
-        let scan = self.scan.clone();
+        let scan = scan.cancel_on(cancel);
         let callbacks = match self.functions(py) {
             (None, None) => return Ok((scan, None)),
             (predicate, on_damage) => Callbacks::new(py, predicate, on_damage, traceback)?,
         };
-        let scan =
-            Callbacks::add_to(callbacks.bind(py), scan, &self.predicate_columns, self.is_remote)?;
+        let scan = Callbacks::add_to(
+            callbacks.bind(py),
+            scan,
+            &self.predicate_columns,
+            self.is_remote,
+            cancel,
+        )?;
         Ok((scan, Some(callbacks)))
     }
 
@@ -135,13 +160,28 @@ impl Scan {
         traceback: Traceback,
         start: fn(dally::Scan) -> dally::Result<I>,
     ) -> PyResult<Running<I>> {
-        let (scan, callbacks) = self.for_one_run(py, traceback)?;
-        let batches = blocking(py, self.is_remote, move || start(scan))?;
-        Ok(Running { batches, schema: self.output_schema()?, callbacks: callbacks.map(Arc::new) })
+        let (schema, order, cancel) =
+            (self.output_schema()?, self.order.clone(), CancelToken::new());
+        let (scan, callbacks) = self.for_one_run(py, self.with_added(), traceback, &cancel)?;
+        let batches = cancellable(py, self.may_stall(), &cancel, move || start(scan))?;
+        Ok(Running { batches, schema, callbacks: callbacks.map(Arc::new), cancel, order })
+    }
+
+    /// Whether starting a run may take long.
+    fn may_stall(&self) -> bool {
+        self.is_remote || self.has_many_files
+    }
+
+    fn with_added(&self) -> dally::Scan {
+        self.added.add_to(self.scan.clone())
     }
 
     fn output_schema(&self) -> PyResult<SchemaRef> {
-        Ok(self.with_own_metadata(&*self.scan.schema().or_raise()?).into())
+        let schema = self.with_own_metadata(&*self.with_added().schema().or_raise()?);
+        Ok(Arc::new(match &self.order {
+            Some(order) => schema.project(order).or_raise()?,
+            None => schema,
+        }))
     }
 
     fn with_own_metadata(&self, schema: &Schema) -> Schema {
@@ -179,7 +219,7 @@ impl Scan {
         scan
     }
 
-    /// The schema with chosen keys as structs, which tells which keys are read.
+    /// The stored columns that are read, with chosen keys as structs, which tells which keys are read.
     #[getter]
     fn keyed_schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         export_schema(py, &*self.scan.clone().keys_as(KeysAs::Struct).schema().or_raise()?)
@@ -199,19 +239,26 @@ impl Scan {
         Ok(is_read && with(map.to_string()).or_raise()? != own)
     }
 
-    /// Only these of its columns, each as narrow as it was.
+    /// Only these of its columns, each as narrow as it was, for `batches` and `stream`.
     fn select(&self, py: Python<'_>, names: Vec<String>) -> PyResult<Self> {
         let parts =
             self.columns.as_deref().map(|texts| self.parts(texts)).transpose().or_raise()?;
         let mut columns = Vec::new();
-        for name in names {
+        for name in names.iter().filter(|name| !self.added.contains(name)) {
             let missing = || PyValueError::new_err(format!("the scan has no column {name:?}"));
             match &parts {
-                Some(parts) => columns.extend_from_slice(parts.get(&name).ok_or_else(missing)?),
+                Some(parts) => columns.extend_from_slice(parts.get(name).ok_or_else(missing)?),
                 None => columns.push(Column::new(name)),
             }
         }
-        Ok(self.changed(py, |scan| scan.select(columns)))
+        let mut selected = self.changed(py, |scan| scan.select(columns));
+        (selected.added, selected.order) = (self.added.among(&names), None);
+        if names.iter().any(|name| self.added.contains(name)) {
+            let schema = selected.output_schema()?;
+            let places = names.iter().map(|name| schema.index_of(name));
+            selected.order = Some(places.collect::<Result<_, _>>().or_raise()?);
+        }
+        Ok(selected)
     }
 
     fn filter(&self, py: Python<'_>, condition: &Expr) -> Self {
@@ -260,9 +307,10 @@ impl Scan {
 
     fn take(&self, rows: &Bound<'_, PyAny>) -> PyResult<Py<PyAny>> {
         let (py, rows) = (rows.py(), row_numbers::<u64>(rows)?);
-        let (scan, _callbacks) = self.for_one_run(py, Traceback::Keep)?;
-        let may_stall = self.is_remote || rows.len() > FEW_ROWS;
-        let batch = blocking(py, may_stall, move || scan.take(&rows))?;
+        let (may_stall, cancel) = (self.may_stall() || rows.len() > FEW_ROWS, CancelToken::new());
+        let (scan, _callbacks) =
+            self.for_one_run(py, self.with_added(), Traceback::Keep, &cancel)?;
+        let batch = cancellable(py, may_stall, &cancel, move || scan.take(&rows))?;
         // Its dictionaries may have wider keys than the scan's.
         let schema = self.with_own_metadata(batch.schema_ref());
         Exporter::new(py, &schema)?.export(py, batch)

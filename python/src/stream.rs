@@ -49,10 +49,10 @@ impl Stream {
         let signals = is_main.then_some(&mut self.signals);
         if running.callbacks.is_some() {
             // The reader may hold the GIL, which the predicate needs on other threads.
-            let next = exit::attach(|py| py.detach(|| running.next(signals)));
+            let next = exit::attach(|py| py.detach(|| running.next_batch(signals)));
             return next.unwrap_or_else(|| Err(PyRuntimeError::new_err(EXITING)));
         }
-        running.next(signals)
+        running.next_batch(signals)
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use dally::CancelToken;
 use pyo3::prelude::*;
 
 use crate::error::OrRaise;
@@ -48,6 +49,16 @@ pub fn blocking<T: Send + 'static>(
     may_stall: bool,
     work: impl FnOnce() -> dally::Result<T> + Send + 'static,
 ) -> PyResult<T> {
+    cancellable(py, may_stall, &CancelToken::new(), work)
+}
+
+/// As [`blocking`], for work that ends soon after `cancel` is cancelled, which Ctrl-C does.
+pub fn cancellable<T: Send + 'static>(
+    py: Python<'_>,
+    may_stall: bool,
+    cancel: &CancelToken,
+    work: impl FnOnce() -> dally::Result<T> + Send + 'static,
+) -> PyResult<T> {
     py.detach(|| {
         if !may_stall {
             return work().or_raise();
@@ -58,7 +69,7 @@ pub fn blocking<T: Send + 'static>(
             work()
         })?;
         while done.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
-            run_handlers()?;
+            run_handlers().inspect_err(|_| cancel.cancel())?;
         }
         worker.join().unwrap_or_else(|panic| resume_unwind(panic)).or_raise()
     })

@@ -40,11 +40,11 @@ pub struct Writer(Guarded<Option<Open>>);
 
 impl Writer {
     /// Any step may release arrays that the writer had kept, such as dictionaries.
-    fn with(
+    fn with<T: Send>(
         &self,
         py: Python<'_>,
-        step: impl FnOnce(&mut Option<Open>) -> PyResult<()> + Send,
-    ) -> PyResult<()> {
+        step: impl FnOnce(&mut Option<Open>) -> PyResult<T> + Send,
+    ) -> PyResult<T> {
         let _visit = Visit::or_stop(py);
         self.0.with(py, step)
     }
@@ -102,6 +102,24 @@ impl Writer {
         self.with(py, |open| match open.as_mut().ok_or_else(closed)? {
             Open::Plain(writer) => writer.end_stripe().or_raise(),
             Open::Partitioned(writer) => writer.flush().or_raise(),
+        })
+    }
+
+    #[getter]
+    fn bytes_written(&self, py: Python<'_>) -> PyResult<u64> {
+        self.with(py, |open| match open.as_ref().ok_or_else(closed)? {
+            Open::Plain(writer) => Ok(writer.bytes_written()),
+            Open::Partitioned(writer) => Ok(writer.bytes_written()),
+        })
+    }
+
+    fn insert_metadata(&self, py: Python<'_>, key: String, value: String) -> PyResult<()> {
+        self.with(py, |open| {
+            match open.as_mut().ok_or_else(closed)? {
+                Open::Plain(writer) => writer.insert_metadata(key, value),
+                Open::Partitioned(writer) => writer.insert_metadata(key, value),
+            }
+            Ok(())
         })
     }
 

@@ -116,6 +116,69 @@ def test_ctrl_c_stops_a_local_scan_that_yields_no_batch(path, read):
     assert scan.io_stats().bytes_read < each * copies / 2
 
 
+SLOW_FILTER = """
+import signal, sys, threading, time, dally, pyarrow as pa
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+scan = dally.scan(sys.argv[1], filter=f"text LIKE '%{'a_' * 2000}b%'", prune=False)
+
+def interrupt():
+    while not scan.io_stats().columns["text"].bytes_read:
+        time.sleep(0.01)
+    time.sleep(0.2)
+    signal.raise_signal(signal.SIGINT)
+
+def is_busy():
+    before = time.process_time()
+    time.sleep(0.2)
+    return time.process_time() - before > 0.002
+
+threading.Thread(target=interrupt).start()
+try:
+    try:
+        CALL
+    finally:
+        len([0 for _ in range(9)])
+except KeyboardInterrupt:
+    # The traceback keeps the run alive, as in a notebook.
+    while is_busy():
+        pass
+    sys.exit(42)
+"""
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "scan.to_table()",
+        "scan.count()",
+        "next(kept := scan.batches())",
+        "next(kept := scan.lazy_batches())",
+        "(kept := pa.RecordBatchReader.from_stream(scan)).read_all()",
+    ],
+)
+def test_ctrl_c_stops_every_thread_within_a_filter_that_would_take_minutes(tmp_path, call):
+    texts = [f"{'a' * 1_000_000}{row}" for row in range(40)]
+    dally.write(pa.table({"text": texts}), tmp_path / "a.dally", stripe_rows=20)
+    command = [sys.executable, "-c", SLOW_FILTER.replace("CALL", call), tmp_path / "a.dally"]
+    assert subprocess.run(command, timeout=PATIENCE / 2, check=False).returncode == 42
+
+
+def test_an_interrupted_run_never_passes_for_a_whole_one(path, table):
+    def predicate(batch):
+        if interrupts:
+            raise interrupts.pop()
+        return [True] * len(batch)
+
+    interrupts, scan = [KeyboardInterrupt], dally.scan(path, predicate=predicate, threads=1)
+    batches = scan.batches()
+    with pytest.raises(KeyboardInterrupt):
+        list(batches)
+    with pytest.raises(ValueError):
+        next(batches)
+    assert scan.to_table() == table
+
+
 @pytest.fixture
 def server(tmp_path, table):
     """Serves a file over HTTP from this process, which shows that a scan does not hold the GIL."""
@@ -191,6 +254,7 @@ except KeyboardInterrupt:
         "dally.scan('URL?footer').take([0])",
         "dally.scan('URL?footer', filter=\"blob = 'x'\", prune=False).count()",
         "pa.table(dally.scan('URL?footer'))",
+        "next(dally.scan('URL?footer').lazy_batches())['blob']",
     ],
 )
 def test_ctrl_c_stops_a_scan_that_would_never_end(server, call):

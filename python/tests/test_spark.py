@@ -251,3 +251,12 @@ def test_bad_options_are_named(path):
         WriteOptions({})
     with pytest.raises(NotADirectoryError):
         job(str(path), True)
+
+
+def test_file_names_are_a_column_that_spark_filters(spark, tmp_path):
+    paths = [str(tmp_path / f"{number}.dally") for number in range(2)]
+    for number, path in enumerate(paths):
+        dally.write(pa.table({"id": range(number * 3, number * 3 + 3)}), path, stripe_rows=2)
+    options = {"file_names": "file", "reverse": "true", "push_filters": "true", "split_bytes": 1}
+    frame = read(spark, tmp_path, **options).where((f.col("file") == paths[1]) & (f.col("id") < 5))
+    assert [tuple(row) for row in frame.collect()] == [(4, paths[1]), (3, paths[1])]

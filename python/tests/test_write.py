@@ -168,3 +168,19 @@ def test_a_table_whose_columns_are_chunked_differently_comes_back(out, rows):
     given = pa.table({"n": numbers, "word": words}, metadata={"k": "v"}).slice(1, rows)
     dally.write(given, out)
     assert pa.table(dally.scan(out)).equals(given, check_metadata=True)
+
+
+@pytest.mark.parametrize("options", [{}, {"partition_by": "id", "partitions": 2}])
+def test_a_writer_tells_its_size_and_takes_late_metadata(table, tmp_path, options):
+    schema = table.schema.with_metadata({"kept": "1", "rows": "0"})
+    with dally.Writer(tmp_path / "a.dally", schema, **options) as writer:
+        before = writer.bytes_written
+        writer.write(table)
+        writer.end_stripe()
+        size = writer.bytes_written
+        writer.insert_metadata("rows", "1000")
+    assert before < 100 < (tmp_path / "a.dally").stat().st_size / 2 < size
+    assert size < (tmp_path / "a.dally").stat().st_size
+    assert dally.scan(tmp_path).schema.metadata == {b"kept": b"1", b"rows": b"1000"}
+    with pytest.raises(ValueError, match="closed"):
+        writer.insert_metadata("rows", "0")

@@ -22,8 +22,8 @@ _READ: _Parsers = {
     "paths": json.loads,
     "split_bytes": int,
     "push_filters": _flag,
-    **dict.fromkeys(["columns", "filter", "keys_as"], str),
-    **dict.fromkeys(["union_by_name", "hive_partitioning", "mmap", "prune"], _flag),
+    **dict.fromkeys(["columns", "filter", "keys_as", "file_names"], str),
+    **dict.fromkeys(["union_by_name", "hive_partitioning", "mmap", "prune", "reverse"], _flag),
     **dict.fromkeys(["threads", "batch_bytes", "batch_rows", "memory", "prefetch"], int),
 }
 _WRITE: _Parsers = {
