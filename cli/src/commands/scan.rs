@@ -26,6 +26,7 @@ const EXAMPLES: &str = "Examples:
   dally scan places.dally --where \"tags['amenity'] = 'cafe'\" --columns \"id,tags['name']\"
   dally scan log.dally --columns \"features[1,2]\" --keys-as struct --output train.parquet
   dally scan s3://bucket/logs/ --where \"day = '2026-01-02'\" --format none --stats stats.json
+  dally scan logs/ --reverse --limit 10 --row-numbers row --file-names file
   dally scan log.dally --where \"score > 0.9\" --explain";
 
 /// Print or save the rows that match
@@ -41,6 +42,15 @@ pub struct Scan {
     /// How to write the rows [default: by the output's extension, or else a table]
     #[arg(long)]
     format: Option<RowFormat>,
+    /// Give the rows last first, so that with --limit only the end is read
+    #[arg(long)]
+    reverse: bool,
+    /// Add a column with each row's number, counted from 0 over all files and before any filter
+    #[arg(long, value_name = "NAME")]
+    row_numbers: Option<String>,
+    /// Add a column with the path or URL of each row's file
+    #[arg(long, value_name = "NAME")]
+    file_names: Option<String>,
     /// Write the rows, time, bytes and requests as JSON, in all and by column
     #[arg(long, value_name = "FILE.json")]
     stats: Option<PathBuf>,
@@ -101,7 +111,13 @@ impl Scan {
         let (form, start) = (self.form()?, Instant::now());
         let (dataset, scan) = self.query.open(&self.paths)?;
         let mode = if self.io == Io::Eager { IoMode::Eager } else { IoMode::Deferred };
-        let mut scan = scan.io(mode);
+        let mut scan = scan.io(mode).reverse(self.reverse);
+        if let Some(name) = &self.row_numbers {
+            scan = scan.row_numbers(name);
+        }
+        if let Some(name) = &self.file_names {
+            scan = scan.file_names(name);
+        }
         let skipped = Arc::<Skipped>::default();
         if self.skip_damaged {
             let skipped = skipped.clone();
@@ -119,6 +135,8 @@ impl Scan {
 
         let (batches, progress) = (scan.batches()?, progress::row_counter());
         let (schema, batches) = (batches.schema(), batches.map(|batch| Ok(batch?)));
+        let schema =
+            if self.reverse { export::metadata::without_row_labels(&schema) } else { schema };
         let batches: Box<dyn Iterator<Item = _>> = match self.output {
             // Ctrl-C must be heard while a filter finds nothing.
             Some(_) => Box::new(background::ahead(batches)),

@@ -5,7 +5,7 @@ mod cells;
 mod csv;
 mod destination;
 mod json;
-mod metadata;
+pub mod metadata;
 mod native;
 mod options;
 mod parquet;

@@ -1,5 +1,11 @@
 //! `scan` on one file.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow_array::{Int64Array, RecordBatch};
+use arrow_schema::{DataType, Field, Schema};
+
 use crate::support::Folder;
 
 #[test]
@@ -14,6 +20,43 @@ fn rows_in_each_form() {
         "scan events.dally --columns id --where \"id > 9\" --format json",
         "scan events.dally --format none",
     ]));
+}
+
+#[test]
+fn rows_come_last_first_with_their_numbers_and_files() {
+    let folder = Folder::new();
+    folder.write("a.csv", "id\n10\n11\n12\n").run("convert a.csv a.dally --stripe-rows 2");
+    folder.write("b.csv", "id\n13\n14\n").run("convert b.csv b.dally");
+    let scan = "scan a.dally b.dally --format csv";
+    assert_eq!(folder.run(&format!("{scan} --reverse")), "id\n14\n13\n12\n11\n10\n");
+    let flags = r#"--reverse --where "id <> 13" --limit 3 --file-names file --row-numbers row"#;
+    assert_eq!(
+        folder.run(&format!("{scan} {flags}")),
+        "id,row,file\n14,4,b.dally\n12,2,a.dally\n11,1,a.dally\n"
+    );
+    let explained = folder.run(&format!("scan a.dally b.dally {flags} --explain"));
+    assert!(explained.contains("id"), "{explained}");
+    for flags in ["--row-numbers id", "--row-numbers x --file-names x"] {
+        assert!(folder.fail(&format!("{scan} {flags}")).contains("already has a column"));
+    }
+}
+
+#[test]
+fn reversed_rows_do_not_take_the_pandas_labels_of_others() {
+    let labels = r#"{"index_columns":[{"kind":"range","start":5,"stop":7,"step":1}]}"#;
+    let schema = Schema::new(vec![Field::new("id", DataType::Int64, false)])
+        .with_metadata(HashMap::from([("pandas".to_owned(), labels.to_owned())]));
+    let batch = RecordBatch::try_new(schema.into(), vec![Arc::new(Int64Array::from(vec![1, 2]))]);
+    let folder = Folder::new();
+    folder.write_batches("a.arrows", &[batch.unwrap()]);
+    folder.run("convert a.arrows a.dally");
+    for output in ["b.dally", "b.parquet", "b.arrow"] {
+        for (flag, expected) in [("", labels), ("--reverse", r#"{"index_columns":[]}"#)] {
+            folder.run(&format!("scan a.dally --output {output} {flag}"));
+            folder.run(&format!("convert {output} c.dally --overwrite"));
+            assert_eq!(folder.json("inspect c.dally --json")["metadata"]["pandas"], expected);
+        }
+    }
 }
 
 #[test]

@@ -45,6 +45,20 @@ pub fn refresh(schema: &Schema) -> SchemaRef {
     Arc::new(schema.clone().with_metadata(metadata))
 }
 
+/// For rows in another order. pandas describes a range of labels, which go to rows by their place.
+pub fn without_row_labels(schema: &Schema) -> SchemaRef {
+    let mut metadata = schema.metadata().clone();
+    let description =
+        metadata.get("pandas").and_then(|text| serde_json::from_str::<Value>(text).ok());
+    if let Some(mut description) = description
+        && let Some(indexes) = description.get_mut("index_columns").and_then(Value::as_array_mut)
+    {
+        indexes.retain(Value::is_string);
+        metadata.insert("pandas", description.to_string());
+    }
+    Arc::new(schema.clone().with_metadata(metadata))
+}
+
 fn by_name(schema: &Schema) -> HashMap<&str, &FieldRef> {
     schema.fields().iter().map(|field| (field.name().as_str(), field)).collect()
 }
