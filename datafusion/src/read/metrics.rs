@@ -8,9 +8,9 @@ use datafusion::physical_plan::metrics::{
 /// Those of one partition.
 #[derive(Clone, Default)]
 pub struct Metrics {
-    pub bytes_scanned: Count,
-    pub read_requests: Count,
     pub files_pruned: Count,
+    bytes_scanned: Count,
+    read_requests: Count,
     bytes_deferred: Count,
     stripes_opened: Count,
     stripes_pruned: Count,
@@ -27,6 +27,11 @@ impl Metrics {
             stripes_opened: builder().counter("stripes_opened", partition),
             stripes_pruned: builder().counter("stripes_pruned", partition),
         }
+    }
+
+    pub fn record_read(&self, bytes: usize) {
+        self.bytes_scanned.add(bytes);
+        self.read_requests.add(1);
     }
 
     pub fn record(&self, event: StripeEvent) {

@@ -6,7 +6,8 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use dally::internal::file_source;
-use dally::{Bytes, Source, SourceProfile, Table};
+use dally::{AsyncSource, Bytes, Source, SourceProfile, Table};
+use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::{HashMap, Result};
 use datafusion::error::DataFusionError;
 use datafusion::execution::cache::cache_manager::{
@@ -17,7 +18,7 @@ use object_store::{GetOptions, GetResult, GetResultPayload, ObjectMeta, ObjectSt
 use tokio::runtime::Handle;
 
 use super::metrics::Metrics;
-use crate::error::blocking;
+use crate::error::{blocking, external};
 
 /// As much of a remote file's end as Dally reads to open it.
 const TAIL_BYTES: u64 = 256 << 10;
@@ -49,7 +50,8 @@ impl Storage {
         let range = object.size.saturating_sub(TAIL_BYTES)..object.size;
         let answer = get(&*self.store, object, range).await.map_err(changed)?;
         if let GetResultPayload::File(file, path) = answer.payload {
-            return self.open_source(file_source(file, path.display().to_string())).await;
+            let file = Local(file_source(file, path.display().to_string()), self.metrics.clone());
+            return blocking(move || Table::from_source(file)).await;
         }
         let tail = answer.bytes().await?;
         let table = self.open_remote(object, tail.clone()).await?;
@@ -67,12 +69,8 @@ impl Storage {
 
     async fn open_remote(&self, object: &ObjectMeta, tail: Bytes) -> Result<Table> {
         let (store, object, runtime) = (self.store.clone(), object.clone(), Handle::current());
-        self.open_source(Remote { store, object, tail, runtime }).await
-    }
-
-    async fn open_source(&self, source: impl Source) -> Result<Table> {
-        let source = Counted(source, self.metrics.clone());
-        blocking(move || Table::from_source(source)).await
+        let remote = Remote { store, object, tail, runtime, metrics: self.metrics.clone() };
+        Table::from_async_source(remote).await.map_err(external)
     }
 }
 
@@ -115,36 +113,41 @@ impl FileMetadata for Tail {
     }
 }
 
-/// Requests run on the query's runtime, while a thread of Dally's waits for them.
+/// A file in a store that answers with bytes.
 struct Remote {
     store: Arc<dyn ObjectStore>,
     object: ObjectMeta,
     tail: Bytes,
     runtime: Handle,
+    metrics: Metrics,
 }
 
-impl Source for Remote {
-    fn size(&self) -> io::Result<u64> {
+impl Remote {
+    /// As a task of the query's runtime, so that it goes on while the scan is not polled, and any
+    /// thread can wait for it. Dropping it ends the requests.
+    fn fetch(&self, ranges: Vec<Range<u64>>) -> SpawnedTask<object_store::Result<Vec<Bytes>>> {
+        let (store, object) = (self.store.clone(), self.object.clone());
+        let _runtime = self.runtime.enter();
+        SpawnedTask::spawn(async move {
+            let fetch = |range| async { get(&*store, &object, range).await?.bytes().await };
+            stream::iter(ranges).map(fetch).buffered(REQUESTS_AT_ONCE).try_collect().await
+        })
+    }
+}
+
+impl AsyncSource for Remote {
+    async fn size(&self) -> io::Result<u64> {
         Ok(self.object.size)
     }
 
-    fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
-        if let [range] = ranges
-            && range.end == self.object.size
-            && range.end - range.start == self.tail.len() as u64
-        {
-            return Ok(vec![self.tail.clone()]);
-        }
-        let (store, object, ranges) = (self.store.clone(), self.object.clone(), ranges.to_vec());
-        let fetching = self.runtime.spawn(async move {
-            let fetch = |range| async { get(&*store, &object, range).await?.bytes().await };
-            stream::iter(ranges).map(fetch).buffered(REQUESTS_AT_ONCE).try_collect().await
-        });
-        Ok(futures::executor::block_on(fetching)??)
-    }
-
-    fn profile(&self) -> SourceProfile {
-        SourceProfile::remote()
+    async fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
+        let tail = self.object.size.saturating_sub(self.tail.len() as u64)..self.object.size;
+        let pieces = match ranges {
+            [range] if *range == tail => vec![self.tail.clone()],
+            _ => self.fetch(ranges.to_vec()).await??,
+        };
+        pieces.iter().for_each(|piece| self.metrics.record_read(piece.len()));
+        Ok(pieces)
     }
 
     fn name(&self) -> String {
@@ -152,17 +155,17 @@ impl Source for Remote {
     }
 }
 
-struct Counted<S>(S, Metrics);
+/// A file on a disk, whose reads are counted.
+struct Local<S>(S, Metrics);
 
-impl<S: Source> Source for Counted<S> {
+impl<S: Source> Source for Local<S> {
     fn size(&self) -> io::Result<u64> {
         self.0.size()
     }
 
     fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
         let pieces = self.0.read(ranges)?;
-        self.1.bytes_scanned.add(pieces.iter().map(Bytes::len).sum());
-        self.1.read_requests.add(pieces.len());
+        pieces.iter().for_each(|piece| self.1.record_read(piece.len()));
         Ok(pieces)
     }
 
@@ -172,8 +175,7 @@ impl<S: Source> Source for Counted<S> {
         take: &mut dyn FnMut(Bytes) -> ControlFlow<()>,
     ) -> io::Result<()> {
         self.0.read_each(ranges, &mut |piece| {
-            self.1.bytes_scanned.add(piece.len());
-            self.1.read_requests.add(1);
+            self.1.record_read(piece.len());
             take(piece)
         })
     }

@@ -1,7 +1,7 @@
 //! A store in memory that answers late, counts, and fails when told to.
 
 use std::fmt;
-use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
@@ -20,6 +20,10 @@ pub struct TestStore {
     pub parts: Arc<Mutex<Vec<usize>>>,
     /// Counts down with each read or whole write, and the one that finds it at one fails.
     pub fuse: AtomicIsize,
+    /// While it is set, a request that comes is never answered.
+    pub is_stalled: AtomicBool,
+    /// Each such request holds a clone.
+    stalled: Arc<()>,
 }
 
 impl TestStore {
@@ -28,7 +32,15 @@ impl TestStore {
         Self { inner: self.inner.fork(), ..Self::default() }
     }
 
+    pub fn stalled_requests(&self) -> usize {
+        Arc::strong_count(&self.stalled) - 1
+    }
+
     async fn request(&self) -> Result<()> {
+        if self.is_stalled.load(SeqCst) {
+            let _counted = self.stalled.clone();
+            std::future::pending::<()>().await;
+        }
         // The request needs the runtime again, which a blocked worker could not give.
         tokio::task::yield_now().await;
         match self.fuse.fetch_sub(1, SeqCst) {

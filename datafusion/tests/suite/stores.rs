@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
 
 use datafusion::execution::object_store::ObjectStoreUrl;
 use futures::StreamExt;
@@ -70,6 +71,24 @@ async fn a_scan_can_be_dropped_half_way() {
         );
     }
     assert_eq!(session.run("SELECT count(*) FROM t WHERE x < 1").await, "200000");
+}
+
+#[tokio::test]
+async fn a_dropped_scan_ends_its_requests() {
+    let (session, store) = remote_table().await;
+    let frame = session.context.sql("SELECT * FROM t").await.unwrap();
+    let mut batches = frame.execute_stream().await.unwrap();
+    store.is_stalled.store(true, SeqCst);
+    while store.stalled_requests() == 0 {
+        _ = futures::poll!(batches.next());
+        tokio::task::yield_now().await;
+    }
+    drop(batches);
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while store.stalled_requests() > 0 {
+        assert!(Instant::now() < deadline, "a request outlived its scan");
+        tokio::task::yield_now().await;
+    }
 }
 
 #[tokio::test]
