@@ -13,6 +13,7 @@ use object_store::{ClientOptions, ObjectStore};
 
 use crate::StoreOptions;
 use crate::failure::explain_google;
+use crate::instance_role::InstanceRole;
 use crate::settings::{Pairs, Settings};
 use crate::transport::Connector;
 use crate::web::WebServer;
@@ -85,14 +86,20 @@ impl Store {
     fn s3(&self) -> Result<Client> {
         // Objects are deleted one at a time, and not every store takes a batch.
         let builder = AmazonS3Builder::new().with_disable_bulk_delete(true);
-        let mut builder = configure(builder, self.settings.s3()?, AmazonS3Builder::with_config);
+        let (pairs, passed_over) = self.settings.s3()?;
+        let mut builder = configure(builder, pairs, AmazonS3Builder::with_config);
         let get = |key| builder.get_config_value(&key);
         let endpoint = get(AmazonS3ConfigKey::S3Endpoint).or(get(AmazonS3ConfigKey::Endpoint));
         if endpoint.is_some_and(|url| is_plain(&url)) {
             builder = builder.with_allow_http(true);
         }
         let builder = builder.with_url(&self.root).with_retry(self.settings.retry()?);
-        Ok(Arc::new(builder.with_http_connector(Connector).build().map_err(invalid)?))
+        let mut builder = builder.with_http_connector(Connector);
+        if let Some(reason) = passed_over {
+            let role = builder.clone().build().map_err(invalid)?.credentials().clone();
+            builder = builder.with_credentials(Arc::new(InstanceRole::new(role, &reason)));
+        }
+        Ok(Arc::new(builder.build().map_err(invalid)?))
     }
 
     fn google(&self) -> Result<Client> {

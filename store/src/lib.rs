@@ -10,6 +10,7 @@
 mod address;
 mod client;
 mod failure;
+mod instance_role;
 mod object;
 mod options;
 mod parts;

@@ -3,7 +3,7 @@
 use std::env;
 use std::str::FromStr;
 
-use dally_format::error::{Result, invalid};
+use dally_format::error::{Error, Result, invalid};
 use object_store::RetryConfig;
 use object_store::aws::AmazonS3ConfigKey as S3;
 use object_store::azure::AzureConfigKey as Azure;
@@ -157,7 +157,9 @@ impl Settings {
         pairs
     }
 
-    pub fn s3(&self) -> Result<Pairs<S3>> {
+    /// With the reason why the default profile was passed over, if it was. Nobody asked for that
+    /// one, so it must not stand in the way of an instance role.
+    pub fn s3(&self) -> Result<(Pairs<S3>, Option<Error>)> {
         let mut options = known(&self.options);
         // `AWS_ENDPOINT_URL_S3` would otherwise outrank the caller's endpoint.
         for (key, _) in options.iter_mut().filter(|(key, _)| *key == S3::Endpoint) {
@@ -170,14 +172,17 @@ impl Settings {
             || last(&pairs, S3::SkipSignature).is_some_and(is_on);
         if let Some(files) = self.profile_files.as_ref().filter(|_| !is_settled) {
             let name = profile.or(last(&self.environment, "AWS_PROFILE"));
-            let mut from_profile = files.read(name)?;
+            let mut from_profile = match files.read(name) {
+                Err(reason) if name.is_none() => return Ok((pairs, Some(reason))),
+                read => read?,
+            };
             if name.is_some() || S3_CREDENTIALS.has_identity(&from_profile) {
                 S3_CREDENTIALS.remove_from(&mut pairs);
                 from_profile.retain(|(key, _)| last(&pairs, *key).is_none());
                 pairs.extend(from_profile);
             }
         }
-        Ok(pairs)
+        Ok((pairs, None))
     }
 
     pub fn google(&self) -> Pairs<Google> {

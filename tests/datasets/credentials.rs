@@ -176,3 +176,32 @@ fn a_named_profile_is_read_or_refused_by_name() {
         assert!(!unsigned.unwrap().headers.contains_key("authorization"));
     });
 }
+
+#[test]
+fn a_default_profile_that_cannot_be_used_gives_way_to_the_instance_role() {
+    under(&[], |probe| {
+        let roles = "/latest/meta-data/iam/security-credentials/";
+        let keys = r#"{"AccessKeyId": "role", "SecretAccessKey": "secret", "Token": "lent",
+                       "Expiration": "2999-01-01T00:00:00Z"}"#;
+        let profiles = [
+            ("sso_session = company", "sso_session"),
+            ("role_arn = arn:aws:iam::1:role/reader", "role_arn"),
+            ("credential_process = /bin/false", "credential_process"),
+            ("[unclosed", "cannot read"),
+        ];
+        for (number, (setting, cause)) in profiles.into_iter().enumerate() {
+            write_at_home(".aws/config", &format!("[default]\n{setting}\n"));
+            // Other settings get another client, which has no keys yet.
+            let region = format!("region-{number}");
+            let settings = [("region", region.as_str())];
+
+            probe.0.state().objects.remove(roles);
+            assert_fails(probe.request("s3", &settings), &[cause, "instance metadata service"]);
+
+            probe.0.put(roles, "reader".into());
+            probe.0.put(&format!("{roles}reader"), keys.into());
+            assert_eq!(probe.s3(&settings), format!("role {region} lent"));
+            assert_fails(probe.request("s3", &[("profile", "default")]), &[cause]);
+        }
+    });
+}
