@@ -6,7 +6,7 @@ use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array}
 use arrow_select::interleave::interleave;
 use arrow_select::take::take;
 use dally::arrow::datatypes::{Field, Schema, SchemaRef};
-use dally_format::values::{RowPool, has_runs_or_unions, is_indirect, widened};
+use dally_format::values::{RowPool, has_runs_or_unions, in_nearest_type, is_indirect};
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 
@@ -28,14 +28,9 @@ impl Column {
             [one] if !has_runs_or_unions(field.data_type()) => {
                 Ok((field.clone(), Self::One(one.clone())))
             }
-            _ if is_indirect(field.data_type()) => {
-                let pool = |field: Field| {
-                    RowPool::new(&field, &borrowed(&arrays)).map(|pool| (field, Self::Pooled(pool)))
-                };
-                pool(field.clone())
-                    .or_else(|_| pool(widened(field, true)))
-                    .or_else(|_| pool(widened(field, false)))
-            }
+            _ if is_indirect(field.data_type()) => in_nearest_type(field, |field| {
+                RowPool::new(&field, &borrowed(&arrays)).map(|pool| (field, Self::Pooled(pool)))
+            }),
             _ => Ok((field.clone(), Self::Several(arrays))),
         }
     }

@@ -30,7 +30,7 @@ pub use row_pool::RowPool;
 pub use shape::{Kind, Shape};
 use types::any_within;
 pub use types::{
-    array_count, child_fields, dictionary_fields, has_runs_or_unions, is_indirect, widened,
+    array_count, child_fields, dictionary_fields, has_runs_or_unions, in_nearest_type, is_indirect,
 };
 pub use weigh::{slot_bits, weigh};
 

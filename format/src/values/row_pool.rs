@@ -15,7 +15,7 @@ pub struct RowPool {
 }
 
 impl RowPool {
-    /// Copies `arrays`, which are of `field`'s type, or of one that it [widens](super::widened).
+    /// Copies `arrays`, which are of `field`'s type, or of one that it [widens](super::in_nearest_type).
     pub fn new(field: &Field, arrays: &[&dyn Array]) -> Result<Self> {
         // Dropping a dictionary's unused values can make room for those of another.
         let pool =

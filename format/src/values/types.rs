@@ -42,9 +42,20 @@ pub fn has_runs_or_unions(data_type: &DataType) -> bool {
     any_within(data_type, |one| matches!(one, DataType::RunEndEncoded(..) | DataType::Union(..)))
 }
 
+/// Tries `field`, then `field` with wider keys and run ends, and then that with its dictionaries
+/// unordered. Gives what `attempt` makes of the first that it accepts, or its last error.
+pub fn in_nearest_type<T, E>(
+    field: &Field,
+    attempt: impl Fn(Field) -> Result<T, E>,
+) -> Result<T, E> {
+    attempt(field.clone())
+        .or_else(|_| attempt(widened(field, true)))
+        .or_else(|_| attempt(widened(field, false)))
+}
+
 /// `field` with at least 32 bits for each dictionary's keys and each run's end, at any depth.
 /// Its dictionaries stay ordered only if it `keeps_order`.
-pub fn widened(field: &Field, keeps_order: bool) -> Field {
+fn widened(field: &Field, keeps_order: bool) -> Field {
     use DataType::*;
     let child = |child: &FieldRef| Arc::new(widened(child, keeps_order));
     let count = |narrow: &DataType| match narrow.primitive_width() {

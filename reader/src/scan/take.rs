@@ -6,7 +6,7 @@ use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array}
 use arrow_schema::{FieldRef, Schema};
 use arrow_select::interleave::interleave;
 use dally_format::error::{Error, Result, invalid, over_limit};
-use dally_format::values::{RowPool, is_indirect, widened};
+use dally_format::values::{RowPool, in_nearest_type, is_indirect};
 
 use super::Scan;
 
@@ -56,10 +56,7 @@ fn take_merged(
     arrays: &[&dyn Array],
     rows: &UInt32Array,
 ) -> Result<(FieldRef, ArrayRef)> {
-    let take_as = |field: FieldRef| {
-        RowPool::new(&field, arrays)?.take(&field, rows).map(|array| (field, array))
-    };
-    take_as(field.clone())
-        .or_else(|_| take_as(widened(field, true).into()))
-        .or_else(|_| take_as(widened(field, false).into()))
+    in_nearest_type(field, |field| {
+        RowPool::new(&field, arrays)?.take(&field, rows).map(|array| (field.into(), array))
+    })
 }
