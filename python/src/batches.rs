@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit};
 
 use crate::arrow::Exporter;
-use crate::callbacks::Callbacks;
+use crate::callbacks::{Callbacks, is_within_callback};
 use crate::error::OrRaise;
 use crate::guarded::Guarded;
 use crate::lazy::LazyBatch;
@@ -37,7 +37,7 @@ impl<T, I: NextBefore<Item = dally::Result<T>>> Running<I> {
                 .as_deref_mut()
                 .map_or(Ok(()), Signals::check)
                 .inspect_err(|_| self.cancel.cancel())?;
-            let deadline = signals.as_deref().map(Signals::due);
+            let deadline = signals.as_deref().filter(|_| !is_within_callback()).map(Signals::due);
             if let Poll::Ready(next) = self.batches.next_before(deadline) {
                 return match &self.callbacks {
                     Some(callbacks) => next.transpose().map_err(|e| callbacks.get().exception(e)),

@@ -4,6 +4,8 @@
 //! any way back from them, such as a traceback with the batch in it, would keep the files open for
 //! ever. So a [`Callbacks`] owns them where the collector can see, and the scan has a weak reference.
 
+use std::cell::Cell;
+
 use arrow_array::BooleanArray;
 use arrow_array::cast::AsArray;
 use dally::{CancelToken, Error, ErrorKind};
@@ -19,6 +21,18 @@ use crate::exit::{self, EXITING};
 use crate::lazy::LazyBatch;
 
 const FAILED: &str = "the predicate raised an exception";
+
+thread_local! {
+    static IS_CALLING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this thread is within a function that a scan has called.
+///
+/// A scan that is run there must do its own work, as all of Dally's threads may be in that function
+/// too. So it gets no deadline and no token, which would make it leave slow jobs to those threads.
+pub fn is_within_callback() -> bool {
+    IS_CALLING.get()
+}
 
 /// What becomes of the traceback of a predicate's exception.
 #[derive(Clone, Copy, PartialEq)]
@@ -141,7 +155,10 @@ fn if_alive<T>(
 ) -> Option<T> {
     exit::attach(|py| {
         let callbacks = weak.bind(py).upgrade_as::<Callbacks>().ok()??;
-        Some(work(py, callbacks.get()))
+        let was_calling = IS_CALLING.replace(true);
+        let result = work(py, callbacks.get());
+        IS_CALLING.set(was_calling);
+        Some(result)
     })?
 }
 

@@ -14,7 +14,7 @@ use pyo3::{PyTraverseError, PyVisit};
 use crate::added::Added;
 use crate::arrow::{Exporter, export_schema};
 use crate::batches::{Batches, LazyBatches, Running};
-use crate::callbacks::{Callbacks, Traceback};
+use crate::callbacks::{Callbacks, Traceback, is_within_callback};
 use crate::error::OrRaise;
 use crate::expr::Expr;
 use crate::guarded::Guarded;
@@ -139,7 +139,7 @@ impl Scan {
         traceback: Traceback,
         cancel: &CancelToken,
     ) -> PyResult<(dally::Scan, Option<Py<Callbacks>>)> {
-        let scan = scan.cancel_on(cancel);
+        let scan = if is_within_callback() { scan } else { scan.cancel_on(cancel) };
         let callbacks = match self.functions(py) {
             (None, None) => return Ok((scan, None)),
             (predicate, on_damage) => Callbacks::new(py, predicate, on_damage, traceback)?,

@@ -208,7 +208,10 @@ def server(tmp_path, table):
         def log_message(self, *_):
             pass
 
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as serving:
+    class Server(http.server.ThreadingHTTPServer):
+        request_queue_size = 256
+
+    with Server(("127.0.0.1", 0), Handler) as serving:
         threading.Thread(target=serving.serve_forever, args=(0.01,)).start()
         yield f"http://127.0.0.1:{serving.server_port}/a.dally", stalled
         ended.set()
@@ -221,6 +224,24 @@ def test_a_signed_url_is_read_pickled_and_merged(server, tmp_path):
     dally.merge(f"{server[0]}?signature=secret", tmp_path / "copy.dally")
     for one in (scan, pickle.loads(pickle.dumps(scan)), dally.scan(tmp_path / "copy.dally")):
         assert ids(one.to_table()) == list(range(400))
+
+
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_a_predicate_can_scan_while_every_thread_is_in_it(server, tmp_path, is_remote):
+    file = f"{server[0]}?signature=secret" if is_remote else str(tmp_path / "a.dally")
+    script = f"""
+import time, dally
+inner = dally.scan({file!r}, "id", "id = 5", prune=False)
+
+def predicate(batch):
+    time.sleep({1 if is_remote else 0.01})
+    assert inner.count() == 1
+    return [True] * len(batch)
+
+outer = dally.scan([{file!r}] * 20, "id", "id >= 0", predicate=predicate, prefetch=100, prune=False)
+assert outer.count() == 20 * 400
+"""
+    subprocess.run([sys.executable, "-c", script], timeout=PATIENCE / 2, check=True)
 
 
 def interrupted(call, wait):
