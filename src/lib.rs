@@ -47,8 +47,9 @@
 //! # Stability
 //!
 //! All that these pages show keeps working in later releases. That includes what they show of
-//! Arrow 60, `bytes` 1, `futures-core` 0.3 and `rayon` 1. Hidden items, the other crates that `dally` depends
-//! on, the wording of messages, and defaults that change only speed or size are not part of it.
+//! Arrow 60, `bytes` 1, `futures-core` 0.3 and `rayon` 1. Hidden items, the other crates that
+//! `dally` depends on, the wording of messages, and defaults that change only speed or size are not
+//! part of it.
 
 #![forbid(unsafe_code)]
 

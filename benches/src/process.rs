@@ -4,8 +4,8 @@ use std::fs;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::timing::timed;
 
@@ -35,6 +35,23 @@ fn reported(file: &str, name: &str) -> Result<u64> {
 /// The bytes of a counter of memory, such as `VmHWM:`.
 pub fn memory(counter: &str) -> Result<u64> {
     Ok(reported("/proc/self/status", counter)? << 10)
+}
+
+/// What some work took.
+#[derive(Serialize, Deserialize)]
+pub struct Cost {
+    /// On the clock.
+    pub seconds: f64,
+    /// Resident memory above what the process held before, which includes the work's input.
+    pub peak_bytes: u64,
+}
+
+/// Does `work`, which must be all that the process is doing.
+pub fn cost_of(work: impl FnOnce() -> Result<()>) -> Result<Cost> {
+    fs::write("/proc/self/clear_refs", "5").context("cannot reset the peak of resident memory")?;
+    let before = memory("VmRSS:")?;
+    let (seconds, ()) = timed(work)?;
+    Ok(Cost { seconds, peak_bytes: memory("VmHWM:")?.saturating_sub(before) })
 }
 
 /// The bytes that the process has written, to any file.

@@ -1,7 +1,8 @@
 """Times Dally beside other columnar formats, and prints Markdown tables.
 
 Tables, files, checksums and wheels are kept in $DALLY_PEERS_DATA, by default
-target/peers. Linux only.
+target/peers. If $DALLY_PEERS_BASELINE names another checkout of Dally, its build
+runs beside this one. Linux only.
 """
 
 import json

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from . import check, memory, store
 from .model import COLD, KEPT, WRITE, Cell, File, Reader, Repeats, Results, Table
-from .programs import data_folder
+from .programs import baseline_folder, data_folder
 from .query import Query
 from .worker import Sample, Worker
 
@@ -71,7 +71,10 @@ class Bench:
         wanted = check.expected(table, query)
         kept_share = wanted.rows / store.rows(table) if mode == KEPT else 0
         entrants = []
-        for reader in filter(lambda r: self._chosen(r.engine, r.label), readers):
+        readers = [reader for reader in readers if self._chosen(reader.engine, reader.label)]
+        if baseline_folder():
+            readers += [reader.of_baseline() for reader in readers if reader.engine == "dally"]
+        for reader in readers:
             path = store.path(reader.file, settings.threads)
             threads = reader.threads or settings.threads
             if settings.check:
@@ -93,6 +96,9 @@ class Bench:
         """Times writing each file, on the given number of threads or else the run's."""
         if WRITE not in self.settings.modes:
             return
+        chosen = [(file, n) for file, n in writers if self._chosen(file.engine, file.label)]
+        if baseline_folder():
+            chosen += [(file.of_baseline(), n) for file, n in chosen if file.engine == "dally"]
         self._race(
             [
                 _Entrant(
@@ -100,8 +106,7 @@ class Bench:
                     partial(_loaded, file, threads or self.settings.threads),
                     partial(_write, file),
                 )
-                for file, threads in writers
-                if self._chosen(file.engine, file.label)
+                for file, threads in chosen
             ],
             max(store.source(file.table).stat().st_size for file, _ in writers),
         )
@@ -135,11 +140,11 @@ class Bench:
             return True
         if len(times) >= self.settings.runs:
             return False
-        if self.settings.all_runs or entrant.cell.engine == "dally":
+        if self.settings.all_runs or not entrant.cell.is_peer:
             return True
         if entrant.repeats != Repeats.WHILE_CLOSE:
             return entrant.repeats == Repeats.ALL
-        peers = [c.median() for c in cells if c.engine != "dally" and c.samples]
+        peers = [c.median() for c in cells if c.is_peer and c.samples]
         margin = FAR_BEHIND if len(times) > 1 else FAR_BEHIND_AT_FIRST
         return min(times) <= margin * min(peers)
 

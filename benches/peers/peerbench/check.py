@@ -11,6 +11,7 @@ from . import per_key, store
 from .arrays import canonical, holds, keep_keys, literal
 from .checksum import Answer, summarize
 from .model import Reader, Table
+from .programs import DALLY_BUILDS
 from .query import Condition, Query
 from .worker import Worker
 
@@ -45,7 +46,7 @@ def _as_maps(
     batches: Iterator[pa.RecordBatch], reader: Reader, query: Query
 ) -> Iterator[pa.RecordBatch]:
     """No peer can choose keys. What it would take to finish their answers is not timed."""
-    if reader.engine == "dally":
+    if reader.engine in DALLY_BUILDS:
         return batches
     finish = per_key.gather if reader.file.table.per_key else _choose_keys
     return (finish(batch, query) for batch in batches)

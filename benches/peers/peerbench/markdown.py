@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from .model import Cell, Results
+from .model import Cell, Results, baseline_label
 
 ABSENT = "n/a"
 
@@ -67,6 +67,20 @@ def sizes(results: Results) -> str:
     return table("File size, MB", ["", *results.file_bytes], rows)
 
 
+def against_baseline(results: Results) -> str:
+    pairs = ((c, results.find(c.task, c.mode, baseline_label(c.label))) for c in results.cells)
+    rows = (
+        [
+            *(cell.task, cell.mode, cell.label),
+            *(milliseconds(cell), milliseconds(baseline)),
+            f"{cell.median() / baseline.median():.2f}x",
+        ]
+        for cell, baseline in pairs
+        if baseline
+    )
+    return table("Against the baseline", ["", "Mode", "", "ms", "Baseline ms", "Time"], rows)
+
+
 def figures(results: Results) -> str:
     """Every table for which the results have cells."""
     grids = [
@@ -86,4 +100,5 @@ def figures(results: Results) -> str:
         "".join(grid(title, results, mode, show) for title, mode, show in grids)
         + table("Writing", ["", "ms", "CPU ms / peak MB above the input"], writers)
         + sizes(results)
+        + against_baseline(results)
     )

@@ -1,16 +1,21 @@
 """What a suite is made of: tables, the files written from them, and ways to read those."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
 from statistics import median
 
+from .programs import DALLY_BUILDS
 from .query import Options, Query
 from .worker import Sample
 
 STREAMED, KEPT, COLD, WRITE = "streamed", "kept", "cold", "write"
 MODES = (STREAMED, KEPT, COLD, WRITE)
+
+
+def baseline_label(label: str) -> str:
+    return f"{label}, baseline"
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,9 @@ class File:
     table: Table
     engine: str
     options: Options = field(default_factory=dict)
+
+    def of_baseline(self) -> "File":
+        return replace(self, label=baseline_label(self.label), engine="baseline")
 
 
 class Repeats(Enum):
@@ -60,6 +68,9 @@ class Reader:
     def options_for(self, query: Query) -> Options:
         return self.options | self.tuned.get(query.name, {})
 
+    def of_baseline(self) -> "Reader":
+        return replace(self, label=baseline_label(self.label), file=self.file.of_baseline())
+
 
 @dataclass
 class Cell:
@@ -71,6 +82,10 @@ class Cell:
     engine: str
     mapped: bool = False
     samples: list[Sample] = field(default_factory=list)
+
+    @property
+    def is_peer(self) -> bool:
+        return self.engine not in DALLY_BUILDS
 
     def median(self, figure: str = "seconds") -> float:
         return float(median(getattr(sample, figure) for sample in self.samples))
@@ -88,7 +103,7 @@ class Results:
         return next((c for c in self.cells if (c.task, c.mode, c.label) == wanted), None)
 
     def peers(self, task: str, mode: str, engine: str | None = None) -> list[Cell]:
-        cells = (c for c in self.cells if (c.task, c.mode) == (task, mode) and c.engine != "dally")
+        cells = (c for c in self.cells if (c.task, c.mode) == (task, mode) and c.is_peer)
         return [cell for cell in cells if engine in (None, cell.engine)]
 
     def best_peer(self, task: str, mode: str, engine: str | None = None) -> Cell | None:

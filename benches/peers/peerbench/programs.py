@@ -9,24 +9,35 @@ from pathlib import Path
 
 PEERS = Path(__file__).resolve().parent.parent
 WORKSPACE = PEERS.parent.parent
+# The engines that are no peers.
+DALLY_BUILDS = ("dally", "baseline")
 
 
 def data_folder() -> Path:
     return Path(os.environ["DALLY_PEERS_DATA"])
 
 
+def baseline_folder() -> Path | None:
+    """Another checkout of Dally, which runs beside this one."""
+    folder = os.environ.get("DALLY_PEERS_BASELINE")
+    return Path(folder).resolve() if folder else None
+
+
 def worker_command(engine: str) -> list[str]:
-    if engine == "dally":
-        return [str(dally_program()), "serve"]
+    if engine in DALLY_BUILDS:
+        return [str(dally_program(engine)), "serve"]
     if engine == "parquet":
         return [str(native_program())]
     return [sys.executable, "-m", "peerbench.engines", engine]
 
 
 @cache
-def dally_program() -> Path:
-    """A default release build."""
-    return _build(WORKSPACE, ["--package", "dally-benches", "--bin", "worker"], {})
+def dally_program(build: str = "dally") -> Path:
+    """A default release build, of this checkout or of the baseline."""
+    arguments = ["--package", "dally-benches", "--bin", "worker"]
+    if build == "baseline" and (folder := baseline_folder()):
+        return _build(folder, [*arguments, "--target-dir", str(folder / "target")], {})
+    return _build(WORKSPACE, arguments, {})
 
 
 @cache

@@ -15,7 +15,7 @@ import xxhash
 from .arrays import read_batches, repeated
 from .checksum import Answer
 from .model import File, Table
-from .programs import dally_program, data_folder, native_program
+from .programs import DALLY_BUILDS, dally_program, data_folder, native_program
 from .worker import Worker
 
 WHEELS = {"duckdb": "duckdb", "lance": "pylance", "polars": "polars", "vortex": "vortex-data"}
@@ -46,7 +46,8 @@ def path(file: File, threads: int) -> Path:
     settings = digest(file.options, WHEELS.get(file.engine) and build(file.engine))
     name = f"{file.table.name}-{rows(file.table)}-{settings[:6]}.{file.engine}"
     target = data_folder() / "files" / name
-    inputs = [source(file.table), *([dally_program()] if file.engine == "dally" else [])]
+    is_dally = file.engine in DALLY_BUILDS
+    inputs = [source(file.table), *([dally_program(file.engine)] if is_dally else [])]
 
     def write(partial: Path) -> None:
         with Worker(file.engine, threads) as worker:
@@ -60,8 +61,8 @@ def path(file: File, threads: int) -> Path:
 
 def build(engine: str) -> str:
     """Changes when the engine does."""
-    if engine == "dally":
-        return stamp(dally_program())
+    if engine in DALLY_BUILDS:
+        return stamp(dally_program(engine))
     return version(WHEELS[engine]) if engine in WHEELS else stamp(native_program())
 
 

@@ -1,16 +1,15 @@
 //! Time and peak memory as the table grows, and the writer's peak against its budget.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use arrow_array::RecordBatch;
 use clap::Parser;
 use dally::{Table, WriteOptions, Writer};
 use dally_benches::markdown::{self, megabytes, number, ratio};
-use dally_benches::process::{in_own_process, memory};
-use dally_benches::timing::timed;
+use dally_benches::process::{Cost, cost_of, in_own_process};
 use dally_workload::FeatureTable;
 use serde::{Deserialize, Serialize};
 
@@ -36,13 +35,6 @@ struct Arguments {
 enum Job {
     Write { path: PathBuf, rows: usize, budget: usize },
     Scan { path: PathBuf, rows: usize },
-}
-
-#[derive(Serialize, Deserialize)]
-struct Cost {
-    seconds: f64,
-    /// Resident memory above what the process held before the job, which includes its input.
-    peak_bytes: u64,
 }
 
 fn main() -> Result<()> {
@@ -108,12 +100,12 @@ impl Job {
             Self::Write { path, rows, budget } => {
                 let distinct: Vec<_> = FeatureTable::new(DISTINCT_ROWS.min(*rows), 1).collect();
                 let file = File::create(path)?;
-                let cost = measure(|| write(&file, &distinct, *rows, *budget))?;
+                let cost = cost_of(|| write(&file, &distinct, *rows, *budget))?;
                 // Write-back would otherwise slow the next job.
                 file.sync_all()?;
                 Ok(cost)
             }
-            Self::Scan { path, rows } => measure(|| {
+            Self::Scan { path, rows } => cost_of(|| {
                 let found = dally_benches::drain(&Table::open(path)?.scan())?;
                 ensure!(found == *rows, "the scan gave {found} rows, not {rows}");
                 Ok(())
@@ -136,11 +128,4 @@ fn write(file: &File, distinct: &[RecordBatch], rows: usize, budget: usize) -> R
     }
     writer.finish()?;
     Ok(())
-}
-
-fn measure(work: impl FnOnce() -> Result<()>) -> Result<Cost> {
-    fs::write("/proc/self/clear_refs", "5").context("cannot reset the peak of resident memory")?;
-    let before = memory("VmRSS:")?;
-    let (seconds, ()) = timed(work)?;
-    Ok(Cost { seconds, peak_bytes: memory("VmHWM:")?.saturating_sub(before) })
 }
