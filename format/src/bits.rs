@@ -92,15 +92,15 @@ impl Bits {
         self.words[index / 64] |= 1 << (index % 64);
     }
 
-    /// Sets the bit at `base` plus each of `places`, which ascend. None after them is set yet.
-    pub fn set_ascending(&mut self, base: usize, places: &[u16]) {
-        let Some(first) = places.first() else { return };
+    /// Sets the bit at `base` plus each of `positions`, which ascend. None after them is set yet.
+    pub fn set_ascending(&mut self, base: usize, positions: &[u16]) {
+        let Some(first) = positions.first() else { return };
         // The word stays in a register, where `set` would wait for each store to land.
         let mut last = (base + usize::from(*first)) / 64;
         let mut word = self.words[last];
-        for place in places.iter().map(|place| base + usize::from(*place)) {
-            word = word & u64::from(place / 64 == last).wrapping_neg() | 1 << (place % 64);
-            last = place / 64;
+        for position in positions.iter().map(|position| base + usize::from(*position)) {
+            word = word & u64::from(position / 64 == last).wrapping_neg() | 1 << (position % 64);
+            last = position / 64;
             self.words[last] = word;
         }
     }

@@ -41,7 +41,7 @@ pub fn key_hash(key: &[u8]) -> u32 {
     mix(crc32c(key))
 }
 
-fn place(salt: u32, number: usize) -> u32 {
+fn binding(salt: u32, number: usize) -> u32 {
     mix(salt.wrapping_add(number as u32))
 }
 
@@ -77,7 +77,7 @@ pub fn verify(bytes: &[u8], checksum: u32, what: &str) -> Result<()> {
 pub fn unseal<'a>(block: &'a [u8], salt: u32, number: usize, what: &str) -> Result<&'a [u8]> {
     match block.split_last_chunk() {
         Some((payload, seal))
-            if is_sound(payload, u32::from_le_bytes(*seal) ^ place(salt, number)) =>
+            if is_sound(payload, u32::from_le_bytes(*seal) ^ binding(salt, number)) =>
         {
             Ok(payload)
         }
@@ -128,14 +128,14 @@ impl Blocks {
         self.ends.push(self.bytes.len() as u32);
     }
 
-    /// Binds each block to its place.
+    /// Binds each block to its position.
     pub fn seal(self) -> Sealed {
         let Self { mut bytes, ends, salt } = self;
         let mut start = 0;
         for (number, &end) in ends.iter().enumerate() {
             let block = &mut bytes.items_mut::<u8>()[start..end as usize];
             if let Some(seal) = block.last_chunk_mut() {
-                *seal = (u32::from_le_bytes(*seal) ^ place(salt, number)).to_le_bytes();
+                *seal = (u32::from_le_bytes(*seal) ^ binding(salt, number)).to_le_bytes();
             }
             start = end as usize;
         }

@@ -95,12 +95,12 @@ impl Error {
         self.io_error().map(io::Error::kind)
     }
 
-    /// Puts `place` in front of the message.
+    /// Puts `location` in front of the message.
     #[cold]
     #[must_use]
-    pub fn context(mut self, place: impl fmt::Display) -> Self {
+    pub fn context(mut self, location: impl fmt::Display) -> Self {
         let details = Arc::make_mut(&mut self.0);
-        details.message = format!("{place}: {}", details.message);
+        details.message = format!("{location}: {}", details.message);
         self
     }
 }
@@ -172,7 +172,7 @@ pub fn without_secrets(url: &str) -> String {
     let url = url.split('?').next().unwrap_or(url);
     let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
     match rest.rsplit_once('@') {
-        Some((user, place)) if user.contains(':') => format!("{scheme}://{place}"),
+        Some((user, location)) if user.contains(':') => format!("{scheme}://{location}"),
         _ => url.to_owned(),
     }
 }

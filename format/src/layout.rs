@@ -18,7 +18,7 @@ pub struct Layout {
 /// A column, or a field of a split struct. It has a value or a gap for each row of the table.
 #[derive(Clone, Debug)]
 pub struct Node {
-    /// Its place in the directory. The values of its dictionary types take the next places.
+    /// Its position in the directory. The values of its dictionary types take the next positions.
     pub number: usize,
     /// Its field.
     pub field: FieldRef,

@@ -8,7 +8,7 @@ use dally_format::key::MapKey;
 use crate::file::FileMetadata;
 
 /// A fault that [`Table::verify`](crate::Table::verify) found, or that made a scan
-/// [skip a stripe or a file](crate::Scan::skip_damaged). It prints as its place and its cause.
+/// [skip a stripe or a file](crate::Scan::skip_damaged). It prints as its location and its cause.
 #[derive(Clone, Debug)]
 pub struct Damage {
     pub(crate) stripe: Option<(usize, u32)>,

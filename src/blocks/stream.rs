@@ -123,8 +123,8 @@ impl BlockStream {
                 self.write_some(sink)?;
             }
             sink.flush()?;
-            while let Some(place) = self.places(self.position, u64::MAX).next() {
-                match dally_writer::send_range(&file, place, sink.as_fd())? {
+            while let Some(range) = self.file_ranges(self.position, u64::MAX).next() {
+                match dally_writer::send_range(&file, range, sink.as_fd())? {
                     Some(sent @ 1..) => self.position += sent as u64,
                     // The usual way will work, or name the cause.
                     _ => break,
@@ -146,7 +146,7 @@ impl BlockStream {
     }
 
     /// Where in the file the stream's bytes from `start` to `end` are. `start` is past the head.
-    fn places(&self, start: u64, end: u64) -> impl Iterator<Item = Range<u64>> + use<> {
+    fn file_ranges(&self, start: u64, end: u64) -> impl Iterator<Item = Range<u64>> + use<> {
         let (stripes, ends) = (self.stripes.clone(), self.ends.clone());
         let first = ends.partition_point(|block_end| *block_end <= start);
         (first..ends.len()).map_while(move |block| {
@@ -169,8 +169,9 @@ impl BlockStream {
         if parts.is_empty() || position < *start {
             let is_remote = self.stripes.is_remote();
             let bytes = if is_remote { REMOTE_WINDOW_BYTES } else { LOCAL_WINDOW_BYTES };
-            let places: Vec<_> = self.places(position, position.saturating_add(bytes)).collect();
-            self.window = (position, self.stripes.read_ranges(&places)?.into());
+            let ranges: Vec<_> =
+                self.file_ranges(position, position.saturating_add(bytes)).collect();
+            self.window = (position, self.stripes.read_ranges(&ranges)?.into());
         }
         Ok(&self.window.1[0][(position - self.window.0) as usize..])
     }

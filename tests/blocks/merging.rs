@@ -209,7 +209,7 @@ fn schemas_that_differ_are_refused_by_file_and_field_before_anything_is_written(
         (vec![a.clone(), nested(Utf8), d.clone()], "\"s.x\" is Utf8"),
         (vec![a.clone(), d.clone()], "\"s\" is missing"),
         (vec![a.clone(), field("z", Int8), nested(Int8), d.clone()], "\"z\" is present"),
-        (vec![nested(Int8), a.clone(), d.clone()], "\"a\" is at place 1"),
+        (vec![nested(Int8), a.clone(), d.clone()], "\"a\" is at position 1"),
     ];
     let folder = tempfile::tempdir().unwrap();
     let save = |name: &str, schema: Schema| {

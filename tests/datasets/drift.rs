@@ -93,7 +93,7 @@ fn without_a_union_a_mismatch_names_the_file_and_the_field() {
         (&narrow, &wide, "\"s.x\" is Int64"),
         (&narrow, &absent, "\"s.x\" is missing"),
         (&absent, &narrow, "\"s.x\" is present"),
-        (&narrow, &reordered, "\"s.x\" is at place 1"),
+        (&narrow, &reordered, "\"s.x\" is at position 1"),
         (&narrow, &bare, "\"s\" is missing"),
     ] {
         let files = [first.clone(), first.clone(), other.clone()];

@@ -24,13 +24,13 @@ pub fn damaged(cause: impl fmt::Display) -> Error {
 /// The head for these stripes of the file that has this footer.
 pub fn write(file: &Footer, stripes: &[StripeEntry]) -> Result<Vec<u8>> {
     let mut end = 0;
-    let place = |stripe: &StripeEntry| {
+    let locate = |stripe: &StripeEntry| {
         let offset = end;
         end = stripe.length.saturating_add(end);
         StripeEntry { offset, ..*stripe }
     };
     let (schema, fingerprint) = (file.schema.clone(), file.fingerprint);
-    let stripes = stripes.iter().map(place).collect();
+    let stripes = stripes.iter().map(locate).collect();
     let footer = Footer { schema, fingerprint, stripes, sections: Vec::new() }.write()?;
     let mut head = MAGIC.to_vec();
     head.extend((footer.len() as u32).to_le_bytes());

@@ -41,7 +41,7 @@ pub(super) fn encode(bits: &Bits, range: Range<usize>, out: &mut Vec<u8>) -> usi
     });
     let forms = [(set, SET), (count - set, CLEAR), (flipped, FLIPS)];
     let (marks, tag) = forms.into_iter().min().unwrap_or(forms[0]);
-    // A list of places is slower to read than a bitmap, so it must be much smaller.
+    // A list of positions is slower to read than a bitmap, so it must be much smaller.
     if marks * (bit_length((count / marks) as u64) + 3) + 32 > count / 2 {
         out.push(BITMAP);
         let end = out.len() + count.div_ceil(8);
@@ -54,13 +54,13 @@ pub(super) fn encode(bits: &Bits, range: Range<usize>, out: &mut Vec<u8>) -> usi
         CLEAR => !own(at) & low_bits(count - at),
         _ => flips(at),
     };
-    let places = starts.flat_map(|at| ones_of(marked(at)).map(move |bit| at + bit));
+    let positions = starts.flat_map(|at| ones_of(marked(at)).map(move |bit| at + bit));
     let mut next = 0;
-    let gap = |place: usize| (place - std::mem::replace(&mut next, place + 1)) as i64;
+    let gap = |position: usize| (position - std::mem::replace(&mut next, position + 1)) as i64;
     out.push(tag);
     out.varint(marks as u64);
     let mut gaps = Vec::with_capacity(marks);
-    gaps.extend(places.map(gap));
+    gaps.extend(positions.map(gap));
     Recipe::Packed.encode(&gaps, out);
     set
 }
@@ -103,9 +103,9 @@ pub(super) fn decode<'a>(
                 bytemuck::cast_slice_mut(to)[..bytes.len()].copy_from_slice(bytes);
                 set = count_ones(to, 0..64 * whole);
             }
-            let stray = to[whole - 1] & !low_bits(count - 64 * (whole - 1));
-            to[whole - 1] ^= stray;
-            let set = set - stray.count_ones() as usize;
+            let excess = to[whole - 1] & !low_bits(count - 64 * (whole - 1));
+            to[whole - 1] ^= excess;
+            let set = set - excess.count_ones() as usize;
             Ok(Block::Mixed { words: to, first: 0, before: 0, set })
         }
         tag @ (SET | CLEAR | FLIPS) => wide!(listed(tag, from, count, span, words, scratch)),
@@ -124,23 +124,23 @@ fn listed<'a>(
 ) -> Result<Block<'a>> {
     let (marks, (gaps, scratch)) = (from.count(count)?, scratch.split());
     integers::decode::<u32>(from, marks, Pick::all(marks), gaps, scratch)?;
-    let (places, mut next) = (gaps.items_mut::<u32>(), 0);
-    for place in places.iter_mut() {
-        next += *place as usize + 1;
-        *place = (next - 1) as u32;
+    let (positions, mut next) = (gaps.items_mut::<u32>(), 0);
+    for position in positions.iter_mut() {
+        next += *position as usize + 1;
+        *position = (next - 1) as u32;
     }
     if next > count {
         return Err(corrupt("a bit lies outside its block"));
     }
     let (first, end) = (span.start / 64 * 64, span.end.next_multiple_of(64).min(count));
-    let below = |row: usize| places.partition_point(|place| (*place as usize) < row);
+    let below = |row: usize| positions.partition_point(|position| (*position as usize) < row);
     let (earlier, to) = (below(first), words.grow::<u64>((end - first).div_ceil(64)));
     to.fill(0);
     // The word stays in a register, as reading it back would wait for each store.
     let (mut last, mut word) = (0, 0);
-    for place in &places[earlier..below(end)] {
-        let at = (*place as usize - first) / 64;
-        word = std::hint::select_unpredictable(at == last, word, 0) | 1 << (place % 64);
+    for position in &positions[earlier..below(end)] {
+        let at = (*position as usize - first) / 64;
+        word = std::hint::select_unpredictable(at == last, word, 0) | 1 << (position % 64);
         (to[at], last) = (word, at);
     }
     let (before, set) = match tag {
@@ -158,8 +158,9 @@ fn listed<'a>(
                 fill = (*word as i64 >> 63) as u64;
             }
             let set_below = |row: usize| {
-                let clip = |place: Option<&u32>| place.map_or(row, |at| row.min(*at as usize));
-                places.chunks(2).map(|run| clip(run.get(1)) - clip(run.first())).sum()
+                let clip =
+                    |position: Option<&u32>| position.map_or(row, |at| row.min(*at as usize));
+                positions.chunks(2).map(|run| clip(run.get(1)) - clip(run.first())).sum()
             };
             (set_below(first), set_below(count))
         }

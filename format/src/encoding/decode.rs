@@ -47,7 +47,7 @@ enum Spans<'a> {
 impl Spans<'_> {
     /// The items of the lists that `pick` chose.
     #[inline(always)]
-    fn items<'a>(self, pick: Pick, places: &'a mut Buf) -> Pick<'a> {
+    fn items<'a>(self, pick: Pick, positions: &'a mut Buf) -> Pick<'a> {
         let offsets = match self {
             Self::Together(span) => return Pick::Range(span.start, span.end),
             Self::Apart(offsets) => offsets,
@@ -55,12 +55,12 @@ impl Spans<'_> {
         for row in pick.iter() {
             let (start, length) = (offsets[row], (offsets[row + 1] - offsets[row]) as usize);
             // Whole steps spare most lists a branch on their length.
-            let steps = places.grow_padded::<u32>(length).as_chunks_mut::<16>().0;
+            let steps = positions.grow_padded::<u32>(length).as_chunks_mut::<16>().0;
             for (step, first) in steps[..length / 16 + 1].iter_mut().zip((0..).step_by(16)) {
                 *step = std::array::from_fn(|index| start.wrapping_add(first + index as u32));
             }
         }
-        Pick::rows(places.items())
+        Pick::rows(positions.items())
     }
 }
 
@@ -117,19 +117,19 @@ impl Decoder<'_> {
                     (inner, values)
                 }
                 (Plan::Optional(inner), Values::Optional { present, values }) => {
-                    let places;
-                    (places, scratch) = scratch.split();
+                    let positions;
+                    (positions, scratch) = scratch.split();
                     let (words, spare) = scratch.split();
                     let block = booleans::decode(from, count, pick.span(), words, spare)?;
-                    (count, pick) = mark_present(block, count, pick, present, places);
+                    (count, pick) = mark_present(block, count, pick, present, positions);
                     (inner, values)
                 }
                 (Plan::List(inner), Values::List { offsets, items }) => {
-                    let (places, spans);
-                    (places, scratch) = scratch.split();
+                    let (positions, spans);
+                    (positions, scratch) = scratch.split();
                     let (lengths, spare) = scratch.split();
                     (count, spans) = self.lengths(from, count, pick, offsets, lengths, spare)?;
-                    pick = spans.items(pick, places);
+                    pick = spans.items(pick, positions);
                     (inner, items)
                 }
                 (plan, out) => return self.leaf(plan, from, (count, pick), out, scratch),
@@ -271,7 +271,7 @@ fn mark_present<'a>(
     count: usize,
     pick: Pick<'a>,
     present: &mut Presence,
-    places: &'a mut Buf,
+    positions: &'a mut Buf,
 ) -> (usize, Pick<'a>) {
     if let Block::All = block {
         present.push_present(pick.len());
@@ -292,7 +292,8 @@ fn mark_present<'a>(
         let start = before + count_ones(words, 0..span.start);
         return (set, Pick::Range(start, start + count_ones(words, span)));
     };
-    let (ranks, to) = places.grow_padded::<u32>(words.len() + rows.len()).split_at_mut(words.len());
+    let (ranks, to) =
+        positions.grow_padded::<u32>(words.len() + rows.len()).split_at_mut(words.len());
     let (mut rank, mut found) = (before as u32, 0);
     for (before, word) in ranks.iter_mut().zip(words) {
         *before = rank;

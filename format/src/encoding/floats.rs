@@ -1,6 +1,6 @@
 //! Floats that are decimals in disguise, as integers divided by a power of ten.
 //!
-//! A block is a count of exceptions, the integers, and the exceptions' places and bits.
+//! A block is a count of exceptions, the integers, and the exceptions' positions and bits.
 
 use std::ops::Div;
 
@@ -103,7 +103,7 @@ pub(super) fn choose_exponent<F: Float>(sample: &[F]) -> Option<u8> {
     costs.min().map(|(_, exponent)| exponent)
 }
 
-/// Appends the integers of `values`, and returns the places of the exceptions.
+/// Appends the integers of `values`, and returns the positions of the exceptions.
 pub(super) fn scale<F: Float>(values: &[F], exponent: u8, integers: &mut Vec<i64>) -> Vec<i64> {
     let power = F::power(exponent);
     integers.clear();
@@ -115,11 +115,12 @@ pub(super) fn scale<F: Float>(values: &[F], exponent: u8, integers: &mut Vec<i64
     if all_exact {
         return Vec::new();
     }
-    let fits = |place: &usize| is_exact(values[*place], integers[*place], power);
-    let filler = (0..values.len()).find(fits).map_or(0, |place| integers[place]);
-    let places: Vec<i64> = (0..values.len()).filter(|at| !fits(at)).map(|at| at as i64).collect();
-    places.iter().for_each(|place| integers[*place as usize] = filler);
-    places
+    let fits = |position: &usize| is_exact(values[*position], integers[*position], power);
+    let filler = (0..values.len()).find(fits).map_or(0, |position| integers[position]);
+    let positions: Vec<i64> =
+        (0..values.len()).filter(|at| !fits(at)).map(|at| at as i64).collect();
+    positions.iter().for_each(|position| integers[*position as usize] = filler);
+    positions
 }
 
 pub(super) fn encode<F: Float>(
@@ -129,11 +130,12 @@ pub(super) fn encode<F: Float>(
     integers: &mut Vec<i64>,
     out: &mut Vec<u8>,
 ) {
-    let places = scale(values, exponent, integers);
-    let bits: Vec<i64> = places.iter().map(|place| values[*place as usize].bits()).collect();
-    out.varint(places.len() as u64);
+    let positions = scale(values, exponent, integers);
+    let bits: Vec<i64> =
+        positions.iter().map(|position| values[*position as usize].bits()).collect();
+    out.varint(positions.len() as u64);
     recipe.encode(integers, out);
-    Recipe::Packed.encode(&places, out);
+    Recipe::Packed.encode(&positions, out);
     Recipe::Packed.encode(&bits, out);
 }
 
@@ -156,12 +158,12 @@ pub(super) fn decode<F: Float>(
         values.iter_mut().for_each(|at| *at = bytemuck::cast(F::from_integer(*at) / power));
     }
     if exceptions > 0 {
-        let (places, scratch) = scratch.split();
+        let (positions, scratch) = scratch.split();
         let (bits, scratch) = scratch.split();
-        for block in [&mut *places, &mut *bits] {
+        for block in [&mut *positions, &mut *bits] {
             integers::decode::<F::Bits>(from, exceptions, Pick::all(exceptions), block, scratch)?;
         }
-        integers::patch(places.items(), bits.items(), pick, values);
+        integers::patch(positions.items(), bits.items(), pick, values);
     }
     Ok(())
 }

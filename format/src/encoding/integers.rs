@@ -13,7 +13,7 @@ use crate::pick::Pick;
 pub(super) const DELTA: u8 = 65;
 /// A count of runs, a block of their values and a block of their lengths.
 pub(super) const RUNS: u8 = 66;
-/// A count of patches, a block of values, and blocks of the patches' places and values.
+/// A count of patches, a block of values, and blocks of the patches' positions and values.
 pub(super) const PATCHED: u8 = 67;
 /// An offset, a factor, and a block of the numbers to multiply.
 pub(super) const SCALED: u8 = 68;
@@ -208,23 +208,23 @@ fn expand<T: Lane>(values: &[T], lengths: &[T], pick: Pick, out: &mut Buf) -> Re
     if is_whole { Ok(()) } else { Err(corrupt("runs end too soon")) }
 }
 
-/// Overwrites the picked values that have a patch. `places` ascend.
-pub(super) fn patch<T: Lane>(places: &[T], patches: &[T], pick: Pick, values: &mut [T]) {
-    let patches = places.iter().map(|place| place.widen() as usize).zip(patches);
+/// Overwrites the picked values that have a patch. `positions` ascend.
+pub(super) fn patch<T: Lane>(positions: &[T], patches: &[T], pick: Pick, values: &mut [T]) {
+    let patches = positions.iter().map(|position| position.widen() as usize).zip(patches);
     if let Pick::Range(first, _) = pick {
-        for (place, patch) in patches {
-            if let Some(value) = values.get_mut(place.wrapping_sub(first)) {
+        for (position, patch) in patches {
+            if let Some(value) = values.get_mut(position.wrapping_sub(first)) {
                 *value = *patch;
             }
         }
         return;
     }
     let mut index = 0;
-    for (place, patch) in patches {
-        while index < pick.len() && pick.get(index) < place {
+    for (position, patch) in patches {
+        while index < pick.len() && pick.get(index) < position {
             index += 1;
         }
-        if index < pick.len() && pick.get(index) == place {
+        if index < pick.len() && pick.get(index) == position {
             values[index] = *patch;
         }
     }

@@ -118,17 +118,17 @@ impl Common {
         let Self { base, width, patches: count, .. } = self;
         let mut space = vec![0; values.len() + 2 * (count + 1)];
         let (common, space) = space.split_at_mut(values.len());
-        let ((places, patches), mut found) = (space.split_at_mut(count + 1), 0);
-        wide!(for ((to, &value), place) in common.iter_mut().zip(values).zip(0..) {
+        let ((positions, patches), mut found) = (space.split_at_mut(count + 1), 0);
+        wide!(for ((to, &value), position) in common.iter_mut().zip(values).zip(0..) {
             let is_patch = value.wrapping_sub(base) as u64 >> width != 0;
-            (places[found], patches[found]) = (place, value);
+            (positions[found], patches[found]) = (position, value);
             *to = std::hint::select_unpredictable(is_patch, base, value);
             found += usize::from(is_patch);
         });
         out.push(PATCHED);
         out.varint(count as u64);
         recipe.encode_within(common, (base, width), out);
-        Recipe::Packed.encode(&places[..count], out);
+        Recipe::Packed.encode(&positions[..count], out);
         Recipe::Packed.encode(&patches[..count], out);
     }
 }

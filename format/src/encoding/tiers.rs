@@ -48,11 +48,11 @@ pub(super) fn encode(
     wide!(for values in values.chunks(64) {
         let own: &mut [i64; 64] = highs[flagged..].first_chunk_mut().expect("spare");
         let (mut flags, mut found) = (0u64, 0);
-        for (place, value) in values.iter().enumerate() {
+        for (position, value) in values.iter().enumerate() {
             let part = value.wrapping_sub(base) as u64 >> low;
             own[found % 64] = part as i64;
             found += usize::from(part != 0);
-            flags |= u64::from(part != 0) << place;
+            flags |= u64::from(part != 0) << position;
         }
         flagged += found;
         out.extend_from_slice(&flags.to_le_bytes()[..values.len().div_ceil(8)]);

@@ -19,7 +19,7 @@ pub(super) struct WordTable {
 }
 
 #[inline(always)]
-fn place(slots: &[u32], words: &[i64], hasher: &RandomState, word: i64) -> usize {
+fn probe(slots: &[u32], words: &[i64], hasher: &RandomState, word: i64) -> usize {
     let mask = slots.len() - 1;
     let mut at = hasher.hash_one(word) as usize & mask;
     // One test for both a free slot and a match, as which of the two it is cannot be foreseen.
@@ -46,7 +46,7 @@ impl WordTable {
     /// The code of a word that has one.
     pub fn code(&self, word: i64) -> u32 {
         let slots = self.slots.items::<u32>();
-        slots[place(slots, self.words.items(), &self.hasher, word)] - 1
+        slots[probe(slots, self.words.items(), &self.hasher, word)] - 1
     }
 
     /// Writes the code of each of `items`.
@@ -61,7 +61,7 @@ impl WordTable {
         let hasher = self.hasher.clone();
         for (item, code) in items.iter().zip(codes) {
             let word = (*item).into();
-            let at = place(slots, words, &hasher, word);
+            let at = probe(slots, words, &hasher, word);
             let is_new = slots[at] == 0;
             words[known + 1] = word;
             known += usize::from(is_new);
@@ -77,7 +77,7 @@ impl WordTable {
         slots.fill(0);
         let words = self.words.items::<i64>();
         for (slot, word) in words.iter().enumerate().skip(1) {
-            slots[place(slots, words, &self.hasher, *word)] = slot as u32;
+            slots[probe(slots, words, &self.hasher, *word)] = slot as u32;
         }
     }
 }

@@ -9,14 +9,14 @@ use crate::kernels::wide;
 
 /// Entries in row order, as numbers into a pool of keys and a pool of values.
 #[derive(Default)]
-pub(super) struct Places {
+pub(super) struct EntryIndices {
     /// Where each row's entries end.
     pub ends: Buf,
     pub keys: Buf,
     pub values: Buf,
 }
 
-impl Places {
+impl EntryIndices {
     pub fn clear(&mut self) {
         [&mut self.ends, &mut self.keys, &mut self.values].into_iter().for_each(|b| b.truncate(0));
     }
@@ -57,7 +57,7 @@ impl Places {
         let mut keys = Keys { labels: &labels, next: &mut next, count };
         let room = entries + SPARE;
         let mut out =
-            Listed { labels: self.keys.grow(room), places: self.values.grow(room), len: 0 };
+            Listed { labels: self.keys.grow(room), positions: self.values.grow(room), len: 0 };
         let mut ends = self.ends.grow::<u32>(wanted.count()).iter_mut();
         let mut squares = vec![[0; 64]; labels.len()];
         wide!(for (word, &wanted) in wanted.words().iter().enumerate() {

@@ -2,14 +2,14 @@
 
 use dally_memory::Buf;
 
-use super::interleave::Places;
+use super::interleave::EntryIndices;
 use crate::bits::Bits;
 use crate::error::{Result, corrupt};
 use crate::values::span;
 
 /// An entry from a bucket. They sort into their written order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Stray {
+pub(super) struct BucketEntry {
     pub row: u32,
     pub ordinal: u32,
     pub anchor: u32,
@@ -24,18 +24,19 @@ pub(super) struct Orders<'a> {
     pub slots: &'a [u32],
 }
 
-/// Merges the `flat` entries of the `wanted` rows, whose keys have `slots`, with sorted `strays`.
+/// Merges the `flat` entries of the `wanted` rows, whose keys have `slots`, with the sorted
+/// `bucketed` ones.
 pub(super) fn merge(
-    flat: &Places,
+    flat: &EntryIndices,
     slots: &[u32],
     wanted: &Bits,
-    mut strays: &[Stray],
+    mut bucketed: &[BucketEntry],
     orders: Option<Orders>,
-    out: &mut Places,
+    out: &mut EntryIndices,
 ) -> Result<()> {
     const NONE: u32 = u32::MAX;
     let (keys, values) = (flat.keys.items::<u32>(), flat.values.items::<u32>());
-    let total = keys.len() + strays.len();
+    let total = keys.len() + bucketed.len();
     out.clear();
     let (to_keys, to_values) = (out.keys.grow::<u32>(total), out.values.grow::<u32>(total));
     let mut entry_of =
@@ -44,8 +45,8 @@ pub(super) fn merge(
     for (row, &end) in wanted.ones().zip(flat.ends.items::<u32>()) {
         let own = std::mem::replace(&mut start, end as usize)..end as usize;
         let mut pending;
-        (pending, strays) =
-            strays.split_at(strays.iter().take_while(|s| s.row as usize == row).count());
+        (pending, bucketed) =
+            bucketed.split_at(bucketed.iter().take_while(|s| s.row as usize == row).count());
         let mut put = |key: u32, value: u32| {
             (to_keys[at], to_values[at]) = (key, value);
             at += 1;
@@ -56,8 +57,8 @@ pub(super) fn merge(
                 .for_each(|entry| entry_of[slots[keys[entry] as usize] as usize] = entry as u32);
             let (mut anchor, mut placed) = (0, 0);
             for &slot in &orders.slots[span(orders.offsets, ranked.1..ranked.1 + 1)] {
-                while let Some(stray) = pending.first().filter(|stray| stray.anchor == anchor) {
-                    put(stray.key, stray.value);
+                while let Some(entry) = pending.first().filter(|entry| entry.anchor == anchor) {
+                    put(entry.key, entry.value);
                     pending = &pending[1..];
                 }
                 anchor = slot.wrapping_add(1);
@@ -72,15 +73,15 @@ pub(super) fn merge(
             }
         } else {
             for (&key, &value) in keys[own.clone()].iter().zip(&values[own]) {
-                while let Some(stray) = pending.first().filter(|s| s.anchor <= slots[key as usize])
+                while let Some(entry) = pending.first().filter(|s| s.anchor <= slots[key as usize])
                 {
-                    put(stray.key, stray.value);
+                    put(entry.key, entry.value);
                     pending = &pending[1..];
                 }
                 put(key, value);
             }
         }
-        pending.iter().for_each(|stray| put(stray.key, stray.value));
+        pending.iter().for_each(|entry| put(entry.key, entry.value));
         out.ends.push(at as u32);
     }
     Ok(())

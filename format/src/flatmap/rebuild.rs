@@ -3,8 +3,8 @@
 use dally_memory::{Buf, Scratch};
 use foldhash::HashSet;
 
-use super::interleave::Places;
-use super::merge::{Orders, Stray, merge};
+use super::interleave::EntryIndices;
+use super::merge::{BucketEntry, Orders, merge};
 use crate::bits::{Bits, Presence};
 use crate::error::{Result, corrupt, over_limit};
 use crate::extents::Extents;
@@ -71,11 +71,11 @@ impl Entries {
 struct Tile {
     pool: Values,
     firsts: Vec<u32>,
-    /// The place of each key.
+    /// The position of each key.
     numbers: Vec<u32>,
     wanted: Bits,
-    flat: Places,
-    merged: Places,
+    flat: EntryIndices,
+    merged: EntryIndices,
     overflow: Values,
     orders: Values,
 }
@@ -97,8 +97,8 @@ impl Sources<'_> {
             firsts: Vec::new(),
             numbers: (0..self.streams.len() as u32).collect(),
             wanted: Bits::default(),
-            flat: Places::default(),
-            merged: Places::default(),
+            flat: EntryIndices::default(),
+            merged: EntryIndices::default(),
             overflow: Values::new(&self.fields.bucket_stream()),
             orders: Values::new(&order_shape()),
         };
@@ -159,8 +159,8 @@ impl Sources<'_> {
     ) -> Result<()> {
         tile.pool.clear();
         tile.firsts.clear();
-        for (place, stream) in self.streams.iter().enumerate() {
-            StreamRows::prefetch(&self.streams[place + 1..], rows.span().start);
+        for (position, stream) in self.streams.iter().enumerate() {
+            StreamRows::prefetch(&self.streams[position + 1..], rows.span().start);
             tile.firsts.push(parts(&mut tile.pool).1.len() as u32);
             stream.decode_around(self.extents, (rows, needed), &mut tile.pool, scratch)?;
             parts(&mut tile.pool).0.pad();
@@ -168,8 +168,8 @@ impl Sources<'_> {
         let (present, pool) = parts(&mut tile.pool);
         let flat = (present.words(), &tile.firsts[..], pool.len());
 
-        let (strays, keys) =
-            self.strays((rows, needed), &mut tile.overflow, &tile.wanted, pool, scratch)?;
+        let (bucketed, keys) =
+            self.bucket_entries((rows, needed), &mut tile.overflow, &tile.wanted, pool, scratch)?;
         tile.orders.clear();
         if let Some(order) = self.order {
             order.decode_around(self.extents, (rows, needed), &mut tile.orders, scratch)?;
@@ -180,22 +180,22 @@ impl Sources<'_> {
         let Values::Fixed { data, .. } = &**items else { mismatch() };
         let orders =
             (offsets.len() > 4).then(|| Orders { rows: departing, offsets, slots: data.items() });
-        let is_in_order = strays.is_empty() && orders.is_none();
+        let is_in_order = bucketed.is_empty() && orders.is_none();
         // Keys as wide as their numbers can stand in for them, which saves looking each one up.
         let own_labels = match self.keys {
             Values::Fixed { width: 4, data } if is_in_order => Some(data.items()),
             _ => None,
         };
         tile.flat.interleave(flat, own_labels.unwrap_or(&tile.numbers), &tile.wanted);
-        let places = if is_in_order {
+        let positions = if is_in_order {
             &tile.flat
         } else {
-            merge(&tile.flat, self.slots, &tile.wanted, &strays, orders, &mut tile.merged)?;
+            merge(&tile.flat, self.slots, &tile.wanted, &bucketed, orders, &mut tile.merged)?;
             &tile.merged
         };
 
         let (keys, base) = (keys.as_ref().unwrap_or(self.keys), last_offset(&out.offsets));
-        let entries = places.keys.len() / 4;
+        let entries = positions.keys.len() / 4;
         if base as usize + entries > MAX_WEIGHT {
             return Err(over_limit("a map has more than 2^31 entries in one batch"));
         }
@@ -204,28 +204,28 @@ impl Sources<'_> {
             out.keys.reserve_like(keys, expected / keys.len().max(1) as f64);
             out.values.reserve_like(pool, expected / pool.len().max(1) as f64);
         }
-        let ends = places.ends.items::<u32>();
+        let ends = positions.ends.items::<u32>();
         out.offsets
             .grow::<u32>(ends.len())
             .iter_mut()
             .zip(ends)
             .for_each(|(to, end)| *to = base + end);
         match (&mut out.keys, own_labels) {
-            (Values::Fixed { data, .. }, Some(_)) => data.extend(places.keys.items::<u8>()),
-            (all, _) => all.extend_rows(keys, places.keys.items())?,
+            (Values::Fixed { data, .. }, Some(_)) => data.extend(positions.keys.items::<u8>()),
+            (all, _) => all.extend_rows(keys, positions.keys.items())?,
         }
-        out.values.extend_rows(pool, places.values.items())
+        out.values.extend_rows(pool, positions.values.items())
     }
 
     /// The wanted entries of the buckets, whose values join `pool`, and the pool of all keys.
-    fn strays(
+    fn bucket_entries(
         &self,
         (rows, needed): (Pick, Pick),
         overflow: &mut Values,
         wanted: &Bits,
         pool: &mut Values,
         scratch: &mut Scratch,
-    ) -> Result<(Vec<Stray>, Option<Values>)> {
+    ) -> Result<(Vec<BucketEntry>, Option<Values>)> {
         overflow.clear();
         for bucket in self.buckets {
             bucket.decode_around(self.extents, (rows, needed), overflow, scratch)?;
@@ -242,12 +242,12 @@ impl Sources<'_> {
         else {
             mismatch()
         };
-        let (mut strays, stride) = (Vec::new(), 64 * wanted.words().len());
+        let (mut bucketed, stride) = (Vec::new(), 64 * wanted.words().len());
         let (first_key, first_value) = (self.keys.len(), pool.len());
         for (list, row) in present.ones().map(|bit| bit % stride).enumerate() {
             for entry in span(offsets, list..list + 1).filter(|_| wanted.get(row)) {
                 if self.chosen.is_none_or(|chosen| chosen.contains(keys.item(entry))) {
-                    strays.push(Stray {
+                    bucketed.push(BucketEntry {
                         row: row as u32,
                         ordinal: ordinals.items()[entry],
                         anchor: anchors.items()[entry],
@@ -257,16 +257,17 @@ impl Sources<'_> {
                 }
             }
         }
-        if strays.is_empty() {
-            return Ok((strays, None));
+        if bucketed.is_empty() {
+            return Ok((bucketed, None));
         }
         if pool.weight() + items.weight() > MAX_WEIGHT / 2 * 3 {
             return Err(over_limit("a column of one batch passes 2 GiB"));
         }
-        strays.sort_unstable_by_key(|stray| u64::from(stray.row) << 32 | u64::from(stray.ordinal));
+        bucketed
+            .sort_unstable_by_key(|entry| u64::from(entry.row) << 32 | u64::from(entry.ordinal));
         let mut all_keys = self.keys.clone();
         all_keys.append(keys);
         pool.append(values);
-        Ok((strays, Some(all_keys)))
+        Ok((bucketed, Some(all_keys)))
     }
 }

@@ -55,30 +55,30 @@ impl RowIndex {
         rows.blocks(PAGE_SHIFT).map(|(number, _)| self.page(number))
     }
 
-    /// For each of `slots`, the places among `rows` of those that have its key.
+    /// For each of `slots`, the positions among `rows` of those that have its key.
     pub fn look_up(&self, extents: &Extents, rows: Pick, slots: &[u32]) -> Result<Vec<Vec<u32>>> {
-        let (mut found, mut places) =
+        let (mut found, mut positions) =
             (vec![Vec::new(); slots.len()], vec![usize::MAX; 8 * self.row_bytes]);
-        let (most, mut place) = (rows.len().min(256), 0);
-        slots.iter().enumerate().for_each(|(place, slot)| places[*slot as usize] = place);
+        let (most, mut position) = (rows.len().min(256), 0);
+        slots.iter().enumerate().for_each(|(position, slot)| positions[*slot as usize] = position);
         for (number, rows) in rows.blocks(PAGE_SHIFT) {
             let page =
                 unseal(extents.get(&self.page(number))?, self.salt, number, "row index page")?;
             for row in rows.iter() {
                 let bitmap = &page[row * self.row_bytes..][..self.row_bytes];
-                for (bytes, places) in bitmap.chunks(8).zip(places.chunks(64)) {
+                for (bytes, positions) in bitmap.chunks(8).zip(positions.chunks(64)) {
                     let word =
                         bytes.iter().rev().fold(0, |word, byte| word << 8 | u64::from(*byte));
                     for bit in ones_of(word) {
-                        if let Some(rows) = found.get_mut(places[bit]) {
+                        if let Some(rows) = found.get_mut(positions[bit]) {
                             if rows.is_empty() {
                                 rows.reserve(most);
                             }
-                            rows.push(place);
+                            rows.push(position);
                         }
                     }
                 }
-                place += 1;
+                position += 1;
             }
         }
         Ok(found)

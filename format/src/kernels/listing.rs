@@ -18,7 +18,7 @@ pub(crate) struct Keys<'a> {
 /// Entries so far.
 pub(crate) struct Listed<'a> {
     pub labels: &'a mut [u32],
-    pub places: &'a mut [u32],
+    pub positions: &'a mut [u32],
     pub len: usize,
 }
 
@@ -51,7 +51,7 @@ pub(super) fn portable(
         let is_wanted = wanted >> row & 1 == 1;
         for ((rows, labels), next) in rows.iter().zip(keys.labels).zip(&mut *keys.next) {
             for key in ones_of(rows[row]) {
-                (out.labels[out.len], out.places[out.len]) = (labels[key], next[key]);
+                (out.labels[out.len], out.positions[out.len]) = (labels[key], next[key]);
                 out.len += usize::from(is_wanted);
                 next[key] += 1;
             }
@@ -71,7 +71,7 @@ mod avx2 {
 
     use super::{Keys, Listed, SPARE};
 
-    /// For each byte of a bitmap: lane `i` has the place of set bit number `i`, and its own sign
+    /// For each byte of a bitmap: lane `i` has the position of set bit number `i`, and its own sign
     /// says whether bit `i` is set.
     static MOVES: [[i32; 8]; 256] = {
         let (mut table, mut index, mut found) = ([[0; 8]; 256], 0, 0);
@@ -115,8 +115,8 @@ mod avx2 {
             for (group, ((rows, labels), next)) in groups {
                 let to_labels: &mut [u32; SPARE] =
                     out.labels[len..].first_chunk_mut().expect("spare");
-                let to_places: &mut [u32; SPARE] =
-                    out.places[len..].first_chunk_mut().expect("spare");
+                let to_positions: &mut [u32; SPARE] =
+                    out.positions[len..].first_chunk_mut().expect("spare");
                 let (labels, next) = (labels.as_chunks::<8>().0, next.as_chunks_mut::<8>().0);
                 let (mut bits, mut used) = (rows[row], 0);
                 for eighth in 0..eighths(group) {
@@ -125,7 +125,7 @@ mod avx2 {
                         cast(_mm256_permutevar8x32_epi32(cast(lanes), moves))
                     };
                     to_labels[at..at + 8].copy_from_slice(&moved(labels[eighth]));
-                    to_places[at..at + 8].copy_from_slice(&moved(next[eighth]));
+                    to_positions[at..at + 8].copy_from_slice(&moved(next[eighth]));
                     advance(&mut next[eighth], moves);
                     used += (bits % 256).count_ones() as usize;
                     bits >>= 8;

@@ -55,7 +55,7 @@ pub(crate) fn pack(values: &[i64], base: i64, width: usize, out: &mut Vec<u8>) {
     let (start, (eights, rest)) = (out.len(), values.as_chunks());
     out.resize(start + (eights.len() + 1) * width + 8, 0);
     packer(eights, base, &mut out[start..]);
-    let last = std::array::from_fn(|place| rest.get(place).copied().unwrap_or(base));
+    let last = std::array::from_fn(|position| rest.get(position).copied().unwrap_or(base));
     packer(&[last], base, &mut out[start + eights.len() * width..]);
     out.truncate(start + (values.len() * width).div_ceil(8));
 }
@@ -64,8 +64,8 @@ pub(crate) fn pack(values: &[i64], base: i64, width: usize, out: &mut Vec<u8>) {
 fn pack_eights<const WIDTH: usize>(eights: &[[i64; 8]], base: i64, out: &mut [u8]) {
     for (number, eight) in eights.iter().enumerate() {
         let mut words = [0u64; 8];
-        for (place, value) in eight.iter().enumerate() {
-            let (bits, at) = (value.wrapping_sub(base) as u64 & low_bits(WIDTH), place * WIDTH);
+        for (position, value) in eight.iter().enumerate() {
+            let (bits, at) = (value.wrapping_sub(base) as u64 & low_bits(WIDTH), position * WIDTH);
             words[at / 64] |= bits << (at % 64);
             if at % 64 + WIDTH > 64 {
                 words[at / 64 + 1] |= bits >> (64 - at % 64);

@@ -47,11 +47,11 @@ pub(crate) fn spread_offsets(offsets: &[u32], present: &Bits) -> Buf {
     let mut out = Buf::new();
     let slots = out.grow::<u32>(present.len() + 1);
     slots[0] = 0;
-    let mut place = 0;
+    let mut position = 0;
     for (slots, &word) in slots[1..].chunks_mut(64).zip(present.words()) {
         for (row, slot) in slots.iter_mut().enumerate() {
-            place += (word >> row & 1) as usize;
-            *slot = offsets[place];
+            position += (word >> row & 1) as usize;
+            *slot = offsets[position];
         }
     }
     out

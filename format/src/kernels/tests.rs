@@ -108,13 +108,14 @@ fn listing_equals_its_portable_twin() {
         for wanted in [0, u64::MAX, rng.random()] {
             let [fast, plain] = [true, false].map(|is_fast| {
                 let (mut next, mut ends) = (labels.clone(), Vec::new());
-                let [mut listed, mut places] =
+                let [mut listed, mut positions] =
                     [(); 2].map(|()| vec![0; 64 * count + listing::SPARE]);
                 let keys = &mut listing::Keys { labels: &labels, next: &mut next, count };
-                let out = &mut listing::Listed { labels: &mut listed, places: &mut places, len: 0 };
+                let out =
+                    &mut listing::Listed { labels: &mut listed, positions: &mut positions, len: 0 };
                 let list = if is_fast { listing::list } else { listing::portable };
                 list(&rows, wanted, keys, out, |len| ends.push(len));
-                (out.labels[..out.len].to_vec(), out.places[..out.len].to_vec(), ends, next)
+                (out.labels[..out.len].to_vec(), out.positions[..out.len].to_vec(), ends, next)
             });
             assert_eq!(fast, plain, "{count} keys");
             assert_eq!(fast.2.len(), wanted.count_ones() as usize);

@@ -10,13 +10,13 @@ use crate::bits::{low_bits, ones_of};
 pub(crate) struct Flags<'a>(pub &'a [u8]);
 
 impl Flags<'_> {
-    /// The [`WIDEST`] flags from `place` on.
+    /// The [`WIDEST`] flags from `position` on.
     #[inline(always)]
-    pub fn at(self, place: usize) -> u64 {
-        extract_at(self.0, WIDEST, place)
+    pub fn at(self, position: usize) -> u64 {
+        extract_at(self.0, WIDEST, position)
     }
 
-    /// How many of `places` are flagged.
+    /// How many of `positions` are flagged.
     #[inline(always)]
     pub fn count(self, Range { mut start, end }: Range<usize>) -> usize {
         let mut count = 0;
@@ -54,9 +54,9 @@ pub(super) fn in_two_passes<T: Lane>(lows: &[u8], run: Run, highs: Highs, out: &
     let (mut parts, starts) = (highs.parts.iter(), (run.first..).step_by(WIDEST));
     for (values, start) in out[..run.count].chunks_mut(WIDEST).zip(starts) {
         let flags = highs.flags.at(start) & low_bits(values.len());
-        for (place, part) in ones_of(flags).zip(&mut parts) {
+        for (position, part) in ones_of(flags).zip(&mut parts) {
             let high = u64::from(*part) << run.width;
-            values[place] = T::wrap(values[place].widen().wrapping_add(high));
+            values[position] = T::wrap(values[position].widen().wrapping_add(high));
         }
     }
 }

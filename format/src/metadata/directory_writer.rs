@@ -95,7 +95,7 @@ fn key_pages(map: &FlatEntry) -> Sealed {
     blocks.seal()
 }
 
-/// The directory for streams that end at `offset`, and the stripe's entry without its place in the
+/// The directory for streams that end at `offset`, and the stripe's entry without its position in the
 /// file and its checksum.
 pub fn write_directory(
     nodes: &[NodeEntry],

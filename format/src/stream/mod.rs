@@ -68,7 +68,7 @@ pub struct Stream {
     pub bounds: Option<(Vec<u8>, Vec<u8>)>,
     /// Each chunk has two to this power of rows.
     pub chunk_shift: u8,
-    /// A flat key's place in its map's order, or the number of entries in an overflow bucket.
+    /// A flat key's position in its map's order, or the number of entries in an overflow bucket.
     pub slot: u32,
 }
 

@@ -32,7 +32,7 @@ pub struct Settings {
     pub order: Option<Order>,
 }
 
-/// A stream that has no place yet.
+/// A stream that has no position yet.
 #[derive(Default)]
 pub struct Encoded {
     /// Its entry, with body and head both at zero.

@@ -233,10 +233,10 @@ impl Lowerer {
                 let union = array.as_union();
                 let variants = fields.iter().map(|(id, field)| {
                     let chosen = rows.iter().filter(|row| union.type_id(*row) == id);
-                    let places = chosen.map(|row| union.value_offset(row));
-                    let places = Rows::of(places.map(|at| at..at + 1), rows.slots);
+                    let positions = chosen.map(|row| union.value_offset(row));
+                    let positions = Rows::of(positions.map(|at| at..at + 1), rows.slots);
                     let present = rows.iter().map(|row| union.type_id(row) == id).collect();
-                    let values = self.field(union.child(id), field, &places)?;
+                    let values = self.field(union.child(id), field, &positions)?;
                     Ok(values.optional(Presence::Some(present)))
                 });
                 Ok(Values::Struct(variants.collect::<Result<_, Refusal>>()?))
@@ -334,11 +334,11 @@ impl Lowerer {
         if *slots > if *ends == DataType::Int16 { i16::MAX as usize } else { MAX_WEIGHT } {
             return Err(Refusal::Overflow);
         }
-        let (places, child): (Vec<usize>, _) = downcast_run_array!(
+        let (positions, child): (Vec<usize>, _) = downcast_run_array!(
             array => (rows.iter().map(|row| array.get_physical_index(row)).collect(), array.values()),
             other => return Err(invalid(format!("{other} has run ends of a wrong type")).into())
         );
-        let (used, ranks) = distinct(&places, child.len());
+        let (used, ranks) = distinct(&positions, child.len());
         let used = Rows::listed(&used, rows.slots);
         let mut expanded = Values::new(&Shape::of(values));
         let used = self.field(child, values, &used)?;
@@ -359,21 +359,22 @@ fn pack(keys: impl Iterator<Item = usize>, width: usize) -> Values {
     Values::Fixed { width, data }
 }
 
-/// The distinct `places`, which are below `limit`, and the rank of each place among them.
-fn distinct(places: &[usize], limit: usize) -> (Vec<usize>, Vec<u32>) {
-    if limit > 8 * places.len() {
-        let mut used = places.to_vec();
+/// The distinct `positions`, which are below `limit`, and the rank of each position among them.
+fn distinct(positions: &[usize], limit: usize) -> (Vec<usize>, Vec<u32>) {
+    if limit > 8 * positions.len() {
+        let mut used = positions.to_vec();
         used.sort_unstable();
         used.dedup();
-        let ranks = places.iter().map(|place| used.partition_point(|at| at < place) as u32);
+        let ranks =
+            positions.iter().map(|position| used.partition_point(|at| at < position) as u32);
         let ranks = ranks.collect();
         return (used, ranks);
     }
     let mut ranks = vec![0; limit];
-    places.iter().for_each(|place| ranks[*place] = 1);
-    let used: Vec<usize> = (0..limit).filter(|place| ranks[*place] == 1).collect();
-    used.iter().zip(0..).for_each(|(place, rank)| ranks[*place] = rank);
-    (used, places.iter().map(|place| ranks[*place]).collect())
+    positions.iter().for_each(|position| ranks[*position] = 1);
+    let used: Vec<usize> = (0..limit).filter(|position| ranks[*position] == 1).collect();
+    used.iter().zip(0..).for_each(|(position, rank)| ranks[*position] = rank);
+    (used, positions.iter().map(|position| ranks[*position]).collect())
 }
 
 fn fixed(array: &dyn Array, width: usize, rows: &Rows) -> Values {

@@ -44,8 +44,15 @@ pub fn with_nulls(field: &Field) -> Field {
         }
         DataType::Union(fields, mode) => {
             let holder = null_variant(fields);
-            let variants = fields.iter().enumerate().map(|(place, (id, variant))| {
-                (id, if place == holder { Arc::new(with_nulls(variant)) } else { variant.clone() })
+            let variants = fields.iter().enumerate().map(|(position, (id, variant))| {
+                (
+                    id,
+                    if position == holder {
+                        Arc::new(with_nulls(variant))
+                    } else {
+                        variant.clone()
+                    },
+                )
             });
             DataType::Union(variants.collect(), *mode)
         }
@@ -54,7 +61,7 @@ pub fn with_nulls(field: &Field) -> Field {
     field.clone().with_data_type(data_type).with_nullable(true)
 }
 
-/// The place of the variant that is given a union's missing rows.
+/// The position of the variant that is given a union's missing rows.
 pub(super) fn null_variant(fields: &UnionFields) -> usize {
     fields.iter().position(|(_, field)| field.is_nullable()).unwrap_or(0)
 }

@@ -166,7 +166,7 @@ impl Raiser<'_> {
     ) -> Result<ArrayRef> {
         let rows = visible.rows();
         let hidden = visible.clone().into_bits().inverted();
-        let (mut ids, mut places) = (vec![-1i8; rows], vec![0; rows]);
+        let (mut ids, mut positions) = (vec![-1i8; rows], vec![0; rows]);
         let (mut children, holder) = (Vec::new(), null_variant(fields));
         for (variant, (id, field)) in variants.into_iter().zip(fields.iter()) {
             let Values::Optional { present, values } = variant else { mismatch() };
@@ -178,14 +178,14 @@ impl Raiser<'_> {
                 if std::mem::replace(&mut ids[row], id) != -1 {
                     return Err(corrupt("a union has two values in one row"));
                 }
-                places[row] = dense.len() as i32;
+                positions[row] = dense.len() as i32;
                 dense.push(chosen.get(row));
             }
             let slots = if mode == UnionMode::Dense { dense } else { chosen };
             children.push(self.field(*values, field, &Presence::Some(slots))?);
         }
-        let places = (mode == UnionMode::Dense).then(|| places.into());
-        let union = UnionArray::try_new(fields.clone(), ids.into(), places, children);
+        let positions = (mode == UnionMode::Dense).then(|| positions.into());
+        let union = UnionArray::try_new(fields.clone(), ids.into(), positions, children);
         Ok(Arc::new(union.map_err(corrupt)?))
     }
 
@@ -197,21 +197,21 @@ impl Raiser<'_> {
         visible: &Presence,
     ) -> Result<ArrayRef> {
         let (mut starts, mut shown, mut run_ends) = (Vec::new(), Bits::default(), Vec::new());
-        let (mut last, mut this, mut place) = (Vec::new(), Vec::new(), 0);
+        let (mut last, mut this, mut position) = (Vec::new(), Vec::new(), 0);
         for row in 0..visible.rows() {
             let is_visible = visible.bits().is_none_or(|bits| bits.get(row));
             this.clear();
             this.push(is_visible.into());
             if is_visible {
-                values.identity(place, &mut this);
+                values.identity(position, &mut this);
             }
             if this != last {
-                starts.extend(is_visible.then_some(place as u32));
+                starts.extend(is_visible.then_some(position as u32));
                 shown.push(is_visible);
                 run_ends.push(0);
                 std::mem::swap(&mut this, &mut last);
             }
-            place += usize::from(is_visible);
+            position += usize::from(is_visible);
             run_ends[shown.len() - 1] = row as u64 + 1;
         }
         let width = ends.data_type().primitive_width().unwrap_or(8);

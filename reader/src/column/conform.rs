@@ -17,10 +17,14 @@ use dally_format::values::null_array;
 use crate::filter::domain::tick;
 use crate::types::{are_synonyms, entry_fields, list_item};
 
-/// The stored field of a struct that the scan has at `place` in `fields`.
-pub(super) fn namesake<'a>(stored: &'a [Node], fields: &Fields, place: usize) -> Option<&'a Node> {
-    let is_named = |node: &&Node| node.field.name() == fields[place].name();
-    stored.get(place).filter(is_named).or_else(|| stored.iter().find(is_named))
+/// The stored field of a struct that the scan has at `position` in `fields`.
+pub(super) fn namesake<'a>(
+    stored: &'a [Node],
+    fields: &Fields,
+    position: usize,
+) -> Option<&'a Node> {
+    let is_named = |node: &&Node| node.field.name() == fields[position].name();
+    stored.get(position).filter(is_named).or_else(|| stored.iter().find(is_named))
 }
 
 /// `node` with the type of `field`, if it can be read straight as that. Unlike a conversion, this
@@ -95,10 +99,11 @@ fn conform_field(array: &ArrayRef, to: &FieldRef) -> Result<ArrayRef> {
 }
 
 fn record(array: &StructArray, fields: &Fields) -> Result<ArrayRef> {
-    let child = |(place, field): (usize, &FieldRef)| {
-        let is_in_place = array.fields().get(place).is_some_and(|own| own.name() == field.name());
-        match if is_in_place {
-            Some(array.column(place))
+    let child = |(position, field): (usize, &FieldRef)| {
+        let is_in_position =
+            array.fields().get(position).is_some_and(|own| own.name() == field.name());
+        match if is_in_position {
+            Some(array.column(position))
         } else {
             array.column_by_name(field.name())
         } {
@@ -111,7 +116,7 @@ fn record(array: &StructArray, fields: &Fields) -> Result<ArrayRef> {
     Ok(Arc::new(StructArray::try_new_with_length(fields.clone(), children, nulls, array.len())?))
 }
 
-/// Writers name keys and values as they like, so these are matched by place.
+/// Writers name keys and values as they like, so these are matched by position.
 fn map(array: &MapArray, entries: &FieldRef, is_sorted: bool) -> Result<ArrayRef> {
     let DataType::Struct(fields) = entries.data_type() else {
         return Err(invalid("a map's entries must be a struct"));

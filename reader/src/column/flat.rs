@@ -29,7 +29,7 @@ struct Found {
 }
 
 /// Where the first entries with a key are.
-enum Home {
+enum KeyLocation {
     Stream(Stream),
     Bucket,
     Nowhere,
@@ -79,22 +79,22 @@ impl Resolver<'_, '_> {
         Ok(())
     }
 
-    fn home(
+    fn location(
         &mut self,
         node: &Node,
         map: &FlatMap,
         fields: &MapFields,
         key: &MapKey,
-    ) -> Result<Home> {
+    ) -> Result<KeyLocation> {
         let mut found = Found::default();
         stored_form(fields, key).map_or(Ok(()), |key| self.find(node, map, &key, &mut found))?;
         Ok(match found.streams.pop() {
             Some((_, stream)) if stream.exists() && (stream.slot as usize) < map.keys => {
-                Home::Stream(stream)
+                KeyLocation::Stream(stream)
             }
             Some(_) => return Err(corrupt("a key's entry is impossible")),
-            None if found.buckets.values().any(Stream::exists) => Home::Bucket,
-            None => Home::Nowhere,
+            None if found.buckets.values().any(Stream::exists) => KeyLocation::Bucket,
+            None => KeyLocation::Nowhere,
         })
     }
 
@@ -193,12 +193,16 @@ impl Resolver<'_, '_> {
         let (first, mut children, mut rare) = (self.streams.all.len(), Vec::new(), Vec::new());
         let absent_bytes = self.rows * slot_bits(fields.value.data_type()) / 8;
         for key in keys {
-            children.push(match self.home(node, map, &fields, key)? {
-                Home::Stream(stream) => Some(self.key_leaf(&fields, stream, dictionaries.clone())),
-                home => {
+            children.push(match self.location(node, map, &fields, key)? {
+                KeyLocation::Stream(stream) => {
+                    Some(self.key_leaf(&fields, stream, dictionaries.clone()))
+                }
+                location => {
                     self.bytes += absent_bytes as f64;
-                    rare.extend(matches!(home, Home::Bucket).then(|| key.clone()));
-                    matches!(home, Home::Nowhere).then(|| nulls(&fields.value)).transpose()?
+                    rare.extend(matches!(location, KeyLocation::Bucket).then(|| key.clone()));
+                    matches!(location, KeyLocation::Nowhere)
+                        .then(|| nulls(&fields.value))
+                        .transpose()?
                 }
             });
         }
@@ -226,13 +230,13 @@ impl Resolver<'_, '_> {
             return Ok(None);
         };
         let fields = fields_of(node)?;
-        let assembly = match (step, self.home(node, map, &fields, key)?) {
-            (Step::Key(_), Home::Stream(stream)) => {
+        let assembly = match (step, self.location(node, map, &fields, key)?) {
+            (Step::Key(_), KeyLocation::Stream(stream)) => {
                 let dictionaries = self.dictionaries(node)?;
                 self.key_leaf(&fields, stream, dictionaries)
             }
-            (Step::Key(_), Home::Nowhere) => nulls(&fields.value)?,
-            (_, Home::Stream(stream)) => {
+            (Step::Key(_), KeyLocation::Nowhere) => nulls(&fields.value)?,
+            (_, KeyLocation::Stream(stream)) => {
                 let stream = self.streams.add(stream, &Arc::new(fields.key_stream()));
                 Assembly::HasKey { presence: self.presence(node, presence)?, stream }
             }

@@ -11,8 +11,8 @@ use super::DatasetOptions;
 use super::fit::Rule;
 use super::hive::Folders;
 use super::listing::list_each;
+use super::location::Location;
 use super::origins;
-use super::place::Place;
 use crate::catalog::OneFile;
 use crate::file::Origin;
 use crate::scan::Scan;
@@ -21,7 +21,7 @@ use crate::table::Table;
 /// For each of `paths`, the path or whole URL of each of its files, with any secret that it holds.
 pub fn locate_files(paths: &[PathBuf]) -> Vec<Result<Vec<PathBuf>>> {
     let options = DatasetOptions::default();
-    let locate = |places: Vec<Place>| places.iter().map(Place::path_or_url).collect();
+    let locate = |locations: Vec<Location>| locations.iter().map(Location::path_or_url).collect();
     list_each(paths, &options).map(|found| found.map(locate)).collect()
 }
 

@@ -11,9 +11,9 @@ use dally_format::values::child_fields;
 
 use super::fit::{ASK_FOR_UNION, Finder, Rule};
 use super::hive::{self, Folders, with_folder_columns};
+use super::location::Location;
 use super::member::{Member, Shared};
 use super::origins::{Columns, Origins};
-use super::place::Place;
 use super::{DatasetOptions, listing, unify, unify_schemas};
 use crate::catalog::{Catalog, OpenFile, metadata_workers};
 use crate::expr::Expr;
@@ -43,16 +43,17 @@ pub(super) struct Files {
 
 impl Files {
     pub fn open(paths: &[PathBuf], options: DatasetOptions) -> Result<Self> {
-        let member = |place: Place| {
-            let folders = options.reads_folder_names.then(|| place.folders());
-            Member::new(place, folders.unwrap_or_else(Folders::default))
+        let member = |location: Location| {
+            let folders = options.reads_folder_names.then(|| location.folders());
+            Member::new(location, folders.unwrap_or_else(Folders::default))
         };
         let members: Arc<[_]> = listing::list(paths, &options)?.into_iter().map(member).collect();
         let (unites_by_name, counters) = (options.unites_by_name, Arc::<Counters>::default());
         let shared = Arc::new(Shared::new(options));
         let (first, file) = first_sound(&members, &shared, &Scope::counting_in(&counters))?;
         let mut files = Self {
-            is_remote: file.profile.is_remote || members.iter().any(|one| one.place.is_in_store()),
+            is_remote: file.profile.is_remote
+                || members.iter().any(|one| one.location.is_in_store()),
             schema: file.footer.schema.clone(),
             stored_columns: 0,
             stripes_a_file: file.footer.stripes.len(),

@@ -31,12 +31,12 @@ pub(super) enum Rule<'a> {
 /// Finds fields by name, with no index for as long as they are where they are expected.
 pub(super) struct Finder<'a> {
     fields: &'a Fields,
-    places: Option<HashMap<&'a str, usize>>,
+    positions: Option<HashMap<&'a str, usize>>,
 }
 
 impl<'a> Finder<'a> {
     pub fn new(fields: &'a Fields) -> Self {
-        Self { fields, places: None }
+        Self { fields, positions: None }
     }
 
     pub fn find(&mut self, name: &str, expected: usize) -> Option<usize> {
@@ -45,7 +45,7 @@ impl<'a> Finder<'a> {
             return Some(expected);
         }
         let named = fields.iter().enumerate().rev().map(|(at, field)| (field.name().as_str(), at));
-        self.places.get_or_insert_with(|| named.collect()).get(name).copied()
+        self.positions.get_or_insert_with(|| named.collect()).get(name).copied()
     }
 }
 
@@ -80,12 +80,12 @@ impl Rule<'_> {
         }
         let (mut finder, is_strict) = (Finder::new(stored), matches!(self, Self::SameTable { .. }));
         let mut moved = None;
-        for (place, field) in wanted.iter().enumerate() {
+        for (position, field) in wanted.iter().enumerate() {
             let path = child_path(parent, field.name());
-            match finder.find(field.name(), place) {
+            match finder.find(field.name(), position) {
                 Some(found) => {
                     self.field(&stored[found], field, &path)?;
-                    moved = moved.or((found != place).then_some((path, found, place)));
+                    moved = moved.or((found != position).then_some((path, found, position)));
                 }
                 None if is_strict => return Err(self.mismatch(&path, "missing", "present")),
                 None if field.is_nullable() => {}
@@ -97,13 +97,13 @@ impl Rule<'_> {
         }
         let mut finder = Finder::new(wanted);
         let mut own = stored.iter().enumerate();
-        let extra = own.find(|(place, field)| finder.find(field.name(), *place).is_none());
+        let extra = own.find(|(position, field)| finder.find(field.name(), *position).is_none());
         match (extra.map(|(_, field)| field).or(stored.get(wanted.len())), moved) {
             (Some(extra), _) => {
                 Err(self.mismatch(&child_path(parent, extra.name()), "present", "missing"))
             }
             (None, Some((path, here, there))) => {
-                Err(self.mismatch(&path, &format!("at place {here}"), &format!("at {there}")))
+                Err(self.mismatch(&path, &format!("at position {here}"), &format!("at {there}")))
             }
             (None, None) => Ok(()),
         }

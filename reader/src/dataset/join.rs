@@ -145,8 +145,8 @@ impl Joined {
             }
             let columns = origins.iter().zip(schema.fields()).map(|(origin, field)| {
                 let column = match origin {
-                    Origin::Stored(place) => {
-                        conform(batch.column(*place).clone(), field.data_type())
+                    Origin::Stored(position) => {
+                        conform(batch.column(*position).clone(), field.data_type())
                     }
                     Origin::Constant(value) => repeat(value, batch.num_rows()),
                 };

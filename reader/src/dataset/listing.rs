@@ -7,33 +7,37 @@ use std::path::{Path, PathBuf};
 use dally_format::error::{Error, Result, invalid};
 
 use super::DatasetOptions;
+use super::location::{Location, as_url, local_path};
 use super::pattern::{Pattern, Progress, has_wildcard};
-use super::place::{Place, as_url, local_path};
 
 /// The files that `paths` stand for: in the order given, and sorted within a folder or a glob.
-pub(super) fn list(paths: &[PathBuf], options: &DatasetOptions) -> Result<Vec<Place>> {
-    let mut places = Vec::new();
+pub(super) fn list(paths: &[PathBuf], options: &DatasetOptions) -> Result<Vec<Location>> {
+    let mut locations = Vec::new();
     for found in list_each(paths, options) {
-        places.extend(found?);
+        locations.extend(found?);
     }
-    if places.is_empty() { Err(invalid("a data set needs at least one file")) } else { Ok(places) }
+    if locations.is_empty() {
+        Err(invalid("a data set needs at least one file"))
+    } else {
+        Ok(locations)
+    }
 }
 
 /// The files of each path, which are listed as they are asked for.
 pub(super) fn list_each(
     paths: &[PathBuf],
     options: &DatasetOptions,
-) -> impl Iterator<Item = Result<Vec<Place>>> {
+) -> impl Iterator<Item = Result<Vec<Location>>> {
     #[cfg(feature = "object-store")]
     let mut remote = super::remote::Lister::new(&options.store);
     paths.iter().map(move |path| match as_url(path) {
-        _ if options.opener.is_some() => Ok(vec![Place::Own(path.to_string_lossy().into())]),
+        _ if options.opener.is_some() => Ok(vec![Location::Own(path.to_string_lossy().into())]),
         None => list_local(path),
         Some(url) if let Some(path) = local_path(url) => list_local(Path::new(&path)),
         #[cfg(feature = "object-store")]
         Some(url) => remote.list(url),
         #[cfg(not(feature = "object-store"))]
-        Some(url) => Ok(vec![Place::url(url, options)?]),
+        Some(url) => Ok(vec![Location::url(url, options)?]),
     })
 }
 
@@ -41,13 +45,13 @@ pub(super) fn not_found(message: String) -> Error {
     io::Error::new(io::ErrorKind::NotFound, message).into()
 }
 
-fn list_local(path: &Path) -> Result<Vec<Place>> {
+fn list_local(path: &Path) -> Result<Vec<Location>> {
     let (name, glob) = (path.display(), path.to_str().filter(|text| has_wildcard(text)));
     let (folder, pattern, if_empty) = match (fs::metadata(path), glob) {
         (Ok(found), _) if found.is_dir() => {
             (path, Pattern::default(), format!("there are no .dally files in {name}"))
         }
-        (Ok(_), _) => return Ok(vec![Place::path(path)?]),
+        (Ok(_), _) => return Ok(vec![Location::path(path)?]),
         (Err(_), Some(glob)) => {
             let (folder, pattern) = Pattern::split(glob)?;
             (Path::new(folder), pattern, format!("no file matches {name}"))
@@ -63,7 +67,7 @@ fn list_local(path: &Path) -> Result<Vec<Place>> {
     }
     // By bytes, as a store lists them.
     walk.files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-    walk.files.iter().map(|file| Place::path(file)).collect()
+    walk.files.iter().map(|file| Location::path(file)).collect()
 }
 
 fn openable(folder: &Path) -> &Path {

@@ -10,7 +10,7 @@ use dally_format::error::Result;
 use dally_runtime::lock;
 
 use super::hive::Folders;
-use super::place::{Locator, Place, Stamp};
+use super::location::{Location, Locator, Stamp};
 use super::{DatasetOptions, footers};
 use crate::fetch::{Scope, read_footer};
 use crate::file::{Allowance, FileMetadata, Identity};
@@ -45,7 +45,7 @@ impl Shared {
 
 pub(super) struct Member {
     pub name: String,
-    pub place: Place,
+    pub location: Location,
     pub folders: Folders,
     /// Unless all are read.
     pub stripes: Option<Range<usize>>,
@@ -63,14 +63,14 @@ struct Kept {
 }
 
 impl Member {
-    pub fn new(place: Place, folders: Folders) -> Self {
+    pub fn new(location: Location, folders: Folders) -> Self {
         let (stripes, identity, kept) = Default::default();
-        Self { name: place.name(), place, folders, stripes, identity, kept }
+        Self { name: location.name(), location, folders, stripes, identity, kept }
     }
 
     /// What its source calls it: a local file goes by its absolute path.
     pub fn source_name(&self) -> String {
-        match self.place.locator() {
+        match self.location.locator() {
             Locator::Path(path) => path.display().to_string(),
             _ => self.name.clone(),
         }
@@ -92,7 +92,7 @@ impl Member {
         if let Some(Kept { file, source: Some(source), .. }) = self.kept.get() {
             return Ok((file.clone(), source.clone()));
         }
-        let (source, stamp) = self.place.connect(&shared.options)?;
+        let (source, stamp) = self.location.connect(&shared.options)?;
         if let Some(kept) = self.kept.get().filter(|kept| kept.stamp == stamp) {
             return Ok((kept.file.clone(), source));
         }
@@ -110,7 +110,7 @@ impl Member {
             footers::keep(&self.name, file.identity, &file.footer);
         }
         self.kept.get_or_init(|| {
-            let source = self.place.is_in_store().then(|| source.clone());
+            let source = self.location.is_in_store().then(|| source.clone());
             Kept { file: Arc::new(file.clone().for_keeping()), stamp, source }
         });
         Ok((Arc::new(file), source))

@@ -13,13 +13,13 @@ mod footers;
 mod hive;
 mod join;
 mod listing;
+mod location;
 mod member;
 mod options;
 mod origins;
 mod partition;
 mod paths;
 mod pattern;
-mod place;
 #[cfg(feature = "object-store")]
 mod remote;
 mod split;

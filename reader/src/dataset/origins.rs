@@ -15,7 +15,7 @@ pub(super) struct Columns<'a> {
     pub fields: &'a Fields,
     /// How many of them, from the start, do not come only from folders.
     pub stored: usize,
-    /// The keys of all files' folders. A file may store such a column at any place, or lack it.
+    /// The keys of all files' folders. A file may store such a column at any position, or lack it.
     pub keys: &'a [String],
     pub rule: Rule<'a>,
 }
@@ -34,22 +34,22 @@ impl Columns<'_> {
         let (mut finder, mut replaced) = (Finder::new(own), Vec::new());
         let mut origin = |(column, field): (usize, &FieldRef)| {
             let (name, is_stored) = (field.name(), column < self.stored);
-            let Some(place) = finder.find(name, column) else {
+            let Some(position) = finder.find(name, column) else {
                 if is_stored && !folders.has(name) && matches!(self.rule, Rule::SameTable { .. }) {
                     return Err(self.rule.mismatch(name, "missing", "present"));
                 }
                 return folders.value(field).map(Origin::Constant);
             };
             if !self.keys.contains(name) {
-                return Ok(Origin::Stored(place));
+                return Ok(Origin::Stored(position));
             }
             // The type of a column that only folders give is a guess, which binds no file.
             let rule = if is_stored { self.rule } else { Rule::ByName };
-            let fits = rule.check_column(&own[place], field);
+            let fits = rule.check_column(&own[position], field);
             if !folders.has(name) || is_stored && fits.is_ok() {
-                return fits.map(|()| Origin::Stored(place));
+                return fits.map(|()| Origin::Stored(position));
             }
-            replaced.push(own[place].clone());
+            replaced.push(own[position].clone());
             folders.value(field).map(Origin::Constant)
         };
         let all = self.fields.iter().enumerate().map(&mut origin).collect::<Result<_>>()?;
@@ -61,7 +61,7 @@ impl Columns<'_> {
 pub(super) fn by_name(own: &Fields, wanted: &Fields, folders: &Folders) -> Result<Arc<[Origin]>> {
     let mut finder = Finder::new(own);
     let origin = |(column, field): (usize, &FieldRef)| match finder.find(field.name(), column) {
-        Some(place) => Ok(Origin::Stored(place)),
+        Some(position) => Ok(Origin::Stored(position)),
         None => folders.value(field).map(Origin::Constant),
     };
     wanted.iter().enumerate().map(origin).collect()

@@ -60,16 +60,16 @@ impl Pattern {
         self.with_skips(vec![0])
     }
 
-    /// Adds the places that are reached where `**` stands for no folder.
-    fn with_skips(&self, places: Progress) -> Progress {
-        let skips = |place: usize| {
+    /// Adds the positions that are reached where `**` stands for no folder.
+    fn with_skips(&self, positions: Progress) -> Progress {
+        let skips = |position: usize| {
             let is_folders = |segment: &&Segment| matches!(segment, Segment::Folders);
-            place..=place + self.segments[place..].iter().take_while(is_folders).count()
+            position..=position + self.segments[position..].iter().take_while(is_folders).count()
         };
-        let mut places: Progress = places.into_iter().flat_map(skips).collect();
-        places.sort_unstable();
-        places.dedup();
-        places
+        let mut positions: Progress = positions.into_iter().flat_map(skips).collect();
+        positions.sort_unstable();
+        positions.dedup();
+        positions
     }
 
     /// A name that is not visible must be asked for by its first character.
@@ -79,15 +79,15 @@ impl Pattern {
 
     /// Empty if nothing in this folder can match.
     pub fn enter(&self, progress: &Progress, folder: &str) -> Progress {
-        let next = |&place: &usize| match self.segments.get(place) {
-            Some(Segment::Name(glob)) => Self::matches(glob, folder, true).then_some(place + 1),
-            Some(Segment::Folders) | None => is_visible(folder, true).then_some(place),
+        let next = |&position: &usize| match self.segments.get(position) {
+            Some(Segment::Name(glob)) => Self::matches(glob, folder, true).then_some(position + 1),
+            Some(Segment::Folders) | None => is_visible(folder, true).then_some(position),
         };
         self.with_skips(progress.iter().filter_map(next).collect())
     }
 
     pub fn takes(&self, progress: &Progress, file: &str) -> bool {
-        progress.iter().any(|&place| match &self.segments[place..] {
+        progress.iter().any(|&position| match &self.segments[position..] {
             [] => is_visible(file, false) && has_extension(file),
             [Segment::Name(glob)] => !self.ends_in_folder && Self::matches(glob, file, false),
             _ => false,
@@ -97,7 +97,9 @@ impl Pattern {
     /// Whether files may match at any depth from here.
     #[cfg(feature = "object-store")]
     pub fn has_any_depth(&self, progress: &Progress) -> bool {
-        progress.iter().any(|&place| !matches!(self.segments.get(place), Some(Segment::Name(_))))
+        progress
+            .iter()
+            .any(|&position| !matches!(self.segments.get(position), Some(Segment::Name(_))))
     }
 
     /// Whether the names to come, but for the last, are like `*` or `key=*`, and so rule out little.
@@ -107,7 +109,9 @@ impl Pattern {
             Segment::Name(glob) => glob.as_str() == "*" || glob.as_str().ends_with("=*"),
             Segment::Folders => true,
         };
-        progress.iter().any(|&place| self.segments[place..].iter().rev().skip(1).all(is_broad))
+        progress
+            .iter()
+            .any(|&position| self.segments[position..].iter().rev().skip(1).all(is_broad))
     }
 
     /// Whether it takes the file at this path from here.

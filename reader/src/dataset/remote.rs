@@ -7,8 +7,8 @@ use dally_format::error::{Error, Result};
 use dally_store::{Address, StoreOptions};
 
 use super::listing::not_found;
+use super::location::Location;
 use super::pattern::{Pattern, has_extension, has_wildcard};
-use super::place::Place;
 use super::walk;
 use crate::source::ObjectSource;
 
@@ -25,46 +25,46 @@ impl<'a> Lister<'a> {
         Self { options, trusts_extension: false }
     }
 
-    pub fn list(&mut self, url: &str) -> Result<Vec<Place>> {
+    pub fn list(&mut self, url: &str) -> Result<Vec<Location>> {
         let address = Address::parse(url, self.options)?;
         let (name, is_web) = (address.to_string(), address.is_web());
         let path = if is_web { url.split('?').next().unwrap_or(url) } else { url };
         if !is_web && has_wildcard(url) {
             let (folder, pattern) = Pattern::split(url)?;
-            let places = matching(&Address::parse(folder, self.options)?, &pattern)?;
-            if !places.is_empty() {
-                return Ok(places);
+            let locations = matching(&Address::parse(folder, self.options)?, &pattern)?;
+            if !locations.is_empty() {
+                return Ok(locations);
             }
             let literal = self.object_or_folder(address);
             let unmatched = || not_found(format!("no file matches {name}"));
             return literal.map_err(|error| if is_missing(&error) { unmatched() } else { error });
         }
         if path.ends_with('/') || address.is_root() {
-            let places = matching(&address, &Pattern::default())?;
+            let locations = matching(&address, &Pattern::default())?;
             let empty = || not_found(format!("there are no .dally files in {name}"));
-            return if places.is_empty() { Err(empty()) } else { Ok(places) };
+            return if locations.is_empty() { Err(empty()) } else { Ok(locations) };
         }
         if is_web || self.trusts_extension && has_extension(url) {
-            return Ok(vec![Place::Url(address)]);
+            return Ok(vec![Location::Url(address)]);
         }
         self.object_or_folder(address)
     }
 
-    fn object_or_folder(&mut self, address: Address) -> Result<Vec<Place>> {
+    fn object_or_folder(&mut self, address: Address) -> Result<Vec<Location>> {
         let in_folder = || matching(&address, &Pattern::default());
         let otherwise = match ObjectSource::open(&address) {
             Ok(source) if source.object.size() > 0 => {
                 self.trusts_extension |= has_extension(address.key());
-                return Ok(vec![Place::Object(Arc::new(source))]);
+                return Ok(vec![Location::Object(Arc::new(source))]);
             }
             // Some stores keep an empty object for each folder.
-            Ok(source) => Ok(vec![Place::Object(Arc::new(source))]),
+            Ok(source) => Ok(vec![Location::Object(Arc::new(source))]),
             Err(error) if is_missing(&error) => Err(error),
             Err(error) => {
                 // A policy that allows `folder/*` denies `folder` itself.
                 if is_denied(&error) {
                     match in_folder() {
-                        Ok(places) if !places.is_empty() => return Ok(places),
+                        Ok(locations) if !locations.is_empty() => return Ok(locations),
                         Err(unlisted) if !is_denied(&unlisted) => return Err(unlisted),
                         _ => {}
                     }
@@ -73,8 +73,8 @@ impl<'a> Lister<'a> {
                 return Err(error);
             }
         };
-        let places = in_folder()?;
-        if places.is_empty() { otherwise } else { Ok(places) }
+        let locations = in_folder()?;
+        if locations.is_empty() { otherwise } else { Ok(locations) }
     }
 }
 
@@ -86,7 +86,7 @@ fn is_missing(error: &Error) -> bool {
     error.io_kind() == Some(io::ErrorKind::NotFound)
 }
 
-fn matching(folder: &Address, pattern: &Pattern) -> Result<Vec<Place>> {
+fn matching(folder: &Address, pattern: &Pattern) -> Result<Vec<Location>> {
     let objects = walk::matching(folder, pattern)?.into_iter();
-    Ok(objects.map(|object| Place::Object(Arc::new(ObjectSource::listed(object)))).collect())
+    Ok(objects.map(|object| Location::Object(Arc::new(ObjectSource::listed(object)))).collect())
 }

@@ -74,10 +74,10 @@ fn fields(lists: &[Seen<Fields>], parent: &str) -> Result<Fields> {
 fn namesakes<'a>(lists: &[Seen<'a, Fields>], parent: &str) -> Result<Vec<Vec<Seen<'a, FieldRef>>>> {
     let names = lists.iter().map(|(_, list)| Vec::from_iter(list.iter().map(|field| field.name())));
     if let Some((_, first)) = lists.first().filter(|_| all_equal(names)) {
-        let at = |place| lists.iter().map(|&(file, list)| (file, &list[place])).collect();
+        let at = |position| lists.iter().map(|&(file, list)| (file, &list[position])).collect();
         return Ok((0..first.len()).map(at).collect());
     }
-    let (mut groups, mut places) = (Vec::<Vec<Seen<FieldRef>>>::new(), HashMap::new());
+    let (mut groups, mut positions) = (Vec::<Vec<Seen<FieldRef>>>::new(), HashMap::new());
     for &(file, list) in lists {
         let mut names = HashSet::new();
         for field in list.iter() {
@@ -87,9 +87,9 @@ fn namesakes<'a>(lists: &[Seen<'a, Fields>], parent: &str) -> Result<Vec<Vec<See
                     "{file}: two fields are named {path:?}, so they cannot be matched by name"
                 )));
             }
-            let place = *places.entry(field.name()).or_insert(groups.len());
-            groups.resize_with(groups.len().max(place + 1), Vec::new);
-            groups[place].push((file, field));
+            let position = *positions.entry(field.name()).or_insert(groups.len());
+            groups.resize_with(groups.len().max(position + 1), Vec::new);
+            groups[position].push((file, field));
         }
     }
     Ok(groups)
@@ -236,10 +236,10 @@ fn list(types: &[Seen<DataType>], path: &str) -> Result<DataType> {
 }
 
 fn map(types: &[Seen<DataType>], path: &str) -> Result<DataType> {
-    let half = |place: usize, name| {
+    let half = |position: usize, name| {
         let halves = parts(types, |one| {
             let DataType::Map(entries, _) = one else { return None };
-            entry_fields(entries).map(|(key, value)| [key, value][place])
+            entry_fields(entries).map(|(key, value)| [key, value][position])
         });
         let halves = halves.ok_or_else(|| invalid(format!("{path:?} is not a valid map")))?;
         field(&halves, false, &child_path(path, name))

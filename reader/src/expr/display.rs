@@ -28,8 +28,8 @@ impl Display for Expr {
             }
             Node::In(value, list) => {
                 write!(f, "{} IN (", Tight(value))?;
-                for (place, item) in list.iter().enumerate() {
-                    write!(f, "{}{item}", if place == 0 { "" } else { ", " })?;
+                for (position, item) in list.iter().enumerate() {
+                    write!(f, "{}{item}", if position == 0 { "" } else { ", " })?;
                 }
                 f.write_str(")")
             }
@@ -45,8 +45,8 @@ impl Display for Expr {
             Node::MapContains(map, key) => write!(f, "map_contains({map}, {key})"),
             Node::ListContains(list, item) => write!(f, "list_contains({list}, {item})"),
             Node::Join(junction, parts) => {
-                parts.iter().enumerate().try_for_each(|(place, part)| {
-                    f.write_str(if place == 0 { "" } else { junction.separator() })?;
+                parts.iter().enumerate().try_for_each(|(position, part)| {
+                    f.write_str(if position == 0 { "" } else { junction.separator() })?;
                     match part.node() {
                         Node::Join(..) => write!(f, "({part})"),
                         _ => part.fmt(f),

@@ -63,18 +63,18 @@ struct Lookups {
 const SCANS_BEFORE_INDEX: usize = 32;
 
 impl Resolver {
-    /// The places of the fields that `name` could mean.
+    /// The positions of the fields that `name` could mean.
     pub(crate) fn matches(&mut self, fields: &Fields, name: &Name) -> Vec<usize> {
         let lookups = self.lists.entry(fields.as_ptr().addr()).or_default();
         lookups.scans += 1;
         if lookups.scans == SCANS_BEFORE_INDEX {
-            for (place, field) in fields.iter().enumerate() {
-                lookups.by_lowercase.entry(field.name().to_lowercase()).or_default().push(place);
+            for (position, field) in fields.iter().enumerate() {
+                lookups.by_lowercase.entry(field.name().to_lowercase()).or_default().push(position);
             }
         }
         let lowercase = name.text.to_lowercase();
         let select = |accept: &dyn Fn(&str) -> bool| -> Vec<usize> {
-            let accept = |place: &usize| accept(fields[*place].name());
+            let accept = |position: &usize| accept(fields[*position].name());
             if lookups.scans < SCANS_BEFORE_INDEX {
                 return (0..fields.len()).filter(accept).collect();
             }
@@ -88,25 +88,25 @@ impl Resolver {
         exact
     }
 
-    /// The place of the one field that `name` means. `parent` is `None` for a top-level column.
+    /// The position of the one field that `name` means. `parent` is `None` for a top-level column.
     pub(crate) fn find(
         &mut self,
         fields: &Fields,
         name: &Name,
         parent: Option<&dyn fmt::Display>,
     ) -> Result<usize> {
-        let places = self.matches(fields, name);
-        if let [place] = places[..] {
-            return Ok(place);
+        let positions = self.matches(fields, name);
+        if let [position] = positions[..] {
+            return Ok(position);
         }
         let subject = match parent {
             None => format!("column {name}"),
             Some(parent) => format!("field {name} in {parent}"),
         };
-        if places.is_empty() {
+        if positions.is_empty() {
             return Err(unknown(&subject, &name.text, fields));
         }
-        let rivals = places.iter().take(4).map(|&i| format!("{:?} at {i}", fields[i].name()));
+        let rivals = positions.iter().take(4).map(|&i| format!("{:?} at {i}", fields[i].name()));
         let rivals = rivals.collect::<Vec<_>>().join(" or ");
         Err(invalid(format_args!("{subject} is ambiguous: it could be {rivals}")))
     }

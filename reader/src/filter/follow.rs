@@ -28,8 +28,8 @@ fn descend(array: &ArrayRef, step: &Step) -> Result<ArrayRef> {
         return pick(&descend(encoded.values, step)?, encoded.indices());
     }
     match (step, array.as_struct_opt(), array.as_map_opt()) {
-        (Step::Field(place), Some(parent), _) if *place < parent.num_columns() => {
-            masked(parent.column(*place), parent.nulls())
+        (Step::Field(position), Some(parent), _) if *position < parent.num_columns() => {
+            masked(parent.column(*position), parent.nulls())
         }
         (Step::Key(key), _, Some(map)) => {
             pick(map.values(), first_entries(map, slice::from_ref(key))?.remove(0))

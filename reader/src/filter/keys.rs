@@ -83,7 +83,7 @@ pub(crate) fn for_each_first_entry(
     Ok(())
 }
 
-/// For each of `keys`, the place of its first entry in each row, or null.
+/// For each of `keys`, the position of its first entry in each row, or null.
 pub(crate) fn first_entries(map: &MapArray, keys: &[MapKey]) -> Result<Vec<UInt32Array>> {
     let absent = |_| {
         let mut found = BooleanBufferBuilder::new(map.len());
@@ -92,12 +92,12 @@ pub(crate) fn first_entries(map: &MapArray, keys: &[MapKey]) -> Result<Vec<UInt3
     };
     let mut columns: Vec<_> = keys.iter().map(absent).collect();
     for_each_first_entry(map, keys, |slot, row, entry| {
-        let (places, found) = &mut columns[slot];
-        places[row] = entry;
+        let (positions, found) = &mut columns[slot];
+        positions[row] = entry;
         found.set_bit(row, true);
     })?;
-    let finish = |(places, mut found): (Vec<u32>, BooleanBufferBuilder)| {
-        UInt32Array::new(places.into(), Some(NullBuffer::new(found.finish())))
+    let finish = |(positions, mut found): (Vec<u32>, BooleanBufferBuilder)| {
+        UInt32Array::new(positions.into(), Some(NullBuffer::new(found.finish())))
     };
     Ok(columns.into_iter().map(finish).collect())
 }

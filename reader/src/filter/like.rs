@@ -104,7 +104,7 @@ impl Pattern {
         self.consume(scratch).is_some()
     }
 
-    /// Taking the first place where each middle segment fits leaves the most for the next.
+    /// Taking the first position where each middle segment fits leaves the most for the next.
     fn consume(&self, text: &[u8]) -> Option<()> {
         let rest = self.first.strip_tail(strip_start(text, &self.first.head)?)?;
         let Some(last) = &self.last else { return rest.is_empty().then_some(()) };

@@ -9,18 +9,18 @@ use super::{Filter, Operand, Test};
 use crate::expr::node::Junction;
 use crate::expr::number::Position;
 
-/// Rules that stay of their shape when they are joined by `AND`.
+/// Rules that stay of their form when they are joined by `AND`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Shape {
+enum Form {
     /// Inside one range.
     Range,
     /// Outside a set.
     Exclusion,
 }
 
-enum Part {
+enum Member {
     Alone(Filter),
-    Group(Shape, Vec<Test>),
+    Group(Form, Vec<Test>),
 }
 
 impl Filter {
@@ -28,25 +28,25 @@ impl Filter {
     pub(super) fn join(junction: Junction, parts: impl IntoIterator<Item = Self>) -> Self {
         let all = junction == Junction::And;
         let mut joined = Vec::new();
-        let mut groups = HashMap::<(Operand, Shape), usize>::default();
+        let mut groups = HashMap::<(Operand, Form), usize>::default();
         for part in parts.into_iter().flat_map(|part| part.parts(junction)) {
             if let Self::Test(test) = &part
-                && let Some(shape) = shape(test, all)
+                && let Some(form) = form(test, all)
                 && let Self::Test(test) = part
             {
-                let place =
-                    *groups.entry((test.operands[0].clone(), shape)).or_insert(joined.len());
-                match joined.get_mut(place) {
-                    Some(Part::Group(_, tests)) => tests.push(test),
-                    _ => joined.push(Part::Group(shape, vec![test])),
+                let position =
+                    *groups.entry((test.operands[0].clone(), form)).or_insert(joined.len());
+                match joined.get_mut(position) {
+                    Some(Member::Group(_, tests)) => tests.push(test),
+                    _ => joined.push(Member::Group(form, vec![test])),
                 }
             } else {
-                joined.push(Part::Alone(part));
+                joined.push(Member::Alone(part));
             }
         }
         let merged = joined.into_iter().flat_map(|part| match part {
-            Part::Alone(filter) => vec![filter],
-            Part::Group(shape, tests) => merge(junction, shape, tests).parts(junction),
+            Member::Alone(filter) => vec![filter],
+            Member::Group(form, tests) => merge(junction, form, tests).parts(junction),
         });
         let mut parts: Vec<Self> = merged.collect();
         let decides = |part: &Self| matches!(part, Self::All(p) | Self::Any(p) if p.is_empty());
@@ -67,12 +67,12 @@ impl Filter {
 }
 
 /// An `OR` is merged as the `AND` of its complements, so there every rule counts as negated.
-fn shape(test: &Test, all: bool) -> Option<Shape> {
+fn form(test: &Test, all: bool) -> Option<Form> {
     let (domain, outside) = (test.domain.as_ref()?, test.rule.negated == all);
     match &test.rule.predicate {
-        Predicate::OneOf(_) | Predicate::OneOfBytes(_) => outside.then_some(Shape::Exclusion),
-        predicate if domain.is_bytes() => byte_range(predicate, outside).map(|_| Shape::Range),
-        predicate => range(domain, predicate, outside).map(|_| Shape::Range),
+        Predicate::OneOf(_) | Predicate::OneOfBytes(_) => outside.then_some(Form::Exclusion),
+        predicate if domain.is_bytes() => byte_range(predicate, outside).map(|_| Form::Range),
+        predicate => range(domain, predicate, outside).map(|_| Form::Range),
     }
 }
 
@@ -97,20 +97,20 @@ fn byte_range(predicate: &Predicate, outside: bool) -> Option<(&[u8], Option<&[u
     }
 }
 
-fn merge(junction: Junction, shape: Shape, mut tests: Vec<Test>) -> Filter {
+fn merge(junction: Junction, form: Form, mut tests: Vec<Test>) -> Filter {
     let all = junction == Junction::And;
     let (Some(domain), 2..) = (&tests[0].domain, tests.len()) else {
         return Filter::Test(tests.remove(0));
     };
     let rules = tests.iter().map(|test| (&test.rule.predicate, test.rule.negated == all));
-    let rule = match shape {
-        Shape::Exclusion => Rule::one_of(domain, rules.flat_map(|rule| members(rule.0))).inverse(),
-        Shape::Range if domain.is_bytes() => {
+    let rule = match form {
+        Form::Exclusion => Rule::one_of(domain, rules.flat_map(|rule| members(rule.0))).inverse(),
+        Form::Range if domain.is_bytes() => {
             let ranges = rules.filter_map(|(predicate, outside)| byte_range(predicate, outside));
             let low = ranges.clone().map(|(low, _)| low).max().unwrap_or_default();
             Rule::byte_range(low.into(), ranges.filter_map(|(_, end)| end).min().map(Into::into))
         }
-        Shape::Range => {
+        Form::Range => {
             let ranges = rules.filter_map(|(predicate, outside)| range(domain, predicate, outside));
             let (low, high) = ranges.fold(domain.limits(), |a, b| (a.0.max(b.0), a.1.min(b.1)));
             Rule::range(domain, low, high)

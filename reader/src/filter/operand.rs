@@ -14,7 +14,7 @@ use crate::types::unencoded;
 /// One move into a nested value.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Step {
-    /// To a struct's field, by its place.
+    /// To a struct's field, by its position.
     Field(usize),
     /// To the value of a map's first entry with this key.
     Key(MapKey),
@@ -25,7 +25,7 @@ pub enum Step {
 /// A column, or a value inside one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Operand {
-    /// The top-level column's place in the schema.
+    /// The top-level column's position in the schema.
     pub column: usize,
     /// The way down from there.
     pub steps: Vec<Step>,
@@ -59,8 +59,8 @@ impl<'a> Path<'a> {
         let Self { mut operand, data_type, .. } = Self::bind(parent, schema, names)?;
         let (step, data_type) = match (unencoded(data_type), name) {
             (DataType::Struct(fields), Some(name)) => {
-                let place = names.find(fields, &name, Some(parent))?;
-                (Step::Field(place), fields[place].data_type())
+                let position = names.find(fields, &name, Some(parent))?;
+                (Step::Field(position), fields[position].data_type())
             }
             (DataType::Map(entries, _), _) => {
                 let (key, value) = bind_key(entries, &key, parent)?;

@@ -118,13 +118,13 @@ impl Contents {
 /// Adds another file's fields to those of the same name and type.
 fn join(fields: &mut Vec<FieldContents>, more: Vec<FieldContents>) {
     let identity = |one: &FieldContents| (one.field.name().clone(), one.field.data_type().clone());
-    let mut places: HashMap<_, _> = fields.iter().map(identity).zip(0..).collect();
+    let mut positions: HashMap<_, _> = fields.iter().map(identity).zip(0..).collect();
     for other in more {
-        let Some(place) = places.remove(&identity(&other)) else {
+        let Some(position) = positions.remove(&identity(&other)) else {
             fields.push(other);
             continue;
         };
-        let own: &mut FieldContents = &mut fields[place];
+        let own: &mut FieldContents = &mut fields[position];
         own.stored.add(&other.stored);
         own.overflow.add(&other.overflow);
         own.rows = own.rows.zip(other.rows).map(|(own, other)| own + other);

@@ -21,7 +21,7 @@ use crate::table::Table;
 
 /// A stream, or a map's row index.
 pub(super) struct Listed {
-    /// The places of its column and of the struct fields within that.
+    /// The positions of its column and of the struct fields within that.
     pub path: Vec<usize>,
     pub role: Role,
     pub stream: Stream,

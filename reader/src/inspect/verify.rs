@@ -171,14 +171,14 @@ impl Check {
     }
 }
 
-/// The names of the struct fields at `places`, each within the one before.
-fn names_within(mut field: &Field, places: &[usize]) -> Vec<String> {
-    let name = |place: &usize| {
+/// The names of the struct fields at `positions`, each within the one before.
+fn names_within(mut field: &Field, positions: &[usize]) -> Vec<String> {
+    let name = |position: &usize| {
         let DataType::Struct(fields) = field.data_type() else { return None };
-        field = &fields[*place];
+        field = &fields[*position];
         Some(field.name().clone())
     };
-    places.iter().map_while(name).collect()
+    positions.iter().map_while(name).collect()
 }
 
 fn check_stream(listed: &Listed, extents: &Extents, scratch: &mut Scratch) -> Result<()> {

@@ -25,7 +25,8 @@ pub fn apply(array: &ArrayRef, narrow: &Narrow) -> Result<ArrayRef> {
     Ok(match (narrow, array.data_type()) {
         (Narrow::Whole, _) => array.clone(),
         (Narrow::Fields(kept), DataType::Struct(fields)) => {
-            let child = |(place, part): &(usize, _)| apply(array.as_struct().column(*place), part);
+            let child =
+                |(position, part): &(usize, _)| apply(array.as_struct().column(*position), part);
             let children = kept.iter().map(child).collect::<Result<_>>()?;
             let fields = narrowed_fields(fields, kept);
             Arc::new(StructArray::try_new_with_length(fields, children, nulls, array.len())?)
@@ -65,11 +66,10 @@ fn views<O: OffsetSizeTrait>(lists: &GenericListViewArray<O>, part: &Narrow) -> 
 
 fn keys_as_map(map: &MapArray, keys: &[MapKey]) -> Result<ArrayRef> {
     let (range, kept) = (entry_range(map), entries_with(map, keys)?);
-    let mut places = kept.set_indices().map(|place| range.start + place).peekable();
-    let offsets =
-        OffsetBuffer::from_lengths(map.value_offsets()[1..].iter().map(|&end| {
-            std::iter::from_fn(|| places.next_if(|place| *place < end as usize)).count()
-        }));
+    let mut positions = kept.set_indices().map(|position| range.start + position).peekable();
+    let offsets = OffsetBuffer::from_lengths(map.value_offsets()[1..].iter().map(|&end| {
+        std::iter::from_fn(|| positions.next_if(|position| *position < end as usize)).count()
+    }));
     let entries = map.entries().slice(range.start, range.len());
     let (field, nulls) = (map.entries_field().clone(), map.nulls().cloned());
     let entries = if has_runs_or_unions(field.data_type()) {
@@ -89,9 +89,9 @@ fn keys_as_struct(map: &MapArray, keys: &[MapKey]) -> Result<ArrayRef> {
         }
         _ => None,
     };
-    let child = |(places, field): (UInt32Array, &FieldRef)| match &pool {
-        Some(pool) => pool.take(field, &places),
-        None => Ok(take(map.values(), &places, None)?),
+    let child = |(positions, field): (UInt32Array, &FieldRef)| match &pool {
+        Some(pool) => pool.take(field, &positions),
+        None => Ok(take(map.values(), &positions, None)?),
     };
     let children = first_entries(map, keys)?.into_iter().zip(&fields).map(child);
     let children = children.collect::<Result<_>>()?;

@@ -18,14 +18,16 @@ impl Projection {
     /// Binds `columns`, or all columns if that is `None`.
     pub fn bind(columns: Option<&[Column]>, keys_as: KeysAs, schema: &SchemaRef) -> Result<Self> {
         let Some(columns) = columns else {
-            let columns = (0..schema.fields().len()).map(|place| (place, Narrow::Whole)).collect();
+            let columns =
+                (0..schema.fields().len()).map(|position| (position, Narrow::Whole)).collect();
             return Ok(Self { schema: schema.clone(), columns });
         };
         let mut binder = Binder { names: Resolver::default(), keys_as };
         let mut mentions = Vec::with_capacity(columns.len());
         for column in columns {
-            let place = binder.place(schema.fields(), &column.root, None)?;
-            mentions.push((place, binder.narrow(schema.field(place).data_type(), column, 0)?));
+            let position = binder.position(schema.fields(), &column.root, None)?;
+            mentions
+                .push((position, binder.narrow(schema.field(position).data_type(), column, 0)?));
         }
         let columns = merge_fields(mentions);
         let fields = narrowed_fields(schema.fields(), &columns);
@@ -40,7 +42,7 @@ struct Binder {
 }
 
 impl Binder {
-    fn place(
+    fn position(
         &mut self,
         fields: &Fields,
         selector: &Selector,
@@ -64,9 +66,9 @@ impl Binder {
         let parent = column.prefix(done);
         match (data_type, part) {
             (Struct(fields), Part::Field(selector)) => {
-                let place = self.place(fields, selector, Some(&parent))?;
-                let inner = self.narrow(fields[place].data_type(), column, done + 1)?;
-                Ok(Narrow::Fields(vec![(place, inner)]))
+                let position = self.position(fields, selector, Some(&parent))?;
+                let inner = self.narrow(fields[position].data_type(), column, done + 1)?;
+                Ok(Narrow::Fields(vec![(position, inner)]))
             }
             // As in a filter, `s['x']` names a field.
             (Struct(fields), Part::Keys(keys)) => {
@@ -78,11 +80,11 @@ impl Binder {
                             format_args!("{parent} is a struct, whose fields are named by strings"),
                         ));
                     };
-                    let place = self.names.find(fields, &Name::unquoted(name), Some(&parent))?;
-                    if seen.insert(place) {
+                    let position = self.names.find(fields, &Name::unquoted(name), Some(&parent))?;
+                    if seen.insert(position) {
                         kept.push((
-                            place,
-                            self.narrow(fields[place].data_type(), column, done + 1)?,
+                            position,
+                            self.narrow(fields[position].data_type(), column, done + 1)?,
                         ));
                     }
                 }
@@ -148,14 +150,14 @@ fn refuse(column: &Column, reason: impl Display) -> Error {
 fn merge_fields(mentions: Vec<(usize, Narrow)>) -> Vec<(usize, Narrow)> {
     let mut groups: Vec<(usize, Vec<Narrow>)> = Vec::new();
     let mut slots = HashMap::default();
-    for (place, narrow) in mentions {
-        let slot = *slots.entry(place).or_insert_with(|| {
-            groups.push((place, Vec::new()));
+    for (position, narrow) in mentions {
+        let slot = *slots.entry(position).or_insert_with(|| {
+            groups.push((position, Vec::new()));
             groups.len() - 1
         });
         groups[slot].1.push(narrow);
     }
-    groups.into_iter().map(|(place, mentions)| (place, merge(mentions))).collect()
+    groups.into_iter().map(|(position, mentions)| (position, merge(mentions))).collect()
 }
 
 /// Mentions of one value are of one variant, which its type decides, unless they are whole.

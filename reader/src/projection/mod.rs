@@ -24,7 +24,7 @@ pub use self::parse::{parse_columns, parse_key_groups};
 pub enum Narrow {
     /// All of it.
     Whole,
-    /// These fields of a struct, by their places, in this order.
+    /// These fields of a struct, by their positions, in this order.
     Fields(Vec<(usize, Narrow)>),
     /// This part of each item of a list.
     Items(Box<Narrow>),
@@ -42,7 +42,7 @@ pub enum Narrow {
 pub struct Projection {
     /// The schema of the output.
     pub schema: SchemaRef,
-    /// For each output column, its place in the file's schema and the part that is kept.
+    /// For each output column, its position in the file's schema and the part that is kept.
     pub columns: Vec<(usize, Narrow)>,
 }
 
@@ -73,7 +73,7 @@ pub fn narrowed_field(field: &FieldRef, narrow: &Narrow) -> FieldRef {
 }
 
 fn narrowed_fields(fields: &Fields, kept: &[(usize, Narrow)]) -> Fields {
-    kept.iter().map(|(place, part)| narrowed_field(&fields[*place], part)).collect()
+    kept.iter().map(|(position, part)| narrowed_field(&fields[*position], part)).collect()
 }
 
 fn key_fields(entries: &Field, keys: &[MapKey]) -> Fields {

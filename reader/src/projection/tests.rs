@@ -52,8 +52,8 @@ fn project(table: &RecordBatch, columns: &str, keys_as: KeysAs) -> Result<Vec<St
     let Projection { schema, columns } =
         Projection::bind(Some(&columns), keys_as, &table.schema())?;
     let options = FormatOptions::new().with_null("null");
-    let show = |((place, narrow), field): (&(usize, Narrow), &Arc<Field>)| {
-        let array = apply(table.column(*place), narrow)?;
+    let show = |((position, narrow), field): (&(usize, Narrow), &Arc<Field>)| {
+        let array = apply(table.column(*position), narrow)?;
         assert_eq!(array.data_type(), field.data_type());
         array.to_data().validate_full()?;
         let formatter = ArrayFormatter::try_new(&array, &options)?;

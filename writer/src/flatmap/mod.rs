@@ -1,12 +1,12 @@
 //! Turning a map's rows into a stream for each common key, and buckets for the rest.
 //!
-//! Each segment is [sorted](SortedMap) by key as it arrives. When the stripe ends, a [`Plan`]
+//! Each segment is [sorted](SortedMap) by key as it arrives. When the stripe ends, a [`KeyLayout`]
 //! gives the common keys their slots, each segment works out its [`Remainder`], and every stream
 //! is joined from its runs in all segments and encoded.
 
+mod layout;
 mod numbering;
 mod order;
-mod plan;
 mod remainder;
 mod sorted;
 mod streams;
@@ -16,7 +16,7 @@ use std::sync::Arc;
 use dally_format::error::Result;
 use dally_format::values::Values;
 
-use self::plan::Plan;
+use self::layout::KeyLayout;
 use self::remainder::Remainder;
 pub(crate) use self::sorted::{SEGMENT_ROWS, SortedMap};
 use self::streams::Streams;
@@ -52,15 +52,15 @@ pub(crate) fn jobs(
     };
     let sorted = options.workers().map(segments, sort).collect::<Result<Vec<_>>>()?;
     let sorted = Vec::from_iter(sorted.into_iter().flatten());
-    let Some(plan) = Plan::new(&sorted, &fields, options).map(Arc::new) else {
+    let Some(layout) = KeyLayout::new(&sorted, &fields, options).map(Arc::new) else {
         return Ok(Err(sorted.into_iter().map(|map| Segment::Sorted(Box::new(map))).collect()));
     };
     let split = {
-        let (plan, fields) = (plan.clone(), fields.clone());
-        move |mut map: SortedMap| Remainder::new(&mut map, &plan, &fields).map(|rest| (map, rest))
+        let (layout, fields) = (layout.clone(), fields.clone());
+        move |mut map: SortedMap| Remainder::new(&mut map, &layout, &fields).map(|rest| (map, rest))
     };
     let segments = options.workers().map(sorted, split).collect::<Result<_>>()?;
-    Ok(Ok(Streams::new(segments, plan, fields, options.effort).jobs(description)))
+    Ok(Ok(Streams::new(segments, layout, fields, options.effort).jobs(description)))
 }
 
 /// Cuts rows into runs that are short enough to sort.

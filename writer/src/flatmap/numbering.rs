@@ -7,7 +7,7 @@ use dally_memory::Buf;
 /// Integer keys that lie closer together than this are numbered without hashing.
 const MOST_DIRECT_SPAN: u64 = 1 << 16;
 
-/// A `u32` number for each of `keys`, and the place of the first key with each number.
+/// A `u32` number for each of `keys`, and the position of the first key with each number.
 pub(super) fn number(keys: &Values) -> (Buf, Vec<u32>) {
     let (mut numbers, mut firsts) = (Buf::new(), Vec::new());
     let out = numbers.grow::<u32>(keys.len());
@@ -20,10 +20,10 @@ pub(super) fn number(keys: &Values) -> (Buf, Vec<u32>) {
     };
     if !is_done {
         let mut interner = Interner::default();
-        for (place, number) in out.iter_mut().enumerate() {
-            *number = interner.intern(keys.item(place));
+        for (position, number) in out.iter_mut().enumerate() {
+            *number = interner.intern(keys.item(position));
             if *number as usize == firsts.len() {
-                firsts.push(place as u32);
+                firsts.push(position as u32);
             }
         }
     }
@@ -42,11 +42,11 @@ fn direct<T: Copy + Ord + Into<i64>>(keys: &[T], out: &mut [u32], firsts: &mut V
         return false;
     }
     let mut table = vec![u32::MAX; span as usize + 1];
-    for (place, (key, number)) in keys.iter().zip(out).enumerate() {
+    for (position, (key, number)) in keys.iter().zip(out).enumerate() {
         let known = &mut table[((*key).into() - min) as usize];
         if *known == u32::MAX {
             *known = firsts.len() as u32;
-            firsts.push(place as u32);
+            firsts.push(position as u32);
         }
         *number = *known;
     }

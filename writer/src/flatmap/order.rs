@@ -43,21 +43,21 @@ fn sample(segments: &[SortedMap], keys: &Interner, entries: usize) -> Vec<Vec<u3
 }
 
 /// Puts each key after those that come just before it in some row. Where rows disagree, or say
-/// nothing, a key's mean place in its rows decides.
+/// nothing, a key's mean position in its rows decides.
 fn follow_neighbours(rows: &[Vec<u32>], keys: usize) -> Vec<u32> {
-    let (mut later, mut places) = (vec![Vec::new(); keys], vec![(0, 0); keys]);
+    let (mut later, mut positions) = (vec![Vec::new(); keys], vec![(0, 0); keys]);
     for row in rows {
         row.windows(2).for_each(|pair| later[pair[0] as usize].push(pair[1]));
-        for (place, key) in row.iter().enumerate() {
-            let (sum, count) = &mut places[*key as usize];
-            (*sum, *count) = (*sum + ((2 * place + 1) << 16) / row.len(), *count + 1);
+        for (position, key) in row.iter().enumerate() {
+            let (sum, count) = &mut positions[*key as usize];
+            (*sum, *count) = (*sum + ((2 * position + 1) << 16) / row.len(), *count + 1);
         }
     }
     let mut waits = vec![0usize; keys];
     later.iter().flatten().for_each(|key| waits[*key as usize] += 1);
     // The key with the smallest share of its rows still waiting for a neighbour goes next.
     let rank = |key: usize, waits: usize| {
-        let (sum, count) = (places[key].0, places[key].1.max(1));
+        let (sum, count) = (positions[key].0, positions[key].1.max(1));
         Reverse(((waits << 16).div_ceil(count), sum / count, key))
     };
     let mut ready: BinaryHeap<_> = (0..keys).map(|key| rank(key, waits[key])).collect();

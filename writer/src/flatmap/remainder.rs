@@ -7,7 +7,7 @@ use dally_format::layout::MapFields;
 use dally_format::values::{Shape, Values};
 use dally_memory::Buf;
 
-use super::plan::Plan;
+use super::layout::KeyLayout;
 use super::sorted::{Groups, SortedMap, starts_of};
 
 /// The slot of a group that overflows.
@@ -22,22 +22,22 @@ pub(super) struct Remainder {
     pub overflow: Option<Groups>,
     /// The segment's rows of the order stream.
     pub order: Values,
-    /// A bitmap of slots for each row, if the plan has a row index.
+    /// A bitmap of slots for each row, if the layout has a row index.
     pub bitmaps: Buf,
 }
 
 impl Remainder {
-    pub fn new(map: &mut SortedMap, plan: &Plan, fields: &MapFields) -> Result<Self> {
-        let slot_of = |group: usize| plan.keys.find(map.keys.item(group));
+    pub fn new(map: &mut SortedMap, layout: &KeyLayout, fields: &MapFields) -> Result<Self> {
+        let slot_of = |group: usize| layout.keys.find(map.keys.item(group));
         let mut slots: Vec<u32> =
             (0..map.distinct).map(|g| slot_of(g).unwrap_or(NO_SLOT)).collect();
         let has_repeats = (map.distinct..map.keys.len()).any(|group| slot_of(group).is_some());
         slots.resize(map.keys.len(), NO_SLOT);
         let overflow =
-            slots.contains(&NO_SLOT).then(|| overflow(map, &slots, plan.buckets, fields));
+            slots.contains(&NO_SLOT).then(|| overflow(map, &slots, layout.buckets, fields));
         let (overflow, order) = (overflow.transpose()?, order(map, &slots));
-        let bitmaps = if plan.indexed_from.is_some() {
-            bitmaps(map, &slots, plan.keys.len())
+        let bitmaps = if layout.indexed_from.is_some() {
+            bitmaps(map, &slots, layout.keys.len())
         } else {
             Buf::new()
         };
@@ -109,9 +109,9 @@ fn overflow(map: &SortedMap, slots: &[u32], buckets: usize, fields: &MapFields) 
             (*next, *value, ordinal) = (*next + 1, *value + 1, ordinal + 1);
         }
     }
-    let gather = |field, from: &Values, places: &[u32]| {
+    let gather = |field, from: &Values, positions: &[u32]| {
         let mut gathered = Values::new(&Shape::of(field));
-        gathered.extend_rows(from, places).map(|()| gathered)
+        gathered.extend_rows(from, positions).map(|()| gathered)
     };
     let entries = vec![
         gather(&fields.key, &map.keys, &keys)?,

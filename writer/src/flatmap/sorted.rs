@@ -87,21 +87,21 @@ impl SortedMap {
         let sizes = count(&present, &offsets, entries.items_mut(), &mut firsts);
         let starts = starts_of(sizes);
 
-        let (mut next, mut places, mut rows) = (starts.clone(), Buf::new(), Buf::new());
+        let (mut next, mut positions, mut rows) = (starts.clone(), Buf::new(), Buf::new());
         let groups = entries.items::<u32>();
-        let (to_places, to_rows) =
-            (places.grow::<u32>(groups.len()), rows.grow::<u16>(groups.len()));
+        let (to_positions, to_rows) =
+            (positions.grow::<u32>(groups.len()), rows.grow::<u16>(groups.len()));
         for (row, span) in rows_of(&present, &offsets) {
-            for (place, group) in span.clone().zip(&groups[span]) {
+            for (position, group) in span.clone().zip(&groups[span]) {
                 let at = next[*group as usize];
                 next[*group as usize] = at + 1;
-                (to_places[at as usize], to_rows[at as usize]) = (place as u32, row as u16);
+                (to_positions[at as usize], to_rows[at as usize]) = (position as u32, row as u16);
             }
         }
         let mut keys = Values::new(&Shape::of(&fields.key));
         keys.extend_rows(&pair[0], &firsts)?;
         let mut values = Values::new(&Shape::of(&fields.value));
-        values.extend_rows(&pair[1], places.items())?;
+        values.extend_rows(&pair[1], positions.items())?;
         let (before, mut heaviest_key, mut rare_weight) = (values.weights_before(&starts), 0, 0);
         for (weights, entries) in before.windows(2).zip(starts.windows(2)) {
             let weight = weights[1] - weights[0];
@@ -134,7 +134,7 @@ impl SortedMap {
     /// Bytes held.
     pub fn capacity(&self) -> usize {
         let buffers = [&self.offsets, &self.entries, &self.groups.rows];
-        // Each group has a start now, and later a slot and a place in its key's list of runs, or
+        // Each group has a start now, and later a slot and a position in its key's list of runs, or
         // in the overflow.
         let by_group = 24 * self.keys.len() + self.keys.capacity();
         buffers.map(Buf::capacity).iter().sum::<usize>() + by_group + self.groups.values.capacity()
@@ -143,14 +143,14 @@ impl SortedMap {
     /// The rows as they were.
     pub fn into_plain(self, description: &Description) -> Result<Values> {
         let (mut next, groups) = (self.groups.starts, self.entries.items::<u32>());
-        let place = |group: &u32| {
+        let position = |group: &u32| {
             next[*group as usize] += 1;
             next[*group as usize] - 1
         };
-        let places: Vec<u32> = groups.iter().map(place).collect();
+        let positions: Vec<u32> = groups.iter().map(position).collect();
         let (mut keys, mut values) = (self.keys.empty_like(), self.groups.values.empty_like());
         keys.extend_rows(&self.keys, groups)?;
-        values.extend_rows(&self.groups.values, &places)?;
+        values.extend_rows(&self.groups.values, &positions)?;
         let lists = Values::Struct(vec![keys, values]).lists(self.offsets);
         Ok(if description.node.has_gaps { lists.optional(self.present) } else { lists })
     }

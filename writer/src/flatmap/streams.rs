@@ -11,7 +11,7 @@ use dally_format::stream::{Effort, Encoded};
 use dally_format::values::{Shape, Values};
 use dally_memory::Buf;
 
-use super::plan::Plan;
+use super::layout::KeyLayout;
 use super::remainder::{NO_SLOT, Remainder};
 use super::sorted::SortedMap;
 use crate::description::Description;
@@ -27,7 +27,7 @@ pub(super) struct Streams {
     first_rows: Vec<usize>,
     /// For each slot, the segment and the group of each of its runs.
     runs: Vec<Vec<(u32, u32)>>,
-    plan: Arc<Plan>,
+    layout: Arc<KeyLayout>,
     fields: MapFields,
     effort: Effort,
 }
@@ -35,18 +35,18 @@ pub(super) struct Streams {
 impl Streams {
     pub fn new(
         segments: Vec<(SortedMap, Remainder)>,
-        plan: Arc<Plan>,
+        layout: Arc<KeyLayout>,
         fields: MapFields,
         effort: Effort,
     ) -> Self {
-        let (mut first_rows, mut runs) = (vec![0], vec![Vec::new(); plan.keys.len()]);
+        let (mut first_rows, mut runs) = (vec![0], vec![Vec::new(); layout.keys.len()]);
         for (segment, (map, rest)) in segments.iter().enumerate() {
             first_rows.push(first_rows[segment] + map.present.rows());
             for (group, slot) in rest.slots.iter().enumerate().filter(|(_, s)| **s != NO_SLOT) {
                 runs[*slot as usize].push((segment as u32, group as u32));
             }
         }
-        Self { segments, first_rows, runs, plan, fields, effort }
+        Self { segments, first_rows, runs, layout, fields, effort }
     }
 
     /// In the order of their bytes in the file.
@@ -56,12 +56,13 @@ impl Streams {
             let streams = streams.clone();
             Box::new(move || make(&streams, number))
         };
-        let grouped = description.grouped_keys.iter().filter_map(|key| streams.plan.keys.find(key));
+        let grouped =
+            description.grouped_keys.iter().filter_map(|key| streams.layout.keys.find(key));
         let mut is_placed = vec![false; streams.runs.len()];
         let slots = grouped.map(|slot| slot as usize).chain(0..streams.runs.len());
         let slots = slots.filter(|slot| !std::mem::replace(&mut is_placed[*slot], true));
         let has_overflow = streams.segments.iter().any(|(_, rest)| rest.overflow.is_some());
-        let buckets = 0..if has_overflow { streams.plan.buckets } else { 0 };
+        let buckets = 0..if has_overflow { streams.layout.buckets } else { 0 };
 
         let mut jobs = vec![job(Self::presence, node)];
         jobs.extend(slots.map(|slot| job(Self::key, slot)));
@@ -121,7 +122,7 @@ impl Streams {
         let (shape, order) =
             (self.fields.key_stream(), bounds_order(self.fields.value.data_type()));
         let encoded = self.encode(&values.optional(present), &shape, order, slot)?;
-        Ok(Output::Key(self.plan.keys.get(slot).to_vec(), encoded))
+        Ok(Output::Key(self.layout.keys.get(slot).to_vec(), encoded))
     }
 
     fn bucket(&self, bucket: usize) -> Result<Output> {
@@ -155,7 +156,7 @@ impl Streams {
     }
 
     fn end(&self, node: usize) -> Result<Output> {
-        let row_index = self.plan.indexed_from.map(|least| {
+        let row_index = self.layout.indexed_from.map(|least| {
             let mut bitmaps = Buf::new();
             bitmaps.reserve(self.segments.iter().map(|(_, rest)| rest.bitmaps.len()).sum());
             self.segments.iter().for_each(|(_, rest)| bitmaps.extend(rest.bitmaps.items::<u8>()));

@@ -73,15 +73,15 @@ impl RowBuffer {
                 }
                 Err(refused) => refused,
             };
-            let place = format!("column {:?}", self.schema.field(column).name());
+            let location = format!("column {:?}", self.schema.field(column).name());
             match refusal {
-                Refusal::Failed(error) => return Err(error.context(place)),
+                Refusal::Failed(error) => return Err(error.context(location)),
                 Refusal::Overflow if self.run_weight > 0 => {}
                 Refusal::Overflow if count > 1 => count /= 2,
                 Refusal::Overflow => {
                     let cause =
                         "passes 2 GiB, or has more values than its keys or run ends can count";
-                    return Err(over_limit(format!("{place}: one row {cause}")));
+                    return Err(over_limit(format!("{location}: one row {cause}")));
                 }
             }
             self.end_run()?;

@@ -40,12 +40,12 @@ fn order_of(partitions: &[u32]) -> Vec<u32> {
     let used_bits = u32::BITS - partitions.iter().fold(0, |all, id| all | id).leading_zeros();
     for shift in (0..used_bits).step_by(BITS as usize) {
         let digit = |row: u32| (partitions[row as usize] >> shift) as usize % (1 << BITS);
-        let (mut places, mut end) = ([0; 1 << BITS], 0);
-        order.iter().for_each(|row| places[digit(*row)] += 1);
-        places.iter_mut().for_each(|place| end += std::mem::replace(place, end));
+        let (mut positions, mut end) = ([0; 1 << BITS], 0);
+        order.iter().for_each(|row| positions[digit(*row)] += 1);
+        positions.iter_mut().for_each(|position| end += std::mem::replace(position, end));
         for row in order.clone() {
-            order[places[digit(row)]] = row;
-            places[digit(row)] += 1;
+            order[positions[digit(row)]] = row;
+            positions[digit(row)] += 1;
         }
     }
     order

@@ -12,8 +12,8 @@ use dally_format::metadata::{StripeEntry, schema};
 
 use super::files::{Files, columns_named};
 use super::hive::{self, Folders};
+use super::location::{Location, Locator};
 use super::member::{Member, Shared};
-use super::place::{Locator, Place};
 use super::{Dataset, DatasetOptions};
 use crate::file::Identity;
 
@@ -55,13 +55,13 @@ fn divide(stripes: &[StripeEntry], target: u64) -> Vec<Range<usize>> {
     let target = u128::from(target.max(1));
     let count = ((total + target / 2) / target).max(1);
     let (mut runs, mut before, mut last) = (Vec::<Range<usize>>::new(), 0, None);
-    for (place, stripe) in stripes.iter().enumerate() {
+    for (position, stripe) in stripes.iter().enumerate() {
         // A stripe goes to the share in which its middle lies.
         let share = (before + u128::from(stripe.length) / 2) * count / total.max(1);
         before += u128::from(stripe.length);
         match runs.last_mut() {
-            Some(run) if last == Some(share) => run.end = place + 1,
-            _ => runs.push(place..place + 1),
+            Some(run) if last == Some(share) => run.end = position + 1,
+            _ => runs.push(position..position + 1),
         }
         last = Some(share);
     }
@@ -78,7 +78,7 @@ pub(super) fn splits(files: &Files, target: u64) -> Result<Vec<Split>> {
         let stripes = &file.footer.stripes[own.clone()];
         let split = |run: Range<usize>| Split {
             name: member.name.clone(),
-            locator: member.place.locator(),
+            locator: member.location.locator(),
             identity: file.identity,
             is_remote: files.is_remote,
             stripes: own.start + run.start..own.start + run.end,
@@ -123,8 +123,8 @@ impl Split {
         let stored_columns = self.stored_columns.min(schema.fields().len());
         let mut keys = hive::keys([&self.folders].into_iter());
         keys.extend(schema.fields()[stored_columns..].iter().map(|field| field.name().clone()));
-        let place = Place::from_locator(&self.locator, &options)?;
-        let mut member = Member::new(place, self.folders.clone());
+        let location = Location::from_locator(&self.locator, &options)?;
+        let mut member = Member::new(location, self.folders.clone());
         (member.stripes, member.identity) = (Some(self.stripes()), self.identity.into());
         member.name.clone_from(&self.name);
         Ok(Dataset(Arc::new(Files {

@@ -8,7 +8,7 @@ use dally_format::error::{Result, invalid, unsupported};
 
 use super::Split;
 use crate::dataset::hive::Folders;
-use crate::dataset::place::Locator;
+use crate::dataset::location::Locator;
 use crate::file::Identity;
 
 const MAGIC: &[u8] = b"DALLYSPLIT";

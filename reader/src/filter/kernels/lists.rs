@@ -33,7 +33,7 @@ pub(super) fn contains(array: &dyn Array, item: &Predicate) -> Result<BooleanBuf
     if let Some(valid) = items.logical_nulls() {
         hits = &hits & valid.inner();
     }
-    let hits: Vec<usize> = hits.set_indices().map(|place| start + place).collect();
+    let hits: Vec<usize> = hits.set_indices().map(|position| start + position).collect();
     let (mut next, mut passed) = (0, 0);
     Ok(BooleanBuffer::collect_bool(ranges.len(), |row| {
         let range = &ranges[row];

@@ -42,8 +42,9 @@ fn pack_words<T: Copy>(left: &[T], right: &[T], test: impl Fn(T, T) -> bool) -> 
 #[inline(always)]
 fn gather_bits(flags: &[u8; 64]) -> u64 {
     let mut word = 0;
-    for (place, eight) in flags.as_chunks().0.iter().enumerate() {
-        word |= u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56 << (8 * place);
+    for (position, eight) in flags.as_chunks().0.iter().enumerate() {
+        word |=
+            u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56 << (8 * position);
     }
     word
 }

@@ -209,9 +209,9 @@ impl Column {
         let values = pool.iter().map(|(value, _)| Some(value.clone())).collect();
         let codes = (0..rows).map(|_| random.below(distinct) as u32).collect();
         let codes = UInt32Array::new(codes, Some(random.nulls(rows)));
-        let places = codes.iter().map(|code| code.map(|code| code as usize)).collect();
+        let positions = codes.iter().map(|code| code.map(|code| code as usize)).collect();
         let pool = Self { array: array.clone(), path, data_type, values, presence: None };
-        pool.rearranged(take(&array, &codes, None).unwrap(), places)
+        pool.rearranged(take(&array, &codes, None).unwrap(), positions)
     }
 
     fn into_dictionary(self, rows: usize, random: &mut Random) -> Self {
@@ -219,9 +219,9 @@ impl Column {
         // A null row's code may be anything.
         let code = |valid| if valid { random.below(self.values.len()) as i16 } else { -7 };
         let codes = Int16Array::new(nulls.iter().map(code).collect(), Some(nulls));
-        let places = codes.iter().map(|code| code.map(|code| code as usize)).collect();
+        let positions = codes.iter().map(|code| code.map(|code| code as usize)).collect();
         let array = DictionaryArray::new(codes, self.array.clone());
-        self.rearranged(Arc::new(array), places)
+        self.rearranged(Arc::new(array), positions)
     }
 
     fn into_runs(self, rows: usize) -> Self {
@@ -232,10 +232,10 @@ impl Column {
 
     fn into_struct(self, random: &mut Random) -> Self {
         let nulls = random.nulls(self.values.len());
-        let places = nulls.iter().enumerate().map(|(row, valid)| valid.then_some(row)).collect();
+        let positions = nulls.iter().enumerate().map(|(row, valid)| valid.then_some(row)).collect();
         let fields = vec![Field::new("x", self.array.data_type().clone(), true)];
         let array = StructArray::new(fields.into(), vec![self.array.clone()], Some(nulls));
-        self.rearranged(Arc::new(array), places)
+        self.rearranged(Arc::new(array), positions)
     }
 
     /// Keys repeat within a row, and null rows hide entries.
@@ -246,9 +246,11 @@ impl Column {
         let first = |(ends, valid): (&[i32], bool)| {
             (ends[0] as usize..ends[1] as usize).find(|entry| valid && keys[*entry] == "k")
         };
-        let places: Vec<_> = offsets.windows(2).zip(&nulls).map(first).collect();
-        let found =
-            places.iter().zip(&nulls).map(|(place, valid)| valid.then_some(place.is_some()));
+        let positions: Vec<_> = offsets.windows(2).zip(&nulls).map(first).collect();
+        let found = positions
+            .iter()
+            .zip(&nulls)
+            .map(|(position, valid)| valid.then_some(position.is_some()));
         let presence = Some((map.map_contains("k"), found.collect()));
         let fields = vec![
             Field::new("key", DataType::Utf8, false),
@@ -258,15 +260,15 @@ impl Column {
         let entries = StructArray::new(fields.into(), children, None);
         let field = Arc::new(Field::new("entries", entries.data_type().clone(), false));
         let array = MapArray::new(field, offsets, entries, Some(nulls), false);
-        Self { presence, ..self.rearranged(Arc::new(array), places) }
+        Self { presence, ..self.rearranged(Arc::new(array), positions) }
     }
 
     /// Each row of `array` is one of this column's rows, or null.
-    fn rearranged(self, array: ArrayRef, places: Vec<Option<usize>>) -> Self {
-        fn moved<T: Clone>(rows: &[Option<T>], places: &[Option<usize>]) -> Vec<Option<T>> {
-            places.iter().map(|place| rows[(*place)?].clone()).collect()
+    fn rearranged(self, array: ArrayRef, positions: Vec<Option<usize>>) -> Self {
+        fn moved<T: Clone>(rows: &[Option<T>], positions: &[Option<usize>]) -> Vec<Option<T>> {
+            positions.iter().map(|position| rows[(*position)?].clone()).collect()
         }
-        let presence = self.presence.map(|(expr, found)| (expr, moved(&found, &places)));
-        Self { array, values: moved(&self.values, &places), presence, ..self }
+        let presence = self.presence.map(|(expr, found)| (expr, moved(&found, &positions)));
+        Self { array, values: moved(&self.values, &positions), presence, ..self }
     }
 }

@@ -26,7 +26,7 @@ const MOST_BUCKETS: usize = 1024;
 const LEAST_BUCKETED_ENTRIES: usize = 1 << 16;
 
 /// How a map is laid out in one stripe.
-pub(super) struct Plan {
+pub(super) struct KeyLayout {
     /// The keys that have streams, numbered by slot.
     pub keys: Interner,
     /// A power of two. If no entry overflows, none is written.
@@ -52,7 +52,7 @@ fn census(segments: &[SortedMap], memory: usize) -> (Interner, Vec<usize>) {
     (keys, counts)
 }
 
-impl Plan {
+impl KeyLayout {
     /// `None` if the map is better left plain.
     pub fn new(segments: &[SortedMap], fields: &MapFields, options: &WriteOptions) -> Option<Self> {
         let total = |of: fn(&SortedMap) -> usize| segments.iter().map(of).sum::<usize>();

@@ -16,7 +16,7 @@ use super::hive::Folders;
 use crate::source::ObjectSource;
 use crate::source::{FileSource, MmapSource, Source};
 
-pub(super) enum Place {
+pub(super) enum Location {
     /// As it was given, and in a form that does not depend on the working folder.
     Path { given: PathBuf, absolute: PathBuf },
     /// A name for the caller's opener.
@@ -27,7 +27,7 @@ pub(super) enum Place {
     Object(Arc<ObjectSource>),
 }
 
-/// A place in a form that another process can use.
+/// A location in a form that another process can use.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) enum Locator {
     Path(PathBuf),
@@ -71,7 +71,7 @@ pub(super) fn local_path(url: &str) -> Option<String> {
     Some(path[usize::from(has_drive)..].to_owned())
 }
 
-impl Place {
+impl Location {
     pub fn path(path: &Path) -> Result<Self> {
         Ok(Self::Path { given: path.to_owned(), absolute: std::path::absolute(path)? })
     }
