@@ -1,19 +1,19 @@
 //! Making the reads that a [`Machine`] asks for. Every byte that Dally reads passes through here.
 
 use std::future::poll_fn;
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 use std::pin::{Pin, pin};
-use std::sync::{Arc, Weak, mpsc};
+use std::sync::Arc;
 use std::task::Poll;
 
 use dally_format::error::Result;
 use dally_memory::Scratch;
-use dally_runtime::{CancelToken, Executor, Permit, Runtime, Task, Urgency, block_on, watch};
+use dally_runtime::{CancelToken, Executor, Runtime, Task, Urgency, block_on, is_in_job, watch};
 
 use crate::file::{BufferedInput, FileMetadata, FooterReader};
 use crate::interrupt::cancelled;
 use crate::io::{Answer, Counters, Machine, Read, Span};
-use crate::source::{AnySource, BoxFuture, Source};
+use crate::source::{AnySource, Source};
 use crate::trace;
 
 /// On whose behalf reads are made.
@@ -52,25 +52,16 @@ impl Scope {
     }
 }
 
-/// Hands a future to the task that polls a scan, which may be the only one that can poll it.
-pub(crate) type Relay = dyn Fn(BoxFuture<'static, ()>) + Send + Sync;
-
 /// A source, and the scope in which it is read.
 #[derive(Clone)]
 pub(crate) struct Fetcher {
     pub source: AnySource,
     pub scope: Scope,
-    /// While it lives, blocking calls send an async source's reads there.
-    relay: Option<Weak<Relay>>,
 }
 
 impl Fetcher {
     pub fn new(source: AnySource, scope: Scope) -> Self {
-        Self { source, scope, relay: None }
-    }
-
-    pub fn relayed(self, relay: Option<&Arc<Relay>>) -> Self {
-        Self { relay: relay.map(Arc::downgrade), ..self }
+        Self { source, scope }
     }
 
     /// The blocking driver: takes `machine` to its next output, on this thread.
@@ -112,7 +103,7 @@ impl Fetcher {
         scratch: &mut Scratch,
     ) -> Result<()> {
         match &self.source {
-            AnySource::Blocking(source) if read.is_passing => {
+            AnySource::Blocking(source) if read.is_passing && !self.reads_elsewhere() => {
                 self.pass(&**source, &read, &mut |span| machine.receive(vec![span], scratch))
             }
             _ => machine.receive(self.read(read)?, scratch),
@@ -126,27 +117,36 @@ impl Fetcher {
 
     /// Makes a read, and blocks until it is done.
     pub fn read(&self, read: Read) -> Result<Vec<Span>> {
-        let Some(relay) = self.relay.as_ref().and_then(Weak::upgrade) else {
+        if !self.reads_elsewhere() {
             return block_on(self.fetch(&read, &Urgency::raised()));
-        };
-        let (own, (sender, receiver)) = (self.clone(), mpsc::sync_channel(1));
-        relay(Box::pin(async move { _ = sender.send(own.fetch(&read, &Urgency::raised()).await) }));
-        receiver.recv().unwrap_or_else(|_| Err(cancelled()))
+        }
+        let own = self.clone();
+        let work = move || block_on(own.fetch(&read, &Urgency::raised()));
+        block_on(self.scope.unless_cancelled(Task::start(&*self.scope.runtime.io_threads, work)))
+    }
+
+    /// A caller that may be cancelled leaves a slow, blocking read to another thread.
+    fn reads_elsewhere(&self) -> bool {
+        let may_block = !self.source.is_prompt() && !self.source.is_async();
+        may_block && self.scope.cancel.is_some() && !is_in_job()
     }
 
     /// Makes a read. With a blocking source, that blocks whoever polls it.
     pub async fn fetch(&self, read: &Read, urgency: &Urgency) -> Result<Vec<Span>> {
         // Only a remote source has several requests in flight at once.
         let most =
-            if read.is_remote { self.scope.runtime.requests.most_a_permit() } else { usize::MAX };
+            if read.is_remote { self.scope.runtime.requests.most_a_read() } else { usize::MAX };
         let (mut assembler, mut spans) = (read.assembler(), Vec::new());
         let calls = async {
             for ranges in read.requests.chunks(most) {
-                let _permit = self.permit(read, ranges, urgency).await;
-                let answers = match &self.source {
-                    AnySource::Blocking(source) => source.read(ranges)?,
-                    AnySource::Async(source) => source.read(ranges).await?,
+                let call = async {
+                    match &self.source {
+                        AnySource::Blocking(source) => source.read(ranges),
+                        AnySource::Async(source) => source.read(ranges).await,
+                    }
                 };
+                let requests = if read.is_remote { ranges.len() } else { 1 };
+                let answers = self.within_limit(requests, urgency, call).await?;
                 for answer in answers {
                     spans.extend(assembler.accept(answer)?);
                 }
@@ -158,17 +158,16 @@ impl Fetcher {
         assembler.finish(&self.scope.counters).map(|()| spans)
     }
 
-    async fn permit(
+    async fn within_limit<F: Future>(
         &self,
-        read: &Read,
-        ranges: &[Range<u64>],
+        requests: usize,
         urgency: &Urgency,
-    ) -> Option<Permit<'_>> {
-        if self.source.is_prompt() {
-            return None;
+        call: F,
+    ) -> F::Output {
+        match self.source.is_prompt() {
+            true => call.await,
+            false => self.scope.runtime.requests.run(requests, urgency, call).await,
         }
-        let requests = if read.is_remote { ranges.len() } else { 1 };
-        Some(self.scope.runtime.requests.acquire(requests, urgency).await)
     }
 
     /// Gives each span to `take` as it arrives.
@@ -179,12 +178,14 @@ impl Fetcher {
         take: &mut dyn FnMut(Span) -> Result<()>,
     ) -> Result<()> {
         let _span = trace::span!(self.scope.span, "sweep", bytes = read.bytes());
-        let _permit = block_on(self.permit(read, &read.requests, &Urgency::raised()));
         let (mut assembler, mut outcome) = (read.assembler(), Ok(()));
-        source.read_each(&read.requests, &mut |answer| {
-            outcome = assembler.accept(answer).and_then(|span| span.map_or(Ok(()), &mut *take));
-            if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        })?;
+        let call = async {
+            source.read_each(&read.requests, &mut |answer| {
+                outcome = assembler.accept(answer).and_then(|span| span.map_or(Ok(()), &mut *take));
+                if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            })
+        };
+        block_on(self.within_limit(1, &Urgency::raised(), call))?;
         outcome.and_then(|()| assembler.finish(&self.scope.counters))
     }
 }

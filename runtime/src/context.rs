@@ -70,16 +70,17 @@ impl Context {
 
     /// The bytes that all its scans and writers may hold together.
     ///
-    /// A scan waits for its turn to load a stripe, and a writer ends its stripe early. The budget is
-    /// passed only where waiting would not help: for a stripe that is larger than all of it, when
-    /// one thread reads several scans in turn, or when the scans that hold it have been idle for a
-    /// second. Batches that you keep, and columns that lazy batches load, do not count.
+    /// A scan waits for its turn to load a stripe, and a writer ends its stripe early. So that no
+    /// wait is endless, a scan exceeds the budget when no other can be expected to give memory back:
+    /// for example if its stripe is larger than the whole budget, if one thread reads several scans
+    /// in turn, or if those that hold the memory have made no progress for a second. Batches that you
+    /// keep, columns that lazy batches load, and scans run by a predicate do not count.
     pub fn memory(self, bytes: usize) -> Self {
         Self(Runtime { memory: Some(Arc::new(MemoryBudget::new(bytes))), ..self.0 })
     }
 
-    /// The most requests in flight at once, at least one. Local files and bytes in memory do not
-    /// count.
+    /// The most requests that its scans have in flight at once, at least one. Local files and bytes
+    /// in memory do not count, nor do the reads of a stream that has been set aside.
     ///
     /// Blocking sources wait on as many threads as this, up to 64.
     pub fn requests(self, requests: usize) -> Self {

@@ -1,5 +1,6 @@
 //! What the two sets of threads have in common.
 
+use std::cell::Cell;
 use std::num::NonZero;
 use std::sync::LazyLock;
 
@@ -17,6 +18,20 @@ pub trait Executor: Send + Sync {
     fn is_saturated(&self) -> bool {
         false
     }
+}
+
+thread_local!(static IS_IN_JOB: Cell<bool> = const { Cell::new(false) });
+
+/// Whether this thread runs an executor's job, as it does in a scan's predicate. It must then never
+/// wait for another job to start, since all the other threads may be doing the same.
+pub fn is_in_job() -> bool {
+    IS_IN_JOB.get()
+}
+
+pub(crate) fn run(job: Job) {
+    let before = IS_IN_JOB.replace(true);
+    job();
+    IS_IN_JOB.set(before);
 }
 
 /// How many threads the machine can run at once.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use dally_memory::PerProcess;
 
-use crate::executor::{Executor, Job};
+use crate::executor::{Executor, Job, run};
 use crate::lock;
 
 /// An idle thread stays this long, since a stripe's reads come one soon after another.
@@ -79,7 +79,7 @@ impl Shared {
             let Some(job) = state.line.pop_front() else { break };
             state.busy += 1;
             drop(state);
-            job();
+            run(job);
             state = lock(&self.state);
             state.busy -= 1;
         }

@@ -19,12 +19,13 @@ mod pool;
 mod request_limit;
 mod sync;
 mod task;
+mod watchdog;
 
 pub use cancel::{CancelToken, Cancelled, watch};
 pub use context::{Context, Runtime};
-pub use executor::{Executor, cores};
+pub use executor::{Executor, cores, is_in_job};
 pub use memory_budget::{Account, MemoryBudget};
 pub use ordered_map::{OrderedMap, Workers};
-pub use request_limit::{Permit, RequestLimit, Urgency};
+pub use request_limit::{RequestLimit, Urgency};
 pub use sync::{block_on, lock, thread_waker};
 pub use task::Task;

@@ -7,32 +7,38 @@
 //! 2. But if one thread reads both, A can do so only after B has answered. So B gets its bytes.
 //! 3. If A's consumer is another thread that has stopped, perhaps to wait for B's rows, nothing
 //!    shows that. So B also gets its bytes once A has been idle for a second.
+//! 4. If one async task reads both, it may poll them side by side or in turn, and nothing shows
+//!    which. So B gets its bytes once A has not been asked for rows for a tenth of a second.
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
-use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::lock;
+use dally_memory::PerProcess;
+
+use crate::watchdog::{Watchdog, Watched, watch};
+use crate::{lock, thread_waker};
 
 /// A holder that does nothing for this long is taken to wait for somebody in line.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// The same, if its task also reads a scan that is in line, and does not wait for this one.
+const PATIENCE_WITHIN_A_TASK: Duration = Duration::from_millis(100);
 
 /// See the module.
 pub struct MemoryBudget {
     limit: usize,
-    ledger: Mutex<Ledger>,
+    ledger: PerProcess<Mutex<Ledger>>,
+    watchdog: Watchdog,
 }
 
 #[derive(Default)]
 struct Ledger {
     entries: HashMap<u64, Entry>,
-    accounts_made: u64,
     held: usize,
     /// Accounts, each with the bytes that it waits for.
     line: VecDeque<(u64, usize)>,
-    has_watchdog: bool,
 }
 
 #[derive(Default)]
@@ -43,6 +49,8 @@ struct Entry {
     credit: usize,
     /// The waker of the thread or task that last asked it for rows.
     consumer: Option<Waker>,
+    /// How long it may be idle if its consumer is also that of an account in line.
+    patience_if_shared: Duration,
     /// When it was last asked for rows, or given bytes, or gave some back. It is `None` for a
     /// writer, which may hold its bytes for any time, so that nobody waits for it.
     last_active: Option<Instant>,
@@ -50,7 +58,7 @@ struct Entry {
 
 impl MemoryBudget {
     pub(crate) fn new(limit: usize) -> Self {
-        Self { limit, ledger: Mutex::default() }
+        Self { limit, ledger: PerProcess::new(), watchdog: Watchdog::default() }
     }
 
     /// The bytes that all accounts may hold together.
@@ -60,16 +68,13 @@ impl MemoryBudget {
 
     /// An account that holds nothing yet.
     pub fn open(self: &Arc<Self>) -> Account {
-        self.update(|ledger| {
-            ledger.accounts_made += 1;
-            ledger.entries.insert(ledger.accounts_made, Entry::default());
-            Account { budget: self.clone(), id: ledger.accounts_made }
-        })
+        static ACCOUNTS: AtomicU64 = AtomicU64::new(0);
+        Account { budget: self.clone(), id: ACCOUNTS.fetch_add(1, Relaxed) }
     }
 
     /// Makes a change, and then grants what it allows.
     fn update<T>(&self, change: impl FnOnce(&mut Ledger) -> T) -> T {
-        let mut ledger = lock(&self.ledger);
+        let mut ledger = lock(self.ledger.get(Mutex::default));
         let (result, mut granted) = (change(&mut ledger), Vec::new());
         while let Some(&(id, bytes)) = ledger.line.front()
             && (ledger.held + bytes <= self.limit || ledger.is_stuck())
@@ -85,16 +90,15 @@ impl MemoryBudget {
         granted.into_iter().for_each(Waker::wake);
         result
     }
+}
 
-    /// Looks at the line until it is empty, since nothing else happens when all holders are idle.
-    fn watch(&self) {
-        let goes_on = |ledger: &mut Ledger| {
-            ledger.has_watchdog = !ledger.line.is_empty();
-            ledger.has_watchdog
-        };
-        while self.update(goes_on) {
-            thread::sleep(PATIENCE / 10);
-        }
+impl Watched for MemoryBudget {
+    fn watchdog(&self) -> &Watchdog {
+        &self.watchdog
+    }
+
+    fn tick(&self) -> bool {
+        self.update(|ledger| !ledger.line.is_empty())
     }
 }
 
@@ -103,30 +107,41 @@ impl Ledger {
         self.entries.entry(id).or_default()
     }
 
-    /// Whether no holder can be expected to give anything back.
-    fn is_stuck(&self) -> bool {
-        let waits = |(id, holder): (&u64, &Entry)| {
-            self.line.iter().any(|(waiter, _)| {
-                let consumers =
-                    holder.consumer.as_ref().zip(self.entries[waiter].consumer.as_ref());
-                waiter == id || consumers.is_some_and(|(a, b)| a.will_wake(b))
-            })
-        };
-        let is_active = |entry: &Entry| entry.last_active.is_some_and(|at| at.elapsed() < PATIENCE);
-        self.entries.iter().filter(|(_, entry)| entry.held > 0 && is_active(entry)).all(waits)
+    fn is_in_line(&self, id: u64) -> bool {
+        self.line.iter().any(|(waiter, _)| *waiter == id)
     }
 
-    /// Takes `bytes` out of the account's credit and, for the rest, out of what is free below
-    /// `ceiling`. Nobody passes those in line.
+    /// Whether no holder can be expected to give anything back.
+    fn is_stuck(&self) -> bool {
+        let will_give_back = |(id, holder): (&u64, &Entry)| {
+            let Some(idle) = holder.last_active.map(|at| at.elapsed()) else { return false };
+            let shares_consumer = |(waiter, _): &(u64, usize)| {
+                let pair = holder.consumer.as_ref().zip(self.entries[waiter].consumer.as_ref());
+                pair.is_some_and(|(a, b)| a.will_wake(b))
+            };
+            idle < PATIENCE
+                && !self.is_in_line(*id)
+                && (idle < holder.patience_if_shared || !self.line.iter().any(shares_consumer))
+        };
+        !self.entries.iter().filter(|(_, entry)| entry.held > 0).any(will_give_back)
+    }
+
+    /// Adds `bytes` to an account, if they fit below `ceiling`. Nobody passes those in line.
     fn take(&mut self, id: u64, bytes: usize, ceiling: usize) -> bool {
-        let credit = self.entry(id).credit;
-        let fits = self.line.is_empty() && self.held - credit + bytes <= ceiling;
-        if bytes > credit && !fits {
-            return false;
+        let fits = bytes == 0 || self.line.is_empty() && self.held + bytes <= ceiling;
+        if fits {
+            self.held += bytes;
+            self.entry(id).held += bytes;
         }
-        self.held = self.held - credit + bytes;
+        fits
+    }
+
+    /// Uses up an account's credit if that covers `bytes`, and gives back what is left of it.
+    fn collect(&mut self, id: u64, bytes: usize) -> bool {
         let entry = self.entry(id);
-        (entry.held, entry.credit) = (entry.held - credit + bytes, 0);
+        let Some(spare) = entry.credit.checked_sub(bytes) else { return false };
+        (entry.held, entry.credit) = (entry.held - spare, 0);
+        self.held -= spare;
         true
     }
 }
@@ -148,21 +163,20 @@ impl Account {
     /// and should ask again once its [consumer](Self::attend) has been woken.
     pub fn grow_in_turn(&self, bytes: usize) -> bool {
         let (budget, id) = (&self.budget, self.id);
-        let mut needs_watchdog = false;
-        let is_taken = budget.update(|ledger| {
-            let is_taken = ledger.take(id, bytes, budget.limit);
-            if !is_taken && ledger.line.iter().all(|(waiter, _)| *waiter != id) {
-                let credit = ledger.entry(id).credit;
-                ledger.line.push_back((id, bytes - credit));
-                needs_watchdog = !std::mem::replace(&mut ledger.has_watchdog, true);
+        budget.update(|ledger| {
+            let missing = bytes.saturating_sub(ledger.entry(id).credit);
+            if missing == 0 || ledger.is_in_line(id) {
+                return;
             }
-            is_taken
+            if ledger.take(id, missing, budget.limit) {
+                ledger.entry(id).credit += missing;
+            } else {
+                ledger.line.push_back((id, missing));
+            }
         });
-        if needs_watchdog {
-            let (own, builder) =
-                (budget.clone(), thread::Builder::new().name("dally-budget".into()));
-            let has_started = builder.spawn(move || own.watch()).is_ok();
-            lock(&budget.ledger).has_watchdog &= has_started;
+        let is_taken = budget.update(|ledger| ledger.collect(id, bytes));
+        if !is_taken {
+            watch(budget);
         }
         is_taken
     }
@@ -178,17 +192,25 @@ impl Account {
     /// Gives back `bytes`.
     pub fn shrink(&self, bytes: usize) {
         self.budget.update(|ledger| {
-            ledger.held -= bytes;
             let entry = ledger.entry(self.id);
-            entry.held -= bytes;
-            entry.last_active = entry.last_active.map(|_| Instant::now());
+            // A forked child's ledger does not have what its parent took.
+            let bytes = bytes.min(entry.held - entry.credit);
+            (entry.held, entry.last_active) =
+                (entry.held - bytes, entry.last_active.map(|_| Instant::now()));
+            ledger.held -= bytes;
         });
     }
 
-    /// Says that the account is in use, and by which thread or task.
-    pub fn attend(&self, consumer: &Waker) {
+    /// Says that the account is in use, by which thread or task, and whether that now waits for it.
+    pub fn attend(&self, consumer: &Waker, is_awaited: bool) {
+        let patience = match is_awaited {
+            _ if consumer.will_wake(&thread_waker()) => Duration::ZERO,
+            true => PATIENCE,
+            false => PATIENCE_WITHIN_A_TASK,
+        };
         self.budget.update(|ledger| {
             let entry = ledger.entry(self.id);
+            entry.patience_if_shared = patience;
             (entry.consumer, entry.last_active) = (Some(consumer.clone()), Some(Instant::now()));
         });
     }
@@ -206,13 +228,13 @@ impl Drop for Account {
 #[cfg(test)]
 mod tests {
     use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+    use std::thread;
 
     use super::*;
-    use crate::thread_waker;
 
     fn attended(budget: &Arc<MemoryBudget>) -> Account {
         let account = budget.open();
-        account.attend(&thread_waker());
+        account.attend(&thread_waker(), true);
         account
     }
 
@@ -234,7 +256,7 @@ mod tests {
         assert!(!b.grow_in_turn(70) && !b.grow_in_turn(70));
         a.shrink(40);
         assert!(b.grow_in_turn(70));
-        assert_eq!(lock(&budget.ledger).held, 100);
+        assert_eq!(budget.update(|ledger| ledger.held), 100);
     }
 
     #[test]
@@ -242,7 +264,19 @@ mod tests {
         let budget = Arc::new(MemoryBudget::new(100));
         let (a, b) = (attended(&budget), attended(&budget));
         assert!(a.grow_in_turn(70));
-        assert!(b.grow_in_turn(70) || b.grow_in_turn(70));
+        assert!(b.grow_in_turn(70));
+        assert!(!b.try_grow(1));
+    }
+
+    #[test]
+    fn a_task_waits_for_another_of_its_scans_that_it_is_waiting_for() {
+        let (budget, task) = (Arc::new(MemoryBudget::new(100)), Waker::noop().clone());
+        let (a, b) = (budget.open(), budget.open());
+        [&a, &b].into_iter().for_each(|account| account.attend(&task, true));
+        assert!(a.grow_in_turn(70) && !b.grow_in_turn(70));
+        a.shrink(70);
+        assert!(!b.try_grow(70), "what was granted in turn is not for work ahead");
+        assert!(b.grow_in_turn(70));
     }
 
     #[test]
@@ -251,7 +285,7 @@ mod tests {
         let (a, b) = (attended_elsewhere(&budget), attended(&budget));
         assert!(a.grow_in_turn(70));
         wait_for(&b, 70);
-        assert_eq!(lock(&budget.ledger).held, 140);
+        assert_eq!(budget.update(|ledger| ledger.held), 140);
     }
 
     #[test]
@@ -271,6 +305,6 @@ mod tests {
                 });
             }
         });
-        assert_eq!(lock(&budget.ledger).held, 0);
+        assert_eq!(budget.update(|ledger| ledger.held), 0);
     }
 }

@@ -1,17 +1,19 @@
 //! The threads that decode and encode.
 
 use std::collections::VecDeque;
+use std::process;
 use std::sync::{Arc, Mutex};
 
 use dally_memory::PerProcess;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::executor::{Executor, Job};
+use crate::executor::{Executor, Job, run};
 use crate::lock;
 
 pub(crate) struct Pool {
     threads: usize,
-    given: Option<Arc<ThreadPool>>,
+    /// The caller's own pool, and the process that has its threads.
+    given: Option<(Arc<ThreadPool>, u32)>,
     /// Made at the first job. `None` if the threads could not be.
     running: PerProcess<Option<Running>>,
 }
@@ -28,13 +30,15 @@ impl Pool {
     }
 
     pub fn of_rayon(pool: Arc<ThreadPool>) -> Self {
-        Self { threads: pool.current_num_threads(), given: Some(pool), running: PerProcess::new() }
+        let (threads, given) = (pool.current_num_threads(), Some((pool, process::id())));
+        Self { threads, given, running: PerProcess::new() }
     }
 
     fn start(&self) -> Option<Running> {
         let builder = ThreadPoolBuilder::new().thread_name(|index| format!("dally-{index}"));
         let own = || builder.num_threads(self.threads).build().ok().map(Arc::new);
-        Some(Running { pool: self.given.clone().or_else(own)?, line: Arc::default() })
+        let given = self.given.clone().filter(|(_, owner)| *owner == process::id());
+        Some(Running { pool: given.map(|(pool, _)| pool).or_else(own)?, line: Arc::default() })
     }
 }
 
@@ -51,7 +55,7 @@ impl Executor for Pool {
         let line = line.clone();
         pool.spawn(move || {
             let oldest = lock(&line).pop_front();
-            oldest.into_iter().for_each(|job| job());
+            oldest.into_iter().for_each(run);
         });
         Ok(())
     }

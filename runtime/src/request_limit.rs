@@ -1,19 +1,28 @@
 //! A bound on the requests that are in flight.
 //!
-//! An async read makes progress only while its stream is polled, so a stream that is set aside keeps
-//! the permits of the reads that it had started ahead. Such reads therefore get only half of the
-//! permits, and no read needs more than the other half. With a limit of 8, streams that nobody polls
-//! hold at most 4, and a read of 10 ranges that somebody waits for goes in calls of 4, 4 and 2.
+//! An async read makes progress only while its stream is polled, and a program may set a stream aside
+//! at any time. Two rules keep such streams from stopping the others. With a limit of 8:
+//!
+//! 1. Reads that nobody waits for yet get at most 4 permits together, and no read needs more than the
+//!    other 4. A read of 10 ranges goes in calls of 4, 4 and 2.
+//! 2. A read that has been woken, and not polled for half a second, loses its permits. If it is polled
+//!    again, it first waits for new ones.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::future::poll_fn;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard};
-use std::task::{Poll, Waker};
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::{Duration, Instant};
 
 use dally_memory::PerProcess;
 
 use crate::lock;
+use crate::watchdog::{Watchdog, Watched, watch};
+
+/// A task that is woken and not polled for this long has been set aside, and is not just busy.
+const PATIENCE: Duration = Duration::from_millis(500);
 
 /// Whether somebody waits for a read. It can come to be so while the read waits for a permit.
 #[derive(Clone, Default)]
@@ -35,6 +44,7 @@ impl Urgency {
 pub struct RequestLimit {
     most: usize,
     ledger: PerProcess<Mutex<Ledger>>,
+    watchdog: Watchdog,
 }
 
 /// Sorts urgent reads first, and then by arrival.
@@ -47,140 +57,213 @@ struct Ticket {
 #[derive(Default)]
 struct Ledger {
     in_flight: usize,
-    tickets: u64,
-    /// A ticket that is not here has been granted.
-    line: BTreeMap<Ticket, (usize, Waker)>,
+    /// By the number of their ticket.
+    granted: HashMap<u64, Arc<Reader>>,
+    line: BTreeMap<Ticket, Arc<Reader>>,
 }
 
-/// Room for some requests, or a position in line for it, until this is dropped.
-pub struct Permit<'a> {
+/// The task that makes a read. The read wakes it through this, which notes when.
+struct Reader {
+    requests: usize,
+    task: Mutex<(Waker, Option<Instant>)>,
+}
+
+impl Wake for Reader {
+    fn wake(self: Arc<Self>) {
+        let mut task = lock(&self.task);
+        task.1.get_or_insert_with(Instant::now);
+        let waker = task.0.clone();
+        drop(task);
+        waker.wake();
+    }
+}
+
+impl Reader {
+    fn is_set_aside(&self) -> bool {
+        lock(&self.task).1.is_some_and(|woken| woken.elapsed() >= PATIENCE)
+    }
+}
+
+/// A read's permits, or its position in line for them, until this is dropped.
+struct Claim<'a> {
     limit: &'a RequestLimit,
     ticket: Ticket,
-    requests: usize,
 }
 
 impl RequestLimit {
     pub(crate) fn new(most: usize) -> Self {
-        Self { most, ledger: PerProcess::new() }
+        Self { most, ledger: PerProcess::new(), watchdog: Watchdog::default() }
     }
 
-    /// The most requests that one permit may cover.
-    pub fn most_a_permit(&self) -> usize {
+    /// The most requests that one read may make.
+    pub fn most_a_read(&self) -> usize {
         self.most.div_ceil(2)
     }
 
-    /// Waits for room for `requests`, which are at most [`most_a_permit`](Self::most_a_permit).
-    pub async fn acquire(&self, requests: usize, urgency: &Urgency) -> Permit<'_> {
-        let mut waiting: Option<Permit> = None;
+    /// Runs `read` once there is room for its `requests`, at most [`most_a_read`](Self::most_a_read).
+    pub async fn run<F: Future>(
+        self: &Arc<Self>,
+        requests: usize,
+        urgency: &Urgency,
+        read: F,
+    ) -> F::Output {
+        static TICKETS: AtomicU64 = AtomicU64::new(0);
+        let ticket = Ticket { is_ahead: true, number: TICKETS.fetch_add(1, Relaxed) };
+        let mut claim = Claim { limit: self, ticket };
+        let reader = Arc::new(Reader { requests, task: Mutex::new((Waker::noop().clone(), None)) });
+        let (mut read, waker) = (pin!(read), Waker::from(reader.clone()));
         poll_fn(|context| {
-            let (mut ledger, is_ahead) = (self.ledger(), !urgency.0.load(Relaxed));
-            let is_new = waiting.is_none();
-            let permit = waiting.get_or_insert_with(|| {
-                ledger.tickets += 1;
-                Permit {
-                    limit: self,
-                    ticket: Ticket { is_ahead, number: ledger.tickets },
-                    requests,
-                }
-            });
-            if is_new || ledger.line.remove(&permit.ticket).is_some() {
-                permit.ticket.is_ahead = is_ahead;
-                ledger.line.insert(permit.ticket, (requests, context.waker().clone()));
+            *lock(&reader.task) = (context.waker().clone(), None);
+            if claim.renew(&reader, urgency) {
+                return read.as_mut().poll(&mut Context::from_waker(&waker));
             }
-            let granted = ledger.grant(self.most);
-            let is_granted = !ledger.line.contains_key(&permit.ticket);
-            drop(ledger);
-            granted.into_iter().filter(|(ticket, _)| *ticket != permit.ticket).for_each(wake);
-            waiting.take_if(|_| is_granted).map_or(Poll::Pending, Poll::Ready)
+            watch(self);
+            Poll::Pending
         })
         .await
     }
 
-    fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        lock(self.ledger.get(Mutex::default))
+    /// Makes a change, which may add readers to be woken, and then grants what it allows.
+    fn update<T>(&self, change: impl FnOnce(&mut Ledger, &mut Vec<Arc<Reader>>) -> T) -> T {
+        let (mut ledger, mut woken) = (lock(self.ledger.get(Mutex::default)), Vec::new());
+        let result = change(&mut ledger, &mut woken);
+        ledger.grant(self.most, &mut woken);
+        drop(ledger);
+        woken.into_iter().for_each(Wake::wake);
+        result
     }
 }
 
-fn wake((_, waker): (Ticket, Waker)) {
-    waker.wake();
+impl Watched for RequestLimit {
+    fn watchdog(&self) -> &Watchdog {
+        &self.watchdog
+    }
+
+    fn tick(&self) -> bool {
+        self.update(|ledger, woken| {
+            let lapsed = ledger.granted.extract_if(|_, reader| reader.is_set_aside());
+            let freed: usize = lapsed.map(|(_, reader)| reader.requests).sum();
+            ledger.in_flight -= freed;
+            // Those in line may have been set aside too. Only the others will line up again.
+            if freed > 0 {
+                woken.extend(std::mem::take(&mut ledger.line).into_values());
+            }
+            !ledger.line.is_empty()
+        })
+    }
 }
 
 impl Ledger {
     /// Takes those that fit off the front of the line.
-    fn grant(&mut self, most: usize) -> Vec<(Ticket, Waker)> {
-        let mut granted = Vec::new();
+    fn grant(&mut self, most: usize, woken: &mut Vec<Arc<Reader>>) {
         while let Some(first) = self.line.first_entry() {
             let ceiling = if first.key().is_ahead { most / 2 } else { most };
-            if self.in_flight + first.get().0 > ceiling {
+            if self.in_flight + first.get().requests > ceiling {
                 break;
             }
-            let (ticket, (requests, waker)) = first.remove_entry();
-            self.in_flight += requests;
-            granted.push((ticket, waker));
+            let (ticket, reader) = first.remove_entry();
+            self.in_flight += reader.requests;
+            self.granted.insert(ticket.number, reader.clone());
+            woken.push(reader);
         }
-        granted
     }
 }
 
-impl Drop for Permit<'_> {
+impl Claim<'_> {
+    /// Whether the read has its permits. If not, it is in line for them.
+    fn renew(&mut self, reader: &Arc<Reader>, urgency: &Urgency) -> bool {
+        let Self { limit, ticket } = self;
+        limit.update(|ledger, woken| {
+            if !ledger.granted.contains_key(&ticket.number) {
+                ledger.line.remove(ticket);
+                ticket.is_ahead = !urgency.0.load(Relaxed);
+                ledger.line.insert(*ticket, reader.clone());
+                ledger.grant(limit.most, woken);
+                woken.retain(|other| !Arc::ptr_eq(other, reader));
+            }
+            ledger.granted.contains_key(&ticket.number)
+        })
+    }
+}
+
+impl Drop for Claim<'_> {
     fn drop(&mut self) {
-        let mut ledger = self.limit.ledger();
-        if ledger.line.remove(&self.ticket).is_none() {
-            // After a fork, a permit that the parent gave comes back here.
-            ledger.in_flight = ledger.in_flight.saturating_sub(self.requests);
-        }
-        let granted = ledger.grant(self.limit.most);
-        drop(ledger);
-        granted.into_iter().for_each(wake);
+        self.limit.update(|ledger, _| {
+            ledger.line.remove(&self.ticket);
+            let reader = ledger.granted.remove(&self.ticket.number);
+            ledger.in_flight -= reader.map_or(0, |reader| reader.requests);
+        });
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::pin::pin;
+    use std::future::{pending, ready};
+    use std::pin::Pin;
     use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-    use std::task::Context;
     use std::thread;
 
     use super::*;
     use crate::block_on;
 
-    fn poll_once<T>(future: std::pin::Pin<&mut impl Future<Output = T>>) -> Option<T> {
-        let Poll::Ready(output) = future.poll(&mut Context::from_waker(Waker::noop())) else {
-            return None;
-        };
-        Some(output)
+    fn is_done(future: Pin<&mut impl Future<Output = ()>>) -> bool {
+        future.poll(&mut Context::from_waker(Waker::noop())).is_ready()
     }
 
     #[test]
     fn reads_ahead_leave_half_for_those_that_somebody_waits_for() {
-        let (limit, ahead, raised) = (RequestLimit::new(8), Urgency::default(), Urgency::raised());
-        let _first = poll_once(pin!(limit.acquire(4, &ahead))).unwrap();
-        let mut second = pin!(limit.acquire(1, &ahead));
-        assert!(poll_once(second.as_mut()).is_none());
-        let urgent = poll_once(pin!(limit.acquire(4, &raised))).unwrap();
+        let limit = Arc::new(RequestLimit::new(8));
+        let (ahead, raised) = (Urgency::default(), Urgency::raised());
+        let mut first = pin!(limit.run(4, &ahead, pending()));
+        let mut second = pin!(limit.run(1, &ahead, ready(())));
+        assert!(!is_done(first.as_mut()) && !is_done(second.as_mut()));
+        assert!(is_done(pin!(limit.run(4, &raised, ready(())))));
+        let mut urgent = Box::pin(limit.run(4, &raised, pending()));
+        assert!(!is_done(urgent.as_mut()));
         ahead.raise();
-        assert!(poll_once(second.as_mut()).is_none());
+        assert!(!is_done(second.as_mut()));
         drop(urgent);
-        assert!(poll_once(second).is_some());
+        assert!(is_done(second));
+    }
+
+    #[test]
+    fn reads_that_nobody_polls_lose_their_permits_and_their_turns() {
+        let (limit, raised) = (Arc::new(RequestLimit::new(2)), Urgency::raised());
+        let yield_once = || {
+            let mut has_yielded = false;
+            poll_fn(move |context| {
+                context.waker().wake_by_ref();
+                if std::mem::replace(&mut has_yielded, true) {
+                    Poll::Ready(())
+                } else {
+                    Poll::Pending
+                }
+            })
+        };
+        let read = |_| Box::pin(limit.run(1, &raised, yield_once()));
+        let mut set_aside = Vec::from_iter((0..10_000).map(read));
+        set_aside.iter_mut().for_each(|read| assert!(!is_done(read.as_mut())));
+        block_on(limit.run(1, &raised, ready(())));
+        set_aside.into_iter().for_each(block_on);
     }
 
     #[test]
     fn many_threads_never_pass_the_limit_and_all_finish() {
-        let (limit, in_flight) = (&RequestLimit::new(7), &AtomicUsize::new(0));
+        let (limit, in_flight) = (&Arc::new(RequestLimit::new(7)), &AtomicUsize::new(0));
         thread::scope(|scope| {
             for thread in 0..24 {
                 scope.spawn(move || {
                     for round in 0..200 {
-                        let requests = 1 + (thread + round) % limit.most_a_permit();
-                        let _permit = block_on(limit.acquire(requests, &Urgency::raised()));
-                        assert!(in_flight.fetch_add(requests, SeqCst) + requests <= 7);
-                        thread::yield_now();
-                        in_flight.fetch_sub(requests, SeqCst);
+                        let requests = 1 + (thread + round) % limit.most_a_read();
+                        block_on(limit.run(requests, &Urgency::raised(), async {
+                            assert!(in_flight.fetch_add(requests, SeqCst) + requests <= 7);
+                            thread::yield_now();
+                            in_flight.fetch_sub(requests, SeqCst);
+                        }));
                     }
                 });
             }
         });
-        assert_eq!(limit.ledger().in_flight, 0);
+        assert_eq!(limit.update(|ledger, _| ledger.in_flight), 0);
     }
 }

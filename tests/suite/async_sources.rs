@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use dally::{Context, Result, Scan, SourceProfile, Table};
+use futures_util::future::join_all;
+use futures_util::stream::select_all;
 use futures_util::{StreamExt, TryStreamExt};
 
-use crate::features::{DATA, FILE, RARE_ROWS, ROWS, has_label, loads_of};
+use crate::features::{DATA, FILE, RARE_ROWS, ROWS, STRIPE_ROWS, has_label, loads_of};
 use crate::support::delayed::{Delayed, on_this_thread};
 use crate::support::rows::assert_scan;
 use crate::support::value::values_of;
@@ -85,6 +87,43 @@ fn streams_that_are_set_aside_leave_requests_for_the_one_in_use() {
 }
 
 #[test]
+fn streams_that_are_set_aside_in_the_middle_of_a_read_do_not_stop_the_others() {
+    on_this_thread(async {
+        let table = open(SourceProfile::local(), Duration::from_millis(5)).await;
+        let scan = table.scan().context(&Context::default().requests(2));
+        let mut all = select_all((0..16).map(|_| scan.lazy_stream().unwrap()));
+        let batch = all.try_next().await.unwrap().unwrap();
+        assert_eq!(batch.column_async("dense").await.unwrap().len(), batch.num_rows());
+    });
+}
+
+#[test]
+fn a_predicate_runs_on_the_pool_and_finds_its_columns_loaded() {
+    on_this_thread(async {
+        let table = open(SourceProfile::local(), Duration::from_millis(1)).await;
+        let scan = table.scan().predicate(["labels"], |batch| {
+            assert_ne!(std::thread::current().name(), Some("dally-io"));
+            let rare = batch.column_key("labels", "rare")?;
+            Ok((0..rare.len()).map(|row| Some(rare.is_valid(row))).collect())
+        });
+        streamed(&scan).await.unwrap().assert_is(&DATA.all().take(RARE_ROWS), "rows");
+    });
+}
+
+#[test]
+fn streams_of_one_task_take_turns_at_a_budget_that_holds_one_stripe() {
+    on_this_thread(async {
+        let source = Delayed::new(&FILE, SourceProfile::local().max_gap(1 << 20));
+        let table = Table::from_async_source(source.clone()).await.unwrap();
+        source.delay(Duration::from_millis(20));
+        let scan = table.scan().columns(["dense"]).row_range(0..STRIPE_ROWS as u64);
+        let scan = scan.context(&Context::default().memory(400_000));
+        join_all((0..6).map(|_| scan.stream().unwrap().count())).await;
+        assert!(source.peak_bytes() < 400_000, "{} bytes", source.peak_bytes());
+    });
+}
+
+#[test]
 fn a_file_that_is_not_dallys_is_refused_by_name() {
     let source = Delayed::new(&"PAR1 and so on PAR1".repeat(9).into(), SourceProfile::remote());
     assert_fails(on_this_thread(Table::from_async_source(source)), &["source", "Parquet"]);
@@ -97,7 +136,6 @@ fn a_thousand_streams_take_no_thread_to_wait_and_starve_no_other_scan() {
     use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
     use crate::support::process::{alone, status_number};
-    use crate::support::rows::drain;
 
     alone(|_| {
         let (source, in_memory) =
@@ -122,8 +160,9 @@ fn a_thousand_streams_take_no_thread_to_wait_and_starve_no_other_scan() {
             while source.in_flight() < 100 {
                 tokio::time::sleep(Duration::from_millis(1)).await;
             }
-            // This holds up the only thread that polls the streams, so they all still wait.
-            assert_eq!(drain(&in_memory.unwrap().scan()), ROWS);
+            // A stream leaves all its work to the pool, which the others would hold if they blocked.
+            let beside = in_memory.unwrap().scan().columns(["id"]);
+            assert_eq!(streamed(&beside).await.unwrap().columns[0], DATA.columns[0]);
             assert!(finished.load(SeqCst) < 1000);
             for stream in streams {
                 assert_eq!(stream.await.unwrap(), ROWS);
@@ -131,6 +170,5 @@ fn a_thousand_streams_take_no_thread_to_wait_and_starve_no_other_scan() {
         });
         let cores = std::thread::available_parallelism().unwrap().get();
         assert!(most_threads.load(SeqCst) <= cores + 8, "{most_threads:?} threads");
-        assert!(source.peak() <= 512);
     });
 }

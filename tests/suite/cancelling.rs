@@ -14,13 +14,17 @@ use crate::support::{Dataset, error_of};
 
 const FOREVER: Duration = Duration::from_secs(3600);
 
-fn assert_stops<T: std::fmt::Debug>(scan: &Scan, run: impl FnOnce(Scan) -> Result<T>) {
-    let token = CancelToken::new();
-    let scan = scan.clone().cancel_on(&token);
+fn cancel_soon(token: CancelToken) {
     thread::spawn(move || {
         thread::sleep(Duration::from_millis(30));
         token.cancel();
     });
+}
+
+fn assert_stops<T: std::fmt::Debug>(scan: &Scan, run: impl FnOnce(Scan) -> Result<T>) {
+    let token = CancelToken::new();
+    let scan = scan.clone().cancel_on(&token);
+    cancel_soon(token);
     assert_eq!(error_of(run(scan)).kind(), ErrorKind::Cancelled);
 }
 
@@ -49,17 +53,24 @@ fn while_a_read_waits() {
         assert_eq!(source.in_flight(), 0, "its async reads are dropped");
         assert_stops(&blocking, streamed);
         assert_stops(&blocking, |scan| scan.take(&[0]));
+        assert_stops(&blocking, |scan| scan.explain());
     }
 }
 
 #[test]
 fn while_a_lazy_column_loads() {
-    let source = Delayed::new(&FILE, SourceProfile::local());
-    assert_stops(&Table::from_source(source.clone()).unwrap().scan(), |scan| {
-        let batch = scan.lazy_batches()?.next().unwrap()?;
+    for is_async in [false, true] {
+        let source = Delayed::new(&FILE, SourceProfile::local());
+        let (token, table) = (CancelToken::new(), Table::from_source(source.clone()).unwrap());
+        let batch = table.scan().cancel_on(&token).lazy_batches().unwrap().next().unwrap().unwrap();
         source.delay(FOREVER);
-        on_this_thread(batch.column_async("dense"))
-    });
+        cancel_soon(token);
+        let column = match is_async {
+            true => on_this_thread(batch.column_async("dense")),
+            false => batch.column("dense"),
+        };
+        assert_eq!(error_of(column).kind(), ErrorKind::Cancelled);
+    }
 }
 
 #[test]

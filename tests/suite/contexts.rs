@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use dally::arrow::array::BooleanArray;
-use dally::{Context, SourceProfile, Table, WriteOptions};
+use dally::{CancelToken, Context, SourceProfile, Table, WriteOptions};
 use futures_util::{FutureExt, StreamExt, TryStreamExt};
 
 use crate::features::{DATA, FILE, ROWS, STRIPE_ROWS};
@@ -69,10 +69,11 @@ fn scans_take_turns_at_a_budget_that_holds_one_stripe() {
     let source = Delayed::new(&FILE, SourceProfile::local().max_gap(1 << 20));
     let table = Table::from_source(source.clone()).unwrap();
     let scan = table.scan().columns(["dense"]).context(&Context::default().memory(400_000));
-    source.delay(Duration::from_millis(2));
+    source.delay(Duration::from_millis(10));
     thread::scope(|scope| {
         (0..6).for_each(|_| drop(scope.spawn(|| assert_eq!(drain(&scan), ROWS))))
     });
+    assert!(source.peak_bytes() < 400_000, "{} bytes", source.peak_bytes());
 
     let (mut first, second) = (scan.batches().unwrap(), scan.batches().unwrap());
     assert_eq!(
@@ -80,6 +81,18 @@ fn scans_take_turns_at_a_budget_that_holds_one_stripe() {
         ROWS / STRIPE_ROWS,
         "one thread never waits for itself"
     );
+}
+
+#[test]
+fn a_scan_within_a_predicate_waits_for_no_thread_that_predicates_hold() {
+    let table = Table::from_source(Delayed::new(&FILE, SourceProfile::remote())).unwrap();
+    let context = Context::default().threads(1).requests(2).memory(4 << 20);
+    let inner = table.scan().limit(1).context(&context).cancel_on(&CancelToken::new());
+    let scan = table.scan().context(&context).predicate(["id"], move |batch| {
+        thread::sleep(Duration::from_millis(20));
+        Ok(BooleanArray::from(vec![drain(&inner) == 1; batch.num_rows()]))
+    });
+    assert_eq!(scan.count().unwrap(), ROWS as u64);
 }
 
 #[test]
@@ -113,9 +126,11 @@ fn any_interleaving_of_many_threads_gives_the_same_rows() {
     let expected =
         Vec::from_iter((0..ROWS).filter(|row| DATA.columns[1][*row].get(&"half".into()).is_some()));
     let threads = Context::default().threads(16);
+    let contexts = [(1, 1), (200_000, 7), (1 << 30, 20)]
+        .map(|(bytes, requests)| threads.clone().memory(bytes).requests(requests));
     thread::scope(|scope| {
         for seed in 0..24 {
-            let (file, expected, threads) = (&file, &expected, threads.clone());
+            let (file, expected, context) = (&file, &expected, &contexts[seed as usize % 3]);
             scope.spawn(move || {
                 let random = &mut Random::new(seed);
                 let source = Delayed::new(
@@ -124,11 +139,8 @@ fn any_interleaving_of_many_threads_gives_the_same_rows() {
                 );
                 source.delay(Duration::from_micros(random.range(0..300)));
                 let table = [Table::from_source(source), Table::from_bytes(file.clone())];
-                let context = threads
-                    .memory(random.pick(&[1, 200_000, 1 << 30]))
-                    .requests(random.range(1..20));
                 let (limit, is_reversed) = (random.pick(&[1, 700, 3000, ROWS]), random.chance(0.3));
-                let scan = random.pick(&table).unwrap().scan().columns(["id"]).context(&context);
+                let scan = random.pick(&table).unwrap().scan().columns(["id"]).context(context);
                 let scan = scan
                     .filter(sql("labels['half'] IS NOT NULL"))
                     .limit(limit as u64)

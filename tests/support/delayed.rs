@@ -16,22 +16,33 @@ pub struct Delayed {
     delay: AtomicUsize,
     in_flight: AtomicUsize,
     peak: AtomicUsize,
+    bytes_in_flight: AtomicUsize,
+    peak_bytes: AtomicUsize,
 }
 
-/// Counts some requests for as long as it lives.
-struct InFlight<'a>(&'a Delayed, usize);
+/// Counts some requests and their bytes for as long as it lives.
+struct InFlight<'a>(&'a Delayed, usize, usize);
 
 impl Drop for InFlight<'_> {
     fn drop(&mut self) {
         self.0.in_flight.fetch_sub(self.1, SeqCst);
+        self.0.bytes_in_flight.fetch_sub(self.2, SeqCst);
     }
 }
 
 impl Delayed {
     /// It has no delay yet.
     pub fn new(file: &Bytes, profile: SourceProfile) -> Arc<Self> {
-        let (delay, in_flight, peak) = Default::default();
-        Arc::new(Self { file: file.clone(), profile, delay, in_flight, peak })
+        let (delay, in_flight, peak, bytes_in_flight, peak_bytes) = Default::default();
+        Arc::new(Self {
+            file: file.clone(),
+            profile,
+            delay,
+            in_flight,
+            peak,
+            bytes_in_flight,
+            peak_bytes,
+        })
     }
 
     pub fn delay(&self, delay: Duration) {
@@ -47,10 +58,17 @@ impl Delayed {
         self.peak.load(SeqCst)
     }
 
+    /// The most bytes that were asked for at once.
+    pub fn peak_bytes(&self) -> usize {
+        self.peak_bytes.load(SeqCst)
+    }
+
     fn start(&self, ranges: &[Range<u64>]) -> (InFlight<'_>, Duration) {
         let requests = ranges.len();
         self.peak.fetch_max(self.in_flight.fetch_add(requests, SeqCst) + requests, SeqCst);
-        (InFlight(self, requests), Duration::from_micros(self.delay.load(SeqCst) as u64))
+        let bytes = ranges.iter().map(|range| (range.end - range.start) as usize).sum();
+        self.peak_bytes.fetch_max(self.bytes_in_flight.fetch_add(bytes, SeqCst) + bytes, SeqCst);
+        (InFlight(self, requests, bytes), Duration::from_micros(self.delay.load(SeqCst) as u64))
     }
 }
 

@@ -60,9 +60,9 @@ impl Budget {
         }
     }
 
-    /// Says who asks the scan for rows.
-    pub fn attend(&self, consumer: &Waker) {
-        self.shared.iter().for_each(|account| account.attend(consumer));
+    /// Says who asks the scan for rows, and whether it has to wait for them.
+    pub fn attend(&self, consumer: &Waker, is_awaited: bool) {
+        self.shared.iter().for_each(|account| account.attend(consumer, is_awaited));
     }
 
     /// Gives back all that is held.

@@ -10,7 +10,7 @@ use dally_memory::Scratch;
 use dally_runtime::Urgency;
 
 use super::Run;
-use crate::fetch::{Fetcher, Relay};
+use crate::fetch::Fetcher;
 use crate::io::{Answer, Machine, Read, Span};
 use crate::lazy::{Failure, LazyBatch, LazyStripe};
 use crate::selection::Selection;
@@ -80,12 +80,11 @@ fn caught<T>(work: impl FnOnce() -> Result<T>) -> Caught<T> {
 }
 
 impl Job {
-    /// With a `relay`, this thread must not poll an async source itself.
-    pub fn run(self, run: &Run, relay: Option<&Arc<Relay>>, scratch: &mut Scratch) -> Done {
+    pub fn run(self, run: &Run, scratch: &mut Scratch) -> Done {
         match self {
             Self::Open(position) => Done::Opened(caught(|| open(run, position))),
             Self::Step(stripe, most_rows) => {
-                Done::Stepped(caught(|| stripe.step(run, most_rows, relay, scratch)))
+                Done::Stepped(caught(|| stripe.step(run, most_rows, scratch)))
             }
             Self::Decode(rows, batch) => {
                 let _span = span!(run.scope.span, "decode", stripe = rows.directory.number, batch);
@@ -105,8 +104,10 @@ fn open(run: &Run, position: usize) -> Result<Vec<Box<Stripe>>> {
     let _span = span!(run.scope.span, "open", file = run.catalog.name(file));
     let Some(file) = run.open(file)? else { return Ok(Vec::new()) };
     let stripe = |(directory, rows)| {
-        let reader = StripeReader::new(run.query.clone(), directory, rows);
-        Box::new(Stripe { reader, fetcher: file.fetcher(&run.scope), next: Next::Advance(None) })
+        let fetcher = file.fetcher(&run.scope);
+        let mut reader = StripeReader::new(run.query.clone(), directory, rows);
+        reader.loads_before_asking = fetcher.source.is_async();
+        Box::new(Stripe { reader, fetcher, next: Next::Advance(None) })
     };
     Ok(run.stripes(&file, first_row).into_iter().map(stripe).collect())
 }
@@ -116,14 +117,10 @@ impl Stripe {
     pub fn lane(&self) -> Lane {
         match self.next {
             Next::Read(_) if self.fetcher.source.is_async() => Lane::Poll,
+            Next::Ask(..) if self.reader.loads_before_asking => Lane::Compute,
             Next::Read(_) | Next::Ask(..) if !self.fetcher.source.is_prompt() => Lane::Block,
             _ => Lane::Compute,
         }
-    }
-
-    /// Whether its next step holds a thread until the consumer has polled some reads.
-    pub fn needs_consumer(&self) -> bool {
-        matches!(self.next, Next::Ask(..)) && self.fetcher.source.is_async()
     }
 
     /// The step of a stripe in [`Lane::Poll`].
@@ -145,7 +142,6 @@ impl Stripe {
         mut self: Box<Self>,
         run: &Run,
         most_rows: usize,
-        relay: Option<&Arc<Relay>>,
         scratch: &mut Scratch,
     ) -> Result<Stepped> {
         let _span = span!(run.scope.span, "stripe", stripe = self.reader.directory.number);
@@ -153,7 +149,7 @@ impl Stripe {
             Next::Advance(spans) => self.advance(spans, scratch).map(Some),
             Next::Read(read) => self.fetcher.serve(read, &mut self.reader, scratch).map(|()| None),
             Next::Ask(predicate, rows) => {
-                let asked = self.ask(run, (predicate, *rows), most_rows, relay);
+                let asked = self.ask(run, (predicate, *rows), most_rows);
                 // The caller's own errors are passed on as they are.
                 if let Err(error) = asked {
                     return run.skip(&self.reader.directory, error).map(|()| Stepped::NoRows);
@@ -195,11 +191,9 @@ impl Stripe {
         run: &Run,
         (predicate, rows): (usize, StripeRows),
         most_rows: usize,
-        relay: Option<&Arc<Relay>>,
     ) -> Result<()> {
         let most_rows = if predicate + 1 == run.predicates.len() { most_rows } else { usize::MAX };
-        let relay = relay.filter(|_| self.fetcher.source.is_async());
-        let (fetcher, failure) = (self.fetcher.clone().relayed(relay), Failure::default());
+        let (fetcher, failure) = (self.fetcher.clone(), Failure::default());
         let stripe =
             Arc::new(LazyStripe::new(rows, run.query.schema.clone(), fetcher, failure.clone()));
         let mut batches = Vec::from_iter(0..stripe.rows.batches());

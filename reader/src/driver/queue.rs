@@ -14,6 +14,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use arrow_array::RecordBatch;
+use dally_runtime::is_in_job;
 
 use super::Run;
 use super::budget::{Budget, Need};
@@ -103,7 +104,8 @@ impl Queue {
     pub fn new(run: &Run) -> Self {
         let (options, threads, is_remote) =
             (&run.query.options, run.threads(), run.catalog.is_remote());
-        let shared = run.scope.runtime.memory.as_ref();
+        // A scan within a predicate would wait for the memory of the scan that waits for it.
+        let shared = run.scope.runtime.memory.as_ref().filter(|_| !is_in_job());
         let memory = shared.map_or(options.memory, |shared| options.memory.min(shared.limit()));
         // A remote item holds its file's end, or a directory, before its size is known.
         let item_bytes = if is_remote { REMOTE_TAIL_BYTES as usize } else { 0 };
@@ -136,7 +138,7 @@ impl Queue {
 
     /// Says who asks the scan for rows.
     pub fn attend(&self, consumer: &Waker) {
-        self.budget.attend(consumer);
+        self.budget.attend(consumer, self.is_awaited);
     }
 
     pub fn first(&mut self) -> Option<Key> {
@@ -186,10 +188,7 @@ impl Queue {
         let mut slots = worth_reading(&mut self.window, self.most_waiting).enumerate();
         let found = slots.find(|(position, (_, slot, has_room))| match &slot.work {
             Work::Unopened => *has_room && lane == self.opening_lane,
-            Work::Runnable(stripe) => {
-                let may_hold_thread = *position == 0 && self.is_awaited || !stripe.needs_consumer();
-                *has_room && lane == stripe.lane() && may_hold_thread
-            }
+            Work::Runnable(stripe) => *has_room && lane == stripe.lane(),
             Work::Decoding { started, .. } => {
                 let is_next = *position == 0 && started.is_empty();
                 let has_batch = lane == Lane::Decode && slot.work.waiting_batches() > 0;

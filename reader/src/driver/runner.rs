@@ -14,13 +14,12 @@ use std::time::{Duration, Instant};
 
 use dally_format::error::{Error, Result, invalid};
 use dally_memory::Scratch;
-use dally_runtime::{Cancelled, Urgency, lock, thread_waker, watch};
+use dally_runtime::{Cancelled, Urgency, is_in_job, lock, thread_waker, watch};
 
 use super::Run;
 use super::job::{Done, Job, Lane};
 use super::queue::{Front, Output, Queue};
 use super::window::Key;
-use crate::fetch::Relay;
 use crate::interrupt::cancelled;
 use crate::source::BoxFuture;
 
@@ -40,8 +39,7 @@ pub(crate) struct Runner {
 struct AsyncRead {
     key: Key,
     urgency: Urgency,
-    /// It gives nothing if it was relayed.
-    future: BoxFuture<'static, Option<Done>>,
+    future: BoxFuture<'static, Done>,
 }
 
 struct Shared {
@@ -58,8 +56,6 @@ struct State {
     consumer_lanes: &'static [Lane],
     /// Set while the consumer waits.
     consumer: Option<Waker>,
-    /// Reads that a predicate waits for, which the consumer has yet to take over.
-    relayed: Vec<AsyncRead>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -89,9 +85,8 @@ const ALL_LANES: &[Lane] = &[Lane::Decode, Lane::Compute, Lane::Block];
 
 impl Runner {
     pub fn new(run: Run) -> Self {
-        let (headcounts, consumer_lanes, consumer, relayed) = Default::default();
-        let state =
-            State { queue: Queue::new(&run), headcounts, consumer_lanes, consumer, relayed };
+        let (headcounts, consumer_lanes, consumer) = Default::default();
+        let state = State { queue: Queue::new(&run), headcounts, consumer_lanes, consumer };
         let cancelled = run.scope.cancel.as_ref().map(watch);
         let shared = Arc::new(Shared { threads: run.threads(), run, state: Mutex::new(state) });
         Self {
@@ -134,10 +129,13 @@ impl Runner {
         }
     }
 
-    /// A consumer that must look up in time keeps away from jobs that it could not leave.
+    /// A consumer that must look up in time keeps away from jobs that it could not leave, unless it
+    /// holds one of the threads that would do them.
     fn lanes_while_waiting(&self, has_deadline: bool) -> &'static [Lane] {
         let Run { query, scope, catalog, .. } = self.run();
-        if has_deadline && !query.filter.operands.is_empty() {
+        if is_in_job() {
+            ALL_LANES
+        } else if has_deadline && !query.filter.operands.is_empty() {
             &ALL_LANES[..1]
         } else if has_deadline || scope.cancel.is_some() || catalog.is_remote() {
             &ALL_LANES[..2]
@@ -181,11 +179,7 @@ impl Runner {
     /// Stops the jobs that are running, and starts no more.
     fn close(&mut self) {
         self.run().query.interrupt.raise();
-        let mut state = lock(&self.shared.state);
-        state.queue.close();
-        let relayed = std::mem::take(&mut state.relayed);
-        drop(state);
-        drop(relayed);
+        lock(&self.shared.state).queue.close();
         lock(&self.reads).clear();
         self.cancelled = None;
     }
@@ -212,13 +206,12 @@ impl Runner {
             let (context, mut finished) = (&mut Context::from_waker(waker), Vec::new());
             reads.retain_mut(|read| match read.future.as_mut().poll(context) {
                 Poll::Ready(done) => {
-                    finished.extend(done.map(|done| (read.key, done)));
+                    finished.push((read.key, done));
                     false
                 }
                 Poll::Pending => true,
             });
-            finished
-                .extend(job.map(|(key, job)| (key, job.run(&shared.run, None, &mut self.scratch))));
+            finished.extend(job.map(|(key, job)| (key, job.run(&shared.run, &mut self.scratch))));
             if finished.is_empty() {
                 return front;
             }
@@ -257,12 +250,10 @@ impl Shared {
 
     /// Gives the consumer the async reads that may start, and drops those that are not wanted.
     fn hand_over_reads(self: &Arc<Self>, state: &mut State, reads: &mut Vec<AsyncRead>) {
-        reads.append(&mut state.relayed);
         while let Some((key, Job::Step(stripe, _))) = state.queue.take(Lane::Poll) {
             let (shared, urgency) = (self.clone(), Urgency::default());
             let own = urgency.clone();
-            let future =
-                async move { Some(Done::Stepped(Ok(stripe.read(&shared.run, own).await))) };
+            let future = async move { Done::Stepped(Ok(stripe.read(&shared.run, own).await)) };
             reads.push(AsyncRead { key, urgency, future: Box::pin(future) });
         }
         reads.retain(|read| state.queue.wants(read.key));
@@ -303,8 +294,7 @@ impl Shared {
             self.call_help(&mut state);
             drop(state);
             to_wake.take().into_iter().for_each(Waker::wake);
-            let relay = (worker == Worker::Io).then(|| self.relay(key));
-            let done = job.run(&self.run, relay.as_ref(), &mut scratch);
+            let done = job.run(&self.run, &mut scratch);
             state = lock(&self.state);
             state.queue.finish(&self.run, key, done);
             to_wake = state.consumer.clone();
@@ -316,23 +306,5 @@ impl Shared {
         self.call_help(&mut state);
         drop(state);
         to_wake.into_iter().for_each(Waker::wake);
-    }
-
-    /// Passes reads that the job of `key` waits for to the consumer.
-    fn relay(self: &Arc<Self>, key: Key) -> Arc<Relay> {
-        let shared = self.clone();
-        Arc::new(move |read| {
-            let future = Box::pin(async move {
-                read.await;
-                None
-            });
-            let mut state = lock(&shared.state);
-            if state.queue.wants(key) {
-                state.relayed.push(AsyncRead { key, urgency: Urgency::raised(), future });
-                let consumer = state.consumer.clone();
-                drop(state);
-                consumer.into_iter().for_each(Waker::wake);
-            }
-        })
     }
 }

@@ -14,7 +14,7 @@ use dally_runtime::{Task, block_on};
 use super::column_index::{ColumnIndex, sealed};
 use super::stripe::{LazyStripe, Pace};
 use crate::column::{BoundColumn, Goal};
-use crate::projection::{Column, KeysAs, Narrow, Projection};
+use crate::projection::{Column, KeysAs, Narrow, Projection, apply};
 use crate::take::take_rows;
 
 /// Rows that have passed the filters, whose large columns have not been read.
@@ -225,8 +225,21 @@ impl LazyBatch {
     async fn get_key(self, column: Result<usize>, key: MapKey, pace: Pace) -> Result<ArrayRef> {
         let column = column?;
         let (bound, Self { stripe, positions }) = (self.bind_key(column, &key)?, self);
-        let loaded = stripe.load_key((column, key), bound, pace).await?;
-        let one_key = stripe.decode(pace, move |rows, _| rows.batch_of(&loaded, positions)).await?;
+        let one_key = match bound.goal {
+            // Even to find the key's stream may take a read, for which a predicate cannot wait here.
+            Goal::Narrowed(narrow)
+                if stripe.fetcher.source.is_async() && stripe.rows.loaded(column).is_some() =>
+            {
+                let decoded = stripe.decode(pace, move |rows, scratch| {
+                    apply(&rows.batch_column(column, positions, scratch)?, &narrow)
+                });
+                decoded.await?
+            }
+            _ => {
+                let loaded = stripe.load_key((column, key), bound, pace).await?;
+                stripe.decode(pace, move |rows, _| rows.batch_of(&loaded, positions)).await?
+            }
+        };
         Ok(one_key.as_struct().column(0).clone())
     }
 

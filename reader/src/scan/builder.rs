@@ -108,7 +108,8 @@ impl Scan {
     }
 
     /// Adds a `UInt64` column with each row's number, as [`take`](Self::take) and
-    /// [`rows`](Self::rows) count them. In a data set this reads every footer first.
+    /// [`rows`](Self::rows) count them. In a data set this reads every footer first. A scan of a
+    /// split or of a partition counts only the rows of that, from 0.
     pub fn row_numbers(self, name: impl Into<String>) -> Self {
         Self { row_numbers: Some(name.into()), ..self }
     }
@@ -128,8 +129,11 @@ impl Scan {
     /// Keeps the rows for which your own code gives true.
     ///
     /// It runs after the filters, on lazy batches of `columns`, which are named as in
-    /// [`columns`](Self::columns). Only those that it touches are loaded. It may be called on
-    /// several threads at once, and for stripes in any order. Under a [`limit`](Self::limit), the
+    /// [`columns`](Self::columns). Only those that it touches are loaded, except that from an
+    /// [`AsyncSource`](crate::AsyncSource) all are loaded first, so that no thread waits for them.
+    ///
+    /// It may be called on several threads at once, and for stripes in any order.
+    /// Under a [`limit`](Self::limit), the
     /// last predicate is not called again once enough rows of a stripe have passed.
     pub fn predicate(
         mut self,
@@ -171,7 +175,7 @@ impl Scan {
 
     /// Leaves out each stripe in which the scan meets damage, and each file of a data set whose
     /// footer is damaged, and calls `report` for it, on any thread. Without this, damage ends the
-    /// scan with an error. A damaged footer still does if rows are chosen by number.
+    /// scan with an error. A damaged footer still does if rows are numbered or chosen by number.
     ///
     /// So that a stripe gives all its rows or none, it is decoded once before its first batch,
     /// lazy columns too. That about doubles the time.

@@ -48,6 +48,8 @@ pub(crate) enum Milestone {
 pub(crate) struct StripeReader {
     query: Arc<Query>,
     pub directory: StripeDirectory,
+    /// Whether a predicate finds all its columns loaded, because it could not wait for a read.
+    pub loads_before_asking: bool,
     input: BufferedInput,
     /// The output's columns, once some state has needed them.
     output: Option<Columns>,
@@ -80,6 +82,13 @@ enum State {
     Ask {
         survivors: Survivors,
         predicates: VecDeque<Columns>,
+    },
+    /// Load what must be there before the predicate with this `index` is run.
+    LoadToAsk {
+        survivors: Survivors,
+        predicates: VecDeque<Columns>,
+        index: usize,
+        load: Box<Load>,
     },
     /// Decode every batch and drop it, so that damage shows before any row counts or leaves.
     Check {
@@ -174,6 +183,7 @@ impl StripeReader {
             query,
             input: directory.input(),
             directory,
+            loads_before_asking: false,
             output: None,
             state: State::Prune { rows },
         }
@@ -211,6 +221,13 @@ impl StripeReader {
                 }
             }
             State::Ask { survivors, predicates } => self.ask(survivors, predicates),
+            State::LoadToAsk { survivors, predicates, index, mut load } => {
+                if !load.advance(&mut self.input, scratch)? {
+                    return go(State::LoadToAsk { survivors, predicates, index, load });
+                }
+                load.rows.input = self.input.clone();
+                stop(Milestone::Ask(index, load.rows.into()), State::Ask { survivors, predicates })
+            }
             State::Check { survivors, load } => self.check(survivors, load, scratch),
             State::Report { survivors } => self.report(survivors),
             State::Project { survivors } => self.project(survivors),
@@ -307,8 +324,10 @@ impl StripeReader {
         if rows.is_empty() {
             go(State::Report { survivors })
         } else if let Some(columns) = predicates.pop_front() {
+            let early = (0..columns.len()).filter(|_| self.loads_before_asking).collect();
             let rows = StripeRows::new(stripe, &self.query.predicates[index], columns, rows);
-            stop(Milestone::Ask(index, Box::new(rows)), State::Ask { survivors, predicates })
+            let load = Load::new(rows, early, &mut self.input);
+            go(State::LoadToAsk { survivors, predicates, index, load })
         } else if let Some(output) = self.output.clone().filter(|_| self.query.checks_first) {
             let all = (0..output.len()).collect();
             let rows = StripeRows::new(stripe, &self.query.output, output, rows);

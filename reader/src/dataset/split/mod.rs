@@ -114,7 +114,8 @@ impl Split {
         self.bytes
     }
 
-    /// A data set of only these rows, with the schema and the folder columns of the whole.
+    /// A data set of only these rows, with the schema and the folder columns of the whole. Its
+    /// rows are numbered from 0.
     ///
     /// Nothing is read until it is scanned, and a scan fails if the file has been replaced. Of the
     /// `options`, only those that say how to reach the file apply.
