@@ -18,7 +18,7 @@ const NAME_KEY: &str = "PARQUET:logical_type";
 const CRS_KEY: &str = "PARQUET:crs";
 const EDGES_KEY: &str = "PARQUET:edges";
 /// The `parquet` crate's writer looks for this key itself.
-const UTC_KEY: &str = "adjusted_to_utc";
+pub const UTC_KEY: &str = "adjusted_to_utc";
 
 /// `field` as the extension type `name`, unless it is one already.
 fn with_extension(mut field: Field, name: &str) -> Field {

@@ -29,7 +29,7 @@ def merge(
 ) -> None:
     """Joins files, in order, by copying their stripes. `output` may be one of them.
 
-    It warns if `output` is found through a folder or a glob, as when a merge is run twice.
+    It warns if `output` is among the inputs, as when a merge is run twice, unless named alone.
 
     `rewrite` decodes the rows instead and writes them with the options of `Writer`, which turns
     small stripes into full ones and lets the schemas differ.
@@ -40,7 +40,7 @@ def merge(
     if len({_keyed_folders(name) for name in files.dataset.files}) > 1:
         advice = "dally.write(dally.scan(paths), output) keeps them"
         warnings.warn(f"merging leaves out the values of key=value folders; {advice}", stacklevel=2)
-    if files.includes_unnamed(output):
+    if files.includes_among_others(output):
         cause = f"the inputs include the output {_public_name(output)}"
         warnings.warn(f"{cause}, so the rows already in it are merged too", stacklevel=2)
     own = {"rewrite": rewrite, "buffer_bytes": buffer_bytes, "storage_options": storage_options}

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dally import _enums
 from dally._native import plain
 from dally._types import is_bytes, is_list, is_text, list_items, list_lengths
 
@@ -44,6 +45,9 @@ class Converter:
             return batch
         pairs = zip(columns, self.schema, strict=True)
         arrays = [self._field(column, field, field.name) for column, field in pairs]
+        for array, field in zip(arrays, self.schema, strict=True):
+            if _enums.has_enum(field):
+                _enums.check(array, field, field.name)
         return pa.RecordBatch.from_arrays(arrays, schema=self.schema)
 
     def _field(self, array: pa.Array, field: pa.Field, path: str, hidden: int = 0) -> pa.Array:
@@ -62,6 +66,11 @@ class Converter:
         if isinstance(array, pa.ExtensionArray):
             if array.type.extension_name == "pandas.period":
                 raise _Unfit("it holds periods, whose numbers mean nothing without their type")
+            # Those of a tensor and of an interval.
+            for parameter in ("shape", "closed"):
+                own = getattr(array.type, parameter, None)
+                if own is not None and getattr(kind, parameter, own) != own:
+                    raise _Unfit(f"it is {array.type}")
             return self._array(array.storage, kind, path)
         if pa.types.is_dictionary(kind):
             return self._dictionary(array, kind, path)

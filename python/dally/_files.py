@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -73,11 +74,15 @@ class Files:
     def is_one_file(self) -> bool:
         return isinstance(self._source, list) and len(self.dataset.files) == 1
 
-    def includes_unnamed(self, path: Path) -> bool:
-        """Whether a folder or a glob has brought in the file at `path`."""
+    def includes_among_others(self, path: Path) -> bool:
+        """Whether the file at `path` is one of them, unless it is all that was named."""
         named = self._source if isinstance(self._source, list) else []
         is_it = _is_same_file_as(os.fsdecode(path))
-        return sum(map(is_it, self.dataset.files)) > sum(map(is_it, named))
+        return any(map(is_it, self.dataset.files)) and list(map(is_it, named)) != [True]
+
+    def count(self) -> int:
+        """The rows of all the files, from their footers."""
+        return sum(rows for _, rows in self.dataset.splits(sys.maxsize))
 
     def splits(self, size: int) -> list[Files]:
         return [Files(split, self._options, rows) for split, rows in self.dataset.splits(size)]

@@ -24,7 +24,7 @@ _MOST_SPARSE_FIELDS = 200
 _LISTS = {list, tuple, np.ndarray}
 _NULLS = {type(None), type(pd.NA), type(pd.NaT)}
 # pyarrow would silently give a mixture the type of one of them. Subclasses come first.
-_UNMIXABLE = (bool, np.bool_), (float, np.floating), dt.datetime, dt.date, str, bytes
+_UNMIXABLE = (bool, np.bool_), (int, float, np.number), dt.datetime, dt.date, dt.time, str, bytes
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,11 @@ class _Place:
 
 def is_nested(values: list[Any]) -> bool:
     return any(kind in _LISTS or issubclass(kind, Mapping) for kind in set(map(type, values)))
+
+
+def check_flat(values: list[Any], name: str) -> None:
+    """For a column that is left to pyarrow."""
+    _check_plain(values, set(map(type, values)) - _NULLS, _Place(name, None, is_in_map=False))
 
 
 def from_objects(values: list[Any], name: str, wanted: pa.DataType | None) -> pa.Array:
@@ -159,8 +164,7 @@ def _plain(values: list[Any], kinds: set[type], place: _Place) -> pa.Array:
     if kinds & _NULLS - {type(None)}:
         values = [None if type(value) in _NULLS else value for value in values]
     kinds = kinds - _NULLS
-    if place.wanted is not None or place.is_in_map:
-        _check_mixture(values, kinds, place)
+    _check_plain(values, kinds, place)
     is_number = all(issubclass(kind, int | float | np.number) for kind in kinds)
     from_pandas = not (is_number and _keeps_nan(place))
     try:
@@ -177,7 +181,8 @@ def _plain(values: list[Any], kinds: set[type], place: _Place) -> pa.Array:
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
-def _check_mixture(values: list[Any], kinds: set[type], place: _Place) -> None:
+def _check_plain(values: list[Any], kinds: set[type], place: _Place) -> None:
+    """Refuses what pyarrow would change without a word."""
     if _count_unmixable(kinds) > 1:
         # Without the floats that only mark a missing value.
         kinds = {type(value) for value in values if pd.isna(value) is not True}
@@ -185,8 +190,12 @@ def _check_mixture(values: list[Any], kinds: set[type], place: _Place) -> None:
         raise place.error(f"it mixes {' and '.join(sorted(kind.__name__ for kind in kinds))}")
     if any(issubclass(kind, dt.datetime) for kind in kinds):
         times = (value for value in values if isinstance(value, dt.datetime))
-        if len({time.tzinfo is None for time in times}) > 1:
+        if len({time.tzinfo is None for time in times if time is not pd.NaT}) > 1:
             raise place.error("it mixes times with and without a zone")
+    if any(issubclass(kind, dt.time) for kind in kinds) and any(
+        isinstance(value, dt.time) and value.tzinfo is not None for value in values
+    ):
+        raise place.error("a time of day has a zone, which Arrow cannot hold")
 
 
 def _count_unmixable(kinds: set[type]) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dally._objects import from_objects, is_nested
+from dally._objects import check_flat, from_objects, is_nested
 
 
 def to_table(frame: pd.DataFrame, schema: pa.Schema | None) -> pa.Table:
@@ -21,6 +21,8 @@ def to_table(frame: pd.DataFrame, schema: pa.Schema | None) -> pa.Table:
             arrays[place] = from_objects(values, name, wanted.get(name))
             # It holds the column's place while pyarrow converts the others and describes them all.
             frame.isetitem(place, np.full(len(frame), None))
+        else:
+            check_flat(values, name)
     is_index_wanted = _index_name(frame) in wanted.keys() - map(str, frame.columns)
     if schema is not None and not is_index_wanted and _is_leftover(frame.index):
         frame.index = pd.RangeIndex(len(frame))

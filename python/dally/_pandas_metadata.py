@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
@@ -27,6 +28,19 @@ def corrected(schema: pa.Schema, *, rows_have_moved: bool = False) -> str | None
         # There is none, or pandas did not write it.
         return None
     return None if correct == described else json.dumps(correct)
+
+
+def labels_other_rows(schema: pa.Schema, count: Callable[[], int]) -> bool:
+    """Whether its range is not as long as its file, as when that was joined from several.
+
+    pyarrow would use the range for any part of the file that happens to have its length.
+    """
+    try:
+        indexes = filter(_is_labels, json.loads(schema.metadata[KEY.encode()])["index_columns"])
+        lengths = [len(range(one["start"], one["stop"], one["step"])) for one in indexes]
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
+        return False
+    return any(length != count() for length in lengths)
 
 
 def with_corrected(schema: pa.Schema, *, rows_have_moved: bool = False) -> pa.Schema:

@@ -139,6 +139,8 @@ class Scan:
         if self._opened is None:
             opened = self._files.dataset.scan(self._options)
             have_moved = self._is_reversed or not self._files.is_one_file
+            if not have_moved and opened.has_metadata(_pandas_metadata.KEY):
+                have_moved = _pandas_metadata.labels_other_rows(opened.schema, self._files.count)
             self._opened = _described_for_pandas(opened, rows_have_moved=have_moved)
         return self._opened
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import itertools
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from dally import _duckdb_types, _native
+from dally import _duckdb_types, _enums, _native
 from dally._conversion import converted
 from dally._scan import Scan
 
@@ -52,12 +52,27 @@ def open_source(data: Any, wanted: pa.Schema | None) -> tuple[pa.Schema | None, 
     if isinstance(data, str | bytes | Mapping) or not isinstance(data, Iterable):
         kind = type(data).__name__
         raise TypeError(f"expected an Arrow table, stream or batch, or several, not {kind}")
+    if wanted is None and isinstance(data, list | tuple) and data and all(map(_is_table, data)):
+        return _open_tables(data)
     return _open_parts(iter(data), wanted)
 
 
 def _is_a(data: object, library: str, name: str) -> bool:
     """Without importing the library."""
     return isinstance(data, getattr(sys.modules.get(library), name, ()))
+
+
+def _is_table(data: object) -> bool:
+    """Whether it can be opened twice, at no cost."""
+    return isinstance(data, pa.Table | pa.RecordBatch) or _is_a(data, "polars", "DataFrame")
+
+
+def _open_tables(tables: Sequence[Any]) -> tuple[pa.Schema | None, Batches]:
+    """Their schemas are known beforehand, so an enum can have the members of all."""
+    schema: pa.Schema = open_source(tables[0], None)[0]
+    if any(map(_enums.has_enum, schema)):
+        schema = _enums.widened(schema, (open_source(table, None)[0] for table in tables[1:]))
+    return schema, converted(_open_parts(iter(tables), schema)[1], schema)
 
 
 def _open_parts(parts: Iterator[Any], wanted: pa.Schema | None) -> tuple[pa.Schema | None, Batches]:

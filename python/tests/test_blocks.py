@@ -24,11 +24,12 @@ def test_a_merge_warns_only_if_its_output_is_found_among_the_inputs(tmp_path, mo
     os.symlink("d", "link")
     dally.write(pa.table({"id": [1]}), "d/1.dally")
     dally.merge("d", "d/all.dally")
-    dally.merge(["d/all.dally", "d/1.dally"], tmp_path / "d/all.dally")
-    for inputs in ("d", "./d/*.dally", "link", (tmp_path / "d").as_uri()):
+    dally.merge(["d/all.dally"], tmp_path / "d/all.dally")
+    listed = ["d/all.dally", "d/1.dally"]
+    for inputs in ("d", "./d/*.dally", "link", (tmp_path / "d").as_uri(), listed):
         with pytest.raises(UserWarning, match="include the output"):
             dally.merge(inputs, "d/all.dally")
-    assert ids(dally.scan("d/all.dally")) == [1, 1]
+    assert ids(dally.scan("d/all.dally")) == [1]
 
 
 def test_a_rewrite_unites_schemas_and_stripes(tmp_path):

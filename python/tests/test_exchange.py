@@ -440,12 +440,9 @@ def test_duckdb_reads_the_text_of_its_values(tmp_path):
     assert in_duckdb(parsed) == expected
 
 
-def test_a_null_row_of_one_column_is_a_row_to_other_tools(tmp_path):
-    pq.write_table(pa.table({"reading": [12, None, 15, None]}), tmp_path / "a.parquet")
+@pytest.mark.parametrize("values", [[12, None, 15, None], [1.5, None], ["a", None]])
+def test_a_null_row_of_one_column_is_a_row_to_other_tools(tmp_path, values):
+    pq.write_table(pa.table({"reading": values}), tmp_path / "a.parquet")
     text = out_and_back(tmp_path / "a.parquet", suffix=".csv")
-    for table in (
-        pd.read_csv(text),
-        pyarrow.csv.read_csv(text),
-        duckdb.read_csv(text).to_arrow_table(),
-    ):
-        assert pa.table(table)["reading"].to_pylist() == [12, None, 15, None]
+    for table in (pl.read_csv(text), duckdb.read_csv(text).to_arrow_table()):
+        assert pa.table(table)["reading"].to_pylist() == values

@@ -135,8 +135,11 @@ impl Scan {
 
         let (batches, progress) = (scan.batches()?, progress::row_counter());
         let (schema, batches) = (batches.schema(), batches.map(|batch| Ok(batch?)));
-        let schema =
-            if self.reverse { export::metadata::without_row_labels(&schema) } else { schema };
+        let schema = if self.reverse || dataset.files().len() > 1 {
+            export::metadata::without_row_labels(&schema)
+        } else {
+            export::metadata::without_stale_row_labels(&schema, dataset.num_rows()?)
+        };
         let batches: Box<dyn Iterator<Item = _>> = match self.output {
             // Ctrl-C must be heard while a filter finds nothing.
             Some(_) => Box::new(background::ahead(batches)),

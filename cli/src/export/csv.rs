@@ -4,12 +4,11 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType, Schema};
+use arrow_schema::Schema;
 
 use super::cells::{Cell, Cells, Kind};
 use super::{Destination, Encoder, json};
 use crate::import::NULL_MARKS;
-use crate::nested::value_type;
 use crate::terminal::{self, printable, quoted};
 
 pub struct Csv {
@@ -21,24 +20,30 @@ pub struct Csv {
     lone_nulls: LoneNulls,
 }
 
-/// The nulls of a table of one column, which as empty lines some readers would skip.
+/// The nulls of a table of one column, which are empty lines.
 #[derive(Default)]
 struct LoneNulls {
-    /// `""` is null to every reader of a number or a date, but in text it is a value.
-    are_quoted: bool,
-    /// Those since the last value, which wait to see whether they end the file.
-    waiting: u64,
+    is_last: bool,
     precede_a_value: bool,
+    /// Nulls and values do not take turns from a first null, as in a double-spaced file.
+    are_irregular: bool,
+}
+
+impl LoneNulls {
+    fn add(&mut self, is_null: bool, row: u64) {
+        self.precede_a_value |= self.is_last && !is_null;
+        self.are_irregular |= is_null != (row % 2 == 1);
+        self.is_last = is_null;
+    }
+
+    fn look_like_spacing(&self) -> bool {
+        self.is_last && !(self.precede_a_value && self.are_irregular)
+    }
 }
 
 impl Csv {
     pub fn new(out: Destination, schema: &Schema, delimiter: char, guards: bool) -> Result<Self> {
-        let are_quoted = schema.fields().iter().all(|field| {
-            use DataType::*;
-            let data_type = value_type(field.data_type());
-            data_type.is_numeric() || matches!(data_type, Boolean | Date32 | Date64 | Timestamp(..))
-        });
-        let (line, lone_nulls) = (String::new(), LoneNulls { are_quoted, ..LoneNulls::default() });
+        let (line, lone_nulls) = (String::new(), LoneNulls::default());
         let mut csv = Self { out, delimiter, guards_formulas: guards, line, rows: 0, lone_nulls };
         for (number, field) in schema.fields().iter().enumerate() {
             csv.line.extend((number > 0).then_some(delimiter));
@@ -76,14 +81,6 @@ impl Csv {
         self.line.clear();
         Ok(())
     }
-
-    fn write_waiting_nulls(&mut self) -> Result<()> {
-        let line: &[u8] = if self.lone_nulls.are_quoted { b"\"\"\n" } else { b"\n" };
-        for _ in 0..std::mem::take(&mut self.lone_nulls.waiting) {
-            self.out.write_all(line)?;
-        }
-        Ok(())
-    }
 }
 
 impl Encoder for Csv {
@@ -92,12 +89,7 @@ impl Encoder for Csv {
         for row in 0..batch.num_rows() {
             self.rows += 1;
             if let [(_, values)] = &columns[..] {
-                if matches!(values.get(row), Cell::Null) {
-                    self.lone_nulls.waiting += 1;
-                    continue;
-                }
-                self.lone_nulls.precede_a_value |= self.lone_nulls.waiting > 0;
-                self.write_waiting_nulls()?;
+                self.lone_nulls.add(matches!(values.get(row), Cell::Null), self.rows);
             }
             for (number, (name, values)) in columns.iter().enumerate() {
                 self.line.extend((number > 0).then_some(self.delimiter));
@@ -115,17 +107,12 @@ impl Encoder for Csv {
         Ok(())
     }
 
-    fn finish(mut self: Box<Self>) -> Result<Destination> {
-        let LoneNulls { are_quoted, waiting, precede_a_value } = self.lone_nulls;
-        // Empty lines that only end a file look like an editor's, and a column of nothing but
-        // `""` looks like text.
-        if waiting > 0 && (waiting == self.rows || !(are_quoted || precede_a_value)) {
-            self.lone_nulls = LoneNulls { waiting: waiting - 1, ..LoneNulls::default() };
-            self.line += "NULL\n";
-            terminal::tell_notes(&["the last row is null, and is written as NULL".into()]);
+    fn finish(self: Box<Self>) -> Result<Destination> {
+        if self.lone_nulls.look_like_spacing() {
+            let note =
+                "null rows are written as empty lines; to read them back, give --keep-empty-rows";
+            terminal::tell_notes(&[note.into()]);
         }
-        self.write_waiting_nulls()?;
-        self.out.write_all(self.line.as_bytes())?;
         Ok(self.out)
     }
 }

@@ -13,7 +13,7 @@ use arrow_schema::{DataType, Field, TimeUnit};
 use parquet::basic::LogicalType;
 
 use crate::failure::from_arrow;
-use crate::logical_types::{self, JSON, UUID};
+use crate::logical_types::{self, JSON, UTC_KEY, UUID};
 use crate::units::ticks_a_day;
 
 const FORMAT: FormatOptions = FormatOptions::new().with_display_error(false);
@@ -48,6 +48,9 @@ pub fn note(field: &Field) -> Option<String> {
         return Some(
             "has Variants, which are written as the bytes and fields that store them".into(),
         );
+    }
+    if field.metadata().get(UTC_KEY).is_some() {
+        return Some("has times in UTC, which are written without a zone".into());
     }
     let name = field.extension_type_name().filter(|name| ![UUID, JSON, BOOL8].contains(name))?;
     Some(format!("is of the extension type {name}, and is written as the values that store it"))

@@ -7,13 +7,15 @@ use anyhow::{Context, Result};
 use arrow_array::RecordBatchReader;
 use arrow_ipc::reader::{FileReader, StreamReader};
 use dally::internal::{FolderUse, Joiner, file_source};
-use dally::{Dataset, Scan, Table};
+use dally::{Dataset, DatasetOptions, Scan, Table};
 use indexmap::IndexSet;
 use indicatif::ProgressBar;
 
 use super::input::Input;
+use super::orders::Orders;
 use super::parquet::{Int96Needs, Parquet};
 use super::{Batches, Import};
+use crate::export::metadata::without_row_labels;
 use crate::failure::{catch_panic, from_arrow};
 use crate::format::Format;
 use crate::tables::JoinOptions;
@@ -25,12 +27,24 @@ pub fn open(inputs: Vec<Input>, join: &JoinOptions, read_ahead: Option<usize>) -
         (joiner, notes) = opener.survey(&inputs, join)?;
     }
     let joined = joiner.finish()?;
-    let (schema, files) = (joined.schema().clone(), inputs.into_iter().zip(0..).collect());
+    let (schema, is_joined) = (joined.schema().clone(), inputs.len() > 1);
+    let mut orders = Orders::of(&schema).filter(|_| is_joined);
+    if let Some(orders) = &mut orders {
+        for (number, input) in inputs.iter().enumerate() {
+            let first = opener.read(input).and_then(|mut file| file.batches.next().transpose());
+            if let Some(batch) = first.map_err(|error| input.blame(error))? {
+                let batch = joined.converter(number)?(batch);
+                orders.observe(&batch.map_err(|error| input.blame(error.into()))?)?;
+            }
+        }
+    }
+    let files = inputs.into_iter().zip(0..).collect();
     let batches = super::chain(files, move |input, number| {
         let convert = joined.converter(number)?;
         Ok(Box::new(opener.read(input)?.batches.map(move |batch| Ok(convert(batch?)?))))
     });
-    Ok(Import { schema, batches, notes })
+    let import = Import { schema, batches, notes };
+    if is_joined { of_several_files(import, orders) } else { Ok(import) }
 }
 
 pub fn open_dataset(
@@ -47,7 +61,28 @@ pub fn open_dataset(
     let batches = scan
         .batches()?
         .map(move |batch| Ok(batch.inspect(|batch| progress.inc(batch.num_rows() as u64))?));
-    Ok(Import { schema: dataset.schema(), batches: Box::new(batches), notes: Vec::new() })
+    let import = Import { schema: dataset.schema(), batches: Box::new(batches), notes: Vec::new() };
+    if dataset.files().len() == 1 {
+        return Ok(import);
+    }
+    let mut orders = Orders::of(&import.schema);
+    if let Some(orders) = &mut orders {
+        for file in dataset.splits(u64::MAX)? {
+            for batch in file.open(DatasetOptions::default())?.scan().limit(1).batches()? {
+                orders.observe(&batch?)?;
+            }
+        }
+    }
+    of_several_files(import, orders)
+}
+
+/// Corrects what held for each file alone.
+fn of_several_files(import: Import, orders: Option<Orders>) -> Result<Import> {
+    let import = Import { schema: without_row_labels(&import.schema), ..import };
+    match orders {
+        Some(orders) => orders.impose(import),
+        None => Ok(import),
+    }
 }
 
 /// What the files of one import are opened with.

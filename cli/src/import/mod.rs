@@ -9,6 +9,7 @@ mod folders;
 mod input;
 mod json;
 mod options;
+mod orders;
 mod parquet;
 mod text;
 mod types;

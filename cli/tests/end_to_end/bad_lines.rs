@@ -77,12 +77,27 @@ fn no_part_of_a_stray_message_becomes_a_row() {
 }
 
 #[test]
+fn a_stray_line_that_begins_like_an_array_is_skipped_whole() {
+    let (folder, [one, two]) = (Folder::new(), ["{\"n\":1}\n", "{\"n\":2}\n"]);
+    for stray in [r#"[{"n":"x","z":1}] failed"#, "[", r#"[{"z":2},{"n"#, r#"[{"z":2},"#, "[] x"] {
+        let stray = &*format!("{stray}\n");
+        for lines in [[stray, one, two], [one, stray, two], [one, two, stray]] {
+            let (rows, notes) = skip(&folder, lines.concat());
+            assert_eq!(rows, [one, two].concat(), "{lines:?}");
+            assert!(notes.contains("skipped 1 bad line"), "{notes}");
+        }
+    }
+}
+
+#[test]
 fn sound_input_in_any_layout_loses_nothing() {
     let folder = Folder::new();
     for log in [
         "[\n  {\"n\":1},\n  {\"n\":2}\n]\n",
         "{\n  \"n\": 1\n}\n{\n  \"n\": 2\n}",
         "{\"n\":1} {\"n\":2}",
+        "{\"n\":1}\n[\n{\"n\":2}\n]",
+        "[\n{\"n\":1},\n{\"n\":2}\n]",
         "\n  {\"n\":1}\n\n[]\n    {\"n\":2}\x1A",
     ] {
         assert_eq!(skip(&folder, log), ("{\"n\":1}\n{\"n\":2}\n".into(), String::new()), "{log}");

@@ -100,13 +100,17 @@ fn a_single_column_keeps_its_null_rows() {
     for (text, flags, expected) in [
         // As DuckDB and Polars, pandas, and pyarrow write them.
         ("x\n12\n\n15\n", "", json!([12, null, 15])),
-        ("x\r\n\r\n12\r\n\r\n", "", json!([null, 12, null])),
+        ("x\r\n\r\n12\r\n15\r\n\r\n", "", json!([null, 12, 15, null])),
+        ("x\n12\n\n15\n\n", "", json!([12, null, 15, null])),
         ("x\n12\n\"\"\n15\n\"\"\n", "", json!([12, null, 15, null])),
         ("\"x\"\n\"a\"\n\n\"\"\n", "", json!(["a", null, ""])),
         ("\n12\n", "--no-header", json!([null, 12])),
         ("x\n12\n\n", "--keep-empty-rows", json!([12, null])),
         // These empty lines are no rows.
         ("\nx\n12\n15\n\n\n", "", json!([12, 15])),
+        ("x\n\n12\n\n15\n\n", "", json!([12, 15])),
+        ("x\r\n\r\n\"a\nb\"\r\n\r\nc\r\n\r\n", "", json!(["a\nb", "c"])),
+        ("12\n\n15\n\n", "--no-header", json!([12, 15])),
         ("x\n12\n  \n15\n", "", json!([12, 15])),
         ("x\r\r\n12\r\r\n15\r\r\n", "", json!([12, 15])),
         ("x\n12\n\n15\n", "--skip-empty-rows", json!([12, 15])),

@@ -85,9 +85,11 @@ fn the_nulls_of_a_single_column_come_back_from_csv() {
         let texts = StringArray::from_iter(is_valid.map(|is_valid| is_valid.then_some("a")));
         for column in [Arc::new(numbers) as ArrayRef, Arc::new(texts)] {
             let folder = with_table([("reading", column)]);
-            folder.run("convert table.dally out.csv");
+            let (_, notes) = folder.run_with_notes("convert table.dally out.csv");
+            let flag = if is_valid[2] { "" } else { "--keep-empty-rows" };
+            assert!(notes.contains(flag) && notes.is_empty() == flag.is_empty(), "{notes}");
             let rows = folder.run("convert table.dally - --to jsonl");
-            assert_eq!(folder.run("convert out.csv - --to jsonl"), rows);
+            assert_eq!(folder.run(&format!("convert out.csv - --to jsonl {flag}")), rows);
         }
     }
 }

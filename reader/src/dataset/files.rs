@@ -12,6 +12,7 @@ use dally_format::values::child_fields;
 use super::fit::{ASK_FOR_UNION, Finder, Rule};
 use super::hive::{self, Folders, with_folder_columns};
 use super::location::Location;
+use super::meaning::{ENUM_KEYS, has_enum};
 use super::member::{Member, Shared};
 use super::origins::{Columns, Origins};
 use super::{DatasetOptions, listing, unify, unify_schemas};
@@ -66,7 +67,8 @@ impl Files {
             unites_by_name,
         };
         drop(file);
-        let stored = if unites_by_name { files.union()? } else { files.with_widest_keys()? };
+        let stored =
+            if unites_by_name { files.union()? } else { files.with_widest_dictionaries()? };
         files.stored_columns = stored.fields().len();
         files.schema = with_folder_columns(&stored, files.members.iter().map(|one| &one.folders));
         files.folder_columns = columns_named(&files.schema, &files.keys);
@@ -89,19 +91,19 @@ impl Files {
         unify_schemas(&self.schemas(|kind| kind == ErrorKind::Corrupt)?)
     }
 
-    /// The first file's schema. Only if it has narrow dictionary keys are the other footers read,
-    /// since a later file may have more values than those can number.
-    fn with_widest_keys(&self) -> Result<SchemaRef> {
+    /// The first file's schema. Only if it has narrow dictionary keys or an enum are the other
+    /// footers read, since a later file may have values that those have no room for.
+    fn with_widest_dictionaries(&self) -> Result<SchemaRef> {
         let fields = self.schema.fields();
-        if self.members.len() == 1 || !fields.iter().any(|field| has_narrow_keys(field.data_type()))
-        {
+        let may_grow = |field: &FieldRef| has_narrow_keys(field.data_type()) || has_enum(field);
+        if self.members.len() == 1 || !fields.iter().any(may_grow) {
             return Ok(self.schema.clone());
         }
         let mut schemas = self.schemas(|_| true)?;
         schemas.dedup_by(|(_, one), (_, other)| Arc::ptr_eq(one, other));
         let mut finders = Vec::from_iter(schemas.iter().map(|(_, own)| Finder::new(own.fields())));
         let widen = |(column, field): (usize, &FieldRef)| {
-            if !has_narrow_keys(field.data_type()) {
+            if !may_grow(field) {
                 return Ok(field.clone());
             }
             let namesakes = schemas.iter().zip(&mut finders).filter_map(|((name, own), finder)| {
@@ -109,7 +111,11 @@ impl Files {
             });
             let alike = namesakes.filter(|(_, own)| self.rule().check_column(own, field).is_ok());
             let widest = unify::field(&alike.collect::<Vec<_>>(), false, field.name())?;
-            Ok(if widest.data_type() == field.data_type() { field.clone() } else { widest })
+            let is_same = widest.data_type() == field.data_type()
+                && ENUM_KEYS
+                    .iter()
+                    .all(|key| widest.metadata().get(key) == field.metadata().get(key));
+            Ok(if is_same { field.clone() } else { widest })
         };
         let fields = fields.iter().enumerate().map(widen).collect::<Result<Vec<_>>>()?;
         Ok(Arc::new(Schema::new_with_metadata(fields, self.schema.metadata().clone())))

@@ -6,6 +6,7 @@ use arrow_schema::{DataType, Field, Fields};
 use dally_format::error::{Error, Result, invalid};
 
 use super::family::{Family, child_path};
+use super::meaning::{describe_extension, extensions_agree};
 use crate::types::{are_synonyms, entry_fields, list_item, unencoded};
 
 /// What a data set or a conversion advises where a file is not the same table as the first.
@@ -111,10 +112,24 @@ impl Rule<'_> {
 
     fn field(self, stored: &Field, wanted: &Field, path: &str) -> Result<()> {
         self.data_type(stored.data_type(), wanted.data_type(), path)?;
+        self.extension(stored, wanted, path)?;
         if self.is_final() && stored.is_nullable() && !wanted.is_nullable() {
             return Err(self.mismatch(path, "nullable", "not nullable"));
         }
         Ok(())
+    }
+
+    fn extension(self, stored: &Field, wanted: &Field, path: &str) -> Result<()> {
+        let are_named = stored.extension_type_name().and(wanted.extension_type_name()).is_some();
+        let source = match self {
+            _ if extensions_agree(stored, wanted) => return Ok(()),
+            Self::SameTable { first, .. } => first,
+            Self::ByName if are_named => "the table's schema",
+            // A schema that an engine declares has no metadata, and a union has compared its files.
+            Self::ByName => return Ok(()),
+        };
+        let (here, there) = (describe_extension(stored), describe_extension(wanted));
+        Err(invalid(format!("field {path:?} is {here}, but {there} in {source}")))
     }
 
     fn data_type(self, stored: &DataType, wanted: &DataType, path: &str) -> Result<()> {

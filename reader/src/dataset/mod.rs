@@ -14,6 +14,7 @@ mod hive;
 mod join;
 mod listing;
 mod location;
+mod meaning;
 mod member;
 mod options;
 mod origins;

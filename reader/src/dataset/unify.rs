@@ -5,11 +5,13 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{DataType, Field, FieldRef, Fields, Metadata, Schema, SchemaRef, TimeUnit};
 use dally_format::error::{Error, Result, invalid};
 use dally_format::values::child_fields;
 
 use super::family::{Family, child_path};
+use super::meaning::{ENUM_KEYS, describe_extension, extensions_agree, widest_enum};
 use crate::filter::domain::tick;
 use crate::types::{entry_fields, list_item, unencoded};
 
@@ -105,17 +107,45 @@ pub(super) fn field(
     let typed = seen.iter().filter(|(_, field)| is_typed(field));
     let types: Vec<_> = typed.clone().map(|(file, field)| (*file, field.data_type())).collect();
     let is_nullable = is_ever_missing || all().any(|field| field.is_nullable() || !is_typed(field));
-    let mut metadata = common_metadata(typed.clone().map(|(_, field)| field.metadata()));
     let data_type = data_type(&types, path)?;
+    let mut metadata = field_metadata(&Vec::from_iter(typed.clone().copied()), path)?;
     if types.iter().all(|(_, own)| **own != data_type) {
         // An extension type prescribes its storage.
-        metadata.remove(arrow_schema::extension::EXTENSION_TYPE_NAME_KEY);
-        metadata.remove(arrow_schema::extension::EXTENSION_TYPE_METADATA_KEY);
+        metadata.remove(EXTENSION_TYPE_NAME_KEY);
+        metadata.remove(EXTENSION_TYPE_METADATA_KEY);
     }
     let is_ordered = typed.clone().all(|(_, field)| field.dict_is_ordered() == Some(true));
     let field = Field::new(seen[0].1.name(), data_type, is_nullable);
     let is_ordered = is_ordered && !types.is_empty();
     Ok(Arc::new(field.with_metadata(metadata).with_dict_is_ordered(is_ordered)))
+}
+
+/// What holds for all of `seen`. Fails if their extension types give values different meanings.
+fn field_metadata(seen: &[Seen<FieldRef>], path: &str) -> Result<Metadata> {
+    let mut metadata = common_metadata(seen.iter().map(|(_, field)| field.metadata()));
+    let extension = seen.iter().find(|(_, field)| field.extension_type_name().is_some());
+    if let Some((model_file, model)) = extension {
+        if let Some((file, field)) = seen.iter().find(|(_, one)| !extensions_agree(one, model)) {
+            let (here, there) = (describe_extension(field), describe_extension(model));
+            return Err(invalid(format!(
+                "{file}: field {path:?} is {here}, but {there} in {model_file}; no type holds both"
+            )));
+        }
+        // The name and the parameters stay or go together, however the files spell the latter.
+        metadata.remove(EXTENSION_TYPE_METADATA_KEY);
+        if metadata.get(EXTENSION_TYPE_NAME_KEY).is_some()
+            && let Some(parameters) = model.extension_type_metadata()
+        {
+            metadata.insert(EXTENSION_TYPE_METADATA_KEY, parameters);
+        }
+    }
+    for key in ENUM_KEYS {
+        let lists = seen.iter().map(|(_, field)| field.metadata().get(key).map(String::as_str));
+        if let Some(widest) = lists.collect::<Option<Vec<_>>>().as_deref().and_then(widest_enum) {
+            metadata.insert(key, widest);
+        }
+    }
+    Ok(metadata)
 }
 
 fn conflict(path: &str, (earlier, old): Seen<DataType>, (file, new): Seen<DataType>) -> Error {

@@ -145,6 +145,13 @@ impl Domain {
             (Kind::Text | Kind::Binary, Literal::Binary(bytes)) => {
                 return Some(Point::Bytes(bytes.clone()));
             }
+            // DuckDB stores these as the largest value and its negation.
+            (Kind::Instant { tick }, Literal::String(text))
+                if tick > 1 && matches!(text.as_str(), "infinity" | "-infinity") =>
+            {
+                let largest = if tick == DAY { i32::MAX.into() } else { i128::from(i64::MAX) };
+                Position::at(if text == "infinity" { largest } else { -largest })
+            }
             (_, Literal::String(text)) => return self.locate(&self.parse(text)?),
             (Kind::Boolean | Kind::Exact { .. } | Kind::Float, Literal::Boolean(value)) => {
                 return self.locate(&Literal::Number(Number::scaled(u8::from(*value), 0)));

@@ -45,15 +45,34 @@ pub fn refresh(schema: &Schema) -> SchemaRef {
     Arc::new(schema.clone().with_metadata(metadata))
 }
 
-/// For rows in another order. pandas describes a range of labels, which go to rows by their place.
+/// For rows that have moved. pandas describes a range of labels, which go to rows by their place.
 pub fn without_row_labels(schema: &Schema) -> SchemaRef {
+    keeping_row_labels(schema, |_| false)
+}
+
+/// For some rows, in order, of a file of `rows`. pandas uses a range only for a table of its length,
+/// which a part of a file that was joined from several may have by chance.
+pub fn without_stale_row_labels(schema: &Schema, rows: u64) -> SchemaRef {
+    keeping_row_labels(schema, |range| {
+        let [start, stop, step] = ["start", "stop", "step"].map(|key| range[key].as_i64());
+        let length = start.zip(stop).zip(step.filter(|step| *step != 0));
+        length.map(|((start, stop), step)| stop.abs_diff(start).div_ceil(step.unsigned_abs()))
+            == Some(rows)
+    })
+}
+
+fn keeping_row_labels(schema: &Schema, is_true: impl Fn(&Value) -> bool) -> SchemaRef {
     let mut metadata = schema.metadata().clone();
     let description =
         metadata.get("pandas").and_then(|text| serde_json::from_str::<Value>(text).ok());
+    let only_counts =
+        |range: &Value| range["name"].is_null() && range["start"] == 0 && range["step"] == 1;
+    let is_kept = |index: &Value| index.is_string() || only_counts(index) || is_true(index);
     if let Some(mut description) = description
         && let Some(indexes) = description.get_mut("index_columns").and_then(Value::as_array_mut)
+        && !indexes.iter().all(is_kept)
     {
-        indexes.retain(Value::is_string);
+        indexes.retain(is_kept);
         metadata.insert("pandas", description.to_string());
     }
     Arc::new(schema.clone().with_metadata(metadata))

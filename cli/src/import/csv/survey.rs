@@ -67,7 +67,7 @@ impl Survey {
         places.iter().for_each(|&place| self.columns[place].evidence.end_file());
         encoding_note.map(String::from).into_iter().chain(quote_note).for_each(&mut note);
 
-        layout.has_null_lines = empty.has_nulls() && !options.skip_empty_rows;
+        layout.has_null_lines = empty.has_nulls(!options.no_header) && !options.skip_empty_rows;
         if layout.has_null_lines {
             layout.quotes_all = false;
             empty.rows -= empty.lines;
@@ -90,11 +90,39 @@ struct EmptyRows {
     lines: u64,
     first_line: Option<u64>,
     last_data_line: u64,
+    turns: Turns,
+}
+
+/// Whether empty lines and other rows take turns.
+#[derive(Default)]
+struct Turns {
+    rows: usize,
+    /// Whether a row has ruled that out, if an empty line comes first and if it comes second.
+    are_broken: [bool; 2],
+}
+
+impl Turns {
+    fn add(&mut self, is_empty_line: bool) {
+        self.merge(Self { rows: 1, are_broken: [!is_empty_line, is_empty_line] });
+    }
+
+    fn merge(&mut self, later: Self) {
+        for (phase, is_broken) in self.are_broken.iter_mut().enumerate() {
+            *is_broken |= later.are_broken[(phase + self.rows) % 2];
+        }
+        self.rows += later.rows;
+    }
+
+    /// Whether one empty line follows every line, the header included.
+    fn are_double_spacing(&self, has_header: bool) -> bool {
+        !self.are_broken[usize::from(!has_header)] && self.rows % 2 == usize::from(has_header)
+    }
 }
 
 impl EmptyRows {
     fn add(&mut self, row: Row) {
         self.rows += 1;
+        self.turns.add(row.is_empty_line());
         if row.is_empty_line() {
             self.lines += 1;
             self.first_line.get_or_insert(row.line);
@@ -104,14 +132,16 @@ impl EmptyRows {
     fn merge(&mut self, later: Self) {
         self.rows += later.rows;
         self.lines += later.lines;
+        self.turns.merge(later.turns);
         self.first_line = self.first_line.or(later.first_line);
         self.last_data_line = self.last_data_line.max(later.last_data_line);
     }
 
     /// DuckDB, Polars and pyarrow write a null in a single column as an empty line. Empty lines
-    /// that only end a file are more likely an editor's.
-    fn has_nulls(&self) -> bool {
+    /// that only end a file are more likely an editor's, and those after every line are spacing.
+    fn has_nulls(&self, has_header: bool) -> bool {
         self.first_line.is_some_and(|line| line < self.last_data_line)
+            && !self.turns.are_double_spacing(has_header)
     }
 }
 
@@ -134,6 +164,7 @@ impl BlockSurvey {
             match cells::classify(row, layout, options)? {
                 RowKind::Data => {
                     empty.last_data_line = row.line;
+                    empty.turns.add(false);
                     quotes_all = quotes_all && row.cells().all(|cell| cell.quoted);
                     for (index, (cell, column)) in row.cells().zip(&mut columns).enumerate() {
                         let place = || format!("{file}, line {}, column {}", row.line, index + 1);

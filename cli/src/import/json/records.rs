@@ -80,6 +80,7 @@ impl Records {
             skips_bad_lines: options.skip_bad_lines,
             row_column: 1,
             follows_bad_line: false,
+            is_log: None,
         };
         Ok(Self {
             reader,
@@ -134,7 +135,7 @@ impl Records {
     fn explain(&self, line: &str, start: Position, place: Position, cause: &str) -> String {
         // A line may be torn in the middle of a character.
         let whole = line.trim_ascii_end().trim_end_matches(SUBSTITUTE);
-        if whole.starts_with('{') && place >= start.after(whole) {
+        if whole.starts_with(['{', '[']) && place >= start.after(whole) {
             "the line ends before its row does".into()
         } else if line.contains(SUBSTITUTE) {
             self.reader.invalid_bytes_message()
@@ -165,6 +166,8 @@ struct Splitter {
     /// Where the last row outside an array began.
     row_column: usize,
     follows_bad_line: bool,
+    /// Whether rows stand outside any array, so that a `[` may well begin a stray line.
+    is_log: Option<bool>,
 }
 
 impl Splitter {
@@ -172,7 +175,19 @@ impl Splitter {
         self.expect != Expect::RowOrArray
     }
 
-    /// Reads a bracket, a comma or rows. Its own state changes only if it succeeds.
+    /// Before any row, this goes by the first line that begins with an object: within an array,
+    /// a comma or a bracket would follow that.
+    fn is_log(&mut self, mut cursor: Cursor) -> bool {
+        *self.is_log.get_or_insert_with(|| {
+            let Some(line_end) = cursor.text.find("\n{") else { return false };
+            cursor.advance(line_end + 1);
+            cursor.row().is_ok()
+                && (cursor.text.trim_ascii_start().bytes().next())
+                    .map_or(cursor.ended, |next| !matches!(next, b',' | b']'))
+        })
+    }
+
+    /// Reads a bracket, a comma or rows. What it expects changes only if it succeeds.
     fn step<'a>(
         &mut self,
         cursor: &mut Cursor<'a>,
@@ -184,13 +199,15 @@ impl Splitter {
             (b'{' | b'[', _) if self.follows_bad_line && is_indented => {
                 return Err(cursor.fault("it is indented, like a part of the bad line above"));
             }
-            (b'{', Expect::RowOrArray) => {
+            (first @ (b'{' | b'['), Expect::RowOrArray)
+                if first == b'{' || self.skips_bad_lines && self.is_log(*cursor) =>
+            {
                 let column = cursor.position.column;
-                rows.push(cursor.row()?);
+                cursor.row_or_whole_array(rows)?;
                 while self.skips_bad_lines && !cursor.is_at_line_end()? {
-                    rows.push(cursor.row()?);
+                    cursor.row_or_whole_array(rows)?;
                 }
-                self.row_column = column;
+                (self.row_column, self.is_log) = (column, Some(true));
                 Expect::RowOrArray
             }
             (b'[', Expect::RowOrArray) => cursor.open_array().map(|()| Expect::RowOrClose)?,
@@ -275,6 +292,27 @@ impl<'a> Cursor<'a> {
             }
             Err((at, cause)) => Err(Stop::Fault(start.after(&self.text[..at]), cause)),
         }
+    }
+
+    fn row_or_whole_array(&mut self, rows: &mut Vec<Record<'a>>) -> Result<(), Stop> {
+        if !self.text.starts_with('[') {
+            return self.row().map(|row| rows.push(row));
+        }
+        self.open_array()?;
+        let mut follows_row = false;
+        loop {
+            self.advance_to(self.text.trim_ascii_start());
+            match self.text.bytes().next() {
+                None if !self.ended => return Err(Stop::OutOfText),
+                Some(b']') => break,
+                Some(b',') if follows_row => self.advance(1),
+                _ if follows_row => return Err(self.fault("expected , or ]")),
+                _ => rows.push(self.row()?),
+            }
+            follows_row = !follows_row;
+        }
+        self.advance(1);
+        Ok(())
     }
 
     /// Passes the `[` of an array of rows, but not that of a message such as `[INFO] started`.
