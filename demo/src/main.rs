@@ -1,22 +1,26 @@
 //! Writes a table of machine-learning features, and then asks it for a few rows and a few keys.
 //!
-//! It uses only the library, so it builds much sooner than the `dally` command.
+//! It uses only the library, so it builds much sooner than the `dally` command. Its one argument
+//! is the number of rows.
 
+use std::env;
 use std::path::Path;
 use std::time::Instant;
 
-use dally::{Expr, FileWriter, IoMode, Result, Scan, Table, WriteOptions};
+use dally::{Error, Expr, FileWriter, IoMode, Result, Scan, Table, WriteOptions};
 use dally_workload::{DENSE_KEYS, FeatureTable, SPARSE_KEYS};
 
 const ROWS: usize = 131_072;
+const STRIPE_ROWS: usize = 32_768;
 const SEED: u64 = 1;
 
 fn main() -> Result<()> {
+    let rows = env::args().nth(1).map_or(Ok(ROWS), |text| text.parse()).map_err(Error::external)?;
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("features.dally");
-    write(&path)?;
+    write(&path, rows)?;
     println!(
-        "A synthetic table of {ROWS} rows, {:.0} MB on disk, with a small map of labels and two\n\
+        "A synthetic table of {rows} rows, {:.0} MB on disk, with a small map of labels and two\n\
          maps of {DENSE_KEYS} and {SPARSE_KEYS} features. An eager scan reads all its columns and \
          then filters.\nA deferred scan reads the label first, and then only the chunks with rows \
          that passed.",
@@ -36,10 +40,10 @@ fn main() -> Result<()> {
     report("two keys", &table.scan().columns(["dense_features[3,17]"]))
 }
 
-fn write(path: &Path) -> Result<()> {
-    let options = WriteOptions::default().stripe_rows(ROWS / 4);
+fn write(path: &Path, rows: usize) -> Result<()> {
+    let options = WriteOptions::default().stripe_rows(STRIPE_ROWS);
     let mut writer = FileWriter::create(path, dally_workload::schema(), options)?;
-    for batch in FeatureTable::new(ROWS, SEED) {
+    for batch in FeatureTable::new(rows, SEED) {
         writer.write(&batch)?;
     }
     writer.finish()
