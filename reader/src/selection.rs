@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_buffer::BooleanBuffer;
-use dally_format::bits::ones_of;
+use dally_format::accelerated;
 use dally_format::pick::Pick;
 
 /// Ascending rows, without repeats. It is cheap to clone.
@@ -87,17 +87,29 @@ impl Selection {
             return self.extend(rows.slice(0..count));
         }
         let out = self.rows_mut();
-        out.reserve(count);
-        for (first, word) in (0..).step_by(64).zip(passes.bit_chunks().iter_padded()) {
-            let positions = ones_of(word).map(|bit| first + bit);
-            match rows {
-                Pick::Range(start, _) => {
-                    positions.for_each(|position| out.push((start + position) as u32))
+        let (start, mut end) = (out.len(), out.len());
+        out.resize(start + count + 64, 0);
+        accelerated(
+            #[inline(always)]
+            || {
+                for (first, mut word) in (0..).step_by(64).zip(passes.bit_chunks().iter_padded()) {
+                    // Eight at a time mispredicts less. The next word overwrites what is too many.
+                    let ones = word.count_ones() as usize;
+                    for eight in &mut out[end..].as_chunks_mut::<8>().0[..ones.div_ceil(8)] {
+                        for position in eight {
+                            *position = first + word.trailing_zeros();
+                            word &= word.wrapping_sub(1);
+                        }
+                    }
+                    end += ones;
                 }
-                Pick::Rows(rows, base) => {
-                    positions.for_each(|position| out.push(rows[position] - base))
-                }
-            }
+            },
+        );
+        out.truncate(end);
+        let positions = out[start..].iter_mut();
+        match rows {
+            Pick::Range(first, _) => positions.for_each(|position| *position += first as u32),
+            Pick::Rows(rows, base) => positions.for_each(|at| *at = rows[*at as usize] - base),
         }
     }
 
