@@ -76,7 +76,9 @@ impl Context {
     /// in turn, or if those that hold the memory have made no progress for a second. Batches that you
     /// keep, columns that lazy batches load, and scans run by a predicate do not count.
     pub fn memory(self, bytes: usize) -> Self {
-        Self(Runtime { memory: Some(Arc::new(MemoryBudget::new(bytes))), ..self.0 })
+        // The pool of buffers holds up to a quarter more than is in use.
+        let in_use = bytes - bytes / 5;
+        Self(Runtime { memory: Some(Arc::new(MemoryBudget::new(in_use))), ..self.0 })
     }
 
     /// The most requests that its scans have in flight at once, at least one. Local files and bytes
@@ -119,7 +121,7 @@ impl fmt::Debug for Context {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut context = f.debug_struct("Context");
         context.field("threads", &self.0.pool.threads());
-        context.field("memory", &self.0.memory.as_ref().map(|budget| budget.limit()));
+        context.field("has_budget", &self.0.memory.is_some());
         context.finish_non_exhaustive()
     }
 }

@@ -87,7 +87,7 @@ mod tests {
     fn it_admits_what_a_sum_over_the_stripes_would() {
         for seed in 0..50 {
             let rng = &mut SmallRng::seed_from_u64(seed);
-            let shared = Runtime::of(&Context::default().memory(4000)).memory.clone().unwrap();
+            let shared = Runtime::of(&Context::default().memory(5000)).memory.clone().unwrap();
             let (mut budget, mut stripes) = (Budget::new(1000, 500, Some(shared.open())), [0; 8]);
             for _ in 0..200 {
                 let (stripe, to) = (rng.random_range(0..8), rng.random_range(0..900));
