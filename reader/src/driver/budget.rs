@@ -24,11 +24,18 @@ pub(super) struct Budget {
     /// The most that batches take which have been decoded ahead. It is not part of `limit`.
     decoded_ahead: usize,
     shared: Option<Account>,
+    /// How many times over the context's budget counts what is held.
+    copies: usize,
 }
 
 impl Budget {
     pub fn new(limit: usize, decoded_ahead: usize, shared: Option<Account>) -> Self {
-        Self { limit, held: 0, decoded_ahead, shared }
+        Self { limit, held: 0, decoded_ahead, shared, copies: 1 }
+    }
+
+    /// For a source whose long ranges come in pieces, which are then copied into one.
+    pub fn with_pieces(self, has_pieces: bool) -> Self {
+        Self { copies: 1 + usize::from(has_pieces), ..self }
     }
 
     /// Lets a stripe go from holding `from` bytes to `to`, if there is room. If not and the stripe is
@@ -71,7 +78,7 @@ impl Budget {
     }
 
     fn shared_bytes(&self, held: usize) -> usize {
-        held + self.decoded_ahead.min(held.saturating_mul(DECODED_RATIO))
+        self.copies * held + self.decoded_ahead.min(held.saturating_mul(DECODED_RATIO))
     }
 }
 

@@ -126,7 +126,8 @@ impl Queue {
         let files = run.files.iter().map(|_| Slot::new(Work::Unopened));
         Self {
             window: Window::new(files, (width, widest), run.catalog.stripes_a_file()),
-            budget: Budget::new(for_stripes, decoded_ahead, shared.map(|shared| shared.open())),
+            budget: Budget::new(for_stripes, decoded_ahead, shared.map(|shared| shared.open()))
+                .with_pieces(is_remote),
             limit: Limit::new(options.limit),
             opening_lane: if run.catalog.opens_promptly() { Lane::Compute } else { Lane::Block },
             decoding: 0,
