@@ -41,7 +41,10 @@ impl Segment {
     fn working_bytes(&self) -> usize {
         match self {
             Self::Plain(values) => WORKING_COPIES * values.weight(),
-            Self::Sorted(map) => WORKING_COPIES * map.heaviest_key + map.rare_weight,
+            Self::Sorted(map) => {
+                // The pool rounds each copy up, and keeps some that are idle.
+                WORKING_COPIES * map.heaviest_keys.iter().sum::<usize>() + map.rare_weight / 2 * 3
+            }
         }
     }
 }

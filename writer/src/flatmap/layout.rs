@@ -21,6 +21,8 @@ const LEAST_KEY_WEIGHT: usize = 512;
 const LEAST_KEY_ROWS: usize = 16;
 const LEAST_INDEXED_KEYS: usize = 16;
 const BUCKET_ENTRIES: usize = 512;
+/// Heavy entries get more buckets, so that neither a lookup nor the encoder takes in all of them.
+const BUCKET_WEIGHT: usize = 256 << 10;
 const MOST_BUCKETS: usize = 1024;
 /// With no common key, a map of fewer entries is too small to gain from buckets.
 const LEAST_BUCKETED_ENTRIES: usize = 1 << 16;
@@ -78,7 +80,8 @@ impl KeyLayout {
             Some(order) => numbered(order.iter().map(|number| ascending.get(*number as usize))),
             None => ascending,
         };
-        let buckets = (entries - flat_entries).div_ceil(BUCKET_ENTRIES).next_power_of_two();
+        let bucket_entries = (BUCKET_WEIGHT * entries / weight.max(1)).clamp(1, BUCKET_ENTRIES);
+        let buckets = (entries - flat_entries).div_ceil(bucket_entries).next_power_of_two();
         let indexed_from =
             size_that_repays_index(keys.len(), rows, flat_entries).filter(|size| *size <= weight);
         Some(Self { keys, buckets: buckets.min(MOST_BUCKETS), indexed_from })

@@ -10,6 +10,7 @@ use dally_memory::Buf;
 
 use super::numbering::number;
 use crate::description::Description;
+use crate::flush::BUDGETED_THREADS;
 
 /// The most rows in a segment, so that a row's number takes 16 bits.
 pub(crate) const SEGMENT_ROWS: usize = 1 << 16;
@@ -53,8 +54,8 @@ pub(crate) struct SortedMap {
     /// How many groups do not hold repeats.
     pub(super) distinct: usize,
     pub(super) groups: Groups,
-    /// The weight of the heaviest group.
-    pub heaviest_key: usize,
+    /// The weights of the heaviest groups, which may all be encoded at once, ascending.
+    pub heaviest_keys: [usize; BUDGETED_THREADS],
     /// The weight of the groups that have one entry, which are likely to be copied to buckets.
     pub rare_weight: usize,
 }
@@ -102,14 +103,18 @@ impl SortedMap {
         keys.extend_rows(&pair[0], &firsts)?;
         let mut values = Values::new(&Shape::of(&fields.value));
         values.extend_rows(&pair[1], positions.items())?;
-        let (before, mut heaviest_key, mut rare_weight) = (values.weights_before(&starts), 0, 0);
+        let (before, mut rare_weight) = (values.weights_before(&starts), 0);
+        let mut heaviest_keys = [0; BUDGETED_THREADS];
         for (weights, entries) in before.windows(2).zip(starts.windows(2)) {
             let weight = weights[1] - weights[0];
-            heaviest_key = heaviest_key.max(weight);
+            if weight > heaviest_keys[0] {
+                heaviest_keys[0] = weight;
+                heaviest_keys.sort_unstable();
+            }
             rare_weight += if entries[1] - entries[0] == 1 { weight } else { 0 };
         }
         Ok(Self {
-            heaviest_key,
+            heaviest_keys,
             rare_weight,
             present,
             offsets,
