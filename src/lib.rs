@@ -69,7 +69,7 @@ pub use dally_reader::{
     AsyncSource, BatchStream, Batches, Column, ColumnExplanation, ColumnIndex, Damage, Dataset,
     DatasetOptions, Explanation, Expr, FileSource, IoCounts, IoMode, IoStats, KeyCoverage, KeysAs,
     LazyBatch, LazyBatchStream, LazyBatches, MmapSource, PathOrUrl, PruningCounts, Scan, Source,
-    SourceProfile, Split, Table,
+    SourceProfile, Split, Strings, Table,
 };
 pub use dally_runtime::{CancelToken, Context};
 #[cfg(feature = "object-store")]

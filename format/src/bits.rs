@@ -209,6 +209,17 @@ impl Bits {
         self
     }
 
+    /// Which bits differ from the one before, where that of the first is clear.
+    #[must_use]
+    pub fn flips(&self) -> Self {
+        let mut flips = self.clone();
+        flips.words.iter_mut().for_each(|word| *word ^= *word << 1);
+        let later = flips.words.iter_mut().skip(1);
+        later.zip(&self.words).for_each(|(word, before)| *word ^= before >> 63);
+        flips.clear_tail();
+        flips
+    }
+
     /// This bitmap with its set bits replaced, in order, by those of `inner`.
     #[must_use]
     pub fn spread(&self, inner: &Bits) -> Self {

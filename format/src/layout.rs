@@ -125,6 +125,11 @@ pub fn order_shape() -> Shape {
     Shape::INDEX.list().optional()
 }
 
+/// The shape of a flat map's key lists.
+pub fn key_lists_shape() -> Shape {
+    Shape::INDEX.list()
+}
+
 /// The order of the bounds that a stream of this type has. Dictionary keys have none.
 pub fn bounds_order(data_type: &DataType) -> Option<Order> {
     match data_type {

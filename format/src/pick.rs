@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use arrow_buffer::ArrowNativeType;
 use dally_memory::Buf;
 
 /// Ascending rows, without repeats.
@@ -141,4 +142,24 @@ impl<'a> Pick<'a> {
             },
         )
     }
+}
+
+/// The distinct `positions`, which are below `limit`, and the rank of each position among them.
+pub fn distinct<T: ArrowNativeType + Ord>(positions: &[T], limit: usize) -> (Vec<T>, Vec<u32>) {
+    if limit > 32 * positions.len() {
+        let mut used = positions.to_vec();
+        used.sort_unstable();
+        used.dedup();
+        let ranks =
+            positions.iter().map(|position| used.partition_point(|at| at < position) as u32);
+        let ranks = ranks.collect();
+        return (used, ranks);
+    }
+    let (mut ranks, mut used) = (vec![0; limit], Vec::new());
+    positions.iter().for_each(|position| ranks[position.as_usize()] = 1);
+    for (position, rank) in ranks.iter_mut().enumerate().filter(|(_, rank)| **rank == 1) {
+        *rank = used.len() as u32;
+        used.push(T::usize_as(position));
+    }
+    (used, positions.iter().map(|position| ranks[position.as_usize()]).collect())
 }

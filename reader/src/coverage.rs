@@ -13,7 +13,7 @@ use dally_format::values::{Lowerer, Refusal, Values, mismatch, span};
 use dally_memory::Scratch;
 
 use crate::catalog::Catalog;
-use crate::column::{BoundColumn, Loading, ResolvedColumn, Resolving, StripeDirectory};
+use crate::column::{BoundColumn, Goal, Loading, Resolving, StripeDirectory};
 use crate::cost::Reuse;
 use crate::fetch::{Fetcher, Scope};
 use crate::filter::{Step, follow};
@@ -103,8 +103,7 @@ fn count_stripe(
     mut resolving: Resolving,
     scratch: &mut Scratch,
 ) -> Result<Census> {
-    let mut map = fetcher.drive(&mut resolving, scratch)?.remove(0);
-    let counted = Arc::get_mut(&mut map).map_or(Vec::new(), ResolvedColumn::set_aside_flat_keys);
+    let map = fetcher.drive(&mut resolving, scratch)?.remove(0);
     let rows = Selection::Range(0..resolving.directory.rows());
     let mut loading = Loading::new(resolving.input, [map], rows.clone(), Reuse::Likely);
     let (map, mut census) = (fetcher.drive(&mut loading, scratch)?.remove(0), Census::default());
@@ -113,13 +112,15 @@ fn count_stripe(
         census.add_rows(&follow(&map.decode(some, scratch)?, &map.resolved.steps)?)?;
     }
     // Where a flat key also overflows, it is as a repeat, in rows that are counted.
-    census.counts.extend(counted.into_iter().map(|(key, rows)| (key, (rows, 0))));
+    let counted = map.resolved.counted_keys.iter();
+    census.counts.extend(counted.map(|(key, rows)| (key.clone(), (*rows, 0))));
     Ok(census)
 }
 
 pub(crate) fn map_keys(catalog: &dyn Catalog, path: &str) -> Result<Vec<KeyCoverage>> {
     let (column, steps, key_type) = find_map(catalog, path)?;
-    let bound: Arc<[_]> = [BoundColumn::along(catalog.schema(), column, &steps)].into();
+    let map = BoundColumn::along(catalog.schema(), column, &steps);
+    let bound: Arc<[_]> = [BoundColumn { goal: Goal::Keys(steps), ..map }].into();
     let (scope, mut census, mut scratch) =
         (Scope::counting_in(catalog.counters()), Census::default(), Scratch::default());
     for file in 0..catalog.files() {

@@ -48,7 +48,7 @@ pub use expr::Expr;
 pub use io::{IoCounts, IoStats, PruningCounts};
 pub use lazy::{ColumnIndex, LazyBatch};
 pub use profile::SourceProfile;
-pub use projection::{Column, KeysAs, parse_columns, parse_key_groups};
+pub use projection::{Column, KeysAs, Strings, parse_columns, parse_key_groups};
 pub use query::{IoMode, StripeEvent};
 pub use scan::{
     BatchStream, Batches, ColumnExplanation, Explanation, LazyBatchStream, LazyBatches, NextBefore,

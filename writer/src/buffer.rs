@@ -11,7 +11,7 @@ use dally_format::error::Result;
 use dally_format::values::{Lowerer, Refusal, Values};
 
 use crate::description::Description;
-use crate::flatmap::{SEGMENT_ROWS, SortedMap, is_worth_trying};
+use crate::flatmap::{MapSegment, SEGMENT_ROWS, SortedMap, is_worth_trying};
 use crate::options::WriteOptions;
 
 /// About what fits in a core's own cache, so that a map can be sorted there.
@@ -26,7 +26,7 @@ const WORKING_COPIES: usize = 3;
 /// Consecutive rows of a node.
 pub(crate) enum Segment {
     Plain(Values),
-    Sorted(Box<SortedMap>),
+    Sorted(Box<MapSegment>),
 }
 
 impl Segment {
@@ -43,7 +43,10 @@ impl Segment {
             Self::Plain(values) => WORKING_COPIES * values.weight(),
             Self::Sorted(map) => {
                 // The pool rounds each copy up, and keeps some that are idle.
-                WORKING_COPIES * map.heaviest_keys.iter().sum::<usize>() + map.rare_weight / 2 * 3
+                let SortedMap { heaviest_keys, rare_weight, .. } = map.sorted;
+                let own =
+                    WORKING_COPIES * heaviest_keys.iter().sum::<usize>() + rare_weight / 2 * 3;
+                (own as f64 * map.scale) as usize
             }
         }
     }
@@ -78,7 +81,7 @@ impl Piece {
         if weight < LEAST_SORTED_WEIGHT || values.len() > SEGMENT_ROWS {
             return Ok((Segment::Plain(values), heaviest));
         }
-        Ok((Segment::Sorted(Box::new(SortedMap::new(values, fields)?)), heaviest))
+        Ok((Segment::Sorted(Box::new(MapSegment::new(values, fields)?)), heaviest))
     }
 
     fn presence(&self) -> Values {
@@ -151,7 +154,7 @@ impl Buffer {
                 joined.append(values);
                 // Only a sorted map knows what its keys will cost.
                 segment = match map.filter(|_| joined.weight() >= SEGMENT_WEIGHT / 2) {
-                    Some(fields) => Segment::Sorted(Box::new(SortedMap::new(joined, fields)?)),
+                    Some(fields) => Segment::Sorted(Box::new(MapSegment::new(joined, fields)?)),
                     None => Segment::Plain(joined),
                 };
             }

@@ -16,7 +16,7 @@ use crate::flatmap;
 use crate::options::WriteOptions;
 use crate::placement::{Output, Placer};
 
-const CHUNK_BYTES: usize = 4 << 10;
+pub(crate) const CHUNK_BYTES: usize = 4 << 10;
 
 /// A stripe ends in time for this many streams to be encoded at once, whatever the number of
 /// threads, which must not change the file. More are encoded at once where they fit.
@@ -120,7 +120,8 @@ fn join(segments: Vec<Segment>, weight: usize, description: &Description) -> Res
     for (number, segment) in segments.into_iter().enumerate() {
         let values = match segment {
             Segment::Plain(values) => values,
-            Segment::Sorted(map) => map.into_plain(description)?,
+            Segment::Sorted(map) if description.node.has_gaps => map.into_plain()?,
+            Segment::Sorted(map) => map.into_plain()?.into_parts().1,
         };
         if count == 1 {
             return Ok(values);

@@ -38,6 +38,7 @@ pub struct WriteOptions {
     pub(crate) stripe_rows: usize,
     memory: usize,
     pub(crate) maps: MapLayout,
+    pub(crate) keeps_key_order: bool,
     pub(crate) effort: Effort,
     threads: usize,
     pub(crate) context: Context,
@@ -50,6 +51,7 @@ impl Default for WriteOptions {
             stripe_rows: 1 << 17,
             memory: 640 << 20,
             maps: MapLayout::Auto,
+            keeps_key_order: true,
             effort: Effort::Fast,
             threads: 0,
             context: Context::default(),
@@ -73,6 +75,16 @@ impl WriteOptions {
     /// How maps are stored.
     pub fn maps(self, layout: MapLayout) -> Self {
         Self { maps: layout, ..self }
+    }
+
+    /// Lets the rows of maps come back with their keys in another order than they were written in.
+    /// Where rows disagree on their order, the file is then smaller, and a few keys are read as a
+    /// map about as quickly as they are as a struct.
+    ///
+    /// The entries of a key that a row repeats stay in their order, and so does every map whose
+    /// type says that its keys are sorted.
+    pub fn any_key_order(self, any: bool) -> Self {
+        Self { keeps_key_order: !any, ..self }
     }
 
     /// Makes a smaller file, which is slower to write and to read scattered rows from.

@@ -10,6 +10,10 @@ use dally_format::stream::{Encoded, Stream};
 /// An encoded part of a stripe. A flat map's parts come together, and `EndOfMap` follows them.
 pub(crate) enum Output {
     Node(usize, Encoded),
+    /// With the number of distinct rows.
+    Codes(Encoded, u32),
+    /// With whether slots and anchors give the order too.
+    KeyLists(Encoded, bool),
     Key(Vec<u8>, Encoded),
     Bucket(Encoded),
     Order(Encoded),
@@ -56,6 +60,13 @@ impl<'a> Placer<'a> {
         Ok(Stream { body: start..self.offset, ..encoded.stream.clone() })
     }
 
+    /// A stream whose head follows its body.
+    fn stream(&mut self, encoded: &Encoded) -> Result<Stream> {
+        let mut stream = self.body(encoded)?;
+        move_head(&mut stream, self.offset);
+        self.write(&encoded.head).map(|()| stream)
+    }
+
     fn map_stream(&mut self, encoded: &Encoded) -> Result<Stream> {
         let mut stream = self.body(encoded)?;
         self.map_bytes += stream.stored_bytes() as usize;
@@ -66,11 +77,11 @@ impl<'a> Placer<'a> {
 
     pub fn place(&mut self, output: Output) -> Result<()> {
         match output {
-            Output::Node(number, encoded) => {
-                let mut stream = self.body(&encoded)?;
-                move_head(&mut stream, self.offset);
-                self.write(&encoded.head)?;
-                self.nodes[number].stream = stream;
+            Output::Node(number, encoded) => self.nodes[number].stream = self.stream(&encoded)?,
+            Output::Codes(encoded, rows) => self.map.codes = (self.stream(&encoded)?, rows),
+            Output::KeyLists(encoded, in_slot_order) => {
+                (self.map.key_lists, self.map.in_slot_order) =
+                    (self.stream(&encoded)?, in_slot_order);
             }
             Output::Key(key, encoded) => {
                 let stream = self.map_stream(&encoded)?;
@@ -97,6 +108,7 @@ impl<'a> Placer<'a> {
             .for_each(|s| move_head(s, self.offset));
         self.write(&heads)?;
         let map_bytes = std::mem::take(&mut self.map_bytes);
+        map.streams = self.offset - map_bytes as u64..self.offset;
         if let Some((index, _)) = row_index.filter(|(_, least)| map_bytes >= *least) {
             let start = self.offset;
             self.write(index.bytes.items())?;

@@ -6,7 +6,7 @@ use dally_memory::{Buf, Scratch};
 
 use super::integers;
 use super::recipe::{Recipe, bit_length};
-use crate::bits::{Bits, count_ones, low_bits, ones_of, word_at};
+use crate::bits::{Bits, count_ones, low_bits, ones_of};
 use crate::cursor::{Cursor, Put};
 use crate::error::{Result, corrupt, unsupported};
 use crate::kernels::wide;
@@ -29,38 +29,30 @@ pub(super) fn encode(bits: &Bits, range: Range<usize>, out: &mut Vec<u8>) -> usi
         out.extend((count > 0).then_some(if set == 0 { NONE } else { ALL }));
         return set;
     }
-    let starts = (0..count).step_by(64);
-    let own = |at: usize| word_at(bits.words(), range.start + at) & low_bits(count - at);
-    let flips = |at: usize| {
-        let carry = at > 0 && bits.get(range.start + at - 1);
-        (own(at) ^ (own(at) << 1 | u64::from(carry))) & low_bits(count - at)
-    };
-    let mut flipped = 0;
-    wide!(for at in starts.clone() {
-        flipped += flips(at).count_ones() as usize;
-    });
-    let forms = [(set, SET), (count - set, CLEAR), (flipped, FLIPS)];
+    let mut own = Bits::default();
+    own.extend(bits.words(), range);
+    let flips = own.flips();
+    let forms = [(set, SET), (count - set, CLEAR), (flips.count(), FLIPS)];
     let (marks, tag) = forms.into_iter().min().unwrap_or(forms[0]);
     // A list of positions is slower to read than a bitmap, so it must be much smaller.
     if marks * (bit_length((count / marks) as u64) + 3) + 32 > count / 2 {
         out.push(BITMAP);
-        let end = out.len() + count.div_ceil(8);
-        starts.for_each(|at| out.extend_from_slice(&own(at).to_le_bytes()));
-        out.truncate(end);
+        out.extend_from_slice(&bytemuck::cast_slice(own.words())[..count.div_ceil(8)]);
         return set;
     }
-    let marked = |at: usize| match tag {
-        SET => own(at),
-        CLEAR => !own(at) & low_bits(count - at),
-        _ => flips(at),
+    let marked = match tag {
+        SET => own,
+        CLEAR => own.inverted(),
+        _ => flips,
     };
-    let positions = starts.flat_map(|at| ones_of(marked(at)).map(move |bit| at + bit));
-    let mut next = 0;
-    let gap = |position: usize| (position - std::mem::replace(&mut next, position + 1)) as i64;
+    let (mut gaps, mut next) = (Vec::with_capacity(marks), 0);
+    wide!(for (index, word) in marked.words().iter().enumerate() {
+        for position in ones_of(*word).map(|bit| 64 * index + bit) {
+            gaps.push((position - std::mem::replace(&mut next, position + 1)) as i64);
+        }
+    });
     out.push(tag);
     out.varint(marks as u64);
-    let mut gaps = Vec::with_capacity(marks);
-    gaps.extend(positions.map(gap));
     Recipe::Packed.encode(&gaps, out);
     set
 }
@@ -111,6 +103,20 @@ pub(super) fn decode<'a>(
         tag @ (SET | CLEAR | FLIPS) => wide!(listed(tag, from, count, span, words, scratch)),
         tag => Err(unsupported(format!("boolean encoding {tag}"))),
     }
+}
+
+/// Moves past a block of `count` bits, and says how many are set.
+pub(super) fn count_set(from: &mut Cursor, count: usize, scratch: &mut Scratch) -> Result<usize> {
+    let (words, scratch) = scratch.split();
+    if from.clone().byte()? == SET {
+        let marks = from.byte().and_then(|_| from.count(count))?;
+        return integers::decode::<u32>(from, marks, Pick::all(0), words, scratch).map(|()| marks);
+    }
+    Ok(match decode(from, count, 0..0, words, scratch)? {
+        Block::None => 0,
+        Block::All => count,
+        Block::Mixed { set, .. } => set,
+    })
 }
 
 #[inline(always)]

@@ -1,10 +1,13 @@
 //! Choosing a stream's encodings from samples of its values.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
-use super::dictionary::{self, Rival};
+use super::dictionary::{self, Found, Rival};
+use super::digits::Digits;
 use super::encode::{Encoder, Lengths, Numbers, lengths_of};
 use super::floats::{self, Float};
+use super::overlaps::{self, Overlaps};
 use super::plan::is_integral;
 use super::recipe::{Recipe, bit_length};
 use crate::bits::Presence;
@@ -12,6 +15,10 @@ use crate::values::{Kind, Shape, Values, mismatch};
 
 const WINDOWS: usize = 4;
 const WINDOW: usize = 128;
+/// The alphabet and the template of digits, which a stream's text must repay.
+const DIGITS_PLAN_BYTES: usize = 32;
+/// Each chunk stores its first list in full, so it should hold about this many times as much.
+const SHARED_LISTS_A_CHUNK: f64 = 16.0;
 
 /// What to favour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,13 +31,27 @@ pub enum Effort {
     Compact,
 }
 
+/// Keeps the values that a [`Chooser`] derives, for as long as its encoder borrows them.
+#[derive(Default)]
+pub(crate) struct Store(OnceCell<(Values, Box<Store>)>);
+
+impl Store {
+    fn keep(&self, values: Values) -> &Values {
+        let last = std::iter::successors(Some(self), |store| Some(&store.0.get()?.1)).last();
+        &last.unwrap_or(self).0.get_or_init(|| (values, Box::default())).0
+    }
+}
+
 /// Builds an [`Encoder`], and collects the dictionaries that it needs.
-pub(crate) struct Chooser {
+pub(crate) struct Chooser<'a> {
     effort: Effort,
     may_use_dictionaries: bool,
+    store: &'a Store,
     pub dictionaries: Vec<(Values, Shape)>,
     /// About how many bytes the chunks will take.
     pub bytes: f64,
+    /// With more chunks than this, lists would lose too much of what they share.
+    pub most_chunks: f64,
 }
 
 /// Evenly spread runs of rows.
@@ -43,9 +64,10 @@ fn windows(count: usize, effort: Effort) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-impl Chooser {
-    pub fn new(effort: Effort, may_use_dictionaries: bool) -> Self {
-        Self { effort, may_use_dictionaries, dictionaries: Vec::new(), bytes: 0.0 }
+impl<'a> Chooser<'a> {
+    pub fn new(effort: Effort, may_use_dictionaries: bool, store: &'a Store) -> Self {
+        let (dictionaries, bytes, most_chunks) = (Vec::new(), 0.0, f64::INFINITY);
+        Self { effort, may_use_dictionaries, store, dictionaries, bytes, most_chunks }
     }
 
     /// The share of its rival's size below which a slower encoding is taken.
@@ -67,13 +89,13 @@ impl Chooser {
         (recipe, 8.0 * bytes as f64 / sample.iter().map(Vec::len).sum::<usize>().max(1) as f64)
     }
 
-    fn lengths<'a>(&self, offsets: &'a [u32]) -> (Lengths<'a>, f64) {
+    fn lengths(&self, offsets: &'a [u32]) -> (Lengths<'a>, f64) {
         let fill = |rows, out: &mut Vec<i64>| lengths_of(offsets, rows, out);
         let (recipe, bits) = self.recipe(offsets.len() - 1, fill);
         (Lengths { offsets, recipe }, bits)
     }
 
-    pub fn choose<'a>(&mut self, values: &'a Values, shape: &Shape) -> Encoder<'a> {
+    pub fn choose(&mut self, values: &'a Values, shape: &Shape) -> Encoder<'a> {
         let count = values.len();
         let (encoder, bits) = match (values, shape) {
             (Values::Unit(_), _) => (Encoder::Unit, 0.0),
@@ -93,16 +115,13 @@ impl Chooser {
                 }
             }
             (Values::Bytes { offsets, data }, _) => {
-                let (lengths, length_bits) = self.lengths(offsets.items());
-                let bits = length_bits + 8.0 * data.len() as f64 / count.max(1) as f64;
-                let rival = Rival { bits: bits * 0.75, entry_bits: bits };
-                let plain = Encoder::Bytes { lengths, data: data.items(), fsst: None };
-                self.dictionary(values, shape, rival).unwrap_or((plain, bits))
+                let plain = self.text(offsets.items(), data.items());
+                // Digits are slower to decode too, so a dictionary needs no margin over them.
+                let demand = if let Encoder::Digits { .. } = plain.0 { 1.0 } else { 0.75 };
+                let rival = Rival { bits: plain.1 * demand, entry_bits: plain.1 };
+                self.dictionary(values, shape, rival).unwrap_or(plain)
             }
-            (Values::List { offsets, items }, Shape::List(item)) => {
-                let (lengths, bits) = self.lengths(offsets.items());
-                (Encoder::List { lengths, items: self.choose(items, item).into() }, bits)
-            }
+            (Values::List { .. }, _) => self.lists(values, shape),
             (Values::Struct(fields), Shape::Struct(shapes)) => {
                 let fields = fields.iter().zip(shapes).map(|(one, shape)| self.choose(one, shape));
                 (Encoder::Struct(fields.collect()), 0.0)
@@ -127,7 +146,7 @@ impl Chooser {
         encoder
     }
 
-    fn fixed<'a>(&self, numbers: Numbers<'a>) -> (Encoder<'a>, f64) {
+    fn fixed(&self, numbers: Numbers<'a>) -> (Encoder<'a>, f64) {
         let Numbers { data, width, kind } = numbers;
         let mut best = (Encoder::Raw { data, width }, 8.0 * width as f64);
         if is_integral(width, kind) && (width <= 8 || fits_eight_bytes(data, width)) {
@@ -145,7 +164,7 @@ impl Chooser {
         scaled.filter(|scaled| scaled.1 < best.1 * 0.9).unwrap_or(best)
     }
 
-    fn scaled<'a, F: Float>(&self, data: &'a [u8]) -> Option<(Encoder<'a>, f64)> {
+    fn scaled<F: Float>(&self, data: &'a [u8]) -> Option<(Encoder<'a>, f64)> {
         let (values, width): (&[F], _) = (bytemuck::cast_slice(data), size_of::<F>());
         let sample: Vec<F> = values.iter().copied().step_by(values.len() / 64 + 1).collect();
         let exponent = floats::choose_exponent(&sample)?;
@@ -157,7 +176,76 @@ impl Chooser {
         Some((Encoder::Scaled { data, width, exponent, recipe }, bits))
     }
 
-    fn dictionary<'a>(
+    fn text(&self, offsets: &'a [u32], data: &'a [u8]) -> (Encoder<'a>, f64) {
+        let (lengths, length_bits) = self.lengths(offsets);
+        let bits =
+            |bytes: usize| length_bits + 8.0 * bytes as f64 / (offsets.len() - 1).max(1) as f64;
+        let digits = (data.len() > 4 * DIGITS_PLAN_BYTES).then(|| Digits::find(offsets, data));
+        match digits.flatten() {
+            Some(digits) => {
+                let bits = bits(digits.count(data.len()) / 2);
+                (Encoder::Digits { lengths, data, digits }, bits)
+            }
+            None => (Encoder::Bytes { lengths, data, fsst: None }, bits(data.len())),
+        }
+    }
+
+    /// Lists stand one after another, share items with their neighbours, or have a dictionary.
+    fn lists(&mut self, values: &'a Values, shape: &Shape) -> (Encoder<'a>, f64) {
+        let (Values::List { offsets, items }, Shape::List(item)) = (values, shape) else {
+            mismatch()
+        };
+        let (seeks_repeats, count) = (self.effort != Effort::Brief, values.len() as f64);
+        let before = (self.dictionaries.len(), self.bytes, self.most_chunks);
+        let ((lengths, mut bits), mut stored) = (self.lengths(offsets.items()), &**items);
+        let encoder = match seeks_repeats.then(|| overlaps::find(offsets.items(), items)).flatten()
+        {
+            Some(Overlaps { starts, items: shared }) => {
+                let (recipe, start_bits) = self.recipe_of(&starts);
+                (stored, bits) = (self.store.keep(shared), bits + start_bits);
+                let lists = stored.len() as f64 / items.len() as f64 * count;
+                self.most_chunks = self.most_chunks.min(lists / SHARED_LISTS_A_CHUNK);
+                let items = self.choose(stored, item).into();
+                Encoder::Overlapping { lengths, starts, recipe, items }
+            }
+            None => Encoder::List { lengths, items: self.choose(items, item).into() },
+        };
+
+        let most = (stored.len() as f64 * self.demand()) as usize;
+        let found = (seeks_repeats && self.may_use_dictionaries)
+            .then(|| dictionary::find_lists(values, most))
+            .flatten();
+        let Some((found, entries)) = found.and_then(|found| entries_of(found, values)) else {
+            return (encoder, bits);
+        };
+        let own = self.dictionaries[before.0..].iter();
+        let own: f64 = own.map(|(entries, shape)| self.dictionary_bytes(entries, shape)).sum();
+        let rival = self.bytes - before.1 + bits * count / 8.0 + own;
+        let (recipe, code_bits) = self.recipe_of(&found.codes);
+        if self.dictionary_bytes(&entries, shape) + code_bits * count / 8.0 > rival * self.demand()
+        {
+            return (encoder, bits);
+        }
+        self.dictionaries.truncate(before.0);
+        self.dictionaries.push((entries, shape.clone()));
+        (self.bytes, self.most_chunks) = (before.1, before.2);
+        (Encoder::Dictionary { number: before.0, codes: found.codes, recipe }, code_bits)
+    }
+
+    fn dictionary_bytes(&self, entries: &Values, shape: &Shape) -> f64 {
+        let store = Store::default();
+        let mut chooser = Chooser::new(self.effort, false, &store);
+        chooser.choose(entries, shape);
+        chooser.bytes
+    }
+
+    fn recipe_of(&self, numbers: &[u32]) -> (Recipe, f64) {
+        self.recipe(numbers.len(), |rows, out| {
+            out.extend(numbers[rows].iter().map(|number| i64::from(*number)));
+        })
+    }
+
+    fn dictionary(
         &mut self,
         values: &Values,
         shape: &Shape,
@@ -166,16 +254,16 @@ impl Chooser {
         let find =
             if self.effort == Effort::Brief { dictionary::find_briefly } else { dictionary::find };
         let found = self.may_use_dictionaries.then(|| find(values, rival))??;
-        let mut entries = Values::new(shape);
-        entries.extend_rows(values, &found.firsts).ok()?;
-        let codes = found.codes;
-        let fill = |rows: Range<usize>, out: &mut Vec<i64>| {
-            out.extend(codes[rows].iter().map(|code| i64::from(*code)));
-        };
-        let ((recipe, bits), number) = (self.recipe(codes.len(), fill), self.dictionaries.len());
+        let (Found { codes, .. }, entries) = entries_of(found, values)?;
+        let ((recipe, bits), number) = (self.recipe_of(&codes), self.dictionaries.len());
         self.dictionaries.push((entries, shape.clone()));
         Some((Encoder::Dictionary { number, codes, recipe }, bits))
     }
+}
+
+fn entries_of(found: Found, values: &Values) -> Option<(Found, Values)> {
+    let mut entries = values.empty_like();
+    entries.extend_rows(values, &found.firsts).ok().map(|()| (found, entries))
 }
 
 fn fits_eight_bytes(data: &[u8], width: usize) -> bool {

@@ -5,8 +5,7 @@ use std::ops::Range;
 use dally_memory::{Buf, Scratch};
 
 use super::booleans::{self, Block};
-use super::fsst::Symbols;
-use super::{Plan, floats, integers};
+use super::{Plan, floats, integers, overlaps};
 use crate::bits::{Bits, Presence, count_ones, low_bits};
 use crate::cursor::Cursor;
 use crate::error::{Error, Result, corrupt, over_limit};
@@ -14,7 +13,7 @@ use crate::kernels::sums::{ends_of, sum};
 use crate::kernels::wide;
 use crate::limits::MAX_WEIGHT;
 use crate::pick::Pick;
-use crate::values::{Values, last_offset, mismatch};
+use crate::values::{Values, extend_ends, last_offset, mismatch};
 
 /// Turns codes into values.
 pub(crate) trait Dictionaries {
@@ -26,6 +25,11 @@ pub(crate) trait Dictionaries {
         out: &mut Values,
         scratch: &mut Scratch,
     ) -> Result<()>;
+
+    /// Whether it only notes the codes, so that what is decoded is of no use.
+    fn is_dry(&self) -> bool {
+        false
+    }
 }
 
 /// Decodes the chunks of one stream.
@@ -45,6 +49,17 @@ enum Spans<'a> {
 }
 
 impl Spans<'_> {
+    /// Visits the bytes of the strings that `pick` chose.
+    #[inline(always)]
+    fn each(self, pick: Pick, mut visit: impl FnMut(Range<usize>)) {
+        match self {
+            Self::Together(span) => visit(span),
+            Self::Apart(offsets) => {
+                pick.iter().for_each(|row| visit(offsets[row] as usize..offsets[row + 1] as usize));
+            }
+        }
+    }
+
     /// The items of the lists that `pick` chose.
     #[inline(always)]
     fn items<'a>(self, pick: Pick, positions: &'a mut Buf) -> Pick<'a> {
@@ -82,6 +97,24 @@ impl Decoder<'_> {
         scratch: &mut Scratch,
     ) -> Result<()> {
         self.node::<true>(plan, from, rows, out, scratch)
+    }
+
+    /// Appends all values of a chunk of an `Optional`, and nothing for the rows that are missing.
+    pub fn present_values(
+        &mut self,
+        plan: &Plan,
+        from: &mut Cursor,
+        count: usize,
+        out: &mut Values,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let (inner, count) = match plan {
+            Plan::Optional(_) if from.left() == 0 => return Ok(()),
+            Plan::Optional(inner) => (inner, booleans::count_set(from, count, scratch)?),
+            Plan::Required(inner) => (inner, count),
+            _ => mismatch(),
+        };
+        self.field(inner, from, (count, Pick::all(count)), out, scratch)
     }
 
     #[inline(never)]
@@ -185,15 +218,66 @@ impl Decoder<'_> {
                     _ => raw(from, count, pick, *width, data),
                 }?;
             }
-            (_, Values::Bytes { offsets, data }) => {
-                let (lengths, scratch) = scratch.split();
-                let (total, spans) = self.lengths(from, count, pick, offsets, lengths, scratch)?;
-                let symbols = if let Plan::Fsst(symbols) = plan { Some(&**symbols) } else { None };
-                text(from, total, (spans, pick), symbols, data, scratch)?;
+            (_, out @ Values::Bytes { .. }) => {
+                self.text(plan, from, (count, pick), out, scratch)?
+            }
+            (_, Values::Coded(text)) => {
+                text.extend_own(|own| self.text(plan, from, (count, pick), own, scratch))?;
+            }
+            (Plan::Overlapping(inner), out) => {
+                self.overlapping(inner, from, (count, pick), out, scratch)?;
             }
             _ => mismatch(),
         }
         Ok(())
+    }
+
+    /// Decodes each item that the picked lists use once, and copies it to all of them.
+    #[inline(never)]
+    fn overlapping(
+        &mut self,
+        plan: &Plan,
+        from: &mut Cursor,
+        (count, pick): (usize, Pick),
+        out: &mut Values,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let Values::List { offsets, items } = out else { mismatch() };
+        let (total, (numbers, scratch)) = (from.count(self.weight)?, scratch.split());
+        let (positions, scratch) = scratch.split();
+        integers::decode::<u32>(from, count, pick, numbers, scratch)?;
+        integers::decode::<u32>(from, count, pick, numbers, scratch)?;
+        let (lengths, starts) = numbers.items_mut::<u32>().split_at_mut(pick.len());
+        self.spend(4 * pick.len() + sum(lengths))?;
+        let used = overlaps::used_items(starts, lengths, total, positions)?;
+        // The items were paid for with the lists, however many of those use them.
+        let (left, mut shared) =
+            (std::mem::replace(&mut self.allowance, self.weight), items.empty_like());
+        self.field(plan, from, (total, used), &mut shared, scratch)?;
+        self.allowance = left;
+        let lists = starts.iter().zip(&*lengths);
+        let spans = lists.map(|(start, length)| *start as usize..(start + length) as usize);
+        let added = extend_ends(spans.clone(), offsets)?;
+        if self.dictionaries.is_dry() {
+            return Ok(());
+        }
+        items.extend_spans(&shared, spans, (pick.len(), added))
+    }
+
+    #[inline(never)]
+    fn text(
+        &mut self,
+        plan: &Plan,
+        from: &mut Cursor,
+        (count, pick): (usize, Pick),
+        out: &mut Values,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let (Values::Bytes { offsets, data }, (lengths, scratch)) = (out, scratch.split()) else {
+            mismatch()
+        };
+        let (total, spans) = wide!(self.lengths(from, count, pick, offsets, lengths, scratch))?;
+        strings(from, total, (spans, pick), plan, data, scratch)
     }
 
     #[inline(always)]
@@ -364,17 +448,21 @@ fn resized(
     Ok(())
 }
 
-fn text(
+fn strings(
     from: &mut Cursor,
     total: usize,
     (spans, pick): (Spans, Pick),
-    symbols: Option<&Symbols>,
+    plan: &Plan,
     out: &mut Buf,
     scratch: &mut Scratch,
 ) -> Result<()> {
-    let text = match symbols {
-        None => from.take(total)?,
-        Some(symbols) => {
+    let text = match plan {
+        Plan::Digits(digits) => {
+            let packed = digits.take(from, total)?;
+            spans.each(pick, |span| digits.decode(packed, span, out, scratch));
+            return Ok(());
+        }
+        Plan::Fsst(symbols) => {
             let (codes, decoded) = (from.bytes()?, scratch.split().0);
             let reach = match &spans {
                 Spans::Together(span) => span.end,
@@ -389,14 +477,8 @@ fn text(
             symbols.decode(codes, reach, decoded)?;
             decoded.items()
         }
+        _ => from.take(total)?,
     };
-    match spans {
-        Spans::Together(span) => out.extend(&text[span]),
-        Spans::Apart(offsets) => {
-            pick.iter().for_each(|row| {
-                out.extend(&text[offsets[row] as usize..offsets[row + 1] as usize])
-            });
-        }
-    }
+    spans.each(pick, |span| out.extend(&text[span]));
     Ok(())
 }

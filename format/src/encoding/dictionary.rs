@@ -4,11 +4,14 @@ use std::ops::Range;
 
 use super::recipe::bit_length;
 use super::word_table::WordTable;
-use crate::values::{Interner, Values};
+use crate::values::{Content, Interner, RowInterner, Values, mismatch, span};
 
 const SAMPLE: usize = 1024;
+/// Shorter lists take no more room than their codes would.
+const LEAST_LIST_BYTES: usize = 12;
 
 /// Distinct values in order of first appearance, so that neighbouring rows share pages.
+#[derive(Default)]
 pub(super) struct Found {
     /// Where each distinct value first appears.
     pub firsts: Vec<u32>,
@@ -34,11 +37,11 @@ impl Rival {
 /// A dictionary for `Fixed` or `Bytes` values, if it beats `rival`.
 pub(super) fn find(values: &Values, rival: Rival) -> Option<Found> {
     let count = values.len();
-    let expected = if count > 4 * SAMPLE { estimate_distinct(values) } else { 1.0 };
-    if count < 4 || !rival.loses_to(expected, count) {
+    let distinct = if count > 4 * SAMPLE { estimate_distinct(values) } else { 1.0 };
+    if count < 4 || !rival.loses_to(distinct, count) {
         return None;
     }
-    let table = || WordTable::with_capacity(expected as usize + count.min(SAMPLE));
+    let table = || WordTable::with_capacity(distinct as usize + count.min(SAMPLE));
     match values {
         Values::Fixed { width: 4, data } => by_word::<i32>(data.items(), &mut table(), rival),
         Values::Fixed { width: 8, data } => by_word::<i64>(data.items(), &mut table(), rival),
@@ -50,6 +53,50 @@ pub(super) fn find(values: &Values, rival: Rival) -> Option<Found> {
             })
         }
     }
+}
+
+/// A dictionary for lists, if the distinct ones have at most `most` items.
+pub(super) fn find_lists(lists: &Values, most: usize) -> Option<Found> {
+    let Values::List { offsets, items } = lists else { mismatch() };
+    let (count, length) = (lists.len(), |row: usize| span(offsets, row..row + 1).len());
+    if count < 16 || items.weight() < LEAST_LIST_BYTES * count {
+        return None;
+    }
+    // If a dictionary could pay, several of these would be repeats. Short ones say little.
+    let (content, mut seen) = (Content::of(lists), RowInterner::default());
+    let long =
+        scattered(count, 6 * count.isqrt()).filter(|row| length(*row) * count >= items.len());
+    long.filter(|row| !seen.intern(&content, *row).1).nth(2)?;
+
+    let (mut seen, mut found) = (RowInterner::default(), Found::default());
+    let (step, mut kept) = (count.div_ceil(16), 0);
+    for start in (0..count).step_by(step) {
+        let (known, end) = (kept, count.min(start + step));
+        for row in start..end {
+            let (code, is_new) = seen.intern(&content, row);
+            found.codes.push(code);
+            found.firsts.extend(is_new.then_some(row as u32));
+            kept += if is_new { length(row) } else { 0 };
+        }
+        if expected(known..kept, start..end, count) > most as f64 {
+            return None;
+        }
+    }
+    Some(found)
+}
+
+/// About `wanted` rows of `count`, spread evenly but out of step with any pattern.
+fn scattered(count: usize, wanted: usize) -> impl Iterator<Item = usize> {
+    let step = (count / wanted.max(1)).max(1);
+    let jitter = move |index: usize| (index.wrapping_mul(0x9E37_79B9) >> 8) % step;
+    (0..wanted.min(count)).map(move |index| index * step + jitter(index))
+}
+
+/// What a dictionary will have grown to after `count` rows, if it just `grew` over `rows`.
+fn expected(grew: Range<usize>, rows: Range<usize>, count: usize) -> f64 {
+    // New values become rarer as the dictionary fills.
+    let rate = if rows.start == 0 { 0.0 } else { 0.6 * grew.len() as f64 / rows.len() as f64 };
+    grew.end as f64 + rate * (count - rows.end) as f64
 }
 
 /// As [`find`], for a short stream. Numbers are sorted, so that they pack well as differences.
@@ -89,9 +136,8 @@ fn sorted_words<T: Copy + Into<i64>>(words: &[T], tried: usize, rival: Rival) ->
 fn estimate_distinct(values: &Values) -> f64 {
     let (mut interner, mut counts) = (Interner::default(), [0u16; SAMPLE]);
     let step = values.len() / SAMPLE;
-    for index in 0..SAMPLE {
-        let jitter = (index.wrapping_mul(0x9E37_79B9) >> 8) % step;
-        counts[interner.intern(values.item(index * step + jitter)) as usize] += 1;
+    for row in scattered(values.len(), SAMPLE) {
+        counts[interner.intern(values.item(row)) as usize] += 1;
     }
     let seen = |times| counts.iter().filter(|count| **count == times).count() as f64;
     let unseen = seen(1) * (seen(1) - 1.0) / (2.0 * (seen(2) + 1.0));
@@ -123,10 +169,7 @@ fn number(
         let (known, end) = (distinct, count.min(start + step));
         codes.resize(end, 0);
         distinct = fill(start..end, &mut codes[start..]);
-        // New values become rarer as the dictionary fills.
-        let rate = (distinct - known) as f64 / (end - start) as f64;
-        let to_come = if start == 0 { 0.0 } else { 0.6 * rate * (count - end) as f64 };
-        if !rival.loses_to(distinct as f64 + to_come, count) {
+        if !rival.loses_to(expected(known..distinct, start..end, count), count) {
             return None;
         }
     }

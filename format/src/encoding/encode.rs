@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::digits::Digits;
 use super::floats;
 use super::fsst::Symbols;
 use super::recipe::Recipe;
@@ -39,12 +40,24 @@ pub(crate) enum Encoder<'a> {
         data: &'a [u8],
         fsst: Option<Box<fsst::Compressor>>,
     },
+    Digits {
+        lengths: Lengths<'a>,
+        data: &'a [u8],
+        digits: Box<Digits>,
+    },
+    Overlapping {
+        /// Those of the lists as they were given.
+        lengths: Lengths<'a>,
+        starts: Vec<u32>,
+        recipe: Recipe,
+        items: Box<Encoder<'a>>,
+    },
     List {
         lengths: Lengths<'a>,
         items: Box<Encoder<'a>>,
     },
     Struct(Vec<Encoder<'a>>),
-    /// `rank` is a row and how many are present before it, since chunks come in order.
+    /// `rank` is a row and how many are present before it, since each chunk is near the last.
     Optional {
         present: &'a Bits,
         rank: (usize, usize),
@@ -123,6 +136,8 @@ impl Encoder<'_> {
             Self::Dictionary { number, .. } => Plan::Dictionary(*number),
             Self::Bytes { fsst: None, .. } => Plan::Bytes,
             Self::Bytes { fsst: Some(compressor), .. } => Plan::Fsst(Symbols::of(compressor)),
+            Self::Digits { digits, .. } => Plan::Digits(digits.clone()),
+            Self::Overlapping { items, .. } => Plan::Overlapping(items.plan().into()),
             Self::List { items, .. } => Plan::List(items.plan().into()),
             Self::Struct(fields) => Plan::Struct(fields.iter().map(Self::plan).collect()),
             Self::Optional { values, .. } => Plan::Optional(values.plan().into()),
@@ -173,6 +188,22 @@ impl Encoder<'_> {
                     None => out.extend_from_slice(text),
                 }
             }
+            Self::Digits { lengths, data, digits } => {
+                digits.encode(&data[lengths.encode(rows, numbers, out)], out);
+            }
+            Self::Overlapping { lengths, starts, recipe, items } => {
+                let starts = starts[rows.clone()].iter().map(|start| i64::from(*start));
+                lengths_of(lengths.offsets, rows, numbers);
+                let first = starts.clone().min().unwrap_or(0);
+                let end = starts.clone().zip(&*numbers).map(|(at, length)| at + length).max();
+                let span = first as usize..end.unwrap_or(0) as usize;
+                out.varint(span.len() as u64);
+                lengths.recipe.encode(numbers, out);
+                numbers.clear();
+                numbers.extend(starts.map(|start| start - first));
+                recipe.encode(numbers, out);
+                items.encode(span, numbers, out);
+            }
             Self::List { lengths, items } => {
                 let span = lengths.encode(rows, numbers, out);
                 items.encode(span, numbers, out);
@@ -181,8 +212,12 @@ impl Encoder<'_> {
                 fields.iter_mut().for_each(|field| field.encode(rows.clone(), numbers, out));
             }
             Self::Optional { present, rank, values } => {
-                let (row, before) = if rank.0 <= rows.start { *rank } else { (0, 0) };
-                let first = before + present.count_in(row..rows.start);
+                let first = match *rank {
+                    (row, before) if row <= rows.start => {
+                        before + present.count_in(row..rows.start)
+                    }
+                    (row, before) => before - present.count_in(rows.start..row),
+                };
                 let end = first + booleans::encode(present, rows.clone(), out);
                 *rank = (rows.end, end);
                 values.encode(first..end, numbers, out);

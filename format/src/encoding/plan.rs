@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::digits::Digits;
 use super::floats::MAX_EXPONENT;
 use super::fsst::Symbols;
 use crate::cursor::{Cursor, Put};
@@ -23,7 +24,10 @@ pub(crate) enum Plan {
     Dictionary(usize),
     Bytes,
     Fsst(Box<Symbols>),
+    Digits(Box<Digits>),
     List(Box<Plan>),
+    /// Lists that share their items.
+    Overlapping(Box<Plan>),
     Struct(Vec<Plan>),
     Optional(Box<Plan>),
     /// An `Optional` in which nothing is missing.
@@ -40,7 +44,8 @@ impl Plan {
     #[inline(always)]
     pub fn inner(&self) -> Option<&Self> {
         match self {
-            Self::List(inner) | Self::Optional(inner) | Self::Required(inner) => Some(inner),
+            Self::List(inner) | Self::Overlapping(inner) => Some(inner),
+            Self::Optional(inner) | Self::Required(inner) => Some(inner),
             _ => None,
         }
     }
@@ -59,10 +64,13 @@ impl Plan {
             Self::Struct(_) => 9,
             Self::Optional(_) => 10,
             Self::Required(_) => 11,
+            Self::Overlapping(_) => 12,
+            Self::Digits(_) => 13,
         });
         match self {
             Self::Scaled(exponent) => out.varint((*exponent).into()),
             Self::Fsst(symbols) => symbols.write(out),
+            Self::Digits(digits) => digits.write(out),
             _ => self.children().iter().for_each(|child| child.write(out)),
         }
     }
@@ -77,7 +85,7 @@ impl Plan {
             (2, Shape::Fixed(..)) => Self::Raw,
             (3, Shape::Fixed(width, kind)) if is_integral(*width, *kind) => Self::Integers,
             (4, Shape::Fixed(4 | 8, Kind::Float)) => Self::Scaled(from.count(MAX_EXPONENT)? as u8),
-            (5, Shape::Fixed(..) | Shape::Bytes) => {
+            (5, Shape::Fixed(..) | Shape::Bytes | Shape::List(_)) => {
                 dictionaries.push(shape.clone());
                 Self::Dictionary(dictionaries.len() - 1)
             }
@@ -87,18 +95,17 @@ impl Plan {
             (9, Shape::Struct(all)) => Self::Struct(all.iter().map(inner).collect::<Result<_>>()?),
             (10, Shape::Optional(values)) => Self::Optional(inner(values)?.into()),
             (11, Shape::Optional(values)) => Self::Required(inner(values)?.into()),
-            (12.., _) => return Err(unsupported(format!("encoding {tag}"))),
+            (12, Shape::List(items)) => Self::Overlapping(inner(items)?.into()),
+            (13, Shape::Bytes) => Self::Digits(Digits::read(from)?),
+            (14.., _) => return Err(unsupported(format!("encoding {tag}"))),
             _ => return Err(corrupt(format!("encoding {tag} does not suit its type"))),
         })
     }
 
     fn children(&self) -> &[Plan] {
         match self {
-            Self::List(inner) | Self::Optional(inner) | Self::Required(inner) => {
-                std::slice::from_ref(inner)
-            }
             Self::Struct(fields) => fields,
-            _ => &[],
+            _ => self.inner().map_or(&[], std::slice::from_ref),
         }
     }
 
@@ -119,6 +126,8 @@ impl Plan {
             Self::Scaled(_) => Some("scaled floats"),
             Self::Dictionary(_) => Some("dictionary"),
             Self::Fsst(_) => Some("FSST"),
+            Self::Digits(_) => Some("digits"),
+            Self::Overlapping(_) => Some("shared items"),
             _ => None,
         });
         self.children().iter().for_each(|child| child.name(names));

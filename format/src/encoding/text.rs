@@ -26,6 +26,7 @@ impl Encoder<'_> {
                 saved
             }
             Self::List { items: inner, .. }
+            | Self::Overlapping { items: inner, .. }
             | Self::Optional { values: inner, .. }
             | Self::Required(inner) => inner.add_fsst(),
             Self::Struct(fields) => fields.iter_mut().map(Self::add_fsst).sum(),
@@ -38,6 +39,7 @@ impl Encoder<'_> {
         match self {
             Self::Bytes { .. } => true,
             Self::List { items: inner, .. }
+            | Self::Overlapping { items: inner, .. }
             | Self::Optional { values: inner, .. }
             | Self::Required(inner) => inner.has_text(),
             Self::Struct(fields) => fields.iter().any(Self::has_text),
@@ -50,6 +52,7 @@ impl Encoder<'_> {
         match self {
             Self::Bytes { fsst, .. } => *fsst = None,
             Self::List { items: inner, .. }
+            | Self::Overlapping { items: inner, .. }
             | Self::Optional { values: inner, .. }
             | Self::Required(inner) => inner.remove_fsst(),
             Self::Struct(fields) => fields.iter_mut().for_each(Self::remove_fsst),

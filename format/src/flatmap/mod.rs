@@ -1,15 +1,25 @@
 //! Flat maps: turning streams of keys back into rows of entries.
 //!
-//! Each common key has a stream and a slot, its position in the stripe's order of keys. The other
-//! entries are in overflow buckets, where each carries an *anchor* (one more than the slot of the
-//! last flat entry before it in its row, or zero) and an *ordinal* (its position among the row's
-//! overflow entries). The order stream lists the slots of each row that departs from slot order.
-//! So any subset of keys can be put in its written order without reading the others.
+//! Each common key has a stream, and the other entries are in overflow buckets. There are two ways
+//! to put a row together again, and the writer chooses one for each map and stripe.
+//!
+//! - Where rows have many of the keys and agree on their order, each key has a *slot*, its position
+//!   in that order. [`by_presence`] transposes the keys' bitmaps, which costs by rows times keys.
+//! - Otherwise each row has a *key list*, which names the stream of each of its entries.
+//!   [`by_lists`] follows those, which costs by the entry.
 
+mod by_lists;
+mod by_presence;
 mod interleave;
+mod key_lists;
 mod merge;
-mod rebuild;
+mod rare;
 mod row_index;
+mod size;
+mod sources;
 
-pub use rebuild::{Entries, Sources};
+pub use key_lists::{KeyLists, NOT_READ, Postings};
+pub use rare::RareStreams;
 pub use row_index::RowIndex;
+pub use size::MapSize;
+pub use sources::{Entries, Order, Sources};

@@ -3,14 +3,12 @@
 use std::sync::Arc;
 
 use arrow_array::types::{ByteArrayType, ByteViewType};
-use arrow_array::{GenericByteArray, GenericByteViewArray};
+use arrow_array::{GenericByteArray, GenericByteViewArray, OffsetSizeTrait};
 use arrow_buffer::{ArrowNativeType, Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_schema::DataType;
 use dally_memory::Buf;
 
-use super::spread::spread_fixed;
 use super::wide;
-use crate::bits::Bits;
 use crate::error::{Result, corrupt};
 
 /// Checks that `offsets` start at zero or more and never fall.
@@ -26,7 +24,21 @@ pub(crate) fn offset_buffer<O: ArrowNativeType>(offsets: Buffer) -> Result<Offse
     Ok(unsafe { OffsetBuffer::new_unchecked(offsets) })
 }
 
-fn check<O: ArrowNativeType>(
+/// As [`offset_buffer`], from `u32`s.
+pub(crate) fn offsets_as<O: OffsetSizeTrait>(offsets: Buf) -> Result<OffsetBuffer<O>> {
+    if !O::IS_LARGE {
+        return offset_buffer(offsets.into_arrow());
+    }
+    let (narrow, mut wide) = (offsets.items::<u32>(), Buf::new());
+    wide.grow::<u64>(narrow.len()).iter_mut().zip(narrow).for_each(|(to, at)| *to = (*at).into());
+    offset_buffer(wide.into_arrow())
+}
+
+pub(super) fn is_text(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View)
+}
+
+pub(super) fn check<O: ArrowNativeType>(
     data_type: &DataType,
     offsets: &OffsetBuffer<O>,
     data: &[u8],
@@ -36,8 +48,7 @@ fn check<O: ArrowNativeType>(
     if offsets[rows].as_usize() > data.len() || nulls.is_some_and(|nulls| nulls.len() != rows) {
         return Err(corrupt("offsets pass the end of their data"));
     }
-    let is_text = matches!(data_type, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View);
-    if !is_text || wide!(data.iter().fold(0, |all, byte| all | byte) < 0x80) {
+    if !is_text(data_type) || wide!(data.iter().fold(0, |all, byte| all | byte) < 0x80) {
         return Ok(());
     }
     match simdutf8::basic::from_utf8(data) {
@@ -64,40 +75,33 @@ pub(crate) fn view_array<T: ByteViewType>(
     nulls: Option<NullBuffer>,
 ) -> Result<GenericByteViewArray<T>> {
     check(&T::DATA_TYPE, offsets, data.items(), nulls.as_ref())?;
-    let (mut views, padded) = (Buf::new(), data.padded());
-    for (view, ends) in views.grow::<u128>(offsets.len() - 1).iter_mut().zip(offsets.windows(2)) {
-        let (start, length) = (ends[0] as usize, (ends[1] - ends[0]) as u32);
-        let bytes: u128 = bytemuck::pod_read_unaligned(&padded[start..start + 16]);
-        let rest = match length {
-            ..=12 => bytes & ((1 << (8 * length)) - 1),
-            _ => u128::from(bytes as u32) | (start as u128) << 64,
-        };
-        *view = rest << 32 | u128::from(length);
-    }
+    let views = views_of(offsets, data.padded(), 0);
     let buffers: Arc<[Buffer]> = Arc::new([data.into_arrow()]);
     // SAFETY: each view holds, or points into buffer 0 at, a value that was checked.
     Ok(unsafe { GenericByteViewArray::new_unchecked(views.into_arrow().into(), buffers, nulls) })
 }
 
-/// The views of `entries` that `codes` choose, in the rows that `gaps` marks or else in all.
-pub(crate) fn picked_views<T: ByteViewType>(
-    entries: &GenericByteViewArray<T>,
-    codes: &[u32],
-    gaps: Option<&Bits>,
-    nulls: Option<NullBuffer>,
-) -> Result<GenericByteViewArray<T>> {
-    let (from, mut views): (&[u128], _) = (entries.views(), Buf::new());
-    for (view, code) in views.grow::<u128>(codes.len()).iter_mut().zip(codes) {
-        *view =
-            *from.get(*code as usize).ok_or_else(|| corrupt("a code is not in its dictionary"))?;
+/// A view of each string. `padded` is the buffer of this number, and 16 more bytes.
+pub(super) fn views_of(offsets: &[i32], padded: &[u8], buffer: u32) -> Buf {
+    /// For each length: the bytes of a string that its view holds.
+    static HELD: [u128; 14] = {
+        let (mut masks, mut length) = ([u32::MAX as u128; 14], 0);
+        while length <= 12 {
+            masks[length] = (1 << (8 * length)) - 1;
+            length += 1;
+        }
+        masks
+    };
+    let mut views = Buf::new();
+    for (view, ends) in views.grow::<u128>(offsets.len() - 1).iter_mut().zip(offsets.windows(2)) {
+        let (start, length) = (ends[0] as usize, (ends[1] - ends[0]) as u32);
+        let bytes: u128 = bytemuck::pod_read_unaligned(&padded[start..start + 16]);
+        let place = (start as u64) << 32 | u64::from(buffer);
+        let place = std::hint::select_unpredictable(length > 12, place, 0);
+        let held = bytes & HELD[length.min(13) as usize];
+        *view = u128::from(place) << 64 | held << 32 | u128::from(length);
     }
-    let views = gaps.map(|gaps| spread_fixed(&views, 16, gaps)).unwrap_or(views);
-    if nulls.as_ref().is_some_and(|nulls| 16 * nulls.len() != views.len()) {
-        return Err(corrupt("a column's nulls do not match its values"));
-    }
-    let buffers: Arc<[Buffer]> = entries.data_buffers().iter().cloned().collect();
-    // SAFETY: each view is empty or one of `entries`, whose buffers it keeps.
-    Ok(unsafe { GenericByteViewArray::new_unchecked(views.into_arrow().into(), buffers, nulls) })
+    views
 }
 
 #[cfg(test)]

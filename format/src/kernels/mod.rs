@@ -4,11 +4,14 @@
 #![allow(unsafe_code)]
 
 pub(crate) mod arrays;
+pub(crate) mod copy;
 pub(crate) mod crc;
 pub(crate) mod deposit;
 pub(crate) mod listing;
+pub(crate) mod nibbles;
 pub(crate) mod pack;
 pub(crate) mod spread;
+pub(crate) mod strings;
 pub(crate) mod sums;
 #[cfg(test)]
 mod tests;

@@ -8,7 +8,7 @@ use super::{NODES_PER_PAGE, StripeEntry, check_features, check_version, fb, pars
 use crate::checksum::{is_ignored, key_hash, unseal, verify};
 use crate::error::{Result, corrupt, over_limit};
 use crate::extents::Extents;
-use crate::flatmap::RowIndex;
+use crate::flatmap::{MapSize, RowIndex};
 use crate::limits::{MAX_CHUNK_SHIFT, MAX_WEIGHT};
 use crate::stream::Stream;
 
@@ -17,6 +17,8 @@ use crate::stream::Stream;
 struct Frame {
     length: u64,
     rows: u32,
+    /// Within a map that stores each distinct row once.
+    distinct_rows: Option<u32>,
 }
 
 impl Frame {
@@ -47,6 +49,7 @@ impl Frame {
             }),
             chunk_shift: entry.chunk_shift(),
             slot: entry.key_slot(),
+            distinct_rows: self.distinct_rows,
         };
         self.range(stream.head.end, stream.zones_length.into())?;
         if stream.rows.max(stream.weight) as usize > MAX_WEIGHT {
@@ -64,6 +67,11 @@ impl Frame {
             return Err(corrupt("a stream does not have its stripe's rows"));
         }
         Ok(stream)
+    }
+
+    /// As [`Self::aligned`], for a stream that has no bounds and need not be listed.
+    fn optional(self, entry: Option<&fb::Stream>) -> Result<Stream> {
+        entry.map_or(Ok(Stream::default()), |entry| self.aligned(entry, &[]))
     }
 }
 
@@ -122,7 +130,7 @@ impl Directory {
         let header = parse::<fb::StripeHeader>(bytes, "the stripe's header")?;
         check_version(header.version())?;
         check_features(header.required_features())?;
-        let frame = Frame { length: entry.length, rows: entry.rows };
+        let frame = Frame { length: entry.length, rows: entry.rows, distinct_rows: None };
         let pages = Pages::new(frame, header.pages_offset(), header.page_ends(), header.salt())?;
         let is_own = header.fingerprint() == fingerprint || is_ignored();
         if !is_own || pages.ends.len() != nodes.div_ceil(NODES_PER_PAGE) {
@@ -191,19 +199,57 @@ impl NodePage<'_> {
         let index = frame.range(map.row_index_offset(), map.row_index_length().into())?;
         let index = (!index.is_empty())
             .then(|| RowIndex::new(index, map.row_index_salt(), keys, frame.rows));
+        let (codes, distinct_rows) = (frame.optional(map.codes())?, map.distinct_rows());
+        if codes.exists() && !((1..=frame.rows).contains(&distinct_rows) && index.is_none()) {
+            return Err(corrupt("a map's distinct rows are impossible"));
+        }
+        let frame = Frame { distinct_rows: codes.exists().then_some(distinct_rows), ..frame };
+        let lists = map.key_lists().map(|lists| KeyListsEntry::new(lists, frame, (&pages, keys)));
         Ok(Some(FlatMap {
             keys,
             buckets,
             has_repeats: map.has_repeats(),
-            order: map
-                .order()
-                .map(|order| frame.aligned(order, &[]))
-                .transpose()?
-                .unwrap_or_default(),
+            order: frame.optional(map.order())?,
             row_index: index.transpose()?,
+            key_lists: lists.transpose()?,
+            codes,
             pages,
             frame,
         }))
+    }
+}
+
+/// What a directory says of a map that has key lists.
+#[derive(Clone, Debug)]
+pub struct KeyListsEntry {
+    /// The lists.
+    pub stream: Stream,
+    /// Whether slots and anchors give the order too, so that chosen keys need no lists.
+    pub in_slot_order: bool,
+    /// Where the streams of all keys and buckets are.
+    pub streams: Range<u64>,
+    /// What those hold.
+    pub size: MapSize,
+    /// How many keys there are up to the end of each page.
+    page_keys: Vec<u32>,
+}
+
+impl KeyListsEntry {
+    fn new(lists: fb::KeyLists, frame: Frame, (pages, keys): (&Pages, usize)) -> Result<Self> {
+        let page_keys = Vec::from_iter(lists.page_keys().unwrap_or_default());
+        let stream = frame.optional(lists.stream())?;
+        let fits = page_keys.len() == pages.ends.len() && page_keys.last() == Some(&(keys as u32));
+        if !(fits && page_keys.is_sorted() && stream.exists()) {
+            return Err(corrupt("a map's key lists do not fit its pages"));
+        }
+        let (entries, nulls) = (lists.entries(), lists.nulls().min(lists.entries()));
+        Ok(Self {
+            stream,
+            in_slot_order: lists.in_slot_order(),
+            streams: frame.range(lists.streams_offset(), lists.streams_length())?,
+            size: MapSize { entries, nulls, key_bytes: lists.key_bytes(), weight: lists.weight() },
+            page_keys,
+        })
     }
 }
 
@@ -220,6 +266,10 @@ pub struct FlatMap {
     pub order: Stream,
     /// Which keys each row has.
     pub row_index: Option<RowIndex>,
+    /// The streams of each row's entries, in their order.
+    pub key_lists: Option<KeyListsEntry>,
+    /// If it stores each distinct row once: which of those each row is.
+    pub codes: Stream,
     pages: Pages,
     frame: Frame,
 }
@@ -235,16 +285,39 @@ impl FlatMap {
         key_hash(key) as usize % self.pages()
     }
 
+    /// The page that describes the key or the bucket for which key lists have this number.
+    pub fn page_of_number(&self, number: usize) -> usize {
+        match number.checked_sub(self.keys) {
+            Some(bucket) => bucket % self.pages(),
+            None => self.page_keys().partition_point(|end| *end as usize <= number),
+        }
+    }
+
+    fn page_keys(&self) -> &[u32] {
+        self.key_lists.as_ref().map_or(&[], |lists| &lists.page_keys)
+    }
+
     /// Where a page is.
     pub fn range(&self, page: usize) -> Range<u64> {
         self.pages.range(page)
+    }
+
+    /// Where all pages are.
+    pub fn all_pages(&self) -> Range<u64> {
+        self.pages.offset..self.range(self.pages() - 1).end
     }
 
     /// Checks a page that is loaded.
     pub fn page<'a>(&self, extents: &'a Extents, page: usize) -> Result<KeyPage<'a>> {
         let table =
             parse::<fb::KeyPage>(self.pages.open(extents, page, "key page")?, "a key page")?;
-        Ok(KeyPage { table, frame: self.frame, pages: self.pages() })
+        let end_of = |page: usize| self.page_keys().get(page).map(|end| *end as usize);
+        let first_number = page.checked_sub(1).and_then(end_of).unwrap_or(0);
+        let own = KeyPage { table, frame: self.frame, pages: self.pages(), first_number };
+        if end_of(page).is_some_and(|end| end != first_number + own.keys()) {
+            return Err(corrupt("a map's key lists do not fit its pages"));
+        }
+        Ok(own)
     }
 }
 
@@ -254,12 +327,18 @@ pub struct KeyPage<'a> {
     table: fb::KeyPage<'a>,
     frame: Frame,
     pages: usize,
+    first_number: usize,
 }
 
 impl<'a> KeyPage<'a> {
     /// How many keys.
     pub fn keys(&self) -> usize {
         self.table.key_ends().unwrap_or_default().len()
+    }
+
+    /// The number that key lists have for its first key.
+    pub fn first_number(&self) -> usize {
+        self.first_number
     }
 
     /// The stored form of a key.
@@ -277,14 +356,14 @@ impl<'a> KeyPage<'a> {
         self.frame.aligned(nth(self.table.streams(), index)?, bounds)
     }
 
-    /// The stream of `key`, if it has one.
-    pub fn find(&self, key: &[u8]) -> Result<Option<Stream>> {
+    /// The index of `key`, if it has a stream.
+    pub fn find(&self, key: &[u8]) -> Result<Option<usize>> {
         let (mut low, mut high) = (0, self.keys());
         while low < high {
             let middle = low.midpoint(high);
             match self.key(middle)?.cmp(key) {
                 std::cmp::Ordering::Less => low = middle + 1,
-                std::cmp::Ordering::Equal => return self.stream(middle).map(Some),
+                std::cmp::Ordering::Equal => return Ok(Some(middle)),
                 std::cmp::Ordering::Greater => high = middle,
             }
         }

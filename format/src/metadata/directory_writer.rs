@@ -7,6 +7,7 @@ use flatbuffers::{FlatBufferBuilder, WIPOffset};
 use super::{NODES_PER_PAGE, StripeEntry, VERSION, fb};
 use crate::checksum::{Blocks, Sealed, crc32c, key_hash};
 use crate::error::{Result, over_limit};
+use crate::flatmap::MapSize;
 use crate::limits::MAX_METADATA_BYTES;
 use crate::stream::Stream;
 
@@ -34,6 +35,14 @@ pub struct FlatEntry {
     pub order: Stream,
     /// Where the row index is, and its salt.
     pub row_index: (Range<u64>, u32),
+    /// The key lists, which may not exist.
+    pub key_lists: Stream,
+    /// Whether every row has its keys in the order of their slots.
+    pub in_slot_order: bool,
+    /// Where the streams of keys and buckets are.
+    pub streams: Range<u64>,
+    /// Which distinct row each row is, if they are stored once, and how many those are.
+    pub codes: (Stream, u32),
 }
 
 fn entry(stream: &Stream, bounds: &mut Vec<u8>) -> fb::Stream {
@@ -67,15 +76,32 @@ fn finish<T>(builder: &mut FlatBufferBuilder, root: WIPOffset<T>, blocks: &mut B
     builder.reset();
 }
 
-fn key_pages(map: &FlatEntry) -> Sealed {
-    let count = (map.keys.len() + map.buckets.len()).div_ceil(ENTRIES_PER_PAGE).next_power_of_two();
+/// For each page of a map, the positions of its keys among `keys`, in its order.
+fn paginate(keys: &[&[u8]], buckets: usize) -> Vec<Vec<usize>> {
+    let count = (keys.len() + buckets.max(1)).div_ceil(ENTRIES_PER_PAGE).next_power_of_two();
     let mut pages = vec![Vec::new(); count];
-    map.keys.iter().for_each(|key| pages[key_hash(&key.0) as usize % count].push(key));
+    (0..keys.len()).for_each(|at| pages[key_hash(keys[at]) as usize % count].push(at));
+    pages.iter_mut().for_each(|page| page.sort_unstable_by_key(|at| keys[*at]));
+    pages
+}
+
+/// The number that key lists have for each of a map's `keys`: its position in the directory.
+pub fn key_numbers(keys: &[&[u8]], buckets: usize) -> Vec<u32> {
+    let mut numbers = vec![0; keys.len()];
+    paginate(keys, buckets).concat().into_iter().zip(0..).for_each(|(at, own)| numbers[at] = own);
+    numbers
+}
+
+/// The pages, and how many keys there are up to the end of each.
+fn key_pages(map: &FlatEntry) -> (Sealed, Vec<u32>) {
+    let pages =
+        paginate(&Vec::from_iter(map.keys.iter().map(|(key, _)| &key[..])), map.buckets.len());
+    let (count, mut page_keys) = (pages.len(), Vec::new());
     let (mut builder, mut blocks) = (FlatBufferBuilder::new(), Blocks::default());
-    for (number, mut page) in pages.into_iter().enumerate() {
-        page.sort_unstable_by_key(|(key, _)| key);
+    for (number, page) in pages.into_iter().enumerate() {
+        page_keys.push(page_keys.last().unwrap_or(&0) + page.len() as u32);
         let (mut bounds, mut keys, mut ends, mut streams) = (vec![], vec![], vec![], vec![]);
-        for (key, stream) in page {
+        for (key, stream) in page.into_iter().map(|at| &map.keys[at]) {
             keys.extend_from_slice(key);
             ends.push(keys.len() as u32);
             streams.push(entry(stream, &mut bounds));
@@ -92,7 +118,29 @@ fn key_pages(map: &FlatEntry) -> Sealed {
         let root = fb::KeyPage::create(&mut builder, &args);
         finish(&mut builder, root, &mut blocks);
     }
-    blocks.seal()
+    (blocks.seal(), page_keys)
+}
+
+fn key_lists<'a>(
+    builder: &mut FlatBufferBuilder<'a>,
+    map: &FlatEntry,
+    page_keys: &[u32],
+) -> WIPOffset<fb::KeyLists<'a>> {
+    let keys = map.keys.iter().map(|(key, stream)| MapSize::of_key(key, stream));
+    let MapSize { entries, nulls, key_bytes, weight } =
+        keys.chain(map.buckets.iter().map(MapSize::of_bucket)).sum();
+    let args = fb::KeyListsArgs {
+        stream: Some(&entry(&map.key_lists, &mut Vec::new())),
+        in_slot_order: map.in_slot_order,
+        page_keys: Some(builder.create_vector(page_keys)),
+        streams_offset: map.streams.start,
+        streams_length: map.streams.end - map.streams.start,
+        entries,
+        nulls,
+        key_bytes,
+        weight,
+    };
+    fb::KeyLists::create(builder, &args)
 }
 
 /// The directory for streams that end at `offset`, and the stripe's entry without its position in the
@@ -115,7 +163,8 @@ pub fn write_directory(
         let streams: Vec<_> = nodes.iter().map(|node| entry(&node.stream, &mut bounds)).collect();
         for (node, number) in nodes.iter().zip(page * NODES_PER_PAGE..) {
             let Some(map) = &node.flat else { continue };
-            let (pages, order) = (key_pages(map), entry(&map.order, &mut Vec::new()));
+            let (pages, page_keys) = key_pages(map);
+            let [order, codes] = [&map.order, &map.codes.0].map(|one| entry(one, &mut Vec::new()));
             let (index, row_index_salt) = map.row_index.clone();
             let args = fb::FlatMapArgs {
                 node: number as u32,
@@ -129,6 +178,9 @@ pub fn write_directory(
                 row_index_offset: index.start,
                 row_index_length: (index.end - index.start) as u32,
                 row_index_salt,
+                key_lists: map.key_lists.exists().then(|| key_lists(&mut builder, map, &page_keys)),
+                codes: map.codes.0.exists().then_some(&codes),
+                distinct_rows: map.codes.1,
             };
             maps.push(fb::FlatMap::create(&mut builder, &args));
             out.extend_from_slice(pages.bytes.items());

@@ -1558,6 +1558,259 @@ pub mod fb {
             ds.finish()
         }
     }
+    pub enum KeyListsOffset {}
+    #[derive(Copy, Clone, PartialEq)]
+
+    pub struct KeyLists<'a> {
+        pub _tab: ::flatbuffers::Table<'a>,
+    }
+
+    impl<'a> ::flatbuffers::Follow<'a> for KeyLists<'a> {
+        type Inner = KeyLists<'a>;
+        #[inline]
+        unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+            Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+        }
+    }
+
+    impl<'a> KeyLists<'a> {
+        pub const VT_STREAM: ::flatbuffers::VOffsetT = 4;
+        pub const VT_IN_SLOT_ORDER: ::flatbuffers::VOffsetT = 6;
+        pub const VT_PAGE_KEYS: ::flatbuffers::VOffsetT = 8;
+        pub const VT_STREAMS_OFFSET: ::flatbuffers::VOffsetT = 10;
+        pub const VT_STREAMS_LENGTH: ::flatbuffers::VOffsetT = 12;
+        pub const VT_ENTRIES: ::flatbuffers::VOffsetT = 14;
+        pub const VT_NULLS: ::flatbuffers::VOffsetT = 16;
+        pub const VT_KEY_BYTES: ::flatbuffers::VOffsetT = 18;
+        pub const VT_WEIGHT: ::flatbuffers::VOffsetT = 20;
+
+        #[inline]
+        pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+            KeyLists { _tab: table }
+        }
+        #[allow(unused_mut)]
+        pub fn create<
+            'bldr: 'args,
+            'args: 'mut_bldr,
+            'mut_bldr,
+            A: ::flatbuffers::Allocator + 'bldr,
+        >(
+            _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+            args: &'args KeyListsArgs<'args>,
+        ) -> ::flatbuffers::WIPOffset<KeyLists<'bldr>> {
+            let mut builder = KeyListsBuilder::new(_fbb);
+            builder.add_weight(args.weight);
+            builder.add_key_bytes(args.key_bytes);
+            builder.add_nulls(args.nulls);
+            builder.add_entries(args.entries);
+            builder.add_streams_length(args.streams_length);
+            builder.add_streams_offset(args.streams_offset);
+            if let Some(x) = args.page_keys {
+                builder.add_page_keys(x);
+            }
+            if let Some(x) = args.stream {
+                builder.add_stream(x);
+            }
+            builder.add_in_slot_order(args.in_slot_order);
+            builder.finish()
+        }
+
+        #[inline]
+        pub fn stream(&self) -> Option<&'a Stream> {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<Stream>(KeyLists::VT_STREAM, None) }
+        }
+        #[inline]
+        pub fn in_slot_order(&self) -> bool {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<bool>(KeyLists::VT_IN_SLOT_ORDER, Some(false)).unwrap() }
+        }
+        #[inline]
+        pub fn page_keys(&self) -> Option<::flatbuffers::Vector<'a, u32>> {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe {
+                self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u32>>>(
+                    KeyLists::VT_PAGE_KEYS,
+                    None,
+                )
+            }
+        }
+        #[inline]
+        pub fn streams_offset(&self) -> u64 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u64>(KeyLists::VT_STREAMS_OFFSET, Some(0)).unwrap() }
+        }
+        #[inline]
+        pub fn streams_length(&self) -> u64 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u64>(KeyLists::VT_STREAMS_LENGTH, Some(0)).unwrap() }
+        }
+        #[inline]
+        pub fn entries(&self) -> u64 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u64>(KeyLists::VT_ENTRIES, Some(0)).unwrap() }
+        }
+        #[inline]
+        pub fn nulls(&self) -> u64 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u64>(KeyLists::VT_NULLS, Some(0)).unwrap() }
+        }
+        #[inline]
+        pub fn key_bytes(&self) -> u64 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u64>(KeyLists::VT_KEY_BYTES, Some(0)).unwrap() }
+        }
+        #[inline]
+        pub fn weight(&self) -> u64 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u64>(KeyLists::VT_WEIGHT, Some(0)).unwrap() }
+        }
+    }
+
+    impl ::flatbuffers::Verifiable for KeyLists<'_> {
+        #[inline]
+        fn run_verifier(
+            v: &mut ::flatbuffers::Verifier,
+            pos: usize,
+        ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+            v.visit_table(pos)?
+                .visit_field::<Stream>("stream", Self::VT_STREAM, false)?
+                .visit_field::<bool>("in_slot_order", Self::VT_IN_SLOT_ORDER, false)?
+                .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u32>>>(
+                    "page_keys",
+                    Self::VT_PAGE_KEYS,
+                    false,
+                )?
+                .visit_field::<u64>("streams_offset", Self::VT_STREAMS_OFFSET, false)?
+                .visit_field::<u64>("streams_length", Self::VT_STREAMS_LENGTH, false)?
+                .visit_field::<u64>("entries", Self::VT_ENTRIES, false)?
+                .visit_field::<u64>("nulls", Self::VT_NULLS, false)?
+                .visit_field::<u64>("key_bytes", Self::VT_KEY_BYTES, false)?
+                .visit_field::<u64>("weight", Self::VT_WEIGHT, false)?
+                .finish();
+            Ok(())
+        }
+    }
+    pub struct KeyListsArgs<'a> {
+        pub stream: Option<&'a Stream>,
+        pub in_slot_order: bool,
+        pub page_keys: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u32>>>,
+        pub streams_offset: u64,
+        pub streams_length: u64,
+        pub entries: u64,
+        pub nulls: u64,
+        pub key_bytes: u64,
+        pub weight: u64,
+    }
+    impl<'a> Default for KeyListsArgs<'a> {
+        #[inline]
+        fn default() -> Self {
+            KeyListsArgs {
+                stream: None,
+                in_slot_order: false,
+                page_keys: None,
+                streams_offset: 0,
+                streams_length: 0,
+                entries: 0,
+                nulls: 0,
+                key_bytes: 0,
+                weight: 0,
+            }
+        }
+    }
+
+    pub struct KeyListsBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+        fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+        start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+    }
+    impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> KeyListsBuilder<'a, 'b, A> {
+        #[inline]
+        pub fn add_stream(&mut self, stream: &Stream) {
+            self.fbb_.push_slot_always::<&Stream>(KeyLists::VT_STREAM, stream);
+        }
+        #[inline]
+        pub fn add_in_slot_order(&mut self, in_slot_order: bool) {
+            self.fbb_.push_slot::<bool>(KeyLists::VT_IN_SLOT_ORDER, in_slot_order, false);
+        }
+        #[inline]
+        pub fn add_page_keys(
+            &mut self,
+            page_keys: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b, u32>>,
+        ) {
+            self.fbb_
+                .push_slot_always::<::flatbuffers::WIPOffset<_>>(KeyLists::VT_PAGE_KEYS, page_keys);
+        }
+        #[inline]
+        pub fn add_streams_offset(&mut self, streams_offset: u64) {
+            self.fbb_.push_slot::<u64>(KeyLists::VT_STREAMS_OFFSET, streams_offset, 0);
+        }
+        #[inline]
+        pub fn add_streams_length(&mut self, streams_length: u64) {
+            self.fbb_.push_slot::<u64>(KeyLists::VT_STREAMS_LENGTH, streams_length, 0);
+        }
+        #[inline]
+        pub fn add_entries(&mut self, entries: u64) {
+            self.fbb_.push_slot::<u64>(KeyLists::VT_ENTRIES, entries, 0);
+        }
+        #[inline]
+        pub fn add_nulls(&mut self, nulls: u64) {
+            self.fbb_.push_slot::<u64>(KeyLists::VT_NULLS, nulls, 0);
+        }
+        #[inline]
+        pub fn add_key_bytes(&mut self, key_bytes: u64) {
+            self.fbb_.push_slot::<u64>(KeyLists::VT_KEY_BYTES, key_bytes, 0);
+        }
+        #[inline]
+        pub fn add_weight(&mut self, weight: u64) {
+            self.fbb_.push_slot::<u64>(KeyLists::VT_WEIGHT, weight, 0);
+        }
+        #[inline]
+        pub fn new(
+            _fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+        ) -> KeyListsBuilder<'a, 'b, A> {
+            let start = _fbb.start_table();
+            KeyListsBuilder { fbb_: _fbb, start_: start }
+        }
+        #[inline]
+        pub fn finish(self) -> ::flatbuffers::WIPOffset<KeyLists<'a>> {
+            let o = self.fbb_.end_table(self.start_);
+            ::flatbuffers::WIPOffset::new(o.value())
+        }
+    }
+
+    impl ::core::fmt::Debug for KeyLists<'_> {
+        fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+            let mut ds = f.debug_struct("KeyLists");
+            ds.field("stream", &self.stream());
+            ds.field("in_slot_order", &self.in_slot_order());
+            ds.field("page_keys", &self.page_keys());
+            ds.field("streams_offset", &self.streams_offset());
+            ds.field("streams_length", &self.streams_length());
+            ds.field("entries", &self.entries());
+            ds.field("nulls", &self.nulls());
+            ds.field("key_bytes", &self.key_bytes());
+            ds.field("weight", &self.weight());
+            ds.finish()
+        }
+    }
     pub enum FlatMapOffset {}
     #[derive(Copy, Clone, PartialEq)]
 
@@ -1585,6 +1838,9 @@ pub mod fb {
         pub const VT_ROW_INDEX_OFFSET: ::flatbuffers::VOffsetT = 20;
         pub const VT_ROW_INDEX_LENGTH: ::flatbuffers::VOffsetT = 22;
         pub const VT_ROW_INDEX_SALT: ::flatbuffers::VOffsetT = 24;
+        pub const VT_KEY_LISTS: ::flatbuffers::VOffsetT = 26;
+        pub const VT_CODES: ::flatbuffers::VOffsetT = 28;
+        pub const VT_DISTINCT_ROWS: ::flatbuffers::VOffsetT = 30;
 
         #[inline]
         pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
@@ -1603,6 +1859,13 @@ pub mod fb {
             let mut builder = FlatMapBuilder::new(_fbb);
             builder.add_row_index_offset(args.row_index_offset);
             builder.add_pages_offset(args.pages_offset);
+            builder.add_distinct_rows(args.distinct_rows);
+            if let Some(x) = args.codes {
+                builder.add_codes(x);
+            }
+            if let Some(x) = args.key_lists {
+                builder.add_key_lists(x);
+            }
             builder.add_row_index_salt(args.row_index_salt);
             builder.add_row_index_length(args.row_index_length);
             if let Some(x) = args.order {
@@ -1701,6 +1964,30 @@ pub mod fb {
             // which contains a valid value in this slot
             unsafe { self._tab.get::<u32>(FlatMap::VT_ROW_INDEX_SALT, Some(0)).unwrap() }
         }
+        #[inline]
+        pub fn key_lists(&self) -> Option<KeyLists<'a>> {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe {
+                self._tab
+                    .get::<::flatbuffers::ForwardsUOffset<KeyLists>>(FlatMap::VT_KEY_LISTS, None)
+            }
+        }
+        #[inline]
+        pub fn codes(&self) -> Option<&'a Stream> {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<Stream>(FlatMap::VT_CODES, None) }
+        }
+        #[inline]
+        pub fn distinct_rows(&self) -> u32 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u32>(FlatMap::VT_DISTINCT_ROWS, Some(0)).unwrap() }
+        }
     }
 
     impl ::flatbuffers::Verifiable for FlatMap<'_> {
@@ -1725,6 +2012,13 @@ pub mod fb {
                 .visit_field::<u64>("row_index_offset", Self::VT_ROW_INDEX_OFFSET, false)?
                 .visit_field::<u32>("row_index_length", Self::VT_ROW_INDEX_LENGTH, false)?
                 .visit_field::<u32>("row_index_salt", Self::VT_ROW_INDEX_SALT, false)?
+                .visit_field::<::flatbuffers::ForwardsUOffset<KeyLists>>(
+                    "key_lists",
+                    Self::VT_KEY_LISTS,
+                    false,
+                )?
+                .visit_field::<Stream>("codes", Self::VT_CODES, false)?
+                .visit_field::<u32>("distinct_rows", Self::VT_DISTINCT_ROWS, false)?
                 .finish();
             Ok(())
         }
@@ -1741,6 +2035,9 @@ pub mod fb {
         pub row_index_offset: u64,
         pub row_index_length: u32,
         pub row_index_salt: u32,
+        pub key_lists: Option<::flatbuffers::WIPOffset<KeyLists<'a>>>,
+        pub codes: Option<&'a Stream>,
+        pub distinct_rows: u32,
     }
     impl<'a> Default for FlatMapArgs<'a> {
         #[inline]
@@ -1757,6 +2054,9 @@ pub mod fb {
                 row_index_offset: 0,
                 row_index_length: 0,
                 row_index_salt: 0,
+                key_lists: None,
+                codes: None,
+                distinct_rows: 0,
             }
         }
     }
@@ -1815,6 +2115,21 @@ pub mod fb {
             self.fbb_.push_slot::<u32>(FlatMap::VT_ROW_INDEX_SALT, row_index_salt, 0);
         }
         #[inline]
+        pub fn add_key_lists(&mut self, key_lists: ::flatbuffers::WIPOffset<KeyLists<'b>>) {
+            self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<KeyLists>>(
+                FlatMap::VT_KEY_LISTS,
+                key_lists,
+            );
+        }
+        #[inline]
+        pub fn add_codes(&mut self, codes: &Stream) {
+            self.fbb_.push_slot_always::<&Stream>(FlatMap::VT_CODES, codes);
+        }
+        #[inline]
+        pub fn add_distinct_rows(&mut self, distinct_rows: u32) {
+            self.fbb_.push_slot::<u32>(FlatMap::VT_DISTINCT_ROWS, distinct_rows, 0);
+        }
+        #[inline]
         pub fn new(
             _fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
         ) -> FlatMapBuilder<'a, 'b, A> {
@@ -1842,6 +2157,9 @@ pub mod fb {
             ds.field("row_index_offset", &self.row_index_offset());
             ds.field("row_index_length", &self.row_index_length());
             ds.field("row_index_salt", &self.row_index_salt());
+            ds.field("key_lists", &self.key_lists());
+            ds.field("codes", &self.codes());
+            ds.field("distinct_rows", &self.distinct_rows());
             ds.finish()
         }
     }

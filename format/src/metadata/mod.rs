@@ -10,8 +10,8 @@ pub mod schema;
 #[cfg(test)]
 mod tests;
 
-pub use directory::{Directory, FlatMap, KeyPage, NodePage};
-pub use directory_writer::{FlatEntry, NodeEntry, write_directory};
+pub use directory::{Directory, FlatMap, KeyListsEntry, KeyPage, NodePage};
+pub use directory_writer::{FlatEntry, NodeEntry, key_numbers, write_directory};
 use flatbuffers::{Follow, ForwardsUOffset, Vector, Verifiable};
 pub use footer::{Footer, MAGIC, StripeEntry, TRAILER_BYTES};
 use generated::fb;
@@ -19,7 +19,7 @@ use generated::fb;
 use crate::error::{Result, corrupt, unsupported};
 
 /// The version of the format that is written, and the latest that is read.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 const NODES_PER_PAGE: usize = 32;
 
@@ -35,7 +35,7 @@ fn check_version(version: u32) -> Result<()> {
     }
 }
 
-/// Version 1 defines no required features.
+/// No version defines any required features.
 fn check_features(features: Option<Vector<ForwardsUOffset<&str>>>) -> Result<()> {
     match features.into_iter().flatten().next() {
         Some(name) => Err(unsupported(format!("the feature {name:?}"))),

@@ -59,8 +59,8 @@ fn header(version: u32, features: &[&str]) -> Result<()> {
 #[test]
 fn later_versions_and_required_features_are_refused_by_name() {
     for read in [footer, header] {
-        read(1, &[]).unwrap();
-        for (outcome, name) in [(read(2, &[]), "version 2"), (read(1, &["sealed"]), "\"sealed\"")] {
+        read(1, &[]).and(read(2, &[])).unwrap();
+        for (outcome, name) in [(read(3, &[]), "version 3"), (read(1, &["sealed"]), "\"sealed\"")] {
             let error = outcome.unwrap_err();
             assert_eq!(error.kind(), ErrorKind::Unsupported);
             assert!(error.to_string().contains(name), "{error}");

@@ -42,16 +42,15 @@ pub(super) fn find(values: &Values, rows: Range<usize>, order: Order) -> Option<
         }
         (Values::Fixed { .. } | Values::Bytes { .. }, _) => {
             let (mut min, mut max) = (values.item(rows.start), values.item(rows.start));
+            let mut prefixes = (prefix(min), prefix(max));
             for item in rows.map(|row| values.item(row)) {
-                // Most strings are settled by their first byte.
-                if order == Order::Bytes && item.first() > min.first() && item.first() < max.first()
-                {
-                    continue;
-                }
-                if compare(item, min, order).is_lt() {
-                    min = item;
-                } else if compare(item, max, order).is_gt() {
-                    max = item;
+                // Most strings are settled by their first bytes.
+                let own = if order == Order::Bytes { prefix(item) } else { prefixes.0 };
+                let is_unsure = order != Order::Bytes;
+                if own <= prefixes.0 && compare(item, min, order).is_lt() {
+                    (min, prefixes.0) = (item, own);
+                } else if (is_unsure || own >= prefixes.1) && compare(item, max, order).is_gt() {
+                    (max, prefixes.1) = (item, own);
                 }
             }
             let cut = |bound: &[u8]| bound[..bound.len().min(BOUND_PREFIX)].to_vec();
@@ -60,6 +59,15 @@ pub(super) fn find(values: &Values, rows: Range<usize>, order: Order) -> Option<
         _ => return None,
     };
     Some((bounds, 0))
+}
+
+/// A number that is no greater for a string that comes earlier.
+#[inline(always)]
+fn prefix(string: &[u8]) -> u64 {
+    match string.first_chunk() {
+        Some(eight) => u64::from_be_bytes(*eight),
+        None => string.iter().rev().fold(0, |all, byte| all >> 8 | u64::from(*byte) << 56),
+    }
 }
 
 fn integers<T: Pod + Ord>(data: &[u8]) -> Bounds {

@@ -9,6 +9,7 @@ use super::Stream;
 use super::section::SectionIndex;
 use crate::checksum::verify;
 use crate::cursor::Cursor;
+use crate::encoding::Plan;
 use crate::error::{Result, corrupt};
 use crate::extents::Extents;
 use crate::limits::max_chunks;
@@ -44,7 +45,7 @@ impl StreamIndex {
         verify(&head[..length], stream.head_checksum, "a stream's head")?;
         let (mut from, mut shapes) = (Cursor::padded(head, length), Vec::new());
         let (own, allowed) =
-            ((stream.rows as usize, shape), &mut max_chunks(stream.stored_bytes()));
+            ((stream.stored_rows(), shape), &mut max_chunks(stream.stored_bytes()));
         let mut rows = SectionIndex::read(&mut from, own, allowed, &mut shapes, scratch)?;
         let (weight, mut offset) = (stream.weight as usize, stream.body.start);
         let mut dictionaries = Vec::new();
@@ -92,6 +93,11 @@ impl StreamIndex {
     pub fn codes_in(&self, rows: usize) -> usize {
         let entry = match self.dictionaries.first() {
             Some((_, Shape::Fixed(width, _))) => *width,
+            Some((_, Shape::List(_)))
+                if matches!(self.rows.plan.required(), Plan::Dictionary(_)) =>
+            {
+                return rows;
+            }
             _ => 16,
         };
         (self.weight as f64 / entry as f64 * rows as f64 / self.rows.rows.max(1) as f64) as usize

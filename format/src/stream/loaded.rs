@@ -88,6 +88,12 @@ impl LoadedStream {
         Ok(())
     }
 
+    /// The entries of the dictionaries that are decoded, so that their strings can be shared. From
+    /// then on, the stream decodes only to [coded](Values::coded) values.
+    pub fn entries_mut(&mut self) -> impl Iterator<Item = &mut Values> {
+        self.dictionaries.iter_mut().flat_map(|one| &mut one.entries)
+    }
+
     pub(super) fn has_whole_dictionaries(&self) -> bool {
         self.dictionaries.iter().all(|one| one.pages.is_attached())
     }
@@ -117,6 +123,18 @@ impl LoadedStream {
         scratch: &mut Scratch,
     ) -> Result<()> {
         self.decode_with(&mut Lookup(self, extents), extents, (rows, needed), out, scratch)
+    }
+
+    /// Appends the values of all rows that have one, of a stream of an `Optional`.
+    pub(crate) fn decode_present(
+        &self,
+        extents: &Extents,
+        out: &mut Values,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let (dictionaries, weight) = (&mut Lookup(self, extents), self.weight);
+        let mut decoder = Decoder { dictionaries, weight, allowance: weight };
+        self.rows.decode_present(extents, &mut decoder, out, scratch)
     }
 
     /// The entries of the dictionary that holds all the stream's values, if they are decoded.
@@ -219,5 +237,9 @@ impl Dictionaries for UsedPages<'_> {
         check(codes, pages.rows)?;
         codes.iter().for_each(|code| self.1[number].set(*code as usize >> pages.shift));
         Ok(())
+    }
+
+    fn is_dry(&self) -> bool {
+        true
     }
 }

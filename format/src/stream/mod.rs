@@ -70,12 +70,20 @@ pub struct Stream {
     pub chunk_shift: u8,
     /// A flat key's position in its map's order, or the number of entries in an overflow bucket.
     pub slot: u32,
+    /// In a map that stores each distinct row once: how many those are. The stream then has a value
+    /// for each of them, while all counts above are of the stripe's rows.
+    pub distinct_rows: Option<u32>,
 }
 
 impl Stream {
     /// Whether anything was written.
     pub fn exists(&self) -> bool {
         !self.head.is_empty()
+    }
+
+    /// How many values its chunks hold.
+    pub fn stored_rows(&self) -> usize {
+        self.distinct_rows.unwrap_or(self.rows) as usize
     }
 
     /// Where the zones are.

@@ -54,6 +54,12 @@ impl StreamRows {
         if let Self::Loaded(stream) = self { Some(stream) } else { None }
     }
 
+    /// As [`LoadedStream::entries_mut`].
+    pub fn entries_mut(&mut self) -> impl Iterator<Item = &mut Values> {
+        let loaded = if let Self::Loaded(stream) = self { Some(stream) } else { None };
+        loaded.into_iter().flat_map(LoadedStream::entries_mut)
+    }
+
     /// Bytes held beside the loaded ones.
     pub fn held_bytes(&self) -> usize {
         match self {

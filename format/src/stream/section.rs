@@ -207,6 +207,26 @@ impl Section {
         }
     }
 
+    /// Appends the values of all rows of an `Optional` that have one.
+    pub fn decode_present(
+        &self,
+        extents: &Extents,
+        decoder: &mut Decoder,
+        out: &mut Values,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let ((passing, scratch), mut near) = (scratch.split(), None);
+        for (number, rows) in Pick::all(self.index.rows).blocks(self.index.shift) {
+            if self.states[number].load(Relaxed) == NOT_LOADED {
+                return Err(not_loaded(number << self.index.shift));
+            }
+            passing.truncate(0);
+            let mut from = self.open((extents, &mut near), number, Some(passing))?;
+            decoder.present_values(&self.index.plan, &mut from, rows.len(), out, scratch)?;
+        }
+        Ok(())
+    }
+
     #[cold]
     fn holds_any(&self, number: usize, rows: Pick) -> bool {
         let first = number << self.index.shift;

@@ -2,12 +2,13 @@
 
 use dally_memory::Buf;
 
-use super::{Effort, Stream, zones};
+use super::{Effort, Stream, bounds, zones};
+use crate::bits::Presence;
 use crate::checksum::{Blocks, Sealed, crc32c};
 use crate::cursor::Put;
 use crate::encoding::recipe::Recipe;
-use crate::encoding::{Chooser, Encoder, zstd};
-use crate::limits::MAX_CHUNK_SHIFT;
+use crate::encoding::{Chooser, Encoder, Store, zstd};
+use crate::limits::{MAX_CHUNK_SHIFT, MAX_WEIGHT};
 use crate::statistics::Order;
 use crate::values::{Shape, Values};
 
@@ -16,10 +17,15 @@ const PAGE_BYTES: usize = 512;
 const ZSTD_CHUNK_BYTES: usize = 16 << 10;
 const COMPACT_CHUNK_BYTES: usize = 128 << 10;
 const LEAST_ZSTD_BYTES: f64 = 256.0;
+/// Fewer bytes of packed numbers so seldom shrink that they are not worth a trial.
+const LEAST_TRIED_NUMBER_BYTES: f64 = 2048.0;
 /// Bounds what decoding one row can cost when values encode to almost nothing.
 const MOST_CHUNK_WEIGHT: usize = 1 << 20;
 /// Differences and runs are decoded from a chunk's start by each batch that ends within it.
 const MOST_FAST_CHUNK_WEIGHT: usize = 64 << 10;
+/// Lists that share items get larger chunks, up to this many rows and bytes.
+const MOST_SHARING_SHIFT: u8 = 12;
+const MOST_SHARING_CHUNK_BYTES: usize = 1 << 20;
 
 /// How to encode a stream.
 #[derive(Clone, Copy, Debug)]
@@ -56,10 +62,12 @@ pub fn encode(values: &Values, shape: &Shape, settings: Settings) -> Encoded {
 
 fn encode_once(values: &Values, shape: &Shape, settings: Settings) -> Encoded {
     let (mut head, mut body) = (Vec::new(), Vec::new());
-    let mut chooser = Chooser::new(settings.effort, true);
+    let store = Store::default();
+    let mut chooser = Chooser::new(settings.effort, true, &store);
     let (chunks, chunk_shift) = section(values, shape, &mut chooser, settings, &mut head);
     for (entries, shape) in &chooser.dictionaries {
-        let mut chooser = Chooser::new(settings.effort, false);
+        let store = Store::default();
+        let mut chooser = Chooser::new(settings.effort, false, &store);
         let settings = Settings { chunk_bytes: PAGE_BYTES, ..settings };
         head.varint(entries.len() as u64);
         body.push(section(entries, shape, &mut chooser, settings, &mut head).0);
@@ -67,7 +75,8 @@ fn encode_once(values: &Values, shape: &Shape, settings: Settings) -> Encoded {
     body.push(chunks);
     let body_length: usize = body.iter().map(Buf::len).sum();
     let (head_length, head_checksum) = (head.len(), crc32c(&head));
-    let mut survey = zones::survey(values, settings.order);
+    let distinct = chooser.dictionaries.first().map(|(entries, _)| entries);
+    let mut survey = zones::survey(values, distinct, settings.order);
     if !survey.zones.is_empty() {
         zones::seal(&mut survey.zones, head_checksum);
         head.append(&mut survey.zones);
@@ -86,8 +95,36 @@ fn encode_once(values: &Values, shape: &Shape, settings: Settings) -> Encoded {
         bounds: survey.bounds,
         chunk_shift,
         slot: 0,
+        distinct_rows: None,
     };
     Encoded { stream, body, head }
+}
+
+impl Encoded {
+    /// Has the entry describe a stripe in which each of `values`, an `Optional` or lists, stands
+    /// for as many rows as `times` says.
+    pub fn repeat(&mut self, values: &Values, times: &[u32], order: Option<Order>) {
+        let sum = |present: &Presence| {
+            present
+                .bits()
+                .map_or(times.iter().sum(), |bits| bits.ones().map(|row| times[row]).sum())
+        };
+        let (stream, (present, inner)) = (&mut self.stream, values.present());
+        let (rows, before) = (times.iter().sum(), stream.rows);
+        let outer = if let Values::Optional { present, .. } = values { present } else { &present };
+        (stream.rows, stream.present, stream.nulls) = (rows, sum(outer), rows - sum(&present));
+        let (mut weight, has_nans) = (stream.weight as usize, std::mem::take(&mut stream.nans) > 0);
+        let weights = inner.weights_before(&Vec::from_iter(0..=inner.len() as u32));
+        for (index, row) in present.into_bits().ones().enumerate() {
+            weight += (times[row] as usize - 1) * (weights[index + 1] - weights[index]);
+            let found =
+                order.filter(|_| has_nans).and_then(|by| bounds::find(inner, index..index + 1, by));
+            stream.nans += found.map_or(0, |(_, nans)| nans as u32 * times[row]);
+        }
+        weight += if stream.present < rows { (rows - before) as usize / 8 } else { 0 };
+        (stream.weight, stream.zones_length) = (weight.min(MAX_WEIGHT) as u32, 0);
+        self.head.truncate(stream.head.end as usize);
+    }
 }
 
 /// The shift that cuts `bytes` of `rows` into chunks of about `target`.
@@ -97,10 +134,10 @@ fn shift_for(rows: usize, bytes: f64, target: usize) -> u8 {
 }
 
 /// Encodes one run of chunks and describes it in `head`. Returns the chunks and their shift.
-fn section(
-    values: &Values,
+fn section<'a>(
+    values: &'a Values,
     shape: &Shape,
-    chooser: &mut Chooser,
+    chooser: &mut Chooser<'a>,
     settings: Settings,
     head: &mut Vec<u8>,
 ) -> (Buf, u8) {
@@ -116,12 +153,14 @@ fn section(
     let is_light = settings.effort == Effort::Fast && level.is_none();
     let most = if is_light { MOST_FAST_CHUNK_WEIGHT } else { MOST_CHUNK_WEIGHT };
     let by_weight = shift_for(rows, values.weight() as f64, most);
-    let mut shift = shift_for(rows, bytes, target).min(by_weight);
+    let sharing = shift_for(rows, chooser.most_chunks, 1).min(MOST_SHARING_SHIFT);
+    let sharing = sharing.min(shift_for(rows, bytes, MOST_SHARING_CHUNK_BYTES));
+    let mut shift = shift_for(rows, bytes, target).min(by_weight).max(sharing);
     let mut sealed = chunks(&mut encoder, rows, shift, level, bytes);
     // Values that crowd into a few rows leave most bytes in chunks that are far too large.
     let squares: f64 = sizes(&sealed).map(|size| (size as f64).powi(2)).sum();
     let excess = squares / sealed.bytes.len().max(1) as f64 / target as f64;
-    let finest = shift_for(rows, bytes, target / 16);
+    let finest = shift_for(rows, bytes, target / 16).max(sharing);
     if excess > 4.0 && shift > finest && settings.effort != Effort::Brief {
         shift = shift.saturating_sub(excess.log2() as u8).max(finest);
         sealed = chunks(&mut encoder, rows, shift, level, bytes);
@@ -145,7 +184,8 @@ fn choose_compression(
     bytes: f64,
     effort: Effort,
 ) -> (Option<i32>, f64) {
-    if bytes < LEAST_ZSTD_BYTES {
+    let is_worth_trying = effort == Effort::Compact || encoder.has_text();
+    if bytes < if is_worth_trying { LEAST_ZSTD_BYTES } else { LEAST_TRIED_NUMBER_BYTES } {
         return (None, bytes);
     }
     if effort == Effort::Brief {

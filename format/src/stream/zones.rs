@@ -12,6 +12,8 @@ use crate::statistics::{Order, Statistics};
 use crate::values::Values;
 
 const ZONE_SHIFT: u8 = 11;
+/// Most streams show in this many values of each zone that they are not clustered.
+const GLANCE: usize = 16;
 
 /// What the writer learns of a stream's values.
 #[derive(Default)]
@@ -23,29 +25,43 @@ pub(super) struct Survey {
     pub zones: Vec<u8>,
 }
 
-pub(super) fn survey(values: &Values, order: Option<Order>) -> Survey {
+/// `distinct` are the values that occur, if they are known.
+pub(super) fn survey(values: &Values, distinct: Option<&Values>, order: Option<Order>) -> Survey {
     let (present, values) = values.present();
     let (rows, mut first) = (present.rows(), 0);
     let mut survey = Survey { nulls: rows - values.len(), ..Survey::default() };
-    let Some(order) = order else { return survey };
-    let mut zones = Vec::new();
-    for start in (0..rows).step_by(1 << ZONE_SHIFT) {
+    let Some(order) = order.filter(|_| !values.is_empty()) else { return survey };
+    // Fewer values than one zone has rows are read sooner than their zones would be.
+    let starts = (0..rows).step_by(1 << ZONE_SHIFT).filter(|_| values.len() >> ZONE_SHIFT > 0);
+    let zone = |start: usize| {
         let span = start..rows.min(start + (1 << ZONE_SHIFT));
         let count = present.bits().map_or(span.len(), |bits| bits.count_in(span.clone()));
-        let found =
-            (count > 0).then(|| bounds::find(values, first..first + count, order)).flatten();
-        survey.nans += found.as_ref().map_or(0, |(_, nans)| *nans);
-        zones.push((span.len() - count, found.map(|(bounds, _)| bounds)));
         first += count;
+        (span.len() - count, first - count..first)
+    };
+    let zones = Vec::from_iter(starts.map(zone));
+    let find = |most: usize| {
+        let filled = zones.iter().filter(|(_, own)| !own.is_empty());
+        let each = filled.map(|(_, own)| {
+            bounds::find(values, own.start..own.start + own.len().min(most), order)
+        });
+        each.flatten().unzip::<_, _, Vec<_>, Vec<_>>()
+    };
+    if !is_clustered(&find(GLANCE).0, order) {
+        let all = distinct.filter(|_| order != Order::Float).unwrap_or(values);
+        let (bounds, nans) = bounds::find(all, 0..all.len(), order).unzip();
+        return Survey { bounds, nans: nans.unwrap_or(0), ..survey };
     }
-    let all: Vec<&Bounds> = zones.iter().filter_map(|(_, bounds)| bounds.as_ref()).collect();
+    let (all, nans) = find(usize::MAX);
     let min = all.iter().map(|bounds| &bounds.0).min_by(|a, b| compare(a, b, order));
     let max = all.iter().map(|bounds| &bounds.1).max_by(|a, b| compare(a, b, order));
-    survey.bounds = min.cloned().zip(max.cloned());
-    if all.len() > 1 && is_clustered(&all, order) {
+    (survey.bounds, survey.nans) = (min.cloned().zip(max.cloned()), nans.iter().sum());
+    if is_clustered(&all, order) {
+        let mut all = all.iter();
         survey.zones.push(ZONE_SHIFT);
-        for (nulls, bounds) in &zones {
+        for (nulls, own) in &zones {
             survey.zones.varint(*nulls as u64);
+            let bounds = if own.is_empty() { None } else { all.next() };
             bounds.iter().flat_map(|(min, max)| [min, max]).for_each(|b| survey.zones.sized(b));
         }
     }
@@ -54,15 +70,16 @@ pub(super) fn survey(values: &Values, order: Option<Order>) -> Survey {
 
 /// The least and the greatest of `values`, as a stream's entry has them.
 pub fn bounds_of(values: &Values, order: Order) -> Option<(Vec<u8>, Vec<u8>)> {
-    survey(values, Some(order)).bounds
+    survey(values, None, Some(order)).bounds
 }
 
 /// Whether most pairs of zones have no values in common.
-fn is_clustered(zones: &[&Bounds], order: Order) -> bool {
+fn is_clustered(zones: &[Bounds], order: Order) -> bool {
     let sample: Vec<_> = zones.iter().step_by(zones.len() / 16 + 1).collect();
     let is_below = |a: &Bounds, b: &Bounds| compare(&a.1, &b.0, order).is_lt();
     let pairs = sample.iter().flat_map(|a| sample.iter().map(move |b| (a, b)));
-    6 * pairs.filter(|(a, b)| is_below(a, b)).count() >= sample.len() * (sample.len() - 1)
+    let apart = pairs.filter(|(a, b)| is_below(a, b)).count();
+    zones.len() > 1 && 6 * apart >= sample.len() * (sample.len() - 1)
 }
 
 /// Binds zones to their stream's head.

@@ -8,7 +8,8 @@ use dally_memory::Buf;
 use super::{Values, mismatch, span};
 use crate::bits::{Presence, low_bits};
 use crate::error::{Result, over_limit};
-use crate::kernels::{prefetch, wide};
+use crate::kernels::copy::copy_slices;
+use crate::kernels::wide;
 use crate::limits::MAX_WEIGHT;
 
 impl Values {
@@ -43,6 +44,10 @@ impl Values {
                 extend_offsets(ends, &offsets.items()[rows.start..=rows.end]);
                 to.extend(&data.as_ref()[span(offsets, rows)]);
             }
+            (Self::Coded(to), Self::Coded(from)) => {
+                to.extend_with(from, |codes, to| to.extend(&codes.items::<u32>()[rows]));
+            }
+            (Self::Coded(to), _) => to.extend_own(|own| own.extend_range(source, rows)),
             (Self::List { offsets: ends, items: to }, Self::List { offsets, items }) => {
                 extend_offsets(ends, &offsets.items()[rows.start..=rows.end]);
                 to.extend_range(items, span(offsets, rows));
@@ -76,13 +81,24 @@ impl Values {
                 4 => gather::<u32>(data, rows, to),
                 8 => gather::<u64>(data, rows, to),
                 16 => gather::<u128>(data, rows, to),
-                _ => rows.iter().for_each(|row| to.extend(source.item(*row as usize))),
+                _ => {
+                    check_fixed(to, rows.len(), *width)?;
+                    rows.iter().for_each(|row| to.extend(source.item(*row as usize)));
+                }
             },
             (Self::Bytes { offsets: ends, data: to }, Self::Bytes { offsets, data }) => {
-                gather_slices(offsets.items(), data, 1, rows, ends, to)?;
+                let (spans, data) = (spans_of(offsets, rows), data.padded());
+                let bytes = extend_ends(spans.clone(), ends)?;
+                copy_slices(spans.map(|span| (data, span)), (rows.len(), bytes), to);
             }
+            (Self::Coded(to), Self::Coded(from)) => {
+                to.extend_with(from, |codes, to| gather::<u32>(codes, rows, to));
+            }
+            (Self::Coded(to), _) => to.extend_own(|own| own.extend_rows(source, rows))?,
             (Self::List { offsets: ends, items: to }, Self::List { offsets, items }) => {
-                gather_lists(offsets, items, rows, ends, to)?;
+                let spans = spans_of(offsets, rows);
+                let count = extend_ends(spans.clone(), ends)?;
+                to.extend_spans(items, spans, (rows.len(), count))?;
             }
             (Self::Struct(to), Self::Struct(from)) => {
                 to.iter_mut().zip(from).try_for_each(|(to, from)| to.extend_rows(from, rows))?;
@@ -98,6 +114,49 @@ impl Values {
         }
         Ok(())
     }
+
+    /// Appends `count` spans of `source`, which have `total` values in all.
+    pub(crate) fn extend_spans(
+        &mut self,
+        source: &Values,
+        spans: impl Iterator<Item = Range<usize>> + Clone,
+        (count, total): (usize, usize),
+    ) -> Result<()> {
+        let copy = |from: &Buf, width: usize, to: &mut Buf| {
+            let from = from.padded();
+            let slices = spans.clone().map(|span| (from, span.start * width..span.end * width));
+            check_fixed(to, total, width).map(|()| copy_slices(slices, (count, total * width), to))
+        };
+        match (self, source) {
+            (Self::Fixed { data: to, .. }, Self::Fixed { width, data }) => copy(data, *width, to),
+            (Self::Coded(to), Self::Coded(from)) => {
+                to.extend_with(from, |codes, to| copy(codes, 4, to))
+            }
+            (Self::Struct(to), Self::Struct(from)) => to
+                .iter_mut()
+                .zip(from)
+                .try_for_each(|(to, from)| to.extend_spans(from, spans.clone(), (count, total))),
+            (Self::Optional { present: marks, values: to }, Self::Optional { present, values })
+                if present.rows() == values.len() =>
+            {
+                marks.push_present(total);
+                to.extend_spans(values, spans, (count, total))
+            }
+            (to, _) => {
+                let mut rows = Vec::with_capacity(total);
+                spans.for_each(|span| rows.extend(span.start as u32..span.end as u32));
+                to.extend_rows(source, &rows)
+            }
+        }
+    }
+}
+
+/// Repeats could make a small file fill all memory.
+fn check_fixed(held: &Buf, count: usize, width: usize) -> Result<()> {
+    if count.saturating_mul(width).saturating_add(held.len()) > 4 * MAX_WEIGHT {
+        return Err(over_limit("a column of one batch passes 8 GiB"));
+    }
+    Ok(())
 }
 
 /// Appends the lists that `offsets` bound, moved to follow those in `ends`.
@@ -153,93 +212,30 @@ fn gather_presence(present: &Presence, rows: &[u32], marks: &mut Presence) -> Ve
     }
 }
 
-/// Appends the ends of `rows`' lists, and returns their total length.
+/// The items or bytes of each of `rows`.
 #[inline(always)]
-fn gather_offsets(offsets: &[u32], rows: &[u32], ends: &mut Buf) -> Result<usize> {
+fn spans_of<'a>(
+    offsets: &'a Buf,
+    rows: &'a [u32],
+) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
+    let offsets = offsets.items::<u32>();
+    rows.iter().map(|row| offsets[*row as usize] as usize..offsets[*row as usize + 1] as usize)
+}
+
+/// Appends the end of a list for each of `spans`, and returns their total length.
+#[inline(always)]
+pub(crate) fn extend_ends(
+    spans: impl ExactSizeIterator<Item = Range<usize>>,
+    ends: &mut Buf,
+) -> Result<usize> {
     let start = last_offset(ends) as usize;
     let mut end = start;
-    for (to, &row) in ends.grow::<u32>(rows.len()).iter_mut().zip(rows) {
-        end += (offsets[row as usize + 1] - offsets[row as usize]) as usize;
+    for (to, span) in ends.grow::<u32>(spans.len()).iter_mut().zip(spans) {
+        end += span.end - span.start;
         *to = end as u32;
     }
     if end > MAX_WEIGHT {
         return Err(over_limit("a column of one batch passes 2 GiB"));
     }
     Ok(end - start)
-}
-
-fn gather_lists(
-    offsets: &Buf,
-    items: &Values,
-    rows: &[u32],
-    ends: &mut Buf,
-    to: &mut Values,
-) -> Result<()> {
-    match (to, items) {
-        (Values::Fixed { data: to, .. }, Values::Fixed { width, data }) => {
-            gather_slices(offsets.items(), data, *width, rows, ends, to)
-        }
-        (Values::Optional { present: marks, values: to }, Values::Optional { present, values })
-            if present.rows() == values.len() =>
-        {
-            let before = last_offset(ends);
-            gather_lists(offsets, values, rows, ends, to)?;
-            marks.push_present((last_offset(ends) - before) as usize);
-            Ok(())
-        }
-        (to, _) => {
-            let mut inner = Vec::with_capacity(gather_offsets(offsets.items(), rows, ends)?);
-            for &row in rows {
-                inner.extend(span(offsets, row as usize..row as usize + 1).map(|at| at as u32));
-            }
-            to.extend_rows(items, &inner)
-        }
-    }
-}
-
-fn gather_slices(
-    offsets: &[u32],
-    data: &Buf,
-    width: usize,
-    rows: &[u32],
-    ends: &mut Buf,
-    to: &mut Buf,
-) -> Result<()> {
-    let bytes = gather_offsets(offsets, rows, ends)? * width;
-    let (data, out) = (data.padded(), to.grow_padded(bytes));
-    match bytes / rows.len().max(1) {
-        ..8 => copy_slices::<16>(offsets, data, width, rows, out),
-        8..16 => copy_slices::<32>(offsets, data, width, rows, out),
-        16..32 => copy_slices::<64>(offsets, data, width, rows, out),
-        _ => copy_slices::<128>(offsets, data, width, rows, out),
-    }
-    Ok(())
-}
-
-/// Copies `STEP` bytes whatever the length, so that most slices need no loop and no branch.
-fn copy_slices<const STEP: usize>(
-    offsets: &[u32],
-    data: &[u8],
-    width: usize,
-    rows: &[u32],
-    out: &mut [u8],
-) {
-    wide! {
-        let mut at = 0;
-        for &row in rows {
-            let from = offsets[row as usize] as usize * width;
-            let length = offsets[row as usize + 1] as usize * width - from;
-            prefetch(out.as_ptr().wrapping_add(at + 16 * STEP));
-            let mut done = 0;
-            loop {
-                let step: &[u8; STEP] = data[from + done..].first_chunk().expect("padded");
-                *out[at + done..].first_chunk_mut().expect("padded") = *step;
-                done += STEP;
-                if done >= length {
-                    break;
-                }
-            }
-            at += length;
-        }
-    }
 }

@@ -17,6 +17,7 @@ use super::{Shape, Values, any_within, dictionary_fields, last_offset, weigh};
 use crate::bits::{Bits, Presence};
 use crate::error::{Error, invalid};
 use crate::limits::MAX_WEIGHT;
+use crate::pick::distinct;
 
 /// Why rows were not lowered.
 #[derive(Debug)]
@@ -60,8 +61,8 @@ impl Rows {
         rows
     }
 
-    fn listed(rows: &[usize], slots: usize) -> Self {
-        Self::of(rows.iter().map(|row| *row..row + 1), slots)
+    fn listed(rows: &[u64], slots: usize) -> Self {
+        Self::of(rows.iter().map(|row| *row as usize..*row as usize + 1), slots)
     }
 
     fn iter(&self) -> impl Iterator<Item = usize> {
@@ -295,9 +296,9 @@ impl Lowerer {
         let held = &self.dictionaries[number];
         if is_stateless && entries.len() > rows.count && held.adopted.as_ref() == Some(&address) {
             // A short batch checks only the values that it uses, so that it costs by its rows.
-            let (used, _) = distinct(&Vec::from_iter(unpack(&keys)), entries.len());
+            let (used, _) = distinct_of(unpack(&keys), entries.len());
             let values = self.field(entries, &entry, &Rows::listed(&used, 0))?;
-            if self.dictionaries[number].holds(used, &values) {
+            if self.dictionaries[number].holds(used.into_iter().map(|key| key as usize), &values) {
                 return Ok(unchanged(keys));
             }
         }
@@ -316,7 +317,7 @@ impl Lowerer {
         if is_ordered {
             return Err(Refusal::Overflow);
         }
-        let (used, ranks) = distinct(&Vec::from_iter(unpack(&keys)), entries.len());
+        let (used, ranks) = distinct_of(unpack(&keys), entries.len());
         let values = self.field(entries, &entry, &Rows::listed(&used, 0))?;
         let renumbered = self.dictionaries[number].intern(&values, most);
         self.is_short_of_keys |= renumbered.is_err();
@@ -338,7 +339,7 @@ impl Lowerer {
             array => (rows.iter().map(|row| array.get_physical_index(row)).collect(), array.values()),
             other => return Err(invalid(format!("{other} has run ends of a wrong type")).into())
         );
-        let (used, ranks) = distinct(&positions, child.len());
+        let (used, ranks) = distinct_of(positions.into_iter(), child.len());
         let used = Rows::listed(&used, rows.slots);
         let mut expanded = Values::new(&Shape::of(values));
         let used = self.field(child, values, &used)?;
@@ -353,28 +354,14 @@ fn unpack(keys: &Values) -> impl Iterator<Item = usize> {
     (0..keys.len()).map(move |row| number(keys.item(row)))
 }
 
+fn distinct_of(positions: impl Iterator<Item = usize>, limit: usize) -> (Vec<u64>, Vec<u32>) {
+    distinct(&Vec::from_iter(positions.map(|position| position as u64)), limit)
+}
+
 fn pack(keys: impl Iterator<Item = usize>, width: usize) -> Values {
     let mut data = Buf::new();
     keys.for_each(|key| data.extend(&(key as u64).to_le_bytes()[..width]));
     Values::Fixed { width, data }
-}
-
-/// The distinct `positions`, which are below `limit`, and the rank of each position among them.
-fn distinct(positions: &[usize], limit: usize) -> (Vec<usize>, Vec<u32>) {
-    if limit > 8 * positions.len() {
-        let mut used = positions.to_vec();
-        used.sort_unstable();
-        used.dedup();
-        let ranks =
-            positions.iter().map(|position| used.partition_point(|at| at < position) as u32);
-        let ranks = ranks.collect();
-        return (used, ranks);
-    }
-    let mut ranks = vec![0; limit];
-    positions.iter().for_each(|position| ranks[*position] = 1);
-    let used: Vec<usize> = (0..limit).filter(|position| ranks[*position] == 1).collect();
-    used.iter().zip(0..).for_each(|(position, rank)| ranks[*position] = rank);
-    (used, positions.iter().map(|position| ranks[*position]).collect())
 }
 
 fn fixed(array: &dyn Array, width: usize, rows: &Rows) -> Values {

@@ -7,6 +7,8 @@
 //! Optional 101 > List 0,2,3 > Optional 101 > Fixed 1,2
 //! ```
 
+mod coded;
+mod content;
 mod dictionaries;
 mod gather;
 mod interner;
@@ -20,17 +22,20 @@ mod weigh;
 
 use std::ops::Range;
 
+pub use coded::{CodedText, SharedText};
+pub use content::{Content, RowInterner};
 use dally_memory::Buf;
-pub(crate) use gather::last_offset;
+pub(crate) use gather::{extend_ends, last_offset};
 pub use interner::Interner;
 pub use lower::{Lowerer, Refusal};
 pub use nulls::{can_be_null, null_array, with_nulls};
-pub use raise::{look_up_views, raise, raise_dictionaries, validity};
+pub use raise::{raise, raise_dictionaries, validity};
 pub use row_pool::RowPool;
 pub use shape::{Kind, Shape};
 use types::any_within;
 pub use types::{
-    array_count, child_fields, dictionary_fields, has_runs_or_unions, in_nearest_type, is_indirect,
+    array_count, child_fields, dictionary_fields, has_runs_or_unions, has_views, in_nearest_type,
+    is_indirect,
 };
 pub use weigh::{slot_bits, weigh};
 
@@ -57,6 +62,8 @@ pub enum Values {
         /// The values.
         data: Buf,
     },
+    /// Strings or binary, on their way from a file to Arrow.
+    Coded(Box<CodedText>),
     /// Lists.
     List {
         /// As for `Bytes`.
@@ -98,6 +105,7 @@ impl Values {
             Self::Bool(_) => Self::new(&Shape::Bool),
             Self::Fixed { width, .. } => Self::Fixed { width: *width, data: Buf::new() },
             Self::Bytes { .. } => Self::new(&Shape::Bytes),
+            Self::Coded(text) => Self::Coded(text.empty_like()),
             Self::List { items, .. } => items.empty_like().lists(Buf::of(&[0u32])),
             Self::Struct(fields) => Self::Struct(fields.iter().map(Self::empty_like).collect()),
             Self::Optional { values, .. } => values.empty_like().optional(Presence::All(0)),
@@ -107,6 +115,12 @@ impl Values {
     /// Numbers of [`Shape::INDEX`].
     pub fn indices(numbers: &[u32]) -> Self {
         Self::Fixed { width: 4, data: Buf::of(numbers) }
+    }
+
+    /// The numbers of [`Shape::INDEX`].
+    pub fn as_indices(&self) -> &[u32] {
+        let Self::Fixed { width: 4, data } = self else { mismatch() };
+        data.items()
     }
 
     /// These values, in the rows that `present` marks.
@@ -155,6 +169,7 @@ impl Values {
             Self::Bool(bits) => bits.len(),
             Self::Fixed { width, data } => data.len() / width,
             Self::Bytes { offsets, .. } | Self::List { offsets, .. } => offsets.len() / 4 - 1,
+            Self::Coded(text) => text.codes.len() / 4,
             Self::Struct(fields) => fields[0].len(),
             Self::Optional { present, .. } => present.rows(),
         }
@@ -175,6 +190,7 @@ impl Values {
                 offsets.truncate(4);
                 data.truncate(0);
             }
+            Self::Coded(text) => text.clear(),
             Self::List { offsets, items } => {
                 offsets.truncate(4);
                 items.clear();
@@ -199,6 +215,10 @@ impl Values {
                 reserve(offsets, ends);
                 reserve(data, like);
             }
+            (Self::Coded(text), Self::Coded(like)) => {
+                reserve(&mut text.codes, &like.codes);
+                text.own_mut().reserve_like(like.own(), times);
+            }
             (Self::List { offsets, items }, Self::List { offsets: ends, items: like }) => {
                 reserve(offsets, ends);
                 items.reserve_like(like, times);
@@ -222,6 +242,12 @@ impl Values {
             Self::Bytes { offsets, data } => {
                 offsets.reserve(bytes.min(4 * rows));
                 data.reserve(bytes.saturating_sub(4 * rows));
+            }
+            Self::Coded(text) => {
+                text.codes.reserve(bytes.min(4 * rows));
+                if !text.has_shared() {
+                    text.own_mut().reserve_for(rows, row_weight);
+                }
             }
             Self::List { offsets, items } => {
                 offsets.reserve(bytes.min(4 * rows));
@@ -252,6 +278,7 @@ impl Values {
             Self::Bool(bits) => bits.len().div_ceil(8),
             Self::Fixed { data, .. } => data.len(),
             Self::Bytes { data, .. } => 4 * self.len() + data.len(),
+            Self::Coded(text) => text.codes.len() + text.own().weight(),
             Self::List { items, .. } => 4 * self.len() + items.weight().max(items.len()),
             Self::Struct(fields) => fields.iter().map(Self::weight).sum(),
             Self::Optional { present, values } => {
@@ -270,6 +297,7 @@ impl Values {
         match self {
             Self::Unit(_) | Self::Bool(_) => each(&|end| end / 8),
             Self::Fixed { width, .. } => each(&|end| end * width),
+            Self::Coded(_) => mismatch(),
             Self::Bytes { offsets, .. } => each(&|end| 4 * end + span(offsets, 0..end).len()),
             Self::List { offsets, items } => {
                 let inner = Vec::from_iter(ends.iter().map(|end| offsets.items()[*end as usize]));
@@ -299,6 +327,7 @@ impl Values {
                 Self::Bool(bits) => bits.len() / 4,
                 Self::Fixed { data, .. } => data.capacity(),
                 Self::Bytes { offsets, data } => offsets.capacity() + data.capacity(),
+                Self::Coded(text) => text.codes.capacity() + text.own().capacity(),
                 Self::List { offsets, items } => offsets.capacity() + items.capacity(),
                 Self::Struct(fields) => fields.iter().map(Self::capacity).sum(),
                 Self::Optional { present, values } => {
@@ -313,6 +342,7 @@ impl Values {
         match self {
             Self::Fixed { width, data } => &data.items()[index * width..(index + 1) * width],
             Self::Bytes { offsets, data } => &data.items()[span(offsets, index..index + 1)],
+            Self::Coded(text) => text.item(index),
             _ => &[],
         }
     }
@@ -337,7 +367,7 @@ impl Values {
             Self::Unit(_) => {}
             Self::Bool(bits) => out.push(bits.get(row).into()),
             Self::Fixed { .. } => out.extend_from_slice(self.item(row)),
-            Self::Bytes { .. } => crate::cursor::Put::sized(out, self.item(row)),
+            Self::Bytes { .. } | Self::Coded(_) => crate::cursor::Put::sized(out, self.item(row)),
             Self::List { offsets, items } => {
                 let rows = span(offsets, row..row + 1);
                 out.extend_from_slice(&(rows.len() as u32).to_le_bytes());

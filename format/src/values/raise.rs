@@ -3,10 +3,9 @@
 use std::borrow::Borrow;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::*;
-use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
+use arrow_buffer::{Buffer, NullBuffer, ScalarBuffer};
 use arrow_data::ArrayData;
 use arrow_schema::{DataType, Field, FieldRef, UnionFields, UnionMode};
 use dally_memory::Buf;
@@ -15,7 +14,7 @@ use super::nulls::null_variant;
 use super::{Values, any_within, child_fields, dictionary_fields, mismatch};
 use crate::bits::{Bits, Presence};
 use crate::error::{Result, corrupt, over_limit};
-use crate::kernels::arrays::{byte_array, offset_buffer, picked_views, view_array};
+use crate::kernels::arrays::{byte_array, offset_buffer, offsets_as, view_array};
 use crate::kernels::spread::{spread_fixed, spread_offsets};
 use crate::limits::MAX_WEIGHT;
 
@@ -55,22 +54,6 @@ pub fn validity(field: &Field, present: &Presence) -> Option<NullBuffer> {
     (field.is_nullable() || any_within(field.data_type(), hides_with_nulls))
         .then(|| NullBuffer::new(bits.clone().into_arrow()))
         .filter(|nulls| nulls.null_count() > 0)
-}
-
-/// As [`raise`] for a view type, from codes into `entries`, an array of that type with no nulls.
-pub fn look_up_views(
-    entries: &ArrayRef,
-    codes: &Values,
-    field: &Field,
-    present: &Presence,
-) -> Result<ArrayRef> {
-    let Values::Fixed { data, .. } = codes else { mismatch() };
-    let (codes, nulls) = (data.items(), validity(field, present));
-    let gaps = present.bits().filter(|bits| bits.len() > codes.len());
-    Ok(match entries.as_string_view_opt() {
-        Some(entries) => Arc::new(picked_views(entries, codes, gaps, nulls)?),
-        None => Arc::new(picked_views(entries.as_binary_view(), codes, gaps, nulls)?),
-    })
 }
 
 struct Raiser<'a> {
@@ -122,6 +105,7 @@ impl Raiser<'_> {
                 }
                 make_array(builder.build().map_err(corrupt)?)
             }
+            (data_type, Values::Coded(text)) => text.raise(data_type, gaps, nulls)?,
             (data_type, Values::Bytes { offsets, data }) => {
                 strings(data_type, slots(offsets, gaps), data, nulls)?
             }
@@ -251,15 +235,6 @@ fn repeat(offsets: &Buf, present: &Presence, size: usize) -> Result<Presence> {
     let mut items = Bits::default();
     (0..rows.len()).for_each(|row| items.push_many(rows.get(row), size));
     Ok(Presence::Some(items))
-}
-
-fn offsets_as<O: OffsetSizeTrait>(offsets: Buf) -> Result<OffsetBuffer<O>> {
-    if !O::IS_LARGE {
-        return offset_buffer(offsets.into_arrow());
-    }
-    let (narrow, mut wide) = (offsets.items::<u32>(), Buf::new());
-    wide.grow::<u64>(narrow.len()).iter_mut().zip(narrow).for_each(|(to, at)| *to = (*at).into());
-    offset_buffer(wide.into_arrow())
 }
 
 fn strings(

@@ -91,6 +91,15 @@ impl Shape {
         Self::List(Box::new(self))
     }
 
+    /// Whether strings or binary lie anywhere within it.
+    pub fn has_bytes(&self) -> bool {
+        match self {
+            Self::List(inner) | Self::Optional(inner) => inner.has_bytes(),
+            Self::Struct(fields) => fields.iter().any(Self::has_bytes),
+            other => *other == Self::Bytes,
+        }
+    }
+
     /// The same outer `Optional`s around `inner`.
     #[must_use]
     pub fn around(&self, inner: Self) -> Self {

@@ -37,6 +37,11 @@ pub fn is_indirect(data_type: &DataType) -> bool {
     any_within(data_type, |one| matches!(one, Dictionary(..) | RunEndEncoded(..) | Union(..)))
 }
 
+/// Whether string or binary views lie within the type, outside any dictionary.
+pub fn has_views(data_type: &DataType) -> bool {
+    any_within(data_type, |one| matches!(one, DataType::Utf8View | DataType::BinaryView))
+}
+
 /// Whether a run-end array or a union lies within the type, outside any dictionary.
 pub fn has_runs_or_unions(data_type: &DataType) -> bool {
     any_within(data_type, |one| matches!(one, DataType::RunEndEncoded(..) | DataType::Union(..)))

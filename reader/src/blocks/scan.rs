@@ -9,7 +9,7 @@ use dally_runtime::Context;
 
 use super::{BlockDecoder, BlockReader};
 use crate::expr::Expr;
-use crate::projection::{Column, KeysAs};
+use crate::projection::{Column, KeysAs, Strings};
 use crate::scan::Scan;
 use crate::table::Table;
 
@@ -54,6 +54,11 @@ impl BlockScan {
     /// As [`Scan::keys_as`].
     pub fn keys_as(self, form: KeysAs) -> Self {
         self.with(move |scan| scan.keys_as(form))
+    }
+
+    /// As [`Scan::strings`].
+    pub fn strings(self, form: Strings) -> Self {
+        self.with(move |scan| scan.strings(form))
     }
 
     /// As [`Scan::filter`].

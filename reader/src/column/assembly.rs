@@ -23,7 +23,8 @@ pub(super) enum Assembly {
         presence: Option<usize>,
         children: Vec<Assembly>,
     },
-    Flat(Box<Flat>),
+    /// The flat map with this index among the column's.
+    Flat(usize),
     KeyStruct(Box<KeyStruct>),
     /// Whether each row of a flat map has the key of this stream.
     HasKey {
@@ -46,33 +47,27 @@ pub(super) struct Leaf {
     pub dictionaries: Range<usize>,
 }
 
-/// Chosen keys of a flat map, to be rebuilt as a map. Its streams are in the order of its fields.
+/// Chosen keys of a flat map, to be rebuilt as a map.
+#[derive(Clone)]
 pub(super) struct Flat {
     pub field: FieldRef,
     pub fields: MapFields,
     pub presence: Option<usize>,
     pub dictionaries: Range<usize>,
-    /// The keys that have streams, their slots and their streams, in slot order.
+    /// Which distinct row each row is, if the map stores those once.
+    pub codes: Option<usize>,
+    /// The keys that have streams, their slots and their streams. The buckets' streams follow.
     pub keys: Values,
     pub slots: Vec<u32>,
     pub streams: Range<usize>,
     pub buckets: Range<usize>,
     pub order: Option<usize>,
+    /// The key lists, and as in [`KeyLists`](dally_format::flatmap::KeyLists), what they refer to.
+    pub lists: Option<usize>,
+    pub positions: Option<Vec<u32>>,
     /// The stored keys to take from the buckets, unless all are wanted.
     pub chosen: Option<HashSet<Vec<u8>>>,
     pub row_bytes: f64,
-}
-
-impl Flat {
-    /// Follows the removal of the keys' streams from the list.
-    pub fn forget_streams(&mut self) {
-        let removed = self.streams.len();
-        self.keys.clear();
-        self.slots.clear();
-        self.streams.end = self.streams.start;
-        self.buckets = self.buckets.start - removed..self.buckets.end - removed;
-        self.order = None;
-    }
 }
 
 /// Chosen keys of a flat map, as the fields of a struct.

@@ -8,7 +8,7 @@ use dally_format::values::slot_bits;
 
 use crate::file::{FileView, Origin};
 use crate::filter::Step;
-use crate::projection::{Narrow, narrowed_field};
+use crate::projection::{Narrow, Strings, narrowed_field};
 use crate::types::{entry_fields, unencoded};
 
 /// A column of the scan's schema, and the part of it to read.
@@ -18,6 +18,8 @@ pub(crate) struct BoundColumn {
     pub index: usize,
     pub field: FieldRef,
     pub goal: Goal,
+    /// The form of the result's text, if that is not the schema's.
+    pub strings: Option<Strings>,
     /// What a row of the result takes in Arrow even if it is null, as it is where a key is absent.
     pub slot_bytes: f64,
 }
@@ -26,6 +28,8 @@ pub(crate) struct BoundColumn {
 pub(crate) enum Goal {
     /// The column with only this part kept, for output.
     Narrowed(Narrow),
+    /// The keys of the map at the end of these steps, to be counted.
+    Keys(Vec<Step>),
     /// The value at the end of these steps, for a filter.
     Along(Vec<Step>),
     /// Each row's number.
@@ -38,7 +42,13 @@ impl BoundColumn {
     pub fn narrowed(schema: &Schema, column: usize, narrow: &Narrow) -> Self {
         let field = schema.fields()[column].clone();
         let slot_bytes = slot_bytes(narrowed_field(&field, narrow).data_type());
-        Self { index: column, field, goal: Goal::Narrowed(narrow.clone()), slot_bytes }
+        Self {
+            index: column,
+            field,
+            goal: Goal::Narrowed(narrow.clone()),
+            strings: None,
+            slot_bytes,
+        }
     }
 
     pub fn along(schema: &Schema, column: usize, steps: &[Step]) -> Self {
@@ -52,12 +62,34 @@ impl BoundColumn {
             Some(*data_type)
         });
         let slot_bytes = slot_bytes(on_the_way.last().unwrap_or(field.data_type()));
-        Self { index: column, field, goal: Goal::Along(steps.to_vec()), slot_bytes }
+        Self { index: column, field, goal: Goal::Along(steps.to_vec()), strings: None, slot_bytes }
     }
 
     /// A column that no file stores.
     pub fn added(field: FieldRef, goal: Goal) -> Self {
-        Self { index: usize::MAX, slot_bytes: slot_bytes(field.data_type()), field, goal }
+        Self {
+            index: usize::MAX,
+            slot_bytes: slot_bytes(field.data_type()),
+            field,
+            goal,
+            strings: None,
+        }
+    }
+
+    /// The same column, with its text in another form.
+    pub fn with_strings(self, strings: Option<Strings>) -> Self {
+        let changes = |strings: &Strings| strings.field(&self.output()) != self.output();
+        let strings = strings.filter(changes);
+        Self { strings, ..self }
+    }
+
+    /// The field of the result, for a column that is output.
+    pub fn output(&self) -> FieldRef {
+        let field = match &self.goal {
+            Goal::Narrowed(narrow) => narrowed_field(&self.field, narrow),
+            _ => self.field.clone(),
+        };
+        self.strings.map_or(field.clone(), |strings| strings.field(&field))
     }
 
     /// The index of the file's column that holds its values, if one does.

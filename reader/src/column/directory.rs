@@ -75,7 +75,8 @@ impl StripeDirectory {
         let resolve = |column: &BoundColumn| {
             let resolved = match column.stored_in(&self.view) {
                 Some(stored) => {
-                    Resolver::new(&mut pages, self.rows()).column(&self.view.file, stored, column)
+                    let resolver = Resolver::new(&mut pages, self.rows(), &column.goal);
+                    resolver.column(&self.view.file, stored, column)
                 }
                 None => synthetic(&self.view, first_row, column),
             };

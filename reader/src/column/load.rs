@@ -4,6 +4,8 @@
 //! first read brings all of `id` and the head of `name`. The head tells where the chunks are, and the
 //! second read brings those. They tell which pages of the dictionary are used, and the third brings
 //! those. A round in which nothing is missing makes no read.
+//!
+//! For a few rows of a map, a [`Guide`] first finds out which streams those use, in rounds of its own.
 
 use std::sync::Arc;
 
@@ -12,7 +14,9 @@ use dally_format::extents::Extents;
 use dally_format::pick::Pick;
 use dally_format::stream::{Coverage, LoadedStream, StreamIndex};
 use dally_memory::{Buf, Scratch};
+use foldhash::HashMap;
 
+use super::guide::{Guide, Next, OwnRows};
 use super::sweep::Sweep;
 use super::{LoadedColumn, ResolvedColumn, in_column};
 use crate::cost::{LoadEstimator, Method, Reuse};
@@ -28,6 +32,8 @@ pub(crate) struct Loader {
 
 /// What has been asked for.
 enum State {
+    /// What guides the column with this index, if that has begun.
+    Guides(Vec<Planned>, usize, Option<Box<Guiding>>),
     Heads(Vec<Planned>),
     Chunks(Vec<(Planned, Vec<IndexedStream>)>),
     Pages(Vec<(Planned, Vec<LoadedStream>)>, Sweep),
@@ -40,6 +46,38 @@ struct Planned {
     column: Arc<ResolvedColumn>,
     method: Method,
     uses_row_index: bool,
+    /// By stream.
+    own_rows: HashMap<usize, OwnRows>,
+}
+
+struct Guiding {
+    guide: Guide,
+    /// The stream that it has asked for, and its load.
+    lead: Option<(usize, Loader)>,
+}
+
+impl Guiding {
+    /// Whether it is done. If not, it has asked `input` for more.
+    fn advance(&mut self, input: &mut BufferedInput, scratch: &mut Scratch) -> Result<bool> {
+        let field = self.guide.column().field.clone();
+        let locate = |error| in_column(&field, error);
+        loop {
+            if let Some((stream, loader)) = &mut self.lead {
+                let Some(loaded) = loader.advance(input, scratch)? else { return Ok(false) };
+                let values = loaded[0].stored_values(loader.rows.pick(), scratch)?;
+                self.guide.follow(*stream, &loader.rows, values).map_err(locate)?;
+            }
+            self.lead = None;
+            match self.guide.advance(input).map_err(locate)? {
+                Next::Read(stream, rows) => {
+                    let lead = Arc::new(self.guide.column().only(stream));
+                    self.lead = Some((stream, Loader::new(input, [lead], rows, Reuse::Likely)));
+                }
+                Next::Wait => return Ok(false),
+                Next::Done => return Ok(true),
+            }
+        }
+    }
 }
 
 /// A stream's index and, if a row index has listed them, the indices of the rows that have its key.
@@ -53,19 +91,25 @@ impl Loader {
         rows: Selection,
         reuse: Reuse,
     ) -> Self {
-        let mut estimator = LoadEstimator::new(input.profile(), rows.pick());
+        let (mut estimator, mut whole) =
+            (LoadEstimator::new(input.profile(), rows.pick()), Vec::new());
         let plan = |column: Arc<ResolvedColumn>| {
-            let method = match column.is_loaded(input) {
+            let mut method = match column.is_loaded(input) {
                 true => Method::Whole,
                 false => estimator.method(&column.streams, column.row_bytes, reuse),
             };
+            if method == Method::Whole && estimator.follows_key_lists(&column.streams) {
+                whole.push(column.clone());
+                method = Method::Chunks;
+            }
             let uses_row_index =
                 method != Method::Whole && estimator.uses_row_index(&column.streams);
-            Planned { column, method, uses_row_index }
+            Planned { column, method, uses_row_index, own_rows: HashMap::default() }
         };
         let planned = Vec::from_iter(columns.into_iter().map(plan));
         planned.iter().for_each(|one| one.enqueue_heads(input, rows.pick()));
-        Self { rows, state: State::Heads(planned) }
+        whole.iter().for_each(|column| column.enqueue_whole(input));
+        Self { rows, state: State::Guides(planned, 0, None) }
     }
 
     /// The columns, in their order. With `None`, it has asked `input` for more.
@@ -76,6 +120,9 @@ impl Loader {
     ) -> Result<Option<Vec<LoadedColumn>>> {
         while !input.is_waiting() {
             self.state = match std::mem::replace(&mut self.state, State::Done) {
+                State::Guides(planned, next, guiding) => {
+                    self.guide(planned, (next, guiding), input, scratch)?
+                }
                 State::Heads(planned) => self.after_heads(planned, input, scratch)?,
                 State::Chunks(indexed) => self.after_chunks(indexed, input, scratch)?,
                 State::Pages(loaded, sweep) => self.after_pages(loaded, sweep, input, scratch)?,
@@ -102,6 +149,30 @@ impl Loader {
             return Ok(());
         };
         spans.into_iter().try_for_each(|span| sweep.receive(span, scratch))
+    }
+
+    fn guide(
+        &self,
+        mut planned: Vec<Planned>,
+        (mut next, mut guiding): (usize, Option<Box<Guiding>>),
+        input: &mut BufferedInput,
+        scratch: &mut Scratch,
+    ) -> Result<State> {
+        while let Some(one) = planned.get_mut(next) {
+            if one.column.streams.is_guided() {
+                let rows = (one.method == Method::Chunks).then(|| self.rows.clone());
+                let start = || Guiding { guide: Guide::new(&one.column, rows), lead: None }.into();
+                let mut own = guiding.take().unwrap_or_else(start);
+                if !own.advance(input, scratch)? {
+                    return Ok(State::Guides(planned, next, Some(own)));
+                }
+                (one.column, one.own_rows) = own.guide.finish();
+            }
+            next += 1;
+        }
+        let guided = planned.iter().filter(|one| !one.own_rows.is_empty());
+        guided.for_each(|one| one.enqueue_heads(input, self.rows.pick()));
+        Ok(State::Heads(planned))
     }
 
     fn after_heads(
@@ -148,7 +219,7 @@ impl Loader {
         scratch: &mut Scratch,
     ) -> Result<State> {
         let finish = |(one, streams): (Planned, _)| {
-            let rows = (one.method == Method::Chunks).then(|| self.rows.clone());
+            let rows = (&self.rows, one.method == Method::Whole);
             let column =
                 || LoadedColumn::of_bytes(one.column, streams, rows, input.extents(), scratch);
             (one.method != Method::Sweep).then(column).transpose()
@@ -159,14 +230,24 @@ impl Loader {
     }
 }
 
-/// Those of `rows` that may have a value in a stream.
-fn rows_of<'a>(rows: Pick<'a>, listed: &Option<Vec<u32>>, buffer: &'a mut Buf) -> Pick<'a> {
-    listed.as_ref().map_or(rows, |listed| rows.at(listed, buffer))
-}
-
 impl Planned {
     fn locate(&self, error: Error) -> Error {
         in_column(&self.column.field, error)
+    }
+
+    /// Which chunks of a stream the column's `rows` need.
+    fn coverage<'a>(
+        &'a self,
+        (stream, listed): (usize, &Option<Vec<u32>>),
+        rows: Pick<'a>,
+        buffer: &'a mut Buf,
+    ) -> (Pick<'a>, Coverage<'a>) {
+        let (rows, is_listed) = match (self.own_rows.get(&stream), listed) {
+            (Some(own), _) => (own.rows.pick(), own.is_listed),
+            (None, Some(listed)) => (rows.at(listed, buffer), true),
+            (None, None) => (rows, false),
+        };
+        (rows, if is_listed { Coverage::Listed(rows) } else { Coverage::Rows(rows) })
     }
 
     fn enqueue_heads(&self, input: &mut BufferedInput, rows: Pick) {
@@ -213,7 +294,7 @@ impl Planned {
                 input.enqueue(streams.entry(stream).body.clone(), purpose);
                 continue;
             }
-            let rows = rows_of(rows, listed, scratch.split().0);
+            let (rows, _) = self.coverage((stream, listed), rows, scratch.split().0);
             index.chunks(rows).for_each(|chunk| input.enqueue(chunk, purpose));
             for pages in index.dictionaries().filter(|_| !rows.is_empty()) {
                 if input.costs().reads_whole_dictionary(&pages, index.codes_in(rows.len())) {
@@ -241,9 +322,7 @@ impl Planned {
                 continue;
             }
             let (buffer, scratch) = scratch.split();
-            let own = rows_of(rows, &listed, buffer);
-            let coverage =
-                if listed.is_some() { Coverage::Listed(own) } else { Coverage::Rows(own) };
+            let (own, coverage) = self.coverage((stream, &listed), rows, buffer);
             let chunks = LoadedStream::new(index, coverage, rows.len(), input.extents());
             for page in chunks.pages(input.extents(), (own, streams.shape(stream)), scratch)? {
                 input.enqueue(page, self.column.purpose());

@@ -1,7 +1,7 @@
 //! From loaded streams to Arrow arrays. Nothing here does I/O.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray, StructArray, UInt32Array, UInt64Array};
@@ -11,21 +11,27 @@ use arrow_select::take::take;
 use dally_format::bits::{Bits, Presence};
 use dally_format::error::{Error, Result, corrupt};
 use dally_format::extents::Extents;
-use dally_format::flatmap::Sources;
 use dally_format::layout::presence_shape;
-use dally_format::pick::Pick;
+use dally_format::pick::{Pick, distinct};
 use dally_format::stream::{DecodedRows, LoadedStream, StreamRows, not_loaded};
 use dally_format::values::{
-    Shape, Values, look_up_views, mismatch, null_array, raise, raise_dictionaries, validity,
+    Shape, SharedText, Values, mismatch, null_array, raise, raise_dictionaries, validity,
 };
 use dally_memory::Scratch;
+use foldhash::HashMap;
 
-use super::assembly::{Assembly, Flat, KeyStruct, Leaf};
+use super::assembly::{Assembly, KeyStruct, Leaf};
 use super::conform::conform;
+use super::guide::checked_codes;
+use super::loaded_map::LoadedMap;
 use super::{ResolvedColumn, in_column};
+use crate::cost::is_scanned;
 use crate::filter::Step;
 use crate::projection::apply;
 use crate::selection::Selection;
+
+/// With this many rows for each distinct one, decoding all of those beats finding the ones in use.
+const FEW_DISTINCT_ROWS: usize = 8;
 
 /// A column that is in memory, for some of the stripe's rows or for all.
 pub(crate) struct LoadedColumn {
@@ -34,17 +40,18 @@ pub(crate) struct LoadedColumn {
     rows: Option<Selection>,
     streams: Vec<StreamRows>,
     dictionaries: Vec<ArrayRef>,
-    /// For each stream, its entries as an array of views, once that is needed.
-    views: Vec<OnceLock<Result<ArrayRef>>>,
+    /// For each stream whose strings are decoded as codes, those of its dictionaries.
+    texts: HashMap<usize, Arc<SharedText>>,
+    maps: Vec<LoadedMap>,
     extents: Arc<Extents>,
 }
 
 impl LoadedColumn {
-    /// From streams of which `extents` holds all that `rows` need.
+    /// From streams of which `extents` holds all that `rows` need, or all if it `is_whole`.
     pub(super) fn of_bytes(
         resolved: Arc<ResolvedColumn>,
         streams: Vec<LoadedStream>,
-        rows: Option<Selection>,
+        (rows, is_whole): (&Selection, bool),
         extents: &Arc<Extents>,
         scratch: &mut Scratch,
     ) -> Result<Self> {
@@ -53,7 +60,20 @@ impl LoadedColumn {
         };
         let streams = streams.into_iter().map(ready).collect::<Result<_>>();
         let streams = streams.map_err(|error| in_column(&resolved.field, error))?;
-        Self::new(resolved, streams, rows, extents, scratch)
+        let mut column =
+            Self::new(resolved, streams, (!is_whole).then(|| rows.clone()), extents, scratch)?;
+        let Self { resolved, streams, maps, .. } = &mut column;
+        for (flat, map) in resolved.flats.iter().zip(maps).filter(|_| is_whole) {
+            // The distinct rows of a batch lie scattered, and are never decoded as a range.
+            let lists = flat.lists.filter(|_| flat.codes.is_none());
+            if lists.is_some_and(|lists| {
+                is_scanned(rows.len(), resolved.streams.entry(lists).rows as usize)
+            }) {
+                map.decode_rare_streams((flat, &resolved.streams), (streams, extents), scratch)
+                    .map_err(|error| in_column(&resolved.field, error))?;
+            }
+        }
+        Ok(column)
     }
 
     /// From streams of which `rows` have been decoded.
@@ -70,7 +90,7 @@ impl LoadedColumn {
 
     fn new(
         resolved: Arc<ResolvedColumn>,
-        streams: Vec<StreamRows>,
+        mut streams: Vec<StreamRows>,
         rows: Option<Selection>,
         extents: &Arc<Extents>,
         scratch: &mut Scratch,
@@ -82,9 +102,15 @@ impl LoadedColumn {
             Ok((values, field.clone()))
         };
         let dictionaries = raise_dictionaries(resolved.streams.dictionaries.iter().map(dictionary));
-        let dictionaries = dictionaries.map_err(|error| in_column(&resolved.field, error))?;
-        let (views, extents) = (vec![OnceLock::new(); streams.len()], extents.clone());
-        Ok(Self { resolved, rows, streams, dictionaries, views, extents })
+        let locate = |error| in_column(&resolved.field, error);
+        let dictionaries = dictionaries.map_err(locate)?;
+        let text = |stream: &usize| Ok((*stream, SharedText::new(streams[*stream].entries_mut())?));
+        let texts =
+            resolved.streams.coded.iter().map(text).collect::<Result<_>>().map_err(locate)?;
+        let maps =
+            resolved.flats.iter().map(|flat| LoadedMap::new(flat, &mut streams, rows.is_none()));
+        let (maps, extents) = (maps.collect::<Result<_>>().map_err(locate)?, extents.clone());
+        Ok(Self { resolved, rows, streams, dictionaries, texts, maps, extents })
     }
 
     /// Whether any rows can be decoded, and not only those that it was loaded for.
@@ -95,7 +121,10 @@ impl LoadedColumn {
     /// Bytes held beside the loaded ones.
     pub fn held_bytes(&self) -> usize {
         let dictionaries = self.dictionaries.iter().map(|array| array.get_buffer_memory_size());
-        self.streams.iter().map(StreamRows::held_bytes).chain(dictionaries).sum()
+        let (streams, texts) = (self.streams.iter(), self.texts.values());
+        let shared =
+            texts.map(|text| text.held_bytes()).chain(self.maps.iter().map(LoadedMap::held_bytes));
+        streams.map(StreamRows::held_bytes).chain(dictionaries).chain(shared).sum()
     }
 
     /// The array of `rows`.
@@ -114,7 +143,7 @@ impl LoadedColumn {
     }
 
     fn sole_leaf(&self) -> &Leaf {
-        let Assembly::Leaf(leaf) = &self.resolved.assembly else { mismatch() };
+        let Assembly::Leaf(leaf) = &*self.resolved.assembly else { mismatch() };
         leaf
     }
 
@@ -126,11 +155,8 @@ impl LoadedColumn {
     /// For such a column: which of `rows` are not null.
     pub fn stored_presence(&self, rows: Pick, scratch: &mut Scratch) -> Result<Presence> {
         let stream = self.sole_leaf().stream;
-        let mut values = Values::new(&self.resolved.streams.shape(stream).around(Shape::Unit));
-        self.checked(rows, || {
-            self.streams[stream].decode(&self.extents, rows, &mut values, scratch)
-        })?;
-        Ok(values.into_present().0)
+        let values = Values::new(&self.resolved.streams.shape(stream).around(Shape::Unit));
+        Ok(self.checked(rows, || self.extended(values, stream, rows, scratch))?.into_present().0)
     }
 
     /// For such a column: the distinct values, if all its values are codes into them.
@@ -146,7 +172,8 @@ impl LoadedColumn {
     /// For an operand that is a key in a bucket: which of `rows` have anything in that bucket. To
     /// its steps, all the others look alike.
     pub fn occupied(&self, rows: Pick, scratch: &mut Scratch) -> Result<Option<Bits>> {
-        let Assembly::Flat(flat) = &self.resolved.assembly else { return Ok(None) };
+        let Assembly::Flat(flat) = *self.resolved.assembly else { return Ok(None) };
+        let flat = &self.resolved.flats[flat];
         let are_alike = match self.resolved.steps.first() {
             Some(Step::Key(_)) => true,
             Some(Step::HasKey(_)) => flat.presence.is_none(),
@@ -169,8 +196,49 @@ impl LoadedColumn {
         let mut codes = Values::new(&self.resolved.streams.shape(stream).around(Shape::INDEX));
         codes.reserve_for(rows.len(), 4.0);
         let Some(loaded) = self.streams[stream].loaded() else { mismatch() };
-        loaded.decode_codes(&self.extents, rows, &mut codes, scratch)?;
+        let decode = |rows: Pick, out: &mut Values, scratch: &mut Scratch| {
+            loaded.decode_codes(&self.extents, rows, out, scratch)
+        };
+        self.by_row(stream, rows, &mut codes, scratch, decode)?;
         Ok(codes.into_present())
+    }
+
+    /// Appends `rows` of a stream. If its map stores distinct rows, `decode` is given those.
+    fn by_row(
+        &self,
+        stream: usize,
+        rows: Pick,
+        out: &mut Values,
+        scratch: &mut Scratch,
+        decode: impl FnOnce(Pick, &mut Values, &mut Scratch) -> Result<()>,
+    ) -> Result<()> {
+        let Some(codes) = self.resolved.streams.codes_of(stream) else {
+            return decode(rows, out, scratch);
+        };
+        let (codes, mut once) = (self.values(codes, rows, scratch)?, out.empty_like());
+        let count = self.resolved.streams.entry(stream).stored_rows();
+        let codes = checked_codes(&codes, count)?;
+        if self.is_whole() && FEW_DISTINCT_ROWS * count <= rows.len() {
+            decode(Pick::all(count), &mut once, scratch)?;
+            return out.extend_rows(&once, codes);
+        }
+        let (used, ranks) = distinct(codes, count);
+        decode(Pick::rows(&used), &mut once, scratch)?;
+        out.extend_rows(&once, &ranks)
+    }
+
+    /// `values`, and then `rows` of a stream.
+    fn extended(
+        &self,
+        mut values: Values,
+        stream: usize,
+        rows: Pick,
+        scratch: &mut Scratch,
+    ) -> Result<Values> {
+        let decode = |rows: Pick, out: &mut Values, scratch: &mut Scratch| {
+            self.streams[stream].decode(&self.extents, rows, out, scratch)
+        };
+        self.by_row(stream, rows, &mut values, scratch, decode).map(|()| values)
     }
 
     /// For such a column: stored values as an array.
@@ -180,10 +248,10 @@ impl LoadedColumn {
 
     fn values(&self, stream: usize, rows: Pick, scratch: &mut Scratch) -> Result<Values> {
         let (entry, shape) = &self.resolved.streams.all[stream];
-        let mut values = Values::new(shape);
+        let text = self.texts.get(&stream);
+        let mut values = text.map_or_else(|| Values::new(shape), |text| Values::coded(shape, text));
         values.reserve_for(rows.len(), f64::from(entry.weight) / f64::from(entry.rows));
-        self.streams[stream].decode(&self.extents, rows, &mut values, scratch)?;
-        Ok(values)
+        self.extended(values, stream, rows, scratch)
     }
 
     fn presence(
@@ -193,9 +261,7 @@ impl LoadedColumn {
         scratch: &mut Scratch,
     ) -> Result<Presence> {
         let Some(stream) = stream else { return Ok(Presence::All(rows.len())) };
-        let mut values = Values::new(&presence_shape());
-        self.streams[stream].decode(&self.extents, rows, &mut values, scratch)?;
-        Ok(values.into_parts().0)
+        Ok(self.extended(Values::new(&presence_shape()), stream, rows, scratch)?.into_parts().0)
     }
 
     fn raise_leaf(&self, leaf: &Leaf, mut values: Values) -> Result<ArrayRef> {
@@ -220,13 +286,13 @@ impl LoadedColumn {
             Assembly::RowNumbers(first) => Ok(Arc::new(UInt64Array::from_iter_values(
                 rows.iter().map(|row| first + row as u64),
             ))),
-            Assembly::Leaf(leaf) => self.leaf(leaf, rows, scratch),
+            Assembly::Leaf(leaf) => self.raise_leaf(leaf, self.values(leaf.stream, rows, scratch)?),
             Assembly::Struct { field, presence, children } => {
                 let children = children.iter().map(|child| self.assemble(child, rows, scratch));
                 let children = children.collect::<Result<_>>()?;
                 record(field, children, &self.presence(*presence, rows, scratch)?)
             }
-            Assembly::Flat(flat) => self.flat(flat, rows, scratch),
+            Assembly::Flat(flat) => self.flat(*flat, rows, scratch),
             Assembly::KeyStruct(keys) => self.key_struct(keys, rows, scratch),
             Assembly::HasKey { presence, stream } => {
                 let has_key = self.presence(Some(*stream), rows, scratch)?.into_bits().into_arrow();
@@ -239,33 +305,28 @@ impl LoadedColumn {
         }
     }
 
-    fn leaf(&self, leaf: &Leaf, rows: Pick, scratch: &mut Scratch) -> Result<ArrayRef> {
-        let is_view = matches!(leaf.field.data_type(), DataType::Utf8View | DataType::BinaryView);
-        let entries = self.streams[leaf.stream].loaded().and_then(LoadedStream::entries);
-        let Some(entries) = entries.filter(|_| is_view) else {
-            return self.raise_leaf(leaf, self.values(leaf.stream, rows, scratch)?);
-        };
-        // Views can point into the dictionary, so that no text is copied or checked twice.
-        let entries =
-            self.views[leaf.stream].get_or_init(|| self.raise_leaf(leaf, entries.clone()));
-        let (present, codes) = self.codes_of(leaf.stream, rows, scratch)?;
-        look_up_views(entries.as_ref().map_err(Error::clone)?, &codes, &leaf.field, &present)
-    }
-
-    fn flat(&self, flat: &Flat, rows: Pick, scratch: &mut Scratch) -> Result<ArrayRef> {
-        let sources = Sources {
-            fields: &flat.fields,
-            keys: &flat.keys,
-            slots: &flat.slots,
-            streams: &self.streams[flat.streams.clone()],
-            buckets: &self.streams[flat.buckets.clone()],
-            chosen: flat.chosen.as_ref(),
-            order: flat.order.map(|order| &self.streams[order]),
-            extents: &self.extents,
-            row_bytes: flat.row_bytes,
-        };
+    fn flat(&self, number: usize, rows: Pick, scratch: &mut Scratch) -> Result<ArrayRef> {
+        let flat = &self.resolved.flats[number];
+        let sources = self.maps[number].sources(flat, &self.streams, &self.extents);
         let present = self.presence(flat.presence, rows, scratch)?;
-        let lists = sources.rebuild(rows, scratch)?.into_lists(&present)?;
+        // Without any stream, there is nothing that could repeat.
+        let repeated = (flat.streams.start..flat.buckets.end).chain(flat.lists).next();
+        let lists = match repeated.filter(|_| flat.codes.is_some()) {
+            None => sources.rebuild(rows, scratch)?.into_lists(&present)?,
+            Some(stream) => {
+                let (buffer, scratch) = scratch.split();
+                let valid =
+                    present.bits().map(|bits| Vec::from_iter(bits.ones().map(|at| at as u32)));
+                let rows = valid.map_or(rows, |valid| rows.at(&valid, buffer));
+                let rebuild = |rows: Pick, out: &mut Values, scratch: &mut Scratch| {
+                    *out =
+                        sources.rebuild(rows, scratch)?.into_lists(&Presence::All(rows.len()))?;
+                    Ok(())
+                };
+                let mut lists = sources.no_lists();
+                self.by_row(stream, rows, &mut lists, scratch, rebuild).map(|()| lists)?
+            }
+        };
         raise(lists, &flat.field, present, self.dictionaries(&flat.dictionaries))
     }
 
@@ -276,11 +337,12 @@ impl LoadedColumn {
             .map(|assembly| self.assemble(assembly, rows, scratch))
             .transpose()?;
         let mut rare = overflow.iter().flat_map(|array| array.as_struct().columns());
-        let child = |child: &Option<Assembly>| match child {
+        let DataType::Struct(fields) = keys.field.data_type() else { mismatch() };
+        let child = |(child, field): (&Option<Assembly>, &FieldRef)| match child {
             Some(assembly) => self.assemble(assembly, rows, scratch),
-            None => Ok(rare.next().cloned().unwrap_or_else(|| mismatch())),
+            None => conform(rare.next().cloned().unwrap_or_else(|| mismatch()), field.data_type()),
         };
-        let children = keys.children.iter().map(child).collect::<Result<_>>()?;
+        let children = keys.children.iter().zip(fields).map(child).collect::<Result<_>>()?;
         record(&keys.field, children, &self.presence(keys.presence, rows, scratch)?)
     }
 }

@@ -9,11 +9,12 @@ use dally_format::error::{Result, corrupt};
 use dally_format::layout::{Node, presence_shape};
 use dally_format::metadata::FlatMap;
 use dally_format::stream::Stream;
-use dally_format::values::{Shape, null_array, slot_bits, weigh, with_nulls};
+use dally_format::values::{Shape, has_views, mismatch, null_array, slot_bits, weigh, with_nulls};
 
-use super::assembly::{Assembly, Leaf};
+use super::assembly::{Assembly, Flat, Leaf};
 use super::bound::{narrow_along, nullable};
-use super::conform::{namesake, restyled};
+use super::conform::{conform, namesake, restyled};
+use super::flat::Entries;
 use super::pages::Pages;
 use super::{BoundColumn, Goal, ResolvedColumn};
 use crate::file::{FileMetadata, FileView, Origin};
@@ -26,6 +27,9 @@ use crate::stream_set::StreamSet;
 pub(super) struct Resolver<'a, 'b> {
     pub pages: &'b mut Pages<'a>,
     pub streams: StreamSet,
+    pub flats: Vec<Flat>,
+    pub counted_keys: Vec<(Vec<u8>, u64)>,
+    goal: &'b Goal,
     pub rows: usize,
     /// About how many bytes the stripe's rows take in Arrow.
     pub bytes: f64,
@@ -53,36 +57,42 @@ pub(super) fn synthetic(
         Origin::Stored(_) => unreachable!("the file does not store it"),
     };
     let name = || -> ArrayRef { Arc::new(StringArray::from(vec![&*view.label])) };
+    let output = |value| conform(value, column.output().data_type()).map(Assembly::Constant);
     let assembly = match &column.goal {
-        Goal::Narrowed(narrow) => Assembly::Constant(apply(&constant(), narrow)?),
-        Goal::Along(steps) => Assembly::Constant(follow(&constant(), steps)?),
+        Goal::Narrowed(narrow) => output(apply(&constant(), narrow)?)?,
+        Goal::Along(steps) | Goal::Keys(steps) => Assembly::Constant(follow(&constant(), steps)?),
         Goal::RowNumbers => Assembly::RowNumbers(first_row),
-        Goal::FileNames => Assembly::Constant(name()),
+        Goal::FileNames => output(name())?,
     };
     let value_bytes =
         if let Assembly::Constant(value) = &assembly { weigh(value, 0..1) } else { 0 };
     let row_bytes = column.slot_bytes.max(value_bytes as f64);
-    let (index, field, (steps, streams)) = (column.index, column.field.clone(), Default::default());
-    Ok(ResolvedColumn { index, field, steps, row_bytes, streams, assembly })
+    let (index, field, assembly) = (column.index, column.field.clone(), Arc::new(assembly));
+    let (steps, streams, counted_keys, flats) = Default::default();
+    Ok(ResolvedColumn { index, field, steps, row_bytes, streams, counted_keys, assembly, flats })
 }
 
 /// About how many bytes a stream's values take in an array that has a slot for each of its rows.
-pub(super) fn array_bytes(stream: &Stream, data_type: &DataType) -> f64 {
+pub(super) fn stream_bytes(stream: &Stream, data_type: &DataType) -> f64 {
+    array_bytes([stream.rows, stream.nulls, stream.weight].map(f64::from), data_type)
+}
+
+/// The same, from the rows, the nulls among them and the weight.
+pub(super) fn array_bytes([rows, nulls, weight]: [f64; 3], data_type: &DataType) -> f64 {
     let slot = slot_bits(data_type) as f64 / 8.0;
     let wider_offsets = match data_type {
         DataType::Utf8View | DataType::BinaryView => 12.0,
         DataType::LargeUtf8 | DataType::LargeBinary | DataType::LargeList(_) => 4.0,
         _ => 0.0,
     };
-    let values = f64::from(stream.rows - stream.nulls);
     // The weight leaves out the nulls within a value, such as those of a struct's fields.
-    let value_bytes = (f64::from(stream.weight) + values * wider_offsets).max(values * slot);
-    value_bytes + f64::from(stream.nulls) * slot
+    (weight + (rows - nulls) * wider_offsets).max((rows - nulls) * slot) + nulls * slot
 }
 
 impl<'a, 'b> Resolver<'a, 'b> {
-    pub fn new(pages: &'b mut Pages<'a>, rows: usize) -> Self {
-        Self { pages, streams: StreamSet::default(), rows, bytes: 0.0 }
+    pub fn new(pages: &'b mut Pages<'a>, rows: usize, goal: &'b Goal) -> Self {
+        let (streams, flats, counted_keys) = Default::default();
+        Self { pages, streams, flats, counted_keys, goal, rows, bytes: 0.0 }
     }
 
     /// `column`, whose values are in the file's column with the index `stored`.
@@ -93,14 +103,26 @@ impl<'a, 'b> Resolver<'a, 'b> {
         column: &BoundColumn,
     ) -> Result<ResolvedColumn> {
         let (node, field) = (file.layout.column(&file.footer.schema, stored), &column.field);
-        let (assembly, steps) = match &column.goal {
-            Goal::Narrowed(narrow) => (self.narrowed(&node, field, narrow)?, Vec::new()),
-            Goal::Along(steps) => self.along(&node, field, steps)?,
+        let (assembly, steps) = match self.goal {
+            Goal::Narrowed(narrow) => {
+                (self.narrowed(&node, (field, narrow), &column.output())?, Vec::new())
+            }
+            Goal::Along(steps) | Goal::Keys(steps) => self.along(&node, field, steps)?,
             Goal::RowNumbers | Goal::FileNames => unreachable!("no file stores these"),
         };
         let row_bytes = (self.bytes / self.rows as f64).max(column.slot_bytes);
-        let (index, field, streams) = (column.index, field.clone(), self.streams);
-        Ok(ResolvedColumn { index, field, steps, row_bytes, streams, assembly })
+        let (index, field, assembly) = (column.index, field.clone(), Arc::new(assembly));
+        let Self { streams, counted_keys, flats, .. } = self;
+        Ok(ResolvedColumn {
+            index,
+            field,
+            steps,
+            row_bytes,
+            streams,
+            counted_keys,
+            assembly,
+            flats,
+        })
     }
 
     fn stored(&mut self, node: &Node) -> Result<Stored> {
@@ -132,18 +154,35 @@ impl<'a, 'b> Resolver<'a, 'b> {
         Ok(first..self.streams.dictionaries.len())
     }
 
+    /// Has the strings of an output's stream decoded as codes, where that spares copies.
+    pub fn code_text(&mut self, stream: usize, stored: &DataType, output: &DataType) {
+        let is_output = matches!(self.goal, Goal::Narrowed(_));
+        if is_output
+            && self.streams.shape(stream).has_bytes()
+            && (stored != output || has_views(output))
+        {
+            self.streams.coded.push(stream);
+        }
+    }
+
     fn leaf(&mut self, node: &Node, field: FieldRef, stream: Stream) -> Result<Assembly> {
         if !stream.exists() {
             return Err(corrupt("a column has no stream"));
         }
-        self.bytes += array_bytes(&stream, field.data_type());
+        self.bytes += stream_bytes(&stream, node.field.data_type());
         let dictionaries = self.dictionaries(node)?;
         let stream = self.streams.add(stream, &Arc::new(node.shape()));
+        self.code_text(stream, node.field.data_type(), field.data_type());
         Ok(Assembly::Leaf(Leaf { field, stream, dictionaries }))
     }
 
-    /// What `narrow` keeps of `node`, which the scan knows as `field`.
-    fn narrowed(&mut self, node: &Node, field: &FieldRef, narrow: &Narrow) -> Result<Assembly> {
+    /// What `narrow` keeps of `node`, which the scan knows as `field`, with the type of `output`.
+    fn narrowed(
+        &mut self,
+        node: &Node,
+        (field, narrow): (&FieldRef, &Narrow),
+        output: &FieldRef,
+    ) -> Result<Assembly> {
         let node = &restyled(node, field);
         let stored = self.stored(node)?;
         if let (Some(children), DataType::Struct(fields)) = (node.children(), field.data_type()) {
@@ -153,36 +192,51 @@ impl<'a, 'b> Resolver<'a, 'b> {
             };
             let all = || (0..fields.len()).map(|index| (index, Narrow::Whole)).collect();
             let kept = if let Narrow::Fields(kept) = narrow { kept.clone() } else { all() };
-            let child =
-                |(index, narrow): &(usize, Narrow)| match namesake(&children, fields, *index) {
-                    Some(child) => self.narrowed(child, &fields[*index], narrow),
-                    None => nulls(&narrowed_field(&fields[*index], narrow)),
-                };
-            let children = kept.iter().map(child).collect::<Result<_>>()?;
-            return Ok(Assembly::Struct {
-                field: narrowed_field(field, narrow),
-                presence,
-                children,
-            });
+            let DataType::Struct(outputs) = output.data_type() else { mismatch() };
+            let child = |((index, narrow), output): (&(usize, Narrow), &FieldRef)| match namesake(
+                &children, fields, *index,
+            ) {
+                Some(child) => self.narrowed(child, (&fields[*index], narrow), output),
+                None => nulls(output),
+            };
+            let children = kept.iter().zip(outputs).map(child).collect::<Result<_>>()?;
+            return Ok(Assembly::Struct { field: output.clone(), presence, children });
         }
-        let is_same = node.field.data_type() == field.data_type();
-        let (inner, is_done) = match (stored, narrow) {
-            (Stored::Unknown, _) => (Assembly::Constant(new_null_array(&DataType::Null, 1)), true),
-            (Stored::Plain(stream), _) => {
-                (self.leaf(node, node.field.clone(), stream)?, is_same && *narrow == Narrow::Whole)
+        let is_direct = node.field.data_type() == field.data_type()
+            && (*narrow == Narrow::Whole || matches!(stored, Stored::Flat(..)));
+        let own = match is_direct && output.data_type() != node.field.data_type() {
+            true => Arc::new(Field::clone(&node.field).with_data_type(output.data_type().clone())),
+            false => node.field.clone(),
+        };
+        let inner = match (stored, narrow) {
+            (Stored::Unknown, _) => {
+                return Ok(Assembly::Constant(new_null_array(&DataType::Null, 1)));
             }
-            (Stored::Flat(stream, map), Narrow::Keys { keys, as_struct: true }) if is_same => {
-                (self.key_struct(node, stream, &map, keys, narrowed_field(field, narrow))?, true)
-            }
-            (Stored::Flat(stream, map), Narrow::Keys { keys, .. }) => {
-                (self.flat(node, node.field.clone(), stream, &map, Some(keys))?, is_same)
+            (Stored::Plain(stream), _) => self.leaf(node, own, stream)?,
+            (Stored::Flat(stream, map), Narrow::Keys { keys, as_struct: true }) if is_direct => {
+                self.key_struct(node, stream, &map, keys, output.clone())?
             }
             (Stored::Flat(stream, map), _) => {
-                (self.flat(node, node.field.clone(), stream, &map, None)?, is_same)
+                let entries = match narrow {
+                    Narrow::Keys { keys, as_struct: true } => Entries::Firsts(keys),
+                    Narrow::Keys { keys, .. } => Entries::InOrder(keys),
+                    _ if matches!(self.goal, Goal::Keys(_)) && is_direct => Entries::Overflow,
+                    _ => Entries::All,
+                };
+                self.flat(node, own, stream, &map, entries)?
             }
         };
-        let (to, narrow) = (field.data_type().clone(), narrow.clone());
-        Ok(if is_done { inner } else { Assembly::Converted { inner: Box::new(inner), to, narrow } })
+        if is_direct {
+            return Ok(inner);
+        }
+        let convert = |inner, to: &FieldRef, narrow| Assembly::Converted {
+            inner: Box::new(inner),
+            to: to.data_type().clone(),
+            narrow,
+        };
+        let converted = convert(inner, field, narrow.clone());
+        let has_type = narrowed_field(field, narrow).data_type() == output.data_type();
+        Ok(if has_type { converted } else { convert(converted, output, Narrow::Whole) })
     }
 
     /// The nearest stored value to the end of `steps`, and the steps from there.
@@ -216,13 +270,13 @@ impl<'a, 'b> Resolver<'a, 'b> {
                 let assembly = if is_same {
                     self.leaf(node, with_nulls(&node.field).into(), stream)?
                 } else {
-                    self.narrowed(node, field, &Narrow::Whole)?
+                    self.narrowed(node, (field, &Narrow::Whole), field)?
                 };
                 return Ok((assembly, steps.to_vec()));
             }
             _ => {}
         }
         let (narrow, steps) = narrow_along(field.data_type(), steps);
-        Ok((self.narrowed(node, field, &narrow)?, steps))
+        Ok((self.narrowed(node, (field, &narrow), &narrowed_field(field, &narrow))?, steps))
     }
 }

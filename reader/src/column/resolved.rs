@@ -1,5 +1,7 @@
 //! A bound column in one stripe: its streams, and what the directory says of them.
 
+use std::sync::Arc;
+
 use arrow_array::ArrayRef;
 use arrow_schema::{DataType, FieldRef};
 use dally_format::key::MapKey;
@@ -7,13 +9,14 @@ use dally_format::statistics::Statistics;
 use dally_format::stream::Stream;
 use dally_format::values::can_be_null;
 
-use super::assembly::Assembly;
+use super::assembly::{Assembly, Flat, Leaf};
 use crate::file::BufferedInput;
 use crate::filter::Step;
 use crate::io::Purpose;
 use crate::projection::Narrow;
 use crate::stream_set::StreamSet;
 
+#[derive(Clone)]
 pub(crate) struct ResolvedColumn {
     /// That of the bound column.
     pub index: usize,
@@ -23,10 +26,24 @@ pub(crate) struct ResolvedColumn {
     /// About how many bytes a row takes in Arrow.
     pub row_bytes: f64,
     pub streams: StreamSet,
-    pub(super) assembly: Assembly,
+    /// For a count of keys: those that have streams, which are not read, and their rows.
+    pub counted_keys: Vec<(Vec<u8>, u64)>,
+    pub(super) assembly: Arc<Assembly>,
+    pub(super) flats: Vec<Flat>,
 }
 
 impl ResolvedColumn {
+    /// A column that is one of its streams, to be decoded just as it is stored.
+    pub(super) fn only(&self, stream: usize) -> Self {
+        let ((entry, shape), mut streams) = (&self.streams.all[stream], StreamSet::default());
+        let rows = entry.stored_rows() as u32;
+        let stream = streams.add(Stream { rows, distinct_rows: None, ..entry.clone() }, shape);
+        let leaf = Leaf { field: self.field.clone(), stream, dictionaries: 0..0 };
+        let (steps, counted_keys, flats) = Default::default();
+        let (assembly, field) = (Arc::new(Assembly::Leaf(leaf)), self.field.clone());
+        Self { field, steps, streams, counted_keys, assembly, flats, ..*self }
+    }
+
     /// Bytes in the file.
     pub fn stored_bytes(&self) -> u64 {
         self.streams.stored_bytes()
@@ -43,21 +60,27 @@ impl ResolvedColumn {
             input.enqueue(stream.body.clone(), self.purpose());
             input.enqueue(stream.head.start..stream.zones().end, self.purpose());
         }
+        for (map, lists) in self.streams.unresolved_maps() {
+            input.enqueue(lists.streams.clone(), self.purpose());
+            input.enqueue(map.all_pages(), self.purpose());
+        }
     }
 
     pub fn is_loaded(&self, input: &BufferedInput) -> bool {
-        self.streams.all.iter().all(|(stream, _)| input.extents().contains(&stream.body))
+        let maps = self.streams.unresolved_maps().map(|(_, lists)| &lists.streams);
+        let mut ranges = self.streams.all.iter().map(|(stream, _)| &stream.body).chain(maps);
+        ranges.all(|range| input.extents().contains(range))
     }
 
     /// The value of every row, if it is known to be the same.
     pub fn constant(&self) -> Option<&ArrayRef> {
-        if let Assembly::Constant(value) = &self.assembly { Some(value) } else { None }
+        if let Assembly::Constant(value) = &*self.assembly { Some(value) } else { None }
     }
 
     /// The stream that holds just the wanted values, and their field, if its nulls are theirs.
     pub fn sole_stream(&self) -> Option<(&Stream, &FieldRef)> {
         use DataType::*;
-        let Assembly::Leaf(leaf) = &self.assembly else { return None };
+        let Assembly::Leaf(leaf) = &*self.assembly else { return None };
         let hides_nulls =
             matches!(leaf.field.data_type(), Null | Union(..) | Dictionary(..) | RunEndEncoded(..));
         (self.steps.is_empty() && !hides_nulls && can_be_null(leaf.field.data_type(), 1))
@@ -68,9 +91,9 @@ impl ResolvedColumn {
     /// which tells it from the stripe's other maps, and the key.
     pub fn key_in_plain_map(&self) -> Option<(u64, &MapKey)> {
         let (Step::Key(key) | Step::HasKey(key)) = self.steps.first()? else { return None };
-        let (Assembly::Leaf(leaf), data_type) = (match &self.assembly {
+        let (Assembly::Leaf(leaf), data_type) = (match &*self.assembly {
             Assembly::Converted { inner, to, narrow: Narrow::Whole } => (&**inner, to),
-            Assembly::Leaf(leaf) => (&self.assembly, leaf.field.data_type()),
+            Assembly::Leaf(leaf) => (&*self.assembly, leaf.field.data_type()),
             _ => return None,
         }) else {
             return None;
@@ -81,7 +104,7 @@ impl ResolvedColumn {
 
     /// What the directory says of the wanted values.
     pub fn statistics(&self) -> Option<Statistics<'_>> {
-        let Assembly::HasKey { presence, stream } = self.assembly else {
+        let Assembly::HasKey { presence, stream } = *self.assembly else {
             let own = self.sole_stream().map(|(stream, _)| stream.statistics());
             return own.or_else(|| self.dictionary_statistics());
         };
@@ -92,7 +115,7 @@ impl ResolvedColumn {
 
     /// A dictionary's bounds hold for its column.
     fn dictionary_statistics(&self) -> Option<Statistics<'_>> {
-        let Assembly::Leaf(leaf) = &self.assembly else { return None };
+        let Assembly::Leaf(leaf) = &*self.assembly else { return None };
         let DataType::Dictionary(..) = leaf.field.data_type() else { return None };
         let values =
             self.streams.all[self.streams.dictionaries[leaf.dictionaries.start].0].0.statistics();
@@ -101,17 +124,5 @@ impl ResolvedColumn {
         let (rows, nulls) = if values.nulls > 0 { (2, 1) } else { (rows, nulls) };
         let is_known = self.steps.is_empty() && values.bounds.is_some();
         is_known.then(|| Statistics { rows, nulls, bounds: values.bounds, ..Statistics::default() })
-    }
-
-    /// Leaves only the overflow of a whole flat map. Returns the other keys, with their rows.
-    pub fn set_aside_flat_keys(&mut self) -> Vec<(Vec<u8>, u64)> {
-        let Assembly::Flat(flat) = &mut self.assembly else { return Vec::new() };
-        let streams = self.streams.all.drain(flat.streams.clone()).enumerate();
-        let keys =
-            streams.map(|(at, (stream, _))| (flat.keys.item(at).to_vec(), stream.present.into()));
-        let keys = keys.collect();
-        flat.forget_streams();
-        self.streams.row_indexes.clear();
-        keys
     }
 }

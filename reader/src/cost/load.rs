@@ -1,6 +1,7 @@
 //! Choosing how to load some rows of a column.
 
 use dally_format::limits::MAX_CHUNK_SHIFT;
+use dally_format::metadata::{FlatMap, KeyListsEntry};
 use dally_format::pick::Pick;
 use dally_format::stream::Stream;
 
@@ -19,6 +20,13 @@ const LEAST_SWEPT_REQUESTS: u64 = 512;
 /// Swept rows must decode to at most this share of the bytes that they replace.
 const SWEPT_SHARE: f64 = 0.25;
 
+/// About what one row of a map reads of each stream in which it has an entry.
+const KEY_CHUNK_BYTES: f64 = 768.0;
+/// Rows within two to this power of each other are taken to share a request to such a stream.
+const KEY_CHUNK_SHIFT: u8 = 9;
+/// With one row in this many wanted, a map's rare keys are best decoded once for all of them.
+const SCANNED_SHARE: usize = 4;
+
 /// How to load a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Method {
@@ -35,6 +43,11 @@ pub(crate) enum Method {
 pub(crate) enum Reuse {
     Likely,
     Never,
+}
+
+/// Whether so many of a stripe's rows are wanted that it pays to ready a map for a scan of all.
+pub(crate) fn is_scanned(rows: usize, stripe_rows: usize) -> bool {
+    SCANNED_SHARE * rows >= stripe_rows
 }
 
 /// Estimates the loads of any number of columns for the same rows.
@@ -59,6 +72,7 @@ impl<'a> LoadEstimator<'a> {
         let is_swept = reuse == Reuse::Never
             && !self.profile.is_remote
             && streams.dictionaries.is_empty()
+            && !streams.is_guided()
             && stored / LEAST_SWEPT_REQUESTS >= self.profile.max_gap
             && row_bytes * self.rows.len() as f64 <= SWEPT_SHARE * stored as f64;
         if is_swept { Method::Sweep } else { Method::Whole }
@@ -75,6 +89,13 @@ impl<'a> LoadEstimator<'a> {
         first_key.is_some_and(|key| INDEXED_SHARE * self.rows.len() <= key.rows as usize)
     }
 
+    /// Whether the rows are so few that key lists should choose the streams to open, even where
+    /// all have been read.
+    pub fn follows_key_lists(&self, streams: &StreamSet) -> bool {
+        let mut maps = streams.unresolved_maps();
+        maps.any(|(_, lists)| INDEXED_SHARE * self.rows.len() <= lists.stream.rows as usize)
+    }
+
     /// `None` if the streams are better read whole.
     fn chunk_cost(&mut self, streams: &StreamSet) -> Option<f64> {
         let (whole, uses_index, mut cost) =
@@ -84,13 +105,28 @@ impl<'a> LoadEstimator<'a> {
                 cost += stream.stored_bytes() as f64;
             } else if self.rows.len() == stream.rows as usize {
                 return None;
+            } else if stream.distinct_rows.is_some() {
+                let each = KEY_CHUNK_BYTES + self.profile.max_gap as f64;
+                cost += (stream.stored_bytes() as f64).min(each * self.rows.len() as f64);
             } else {
                 let is_key = || streams.row_indexes.iter().any(|(_, keys)| keys.contains(&index));
                 cost += self.stream_cost(stream, uses_index && is_key());
             }
         }
+        cost +=
+            streams.unresolved_maps().map(|(map, lists)| self.map_cost(map, lists)).sum::<f64>();
         let extra = CHUNKED_EXTRA_REQUESTS * self.profile.max_gap as f64;
         (cost < CHUNKED_SHARE * whole && whole - cost > extra).then_some(cost)
+    }
+
+    /// The chunks, the heads and the dictionaries of the keys that the rows are likely to have.
+    fn map_cost(&mut self, map: &FlatMap, lists: &KeyListsEntry) -> f64 {
+        let (gap, streams) = (self.profile.max_gap as f64, (map.keys + map.buckets) as f64);
+        let share = self.rows.len() as f64 / f64::from(lists.stream.rows);
+        let (entries, runs) = (share * lists.size.entries as f64, self.touched(KEY_CHUNK_SHIFT).1);
+        let whole = (lists.streams.end - lists.streams.start) as f64;
+        let chunks = entries.min(runs as f64 * streams) * (KEY_CHUNK_BYTES + gap);
+        whole.min(share * whole + chunks + entries.min(streams) * 2.0 * gap)
     }
 
     fn stream_cost(&mut self, stream: &Stream, is_indexed: bool) -> f64 {

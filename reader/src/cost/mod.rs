@@ -15,7 +15,7 @@ use arrow_schema::Schema;
 use dally_format::stream::DictionaryPages;
 use dally_format::values::array_count;
 
-pub(crate) use self::load::{LoadEstimator, Method, Reuse};
+pub(crate) use self::load::{LoadEstimator, Method, Reuse, is_scanned};
 use crate::profile::SourceProfile;
 use crate::stream_set::StreamSet;
 

@@ -7,7 +7,7 @@ use dally_format::error::Result;
 use dally_format::extents::Extents;
 use dally_format::flatmap::RowIndex;
 use dally_format::key::MapKey;
-use dally_format::layout::{Node, order_shape, presence_shape};
+use dally_format::layout::{Node, key_lists_shape, order_shape, presence_shape};
 use dally_format::metadata::{Directory, NodePage};
 use dally_format::stream::Stream;
 use dally_format::values::Shape;
@@ -36,7 +36,7 @@ pub(super) enum Role {
     /// Entries of a map that is plain in this stripe.
     PlainMap,
     Overflow,
-    /// A dictionary, or a map's order.
+    /// A dictionary, or a map's order, key lists or codes.
     Support,
     /// With the stripe's rows.
     RowIndex(RowIndex, usize),
@@ -103,6 +103,10 @@ impl<'a> Lister<'a> {
         };
         add(Role::Rows, stream, presence_shape());
         add(Role::Support, map.order.clone(), order_shape());
+        add(Role::Support, map.codes.clone(), Shape::INDEX);
+        if let Some(lists) = &map.key_lists {
+            add(Role::Support, lists.stream.clone(), key_lists_shape());
+        }
         if let Some(index) = &map.row_index {
             let headless = Stream { body: index.range(), ..Stream::default() };
             add(Role::RowIndex(index.clone(), self.rows), headless, Shape::Unit);

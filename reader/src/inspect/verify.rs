@@ -196,7 +196,7 @@ fn check_stream(listed: &Listed, extents: &Extents, scratch: &mut Scratch) -> Re
     // Told that countless rows are wanted, it decodes whole dictionaries.
     let mut reader = LoadedStream::new(index, Coverage::Whole, usize::MAX >> 8, extents);
     reader.decode_dictionaries(extents, scratch)?;
-    let (rows, mut values) = (stream.rows as usize, Values::new(shape));
+    let (rows, mut values) = (stream.stored_rows(), Values::new(shape));
     for start in (0..rows).step_by(1 << stream.chunk_shift) {
         values.clear();
         let chunk = Pick::Range(start, rows.min(start + (1 << stream.chunk_shift)));

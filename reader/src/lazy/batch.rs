@@ -246,7 +246,7 @@ impl LazyBatch {
     /// The column with only `key`, as a struct of one field.
     fn bind_key(&self, column: usize, key: &MapKey) -> Result<BoundColumn> {
         let (own, table) = (&self.stripe.rows.bound, &self.stripe.table_schema);
-        let (name, BoundColumn { index, goal, .. }) =
+        let (name, BoundColumn { index, goal, strings, .. }) =
             (own.schema.field(column).name(), &own.columns[column]);
         let (Goal::Narrowed(kept), DataType::Map(..)) =
             (goal, own.schema.field(column).data_type())
@@ -261,7 +261,7 @@ impl LazyBatch {
         {
             return Err(invalid(format!("the key {key} is not among those chosen of {name:?}")));
         }
-        Ok(BoundColumn::narrowed(table, *index, &narrow))
+        Ok(BoundColumn::narrowed(table, *index, &narrow).with_strings(*strings))
     }
 }
 

@@ -4,6 +4,7 @@ mod apply;
 mod bind;
 mod column;
 mod parse;
+mod strings;
 #[cfg(test)]
 mod tests;
 
@@ -18,6 +19,7 @@ use dally_format::values::with_nulls;
 pub use self::apply::apply;
 pub use self::column::{Column, KeysAs};
 pub use self::parse::{parse_columns, parse_key_groups};
+pub use self::strings::Strings;
 
 /// The part of a value that is kept.
 #[derive(Clone, Debug, PartialEq)]

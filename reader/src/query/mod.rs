@@ -107,8 +107,13 @@ impl BatchColumns {
         }
         let chosen =
             columns.iter().map(|(index, narrow)| BoundColumn::narrowed(table, *index, narrow));
+        if let Some(strings) = options.strings {
+            let fields = Vec::from_iter(schema.fields().iter().map(|field| strings.field(field)));
+            schema = Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()));
+        }
+        let columns = chosen.chain(added.iter().cloned());
         Ok(Self {
-            columns: chosen.chain(added.iter().cloned()).collect(),
+            columns: columns.map(|column| column.with_strings(options.strings)).collect(),
             batch_bytes: options
                 .batch_bytes
                 .unwrap_or_else(|| cost::batch_bytes(&schema, options.memory)),

@@ -1,5 +1,7 @@
 //! The settings of a scan.
 
+use crate::projection::Strings;
+
 /// When a scan reads a stripe's columns.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -21,6 +23,7 @@ pub(crate) enum Delivery {
 #[derive(Clone, Debug)]
 pub(crate) struct Options {
     pub io: IoMode,
+    pub strings: Option<Strings>,
     pub prunes: bool,
     pub is_reversed: bool,
     pub limit: Option<u64>,
@@ -36,6 +39,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             io: IoMode::Deferred,
+            strings: None,
             prunes: true,
             is_reversed: false,
             limit: None,

@@ -15,7 +15,7 @@ use crate::damage::Damage;
 use crate::driver::{ChosenRows, DamageReport, Predicate};
 use crate::expr::Expr;
 use crate::lazy::LazyBatch;
-use crate::projection::{Column, KeysAs};
+use crate::projection::{Column, KeysAs, Strings};
 use crate::query::{Delivery, IoMode, Observer, Options};
 
 /// What to read, and how.
@@ -105,6 +105,13 @@ impl Scan {
     /// Whether the chosen keys of a map come back as a map or as a struct.
     pub fn keys_as(self, form: KeysAs) -> Self {
         Self { keys_as: form, ..self }
+    }
+
+    /// The Arrow type of all text in the output, and in what predicates see. By default, text has
+    /// the type with which it was written.
+    pub fn strings(mut self, form: Strings) -> Self {
+        self.options.strings = Some(form);
+        self
     }
 
     /// Adds a `UInt64` column with each row's number, as [`take`](Self::take) and

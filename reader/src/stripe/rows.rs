@@ -11,7 +11,7 @@ use dally_format::values::Values;
 use dally_memory::Scratch;
 
 use super::filtering::TestedValues;
-use crate::column::{LoadedColumn, ResolvedColumn, StripeDirectory};
+use crate::column::{BoundColumn, LoadedColumn, ResolvedColumn, StripeDirectory};
 use crate::cost::Reuse;
 use crate::file::BufferedInput;
 use crate::query::BatchColumns;
@@ -67,9 +67,9 @@ impl StripeRows {
 
     /// Takes over the values that a filter decoded of a column of the table.
     pub(super) fn adopt(&mut self, index: usize, tested: TestedValues) -> Result<()> {
-        let Some(own) = self.columns.iter_mut().find(|own| own.resolved.index == index) else {
-            return Ok(());
-        };
+        let has_type = |bound: &BoundColumn| bound.index == index && bound.strings.is_none();
+        let Some(own) = self.bound.columns.iter().position(has_type) else { return Ok(()) };
+        let own = &mut self.columns[own];
         let TestedValues { column, rows, mut values } = tested;
         if rows.len() > self.rows.len() {
             let fewer = values.empty_like();

@@ -7,22 +7,32 @@ use dally_format::values::Interner;
 
 use super::sorted::SortedMap;
 
-/// Enough to see that keys ascend.
-const GLANCE_ENTRIES: usize = 1 << 13;
+/// Enough to see that keys ascend, or that rows disagree.
+const GLANCE_ENTRIES: usize = 1 << 14;
 const SAMPLE_ENTRIES: usize = 1 << 19;
+/// Rows agree on an order if at most one in this many departs from it.
+const DEPARTING_SHARE: usize = 8;
 
-/// The numbers of `keys` in a better order than their own, if there is one.
+/// The numbers of `keys` in the order on which the rows agree, if they do.
 pub(super) fn slot_order(segments: &[SortedMap], keys: &Interner) -> Option<Vec<u32>> {
-    if sample(segments, keys, GLANCE_ENTRIES).iter().all(|row| row.is_sorted()) {
-        return None;
+    let glance = sample(segments, keys, GLANCE_ENTRIES);
+    if glance.iter().all(|row| row.is_sorted()) {
+        return Some((0..keys.len() as u32).collect());
     }
-    let rows = sample(segments, keys, SAMPLE_ENTRIES);
-    let order = follow_neighbours(&rows, keys.len());
-    let mut slots = vec![0; order.len()];
-    order.iter().enumerate().for_each(|(slot, key)| slots[*key as usize] = slot);
-    let in_own_order = rows.iter().filter(|row| row.is_sorted()).count();
-    let in_new_order = rows.iter().filter(|row| row.is_sorted_by_key(|key| slots[*key as usize]));
-    (in_new_order.count() > in_own_order).then_some(order)
+    best_order(&glance, keys.len())?;
+    best_order(&sample(segments, keys, SAMPLE_ENTRIES), keys.len())
+}
+
+fn best_order(rows: &[Vec<u32>], keys: usize) -> Option<Vec<u32>> {
+    let departing = |order: &Vec<u32>| {
+        let mut slots = vec![0; keys];
+        order.iter().enumerate().for_each(|(slot, key)| slots[*key as usize] = slot);
+        rows.iter().filter(|row| !row.is_sorted_by_key(|key| slots[*key as usize])).count()
+    };
+    let orders = [(0..keys as u32).collect(), follow_neighbours(rows, keys)];
+    let (count, order) =
+        orders.map(|order| (departing(&order), order)).into_iter().min_by_key(|best| best.0)?;
+    (DEPARTING_SHARE * count <= rows.len()).then_some(order)
 }
 
 /// The common keys of the first rows of each segment, to about `entries` in all.

@@ -1,13 +1,13 @@
-//! What a segment holds beyond the runs of common keys: its overflow, order and row index.
+//! What a segment holds beyond the runs of common keys: its overflow, and what orders its rows.
 
 use dally_format::bits::{Bits, Presence};
 use dally_format::checksum::key_hash;
 use dally_format::error::Result;
-use dally_format::layout::MapFields;
+use dally_format::layout::{MapFields, key_lists_shape, order_shape};
 use dally_format::values::{Shape, Values};
 use dally_memory::Buf;
 
-use super::layout::KeyLayout;
+use super::layout::{KeyLayout, RowOrder};
 use super::sorted::{Groups, SortedMap, starts_of};
 
 /// The slot of a group that overflows.
@@ -22,6 +22,8 @@ pub(super) struct Remainder {
     pub overflow: Option<Groups>,
     /// The segment's rows of the order stream.
     pub order: Values,
+    /// Its key lists, if the layout has them.
+    pub lists: Values,
     /// A bitmap of slots for each row, if the layout has a row index.
     pub bitmaps: Buf,
 }
@@ -33,17 +35,60 @@ impl Remainder {
             (0..map.distinct).map(|g| slot_of(g).unwrap_or(NO_SLOT)).collect();
         let has_repeats = (map.distinct..map.keys.len()).any(|group| slot_of(group).is_some());
         slots.resize(map.keys.len(), NO_SLOT);
+        let bucket = |(group, slot): (usize, &u32)| {
+            let hash = if *slot == NO_SLOT { key_hash(map.keys.item(group)) } else { 0 };
+            hash as usize % layout.buckets
+        };
+        let buckets = Vec::from_iter(slots.iter().enumerate().map(bucket));
         let overflow =
-            slots.contains(&NO_SLOT).then(|| overflow(map, &slots, layout.buckets, fields));
-        let (overflow, order) = (overflow.transpose()?, order(map, &slots));
+            slots.contains(&NO_SLOT).then(|| overflow(map, (&slots, &buckets), layout, fields));
+        let order = match layout.order {
+            RowOrder::Slots => order(map, &slots),
+            _ => Values::new(&order_shape()),
+        };
+        let lists = match &layout.numbers {
+            Some(numbers) => key_lists(map, (&slots, &buckets), numbers, layout.order),
+            None => Values::new(&key_lists_shape()),
+        };
         let bitmaps = if layout.indexed_from.is_some() {
             bitmaps(map, &slots, layout.keys.len())
         } else {
             Buf::new()
         };
         map.forget_rows();
-        Ok(Self { slots, has_repeats, overflow, order, bitmaps })
+        Ok(Self { slots, has_repeats, overflow: overflow.transpose()?, order, lists, bitmaps })
     }
+}
+
+/// For each group of a segment: its slot, and its bucket if it has none.
+type Places<'a> = (&'a [u32], &'a [usize]);
+
+fn key_lists(
+    map: &SortedMap,
+    (slots, buckets): Places,
+    numbers: &[u32],
+    order: RowOrder,
+) -> Values {
+    // Keys count by slot at first, which is the order that a row gets if it loses its own.
+    let stream = |(slot, bucket): (&u32, &usize)| (*slot).min((numbers.len() + bucket) as u32);
+    let streams = Vec::from_iter(slots.iter().zip(buckets).map(stream));
+    let (mut offsets, mut data) = (Buf::new(), Buf::new());
+    let (ends, all) =
+        (offsets.grow::<u32>(map.present.rows() + 1), data.grow::<u32>(map.groups.values.len()));
+    ends.fill(0);
+    let mut end = 0;
+    for (row, groups) in map.rows() {
+        let own = &mut all[end..end + groups.len()];
+        own.iter_mut().zip(groups).for_each(|(to, group)| *to = streams[*group as usize]);
+        if order == RowOrder::Dropped {
+            own.sort_unstable();
+        }
+        end += groups.len();
+        ends[row + 1] = end as u32;
+    }
+    (1..ends.len()).for_each(|row| ends[row] = ends[row].max(ends[row - 1]));
+    all.iter_mut().for_each(|own| *own = numbers.get(*own as usize).copied().unwrap_or(*own));
+    Values::Fixed { width: 4, data }.lists(offsets)
 }
 
 fn order(map: &SortedMap, slots: &[u32]) -> Values {
@@ -81,10 +126,14 @@ fn bitmaps(map: &SortedMap, slots: &[u32], keys: usize) -> Buf {
     bitmaps
 }
 
-fn overflow(map: &SortedMap, slots: &[u32], buckets: usize, fields: &MapFields) -> Result<Groups> {
-    let (mut bucket_of, mut sizes) = (vec![0; slots.len()], vec![0; buckets]);
+fn overflow(
+    map: &SortedMap,
+    (slots, bucket_of): Places,
+    layout: &KeyLayout,
+    fields: &MapFields,
+) -> Result<Groups> {
+    let (buckets, mut sizes) = (layout.buckets, vec![0; layout.buckets]);
     for group in (0..slots.len()).filter(|group| slots[*group] == NO_SLOT) {
-        bucket_of[group] = key_hash(map.keys.item(group)) as usize % buckets;
         sizes[bucket_of[group]] += map.groups.range(group).len() as u32;
     }
     let starts = starts_of(sizes);
@@ -108,6 +157,11 @@ fn overflow(map: &SortedMap, slots: &[u32], buckets: usize, fields: &MapFields) 
             (anchors[at], ordinals[at]) = (anchor, ordinal);
             (*next, *value, ordinal) = (*next + 1, *value + 1, ordinal + 1);
         }
+    }
+    if layout.order != RowOrder::Slots {
+        // Constants take no room, and still put a key's repeats after its first entry.
+        anchors.fill(layout.keys.len() as u32);
+        ordinals.fill(0);
     }
     let gather = |field, from: &Values, positions: &[u32]| {
         let mut gathered = Values::new(&Shape::of(field));

@@ -9,7 +9,6 @@ use dally_format::values::{Shape, Values, mismatch};
 use dally_memory::Buf;
 
 use super::numbering::number;
-use crate::description::Description;
 use crate::flush::BUDGETED_THREADS;
 
 /// The most rows in a segment, so that a row's number takes 16 bits.
@@ -145,8 +144,8 @@ impl SortedMap {
         buffers.map(Buf::capacity).iter().sum::<usize>() + by_group + self.groups.values.capacity()
     }
 
-    /// The rows as they were.
-    pub fn into_plain(self, description: &Description) -> Result<Values> {
+    /// The rows as they were, in an `Optional`.
+    pub(super) fn into_plain(self) -> Result<Values> {
         let (mut next, groups) = (self.groups.starts, self.entries.items::<u32>());
         let position = |group: &u32| {
             next[*group as usize] += 1;
@@ -156,8 +155,7 @@ impl SortedMap {
         let (mut keys, mut values) = (self.keys.empty_like(), self.groups.values.empty_like());
         keys.extend_rows(&self.keys, groups)?;
         values.extend_rows(&self.groups.values, &positions)?;
-        let lists = Values::Struct(vec![keys, values]).lists(self.offsets);
-        Ok(if description.node.has_gaps { lists.optional(self.present) } else { lists })
+        Ok(Values::Struct(vec![keys, values]).lists(self.offsets).optional(self.present))
     }
 }
 

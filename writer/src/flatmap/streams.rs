@@ -5,17 +5,18 @@ use std::sync::Arc;
 use dally_format::bits::{Bits, Presence};
 use dally_format::error::Result;
 use dally_format::flatmap::RowIndex;
-use dally_format::layout::{MapFields, bounds_order, order_shape, presence_shape};
+use dally_format::layout::{MapFields, bounds_order, key_lists_shape, order_shape, presence_shape};
 use dally_format::statistics::Order;
 use dally_format::stream::{Effort, Encoded};
 use dally_format::values::{Shape, Values};
 use dally_memory::Buf;
 
-use super::layout::KeyLayout;
+use super::layout::{KeyLayout, RowOrder};
 use super::remainder::{NO_SLOT, Remainder};
+use super::repeats::Repeats;
 use super::sorted::SortedMap;
 use crate::description::Description;
-use crate::flush::{Job, checked_encode, presence_output};
+use crate::flush::{self, Job, checked_encode, presence_output};
 use crate::placement::Output;
 
 /// A row's entries lie in many streams, so fetching a row pays for this many times over.
@@ -23,6 +24,8 @@ const CHUNK_BYTES: usize = 768;
 
 pub(super) struct Streams {
     segments: Vec<(SortedMap, Remainder)>,
+    /// If the segments hold only the distinct rows.
+    repeats: Option<Repeats>,
     /// The first row of each segment, and the end.
     first_rows: Vec<usize>,
     /// For each slot, the segment and the group of each of its runs.
@@ -35,6 +38,7 @@ pub(super) struct Streams {
 impl Streams {
     pub fn new(
         segments: Vec<(SortedMap, Remainder)>,
+        repeats: Option<Repeats>,
         layout: Arc<KeyLayout>,
         fields: MapFields,
         effort: Effort,
@@ -46,7 +50,7 @@ impl Streams {
                 runs[*slot as usize].push((segment as u32, group as u32));
             }
         }
-        Self { segments, first_rows, runs, layout, fields, effort }
+        Self { segments, repeats, first_rows, runs, layout, fields, effort }
     }
 
     /// In the order of their bytes in the file.
@@ -62,9 +66,12 @@ impl Streams {
         let slots = grouped.map(|slot| slot as usize).chain(0..streams.runs.len());
         let slots = slots.filter(|slot| !std::mem::replace(&mut is_placed[*slot], true));
         let has_overflow = streams.segments.iter().any(|(_, rest)| rest.overflow.is_some());
-        let buckets = 0..if has_overflow { streams.layout.buckets } else { 0 };
+        let buckets =
+            0..if has_overflow || streams.layout.buckets > 1 { streams.layout.buckets } else { 0 };
 
         let mut jobs = vec![job(Self::presence, node)];
+        jobs.extend(streams.repeats.is_some().then(|| job(Self::codes, node)));
+        jobs.extend(streams.layout.numbers.is_some().then(|| job(Self::key_lists, node)));
         jobs.extend(slots.map(|slot| job(Self::key, slot)));
         jobs.extend(buckets.map(|bucket| job(Self::bucket, bucket)));
         jobs.extend([job(Self::order, node), job(Self::end, node)]);
@@ -84,6 +91,9 @@ impl Streams {
     ) -> Result<Encoded> {
         let mut encoded = checked_encode(values, shape, self.effort, CHUNK_BYTES, order)?;
         encoded.stream.slot = slot as u32;
+        if let Some(repeats) = &self.repeats {
+            encoded.repeat(values, &repeats.times, order);
+        }
         Ok(encoded)
     }
 
@@ -93,7 +103,30 @@ impl Streams {
             let count = present.bits().map_or(present.rows(), Bits::count);
             all.append(&Values::Unit(count).optional(present.clone()));
         }
+        if let Some(repeats) = &self.repeats {
+            let distinct = std::mem::replace(&mut all, Values::new(&presence_shape()));
+            all.extend_rows(&distinct, &repeats.codes)?;
+        }
         presence_output(node, &all, self.effort)
+    }
+
+    fn codes(&self, _: usize) -> Result<Output> {
+        let codes = Values::indices(self.repeats.as_ref().map_or(&[], |repeats| &repeats.codes));
+        let encoded = checked_encode(&codes, &Shape::INDEX, self.effort, flush::CHUNK_BYTES, None)?;
+        Ok(Output::Codes(encoded, self.first_rows[self.segments.len()] as u32))
+    }
+
+    fn key_lists(&self, _: usize) -> Result<Output> {
+        let (shape, mut lists) = (key_lists_shape(), Values::new(&key_lists_shape()));
+        let weight: usize = self.segments.iter().map(|(_, rest)| rest.lists.weight()).sum();
+        let rows = self.first_rows[self.segments.len()];
+        lists.reserve_for(rows, weight as f64 / rows as f64);
+        self.segments.iter().for_each(|(_, rest)| lists.append(&rest.lists));
+        let mut encoded = checked_encode(&lists, &shape, self.effort, flush::CHUNK_BYTES, None)?;
+        if let Some(repeats) = &self.repeats {
+            encoded.repeat(&lists, &repeats.times, None);
+        }
+        Ok(Output::KeyLists(encoded, self.layout.order != RowOrder::Lists))
     }
 
     fn key(&self, slot: usize) -> Result<Output> {
@@ -127,13 +160,16 @@ impl Streams {
 
     fn bucket(&self, bucket: usize) -> Result<Output> {
         let (mut present, mut offsets, mut entries) = (self.no_rows(), Buf::of(&[0u32]), None);
-        let mut count = 0;
+        let (mut count, mut all_rows_count) = (0, 0);
         for ((_, rest), first_row) in self.segments.iter().zip(&self.first_rows) {
             let Some(overflow) = &rest.overflow else { continue };
             let range = overflow.range(bucket);
             for same in overflow.rows.items::<u16>()[range.clone()].chunk_by(|a, b| a == b) {
-                present.set(first_row + usize::from(same[0]));
+                let row = first_row + usize::from(same[0]);
+                present.set(row);
                 count += same.len();
+                all_rows_count +=
+                    same.len() * self.repeats.as_ref().map_or(1, |all| all.times[row] as usize);
                 offsets.push(count as u32);
             }
             let entries = entries.get_or_insert_with(|| overflow.values.empty_like());
@@ -143,7 +179,7 @@ impl Streams {
             return Ok(Output::Bucket(Encoded::default()));
         };
         let lists = entries.lists(offsets).optional(Presence::Some(present));
-        self.encode(&lists, &self.fields.bucket_stream(), None, count).map(Output::Bucket)
+        self.encode(&lists, &self.fields.bucket_stream(), None, all_rows_count).map(Output::Bucket)
     }
 
     fn order(&self, _: usize) -> Result<Output> {

@@ -1,0 +1,177 @@
+//! Text that draws on at most 16 bytes, such as hexadecimal ids and numbers, in four bits a byte.
+//!
+//! Strings of one length may also agree at some positions, as UUIDs do in their hyphens. A
+//! *template* holds those bytes, and only the others are stored. With the template `id-??` and the
+//! alphabet `0123456789`, the text `id-07id-42` is the two bytes `0x70, 0x24`.
+
+use std::ops::Range;
+
+use dally_memory::{Buf, Scratch};
+
+use crate::cursor::{Cursor, Put};
+use crate::error::{Result, corrupt};
+use crate::kernels::nibbles::expand;
+use crate::kernels::wide;
+
+/// The longest template, which has a bit of a `u128` for each position.
+const LONGEST: usize = 128;
+/// Most text shows within this many strings that it has too many distinct bytes.
+const GLANCE: usize = 8;
+/// Digits are moved into a template this many at a time.
+const STEP: usize = 16;
+
+/// How a stream's text is packed.
+#[derive(Clone, Debug)]
+pub(crate) struct Digits {
+    alphabet: [u8; 16],
+    /// Repeats over the text of a chunk.
+    template: Vec<u8>,
+    /// The positions of the template at which a digit stands.
+    mask: u128,
+}
+
+fn positions(mask: u128) -> impl Iterator<Item = usize> {
+    (0..LONGEST - mask.leading_zeros() as usize).filter(move |at| mask >> at & 1 == 1)
+}
+
+impl Digits {
+    /// `None` if the strings have too many distinct bytes.
+    pub fn find(offsets: &[u32], data: &[u8]) -> Option<Box<Self>> {
+        let glance = &offsets[..offsets.len().min(GLANCE + 1)];
+        Self::survey(glance, &data[..glance[glance.len() - 1] as usize])?;
+        Self::survey(offsets, data).filter(|_| !data.is_empty()).map(Box::new)
+    }
+
+    fn survey(offsets: &[u32], data: &[u8]) -> Option<Self> {
+        let length = offsets.get(1).map_or(0, |end| *end as usize);
+        let is_even = || offsets.windows(2).all(|ends| (ends[1] - ends[0]) as usize == length);
+        let (mut template, mut mask, mut seen) = (vec![0], 1, [false; 256]);
+        if (2..=LONGEST).contains(&length) && is_even() {
+            let (first, mut differences) = (&data[..length], vec![0; length]);
+            wide!(for string in data.chunks_exact(length) {
+                let pairs = string.iter().zip(first);
+                differences.iter_mut().zip(pairs).for_each(|(all, (a, b))| *all |= a ^ b);
+            });
+            if differences.contains(&0) {
+                let varying = differences.iter().enumerate().filter(|(_, bits)| **bits != 0);
+                (template, mask) = (first.to_vec(), varying.map(|(at, _)| 1 << at).sum());
+            }
+        }
+        let mut digits = Self { alphabet: [0; 16], template, mask };
+        for piece in data.chunks(digits.template.len() << 10) {
+            digits.each(piece, |byte| seen[usize::from(byte)] = true);
+            if seen.iter().filter(|is_seen| **is_seen).count() > 16 {
+                return None;
+            }
+        }
+        let used = (0..=255).filter(|byte| seen[usize::from(*byte)]);
+        digits.alphabet.iter_mut().zip(used).for_each(|(to, byte)| *to = byte);
+        Some(digits)
+    }
+
+    /// Visits the bytes of `text` that are digits.
+    #[inline(always)]
+    fn each(&self, text: &[u8], mut visit: impl FnMut(u8)) {
+        if self.template.len() == 1 {
+            return text.iter().copied().for_each(visit);
+        }
+        let positions = Vec::from_iter(positions(self.mask));
+        for string in text.chunks_exact(self.template.len()) {
+            positions.iter().for_each(|at| visit(string[*at]));
+        }
+    }
+
+    /// How many digits `bytes` of text have, which are whole templates.
+    pub fn count(&self, bytes: usize) -> usize {
+        bytes / self.template.len() * self.mask.count_ones() as usize
+    }
+
+    pub fn write(&self, out: &mut Vec<u8>) {
+        out.extend(self.alphabet);
+        out.sized(&self.template);
+        out.extend(&self.mask.to_le_bytes()[..self.template.len().div_ceil(8)]);
+    }
+
+    pub fn read(from: &mut Cursor) -> Result<Box<Self>> {
+        let (alphabet, template) = (bytemuck::pod_read_unaligned(from.take(16)?), from.bytes()?);
+        if !(1..=LONGEST).contains(&template.len()) {
+            return Err(corrupt(format!("a template of {} bytes", template.len())));
+        }
+        let bytes = from.take(template.len().div_ceil(8))?.iter().rev();
+        let mask = bytes.fold(0, |mask, byte| mask << 8 | u128::from(*byte));
+        let mask = mask & u128::MAX >> (LONGEST - template.len());
+        Ok(Box::new(Self { alphabet, template: template.to_vec(), mask }))
+    }
+
+    pub fn encode(&self, text: &[u8], out: &mut Vec<u8>) {
+        let (mut numbers, start) = ([0; 256], out.len());
+        // Unused places of the alphabet are zero, and must not hide a zero that is used.
+        (0..16).rev().for_each(|at| numbers[usize::from(self.alphabet[at])] = at as u8);
+        let (count, mut done) = (self.count(text.len()), 0);
+        out.resize(start + count + 1, 0);
+        let digits = &mut out[start..];
+        self.each(text, |byte| {
+            digits[done] = numbers[usize::from(byte)];
+            done += 1;
+        });
+        (0..count.div_ceil(2)).for_each(|at| digits[at] = digits[2 * at] | digits[2 * at + 1] << 4);
+        out.truncate(start + count.div_ceil(2));
+    }
+
+    /// The digits of a chunk that has `total` bytes of text.
+    pub fn take<'a>(&self, from: &mut Cursor<'a>, total: usize) -> Result<&'a [u8]> {
+        if !total.is_multiple_of(self.template.len()) {
+            return Err(corrupt("text does not fill its template"));
+        }
+        from.take(self.count(total).div_ceil(2))
+    }
+
+    /// Appends `span` of the text that `packed` stands for.
+    pub fn decode(&self, packed: &[u8], span: Range<usize>, out: &mut Buf, scratch: &mut Scratch) {
+        let (length, each) = (self.template.len(), self.mask.count_ones() as usize);
+        let (first, end) = (span.start / length, span.end.div_ceil(length));
+        let (bytes, (digits, scratch)) =
+            (first * each / 2..(end * each).div_ceil(2), scratch.split());
+        expand(&packed[bytes.clone()], &self.alphabet, digits.grow(2 * bytes.len()));
+        let digits = &digits.padded()[first * each % 2..];
+        if each == length {
+            return out.extend(&digits[span.start - first * length..][..span.len()]);
+        }
+        if span == (first * length..end * length) {
+            return self.fill(digits, end - first, out);
+        }
+        let whole = scratch.split().0;
+        self.fill(digits, end - first, whole);
+        out.extend(&whole.items::<u8>()[span.start - first * length..][..span.len()]);
+    }
+
+    /// Appends the template `times` over, with `digits` in it.
+    fn fill(&self, digits: &[u8], times: usize, out: &mut Buf) {
+        let (length, each) = (self.template.len(), self.mask.count_ones() as usize);
+        let out = out.grow_padded::<u8>(times * length);
+        let (mut at, mut used) = (0, 0);
+        // Each step writes a run of digits and the fixed bytes after it, and leaves the rest.
+        while at < length {
+            let run = ((self.mask >> at).trailing_ones() as usize).min(STEP);
+            let gap = self.mask.checked_shr((at + run) as u32).unwrap_or(0).trailing_zeros();
+            let span = (run + gap as usize).min(STEP).min(length - at);
+            let (mut fixed, keep) = ([0; STEP], !mask_of(span));
+            fixed[run..span].copy_from_slice(&self.template[at + run..at + span]);
+            let (fixed, own) = (u128::from_le_bytes(fixed), mask_of(run));
+            for string in 0..times {
+                let from: &[u8; STEP] =
+                    digits[string * each + used..].first_chunk().expect("padded");
+                let to: &mut [u8; STEP] =
+                    out[string * length + at..].first_chunk_mut().expect("padded");
+                let new = u128::from_le_bytes(*from) & own | fixed;
+                *to = (u128::from_le_bytes(*to) & keep | new).to_le_bytes();
+            }
+            (at, used) = (at + span, used + run);
+        }
+    }
+}
+
+/// The lowest `bytes` of a step.
+fn mask_of(bytes: usize) -> u128 {
+    u128::MAX.checked_shr(8 * (STEP - bytes) as u32).unwrap_or(0)
+}

@@ -1,0 +1,166 @@
+//! Arrow's string and binary arrays, picked out of tables of strings that were checked once.
+
+use std::sync::{Arc, OnceLock};
+
+use arrow_array::types::{ByteArrayType, ByteViewType};
+use arrow_array::{GenericByteArray, GenericByteViewArray};
+use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer};
+use arrow_schema::DataType;
+use dally_memory::Buf;
+
+use super::arrays::{check, is_text, offset_buffer, offsets_as, views_of};
+use super::copy::{STEP_PADDING, copy_slices};
+use super::spread::{spread_fixed, spread_offsets};
+use super::wide;
+use crate::bits::Bits;
+use crate::error::{Error, Result, corrupt, over_limit};
+use crate::limits::MAX_WEIGHT;
+
+/// Strings that are known to lie within their bytes.
+#[derive(Debug, PartialEq)]
+pub(crate) struct StringTable {
+    offsets: OffsetBuffer<i32>,
+    /// The strings, and zeros after them.
+    padded: Buffer,
+    is_utf8: bool,
+    /// A view of each string, into the buffer with the number `buffer`.
+    views: OnceLock<Buf>,
+    buffer: u32,
+}
+
+impl StringTable {
+    /// The table that is to be at position `buffer` of a [`Tables`].
+    pub fn new(offsets: Buf, mut data: Buf, buffer: u32) -> Result<Self> {
+        let offsets = offset_buffer::<i32>(offsets.into_arrow())?;
+        if offsets[offsets.len() - 1] as usize != data.len() {
+            return Err(corrupt("strings do not fill their bytes"));
+        }
+        let is_utf8 = check(&DataType::Utf8, &offsets, data.items(), None).is_ok();
+        data.grow::<u8>(STEP_PADDING).fill(0);
+        Ok(Self { offsets, padded: data.into_arrow(), is_utf8, views: OnceLock::new(), buffer })
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.padded.len()
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> &[u8] {
+        &self.padded[self.offsets[index] as usize..self.offsets[index + 1] as usize]
+    }
+
+    fn data(&self) -> Buffer {
+        self.padded.slice_with_length(0, self.padded.len() - STEP_PADDING)
+    }
+
+    fn views(&self) -> &[u128] {
+        self.views.get_or_init(|| views_of(&self.offsets, &self.padded, self.buffer)).items()
+    }
+
+    /// All the strings, without a copy, if they are text.
+    pub fn to_text(&self) -> Option<arrow_array::StringArray> {
+        let (offsets, data) = (self.offsets.clone(), self.data());
+        // SAFETY: `new` checked the offsets, and whether the strings are UTF-8.
+        self.is_utf8.then(|| unsafe { GenericByteArray::new_unchecked(offsets, data, None) })
+    }
+}
+
+/// Two tables, whose strings are numbered on from the first to the second.
+#[derive(Clone, Copy)]
+pub(crate) struct Tables<'a>(pub [&'a StringTable; 2]);
+
+#[cold]
+fn unknown_code() -> Error {
+    corrupt("a code is not in its dictionary")
+}
+
+impl Tables<'_> {
+    /// Fails unless every code has a string.
+    fn check_codes(self, codes: &[u32]) -> Result<()> {
+        let most = wide!(codes.iter().fold(0, |most, code| most.max(*code)));
+        let is_known = (most as usize) < self.0[0].len() + self.0[1].len();
+        if is_known || codes.is_empty() { Ok(()) } else { Err(unknown_code()) }
+    }
+
+    /// Whether any string of them is a valid value of this type.
+    pub fn suit(self, data_type: &DataType) -> bool {
+        !is_text(data_type) || self.0.iter().all(|table| table.is_utf8)
+    }
+
+    /// The offsets and the bytes of the strings that `codes` stand for.
+    pub fn gather(self, codes: &[u32]) -> Result<(Buf, Buf)> {
+        self.check_codes(codes)?;
+        let split = self.0[0].len();
+        let tables = [0, 1].map(|at| (at * split, &self.0[at].offsets[..], &self.0[at].padded[..]));
+        let slices = codes.iter().map(
+            #[inline(always)]
+            |code| {
+                let (first, offsets, data) = tables[usize::from(*code as usize >= split)];
+                let ends = &offsets[*code as usize - first..][..2];
+                (data, ends[0] as usize..ends[1] as usize)
+            },
+        );
+        let (mut offsets, mut data, mut bytes) = (Buf::of(&[0u32]), Buf::new(), 0);
+        for (end, (_, span)) in offsets.grow::<u32>(codes.len()).iter_mut().zip(slices.clone()) {
+            bytes += span.end - span.start;
+            *end = bytes as u32;
+        }
+        if bytes > MAX_WEIGHT {
+            return Err(over_limit("a column of one batch passes 2 GiB"));
+        }
+        copy_slices(slices, (codes.len(), bytes), &mut data);
+        Ok((offsets, data))
+    }
+
+    /// Copies of the strings of `codes`, in the rows that `gaps` marks or else in all.
+    pub fn to_array<T: ByteArrayType>(
+        self,
+        codes: &[u32],
+        gaps: Option<&Bits>,
+        nulls: Option<NullBuffer>,
+    ) -> Result<GenericByteArray<T>> {
+        let (offsets, data) = self.gather(codes)?;
+        let offsets = gaps.map(|gaps| spread_offsets(offsets.items(), gaps)).unwrap_or(offsets);
+        let offsets = offsets_as::<T::Offset>(offsets)?;
+        let unchecked = if self.suit(&T::DATA_TYPE) { DataType::Binary } else { T::DATA_TYPE };
+        check(&unchecked, &offsets, data.items(), nulls.as_ref())?;
+        // SAFETY: the offsets lie within the data and lengths agree. Each string is a whole one of
+        // a table that is UTF-8, or has just been checked.
+        Ok(unsafe { GenericByteArray::new_unchecked(offsets, data.into_arrow(), nulls) })
+    }
+
+    /// As [`Self::to_array`], with views into the tables, which must [suit](Self::suit) the type.
+    pub fn to_views<T: ByteViewType>(
+        self,
+        codes: &[u32],
+        gaps: Option<&Bits>,
+        nulls: Option<NullBuffer>,
+    ) -> Result<GenericByteViewArray<T>> {
+        assert!(self.suit(&T::DATA_TYPE) && self.0.map(|table| table.buffer) == [0, 1]);
+        self.check_codes(codes)?;
+        let (split, mut views) = (self.0[0].len(), Buf::new());
+        let tables = [0, 1].map(|at| (at * split, self.0[at].views()));
+        let pairs = views.grow::<u128>(codes.len()).iter_mut().zip(codes);
+        wide!(if tables[1].1.is_empty() {
+            pairs.for_each(|(view, code)| *view = tables[0].1[*code as usize]);
+        } else {
+            for (view, code) in pairs {
+                let (first, from) = tables[usize::from(*code as usize >= split)];
+                *view = from[*code as usize - first];
+            }
+        });
+        let views = gaps.map(|gaps| spread_fixed(&views, 16, gaps)).unwrap_or(views);
+        if nulls.as_ref().is_some_and(|nulls| 16 * nulls.len() != views.len()) {
+            return Err(corrupt("a column's nulls do not match its values"));
+        }
+        let (views, buffers) = (views.into_arrow().into(), self.0.map(StringTable::data));
+        let buffers: Arc<[Buffer]> = buffers[..1 + usize::from(self.0[1].len() > 0)].into();
+        // SAFETY: each view is empty, or is that of a checked string in the buffer that it names.
+        Ok(unsafe { GenericByteViewArray::new_unchecked(views, buffers, nulls) })
+    }
+}
