@@ -5,6 +5,7 @@
 //! alphabet `0123456789`, the text `id-07id-42` is the two bytes `0x70, 0x24`.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use dally_memory::{Buf, Scratch};
 
@@ -28,6 +29,18 @@ pub(crate) struct Digits {
     template: Vec<u8>,
     /// The positions of the template at which a digit stands.
     mask: u128,
+    steps: OnceLock<Vec<Step>>,
+}
+
+/// Writes a run of digits and the fixed bytes after it. The next step overwrites what is too much.
+#[derive(Clone, Debug)]
+struct Step {
+    /// Where it starts in the template, and among the template's digits.
+    at: usize,
+    used: usize,
+    /// All ones for each byte that is a digit.
+    kept: [u8; STEP],
+    fixed: [u8; STEP],
 }
 
 fn positions(mask: u128) -> impl Iterator<Item = usize> {
@@ -57,7 +70,7 @@ impl Digits {
                 (template, mask) = (first.to_vec(), varying.map(|(at, _)| 1 << at).sum());
             }
         }
-        let mut digits = Self { alphabet: [0; 16], template, mask };
+        let mut digits = Self { alphabet: [0; 16], template, mask, steps: OnceLock::new() };
         for piece in data.chunks(digits.template.len() << 10) {
             digits.each(piece, |byte| seen[usize::from(byte)] = true);
             if seen.iter().filter(|is_seen| **is_seen).count() > 16 {
@@ -100,7 +113,7 @@ impl Digits {
         let bytes = from.take(template.len().div_ceil(8))?.iter().rev();
         let mask = bytes.fold(0, |mask, byte| mask << 8 | u128::from(*byte));
         let mask = mask & u128::MAX >> (LONGEST - template.len());
-        Ok(Box::new(Self { alphabet, template: template.to_vec(), mask }))
+        Ok(Box::new(Self { alphabet, template: template.to_vec(), mask, steps: OnceLock::new() }))
     }
 
     pub fn encode(&self, text: &[u8], out: &mut Vec<u8>) {
@@ -148,30 +161,30 @@ impl Digits {
     /// Appends the template `times` over, with `digits` in it.
     fn fill(&self, digits: &[u8], times: usize, out: &mut Buf) {
         let (length, each) = (self.template.len(), self.mask.count_ones() as usize);
-        let out = out.grow_padded::<u8>(times * length);
-        let (mut at, mut used) = (0, 0);
-        // Each step writes a run of digits and the fixed bytes after it, and leaves the rest.
-        while at < length {
-            let run = ((self.mask >> at).trailing_ones() as usize).min(STEP);
-            let gap = self.mask.checked_shr((at + run) as u32).unwrap_or(0).trailing_zeros();
-            let span = (run + gap as usize).min(STEP).min(length - at);
-            let (mut fixed, keep) = ([0; STEP], !mask_of(span));
-            fixed[run..span].copy_from_slice(&self.template[at + run..at + span]);
-            let (fixed, own) = (u128::from_le_bytes(fixed), mask_of(run));
-            for string in 0..times {
-                let from: &[u8; STEP] =
-                    digits[string * each + used..].first_chunk().expect("padded");
-                let to: &mut [u8; STEP] =
-                    out[string * length + at..].first_chunk_mut().expect("padded");
-                let new = u128::from_le_bytes(*from) & own | fixed;
-                *to = (u128::from_le_bytes(*to) & keep | new).to_le_bytes();
+        let (out, steps) =
+            (out.grow_padded::<u8>(times * length), self.steps.get_or_init(|| self.cut()));
+        for string in 0..times {
+            let (digits, out) = (&digits[string * each..], &mut out[string * length..]);
+            for Step { at, used, kept, fixed } in steps {
+                let from: &[u8; STEP] = digits[*used..].first_chunk().expect("padded");
+                let bytes = std::array::from_fn(|index| from[index] & kept[index] | fixed[index]);
+                *out[*at..].first_chunk_mut::<STEP>().expect("padded") = bytes;
             }
-            (at, used) = (at + span, used + run);
         }
     }
-}
 
-/// The lowest `bytes` of a step.
-fn mask_of(bytes: usize) -> u128 {
-    u128::MAX.checked_shr(8 * (STEP - bytes) as u32).unwrap_or(0)
+    fn cut(&self) -> Vec<Step> {
+        let (mut steps, mut at, mut used) = (Vec::new(), 0, 0);
+        while at < self.template.len() {
+            let run = ((self.mask >> at).trailing_ones() as usize).min(STEP);
+            let gap = self.mask.checked_shr((at + run) as u32).unwrap_or(0).trailing_zeros();
+            let span = (run + gap as usize).min(STEP).min(self.template.len() - at);
+            let mut step = Step { at, used, kept: [0; STEP], fixed: [0; STEP] };
+            step.kept[..run].fill(u8::MAX);
+            step.fixed[run..span].copy_from_slice(&self.template[at + run..at + span]);
+            steps.push(step);
+            (at, used) = (at + span, used + run);
+        }
+        steps
+    }
 }

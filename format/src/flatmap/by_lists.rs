@@ -5,6 +5,8 @@
 //! value of its stream, so the entries have the positions 1, 0 and 2 in the pool. Stream 1 is never
 //! looked at.
 
+use std::hint::select_unpredictable;
+
 use dally_memory::{Buf, Scratch};
 
 use super::key_lists::parts_of;
@@ -83,36 +85,39 @@ impl Sources<'_> {
         lists.decode((self.extents, rows), (next.len(), self.chosen.is_some()), own, scratch)?;
         next.fill(0);
         parts_of(own).1.iter().for_each(|source| next[*source as usize] += 1);
-        let (mut postings, mut rare) = (None, None);
-        match (rows, lists.rare) {
-            (Pick::Rows(..), _) => postings = Some(Postings::new(own, rows, next.len())?),
-            (Pick::Range(start, _), Some(all)) => {
-                rare = Some((all, all.seek((self, lists), start, scratch)?));
+        let postings = matches!(rows, Pick::Rows(..)).then(|| Postings::new(own, rows, next.len()));
+        let (postings, counts) = (postings.transpose()?, next.clone());
+        let rare = lists.rare.filter(|_| postings.is_none());
+        let starts =
+            rare.map(|rare| rare.seek((self, lists), rows.span().start, scratch)).transpose()?;
+        let (keys, mut first) = (self.streams.len(), 0);
+        for (is_bucket, streams, decoded) in
+            [(false, self.streams, pool), (true, self.buckets, overflow)]
+        {
+            decoded.clear();
+            let sources = if is_bucket { keys..self.count() } else { 0..keys };
+            let (mut spans, mut common) = (Vec::new(), Vec::new());
+            for (source, stream) in sources.zip(streams).filter(|(source, _)| counts[*source] > 0) {
+                let Some((_, starts)) =
+                    rare.zip(starts.as_ref()).filter(|(rare, _)| rare.has(source))
+                else {
+                    common.push((source, stream));
+                    continue;
+                };
+                spans.push(starts[source] as usize..(starts[source] + counts[source]) as usize);
+                (next[source], first) = (first, first + counts[source]);
             }
-            _ => {}
-        }
-        pool.clear();
-        overflow.clear();
-        let mut first = 0;
-        for (source, next) in next.iter_mut().enumerate().filter(|(_, count)| **count > 0) {
-            let count = std::mem::replace(next, first);
-            first += count;
-            let (is_bucket, stream, decoded) = match source.checked_sub(self.streams.len()) {
-                Some(bucket) => (true, &self.buckets[bucket], &mut *overflow),
-                None => (false, &self.streams[source], &mut *pool),
-            };
-            if let Some((rare, starts)) = &rare
-                && let Some(all) = rare.pool(source, is_bucket)
-            {
-                let start = starts[source] as usize;
-                within(decoded, is_bucket).extend_range(all, start..start + count as usize);
-                continue;
+            if let Some(rare) = rare {
+                rare.copy(is_bucket, &spans, within(decoded, is_bucket))?;
             }
-            let own = postings.as_ref().map_or(rows, |all| Pick::rows(all.rows(source)));
-            let before = within(decoded, is_bucket).len();
-            stream.decode(self.extents, own, decoded, scratch)?;
-            if within(decoded, is_bucket).len() != before + count as usize {
-                return Err(corrupt("a map's key lists disagree with its streams"));
+            for (source, stream) in common {
+                let own = postings.as_ref().map_or(rows, |all| Pick::rows(all.rows(source)));
+                let expected = within(decoded, is_bucket).len() + counts[source] as usize;
+                stream.decode(self.extents, own, decoded, scratch)?;
+                if within(decoded, is_bucket).len() != expected {
+                    return Err(corrupt("a map's key lists disagree with its streams"));
+                }
+                (next[source], first) = (first, first + counts[source]);
             }
         }
         Ok(())
@@ -139,9 +144,9 @@ impl Sources<'_> {
             (!overflow.is_empty()).then(|| self.pool_bucket_entries(overflow, pool)).transpose()?;
         if with_buckets.is_some() {
             let shift = flat_keys.wrapping_sub(flat_values);
-            wide!(for (key, position) in keys.iter_mut().zip(&*positions) {
-                *key = if *key < flat_keys { *key } else { position.wrapping_add(shift) };
-            });
+            wide!(keys.iter_mut().zip(&*positions).for_each(move |(key, position)| {
+                *key = select_unpredictable(*key < flat_keys, *key, position.wrapping_add(shift));
+            }));
         }
         let all_keys = with_buckets.as_ref().unwrap_or(self.keys);
 

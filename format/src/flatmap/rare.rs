@@ -4,6 +4,8 @@
 //! to copy them. So the values of all rare streams are decoded end to end, without their presence.
 //! One pass over the key lists then notes how far each stream has come at every 1,024th row.
 
+use std::ops::Range;
+
 use dally_memory::Scratch;
 
 use super::key_lists::parts_of;
@@ -101,10 +103,26 @@ impl RareStreams {
         Ok(next)
     }
 
-    /// What holds the values or the entries of a source, if it is rare.
+    /// All that it has decoded, so that the strings can be shared.
+    pub fn values_mut(&mut self) -> [&mut Values; 2] {
+        [&mut self.values, &mut self.entries]
+    }
+
     #[inline]
-    pub(super) fn pool(&self, source: usize, is_bucket: bool) -> Option<&Values> {
-        self.is_rare[source].then_some(if is_bucket { &self.entries } else { &self.values })
+    pub(super) fn has(&self, source: usize) -> bool {
+        self.is_rare[source]
+    }
+
+    /// Appends `spans` of the keys' values, or of the buckets' entries.
+    pub(super) fn copy(
+        &self,
+        is_bucket: bool,
+        spans: &[Range<usize>],
+        out: &mut Values,
+    ) -> Result<()> {
+        let all = if is_bucket { &self.entries } else { &self.values };
+        let total = spans.iter().map(Range::len).sum();
+        out.extend_spans(all, spans.iter().cloned(), (spans.len(), total))
     }
 }
 

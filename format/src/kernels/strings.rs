@@ -13,7 +13,7 @@ use super::copy::{STEP_PADDING, copy_slices};
 use super::spread::{spread_fixed, spread_offsets};
 use super::wide;
 use crate::bits::Bits;
-use crate::error::{Error, Result, corrupt, over_limit};
+use crate::error::{Result, corrupt, over_limit};
 use crate::limits::MAX_WEIGHT;
 
 /// Strings that are known to lie within their bytes.
@@ -54,6 +54,11 @@ impl StringTable {
         &self.padded[self.offsets[index] as usize..self.offsets[index + 1] as usize]
     }
 
+    /// A copy of the offsets and the bytes.
+    pub fn to_parts(&self) -> (Buf, Buf) {
+        (Buf::of(&self.offsets), Buf::of(&self.data()))
+    }
+
     fn data(&self) -> Buffer {
         self.padded.slice_with_length(0, self.padded.len() - STEP_PADDING)
     }
@@ -74,19 +79,7 @@ impl StringTable {
 #[derive(Clone, Copy)]
 pub(crate) struct Tables<'a>(pub [&'a StringTable; 2]);
 
-#[cold]
-fn unknown_code() -> Error {
-    corrupt("a code is not in its dictionary")
-}
-
 impl Tables<'_> {
-    /// Fails unless every code has a string.
-    fn check_codes(self, codes: &[u32]) -> Result<()> {
-        let most = wide!(codes.iter().fold(0, |most, code| most.max(*code)));
-        let is_known = (most as usize) < self.0[0].len() + self.0[1].len();
-        if is_known || codes.is_empty() { Ok(()) } else { Err(unknown_code()) }
-    }
-
     /// Whether any string of them is a valid value of this type.
     pub fn suit(self, data_type: &DataType) -> bool {
         !is_text(data_type) || self.0.iter().all(|table| table.is_utf8)
@@ -94,12 +87,11 @@ impl Tables<'_> {
 
     /// The offsets and the bytes of the strings that `codes` stand for.
     pub fn gather(self, codes: &[u32]) -> Result<(Buf, Buf)> {
-        self.check_codes(codes)?;
         let split = self.0[0].len();
         let tables = [0, 1].map(|at| (at * split, &self.0[at].offsets[..], &self.0[at].padded[..]));
         let slices = codes.iter().map(
             #[inline(always)]
-            |code| {
+            move |code| {
                 let (first, offsets, data) = tables[usize::from(*code as usize >= split)];
                 let ends = &offsets[*code as usize - first..][..2];
                 (data, ends[0] as usize..ends[1] as usize)
@@ -142,17 +134,16 @@ impl Tables<'_> {
         nulls: Option<NullBuffer>,
     ) -> Result<GenericByteViewArray<T>> {
         assert!(self.suit(&T::DATA_TYPE) && self.0.map(|table| table.buffer) == [0, 1]);
-        self.check_codes(codes)?;
         let (split, mut views) = (self.0[0].len(), Buf::new());
         let tables = [0, 1].map(|at| (at * split, self.0[at].views()));
         let pairs = views.grow::<u128>(codes.len()).iter_mut().zip(codes);
-        wide!(if tables[1].1.is_empty() {
-            pairs.for_each(|(view, code)| *view = tables[0].1[*code as usize]);
+        wide!(if let [(_, from), (_, [])] = tables {
+            pairs.for_each(move |(view, code)| *view = from[*code as usize]);
         } else {
-            for (view, code) in pairs {
+            pairs.for_each(move |(view, code)| {
                 let (first, from) = tables[usize::from(*code as usize >= split)];
                 *view = from[*code as usize - first];
-            }
+            });
         });
         let views = gaps.map(|gaps| spread_fixed(&views, 16, gaps)).unwrap_or(views);
         if nulls.as_ref().is_some_and(|nulls| 16 * nulls.len() != views.len()) {

@@ -68,6 +68,29 @@ impl SharedText {
         Ok(shared)
     }
 
+    /// A copy that has the own strings of `values` too. Those were coded with this text, and refer
+    /// to the copy from then on.
+    pub fn extended<'a>(
+        &self,
+        values: impl IntoIterator<Item = &'a mut Values>,
+    ) -> Result<Arc<Self>> {
+        let (mut leaves, mut texts, first) = (Vec::new(), Vec::new(), self.table.len());
+        values.into_iter().for_each(|values| values.collect_strings(&mut leaves));
+        let (offsets, data) = self.table.to_parts();
+        let mut all = Values::Bytes { offsets, data };
+        for leaf in leaves {
+            let Values::Coded(text) = leaf else { mismatch() };
+            if let own @ Values::Bytes { .. } = std::mem::replace(&mut text.own, Values::Unit(0)) {
+                shift_from(text.codes.items_mut(), first as u32, (all.len() - first) as u32);
+                all.append(&own);
+            }
+            texts.push(text);
+        }
+        let shared = Arc::new(Self { table: table_of(all, 0)?, dictionary: OnceLock::new() });
+        texts.into_iter().for_each(|text| text.shared = shared.clone());
+        Ok(shared)
+    }
+
     /// Bytes held, or about to be if views are made.
     pub fn held_bytes(&self) -> usize {
         self.table.bytes() + 20 * self.table.len()
@@ -172,16 +195,14 @@ impl CodedText {
     fn adopt(&mut self, start: usize, theirs: &Values) {
         let (first, known) = (self.shared.table.len() as u32, self.own.len() as u32);
         let codes = &mut self.codes.items_mut::<u32>()[start..];
-        let (least, most) = wide!(codes.iter().fold((u32::MAX, 0), |(least, most), code| {
+        let (least, most) = wide!(codes.iter().fold((u32::MAX, 0), move |(least, most), code| {
             (least.min(code.wrapping_sub(first)), most.max(*code))
         }));
         if most < first || codes.is_empty() {
             return;
         }
         let shift = known.wrapping_sub(least);
-        wide!(for code in codes {
-            *code = code.wrapping_add(if *code >= first { shift } else { 0 });
-        });
+        shift_from(codes, first, shift);
         self.own_mut().extend_range(theirs, least as usize..(most - first) as usize + 1);
     }
 
@@ -243,6 +264,13 @@ impl CodedText {
     }
 }
 
+/// Adds `shift` to the codes from `first` on.
+fn shift_from(codes: &mut [u32], first: u32, shift: u32) {
+    wide!(codes.iter_mut().for_each(move |code| {
+        *code = code.wrapping_add(shift & u32::from(*code >= first).wrapping_neg());
+    }));
+}
+
 impl Values {
     /// No values yet, with codes into `shared` where the shape has strings.
     pub fn coded(shape: &Shape, shared: &Arc<SharedText>) -> Self {
@@ -254,7 +282,7 @@ impl Values {
 
     fn collect_strings<'a>(&'a mut self, leaves: &mut Vec<&'a mut Self>) {
         match self {
-            Self::Bytes { .. } => leaves.push(self),
+            Self::Bytes { .. } | Self::Coded(_) => leaves.push(self),
             Self::List { items: inner, .. } | Self::Optional { values: inner, .. } => {
                 inner.collect_strings(leaves);
             }

@@ -92,7 +92,7 @@ impl Values {
                 copy_slices(spans.map(|span| (data, span)), (rows.len(), bytes), to);
             }
             (Self::Coded(to), Self::Coded(from)) => {
-                to.extend_with(from, |codes, to| gather::<u32>(codes, rows, to));
+                to.extend_with(from, |codes, to| gather_codes(codes, rows, to));
             }
             (Self::Coded(to), _) => to.extend_own(|own| own.extend_rows(source, rows))?,
             (Self::List { offsets: ends, items: to }, Self::List { offsets, items }) => {
@@ -183,6 +183,21 @@ fn gather<T: Pod>(from: &Buf, rows: &[u32], to: &mut Buf) {
         }
     }
     rest.iter_mut().zip(last).for_each(|(out, row)| *out = from[*row as usize]);
+}
+
+/// The codes of a dictionary's entries or a map's keys count up, and so need not be looked up.
+fn gather_codes(from: &Buf, rows: &[u32], to: &mut Buf) {
+    let (codes, first) = (from.items::<u32>(), from.items().first().copied().unwrap_or(0));
+    let counts_up = || wide!(codes.iter().zip(first..).fold(true, |all, (a, b)| all & (*a == b)));
+    if codes.len() > rows.len() / 2 || !counts_up() {
+        return gather::<u32>(from, rows, to);
+    }
+    let pairs = to.grow::<u32>(rows.len()).iter_mut().zip(rows);
+    let most = wide!(pairs.fold(0, move |most, (to, row)| {
+        *to = row.wrapping_add(first);
+        most.max(*row)
+    }));
+    assert!((most as usize) < codes.len() || rows.is_empty());
 }
 
 /// Appends the bits of `rows` to `marks`, and returns where the present ones' values are.

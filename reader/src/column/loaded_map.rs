@@ -40,13 +40,18 @@ impl LoadedMap {
     pub fn decode_rare_streams(
         &mut self,
         (flat, entries): (&Flat, &StreamSet),
-        (streams, extents): (&[StreamRows], &Extents),
+        (streams, extents): (&mut [StreamRows], &Extents),
         scratch: &mut Scratch,
     ) -> Result<()> {
         let sources = self.sources(flat, streams, extents);
         let Order::Lists(lists) = sources.order else { return Ok(()) };
         let entries = (flat.streams.start..flat.buckets.end).map(|stream| entries.entry(stream));
         self.rare = RareStreams::new(&sources, lists, entries, scratch)?;
+        if let (Some(rare), Some(text)) = (&mut self.rare, &mut self.text) {
+            let own = streams[flat.streams.start..flat.buckets.end].iter_mut();
+            *text =
+                text.extended(own.flat_map(StreamRows::entries_mut).chain(rare.values_mut()))?;
+        }
         Ok(())
     }
 
