@@ -66,6 +66,8 @@ impl Sources<'_> {
                 true => (near, Pick::Range(near.span().start, near.span().end)),
                 false => (rest, rest),
             };
+            tile.pool.clear();
+            tile.pool.swap_text(&mut out.values);
             self.decode_tile(lists, decoded, &mut tile, scratch)?;
             self.append_tile((decoded, wanted), &mut tile, out)?;
             done += wanted.len();
@@ -90,11 +92,11 @@ impl Sources<'_> {
         let rare = lists.rare.filter(|_| postings.is_none());
         let starts =
             rare.map(|rare| rare.seek((self, lists), rows.span().start, scratch)).transpose()?;
+        overflow.clear();
         let (keys, mut first) = (self.streams.len(), 0);
         for (is_bucket, streams, decoded) in
             [(false, self.streams, pool), (true, self.buckets, overflow)]
         {
-            decoded.clear();
             let sources = if is_bucket { keys..self.count() } else { 0..keys };
             let (mut spans, mut common) = (Vec::new(), Vec::new());
             for (source, stream) in sources.zip(streams).filter(|(source, _)| counts[*source] > 0) {
@@ -171,6 +173,7 @@ impl Sources<'_> {
         let entries = offsets[wanted.len()] as usize;
         out.start_tile(&offsets[1..=wanted.len()], (all_keys, pool))?;
         out.keys.extend_rows(all_keys, &keys[..entries])?;
+        pool.swap_text(&mut out.values);
         out.values.extend_rows(pool, &positions[..entries])
     }
 }

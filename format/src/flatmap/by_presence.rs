@@ -108,6 +108,7 @@ impl Sources<'_> {
         scratch: &mut Scratch,
     ) -> Result<()> {
         tile.pool.clear();
+        tile.pool.swap_text(&mut out.values);
         tile.firsts.clear();
         for (position, stream) in self.streams.iter().enumerate() {
             StreamRows::prefetch(&self.streams[position + 1..], rows.span().start);
@@ -150,6 +151,7 @@ impl Sources<'_> {
             (Values::Fixed { data, .. }, Some(_)) => data.extend(positions.keys.items::<u8>()),
             (all, _) => all.extend_rows(keys, positions.keys.items())?,
         }
+        pool.swap_text(&mut out.values);
         out.values.extend_rows(pool, positions.values.items())
     }
 

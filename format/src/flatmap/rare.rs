@@ -108,8 +108,9 @@ impl RareStreams {
         [&mut self.values, &mut self.entries]
     }
 
+    /// Whether it has the source at this position.
     #[inline]
-    pub(super) fn has(&self, source: usize) -> bool {
+    pub fn has(&self, source: usize) -> bool {
         self.is_rare[source]
     }
 

@@ -43,6 +43,8 @@ pub struct Sources<'a> {
     pub extents: &'a Extents,
     /// About how many bytes a row takes when decoded.
     pub row_bytes: f64,
+    /// How many of those are text that is not shared.
+    pub own_text_bytes: f64,
 }
 
 /// What tells the order of a row's entries.
@@ -60,17 +62,12 @@ impl Sources<'_> {
         let (keys, values) = (self.keys.empty_like(), self.empty(&Shape::of(&self.fields.value)));
         let mut out = Entries { offsets: Buf::of(&[0u32]), keys, values, rows: rows.len() };
         out.offsets.reserve(4 * rows.len());
+        out.values.reserve_text(rows.len(), self.own_text_bytes);
         match self.order {
             Order::Slots(slots, order) => self.by_presence((slots, order), rows, &mut out, scratch),
             Order::Lists(lists) => self.by_lists(lists, rows, &mut out, scratch),
         }?;
         Ok(out)
-    }
-
-    /// No rows yet, in the form of [`Entries::into_lists`].
-    pub fn no_lists(&self) -> Values {
-        let values = self.empty(&Shape::of(&self.fields.value));
-        Values::Struct(vec![self.keys.empty_like(), values]).lists(Buf::of(&[0u32]))
     }
 
     /// No values yet, in the form in which the streams are decoded.

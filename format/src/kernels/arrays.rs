@@ -1,13 +1,19 @@
 //! Arrow arrays, built after checks that are equal to Arrow's own but vectorised.
 
+use std::ops::Range;
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::types::{ByteArrayType, ByteViewType};
-use arrow_array::{GenericByteArray, GenericByteViewArray, OffsetSizeTrait};
+use arrow_array::{
+    Array, ArrayRef, GenericByteArray, GenericByteViewArray, OffsetSizeTrait, StringArray,
+    StringViewArray,
+};
 use arrow_buffer::{ArrowNativeType, Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_schema::DataType;
 use dally_memory::Buf;
 
+use super::copy::copy_slices;
 use super::wide;
 use crate::error::{Result, corrupt};
 
@@ -83,30 +89,69 @@ pub(crate) fn view_array<T: ByteViewType>(
 
 /// A view of each string. `padded` is the buffer of this number, and 16 more bytes.
 pub(super) fn views_of(offsets: &[i32], padded: &[u8], buffer: u32) -> Buf {
-    /// For each length: the bytes of a string that its view holds.
-    static HELD: [u128; 14] = {
-        let (mut masks, mut length) = ([u32::MAX as u128; 14], 0);
+    /// For each length: which of a string's first four bytes, and of its next eight, a view holds.
+    static HELD: [(u64, u64); 14] = {
+        let (mut masks, mut length) = ([(u32::MAX as u64, 0); 14], 0);
         while length <= 12 {
-            masks[length] = (1 << (8 * length)) - 1;
+            let all = (1u128 << (8 * length)) - 1;
+            masks[length] = (all as u32 as u64, (all >> 32) as u64);
             length += 1;
         }
         masks
     };
     let mut views = Buf::new();
-    for (view, ends) in views.grow::<u128>(offsets.len() - 1).iter_mut().zip(offsets.windows(2)) {
-        let (start, length) = (ends[0] as usize, (ends[1] - ends[0]) as u32);
-        let bytes: u128 = bytemuck::pod_read_unaligned(&padded[start..start + 16]);
-        let place = (start as u64) << 32 | u64::from(buffer);
-        let place = std::hint::select_unpredictable(length > 12, place, 0);
-        let held = bytes & HELD[length.min(13) as usize];
-        *view = u128::from(place) << 64 | held << 32 | u128::from(length);
-    }
+    let pairs = views.grow::<[u64; 2]>(offsets.len() - 1).iter_mut().zip(offsets.windows(2));
+    wide!(pairs.for_each(move |(view, ends)| {
+        let (start, length) = (ends[0] as u32, (ends[1] - ends[0]) as u32);
+        let bytes: &[u8; 12] = padded[start as usize..].first_chunk().expect("padded");
+        let word = |at: usize| bytemuck::pod_read_unaligned::<u64>(&bytes[at..at + 8]);
+        let (first, rest) = HELD[length.min(13) as usize];
+        let place = u64::from(start) << 32 | u64::from(buffer);
+        let rest = std::hint::select_unpredictable(length > 12, place, word(4) & rest);
+        *view = [(word(0) & first) << 32 | u64::from(length), rest];
+    }));
     views
+}
+
+/// The `spans` of text that has no nulls, one after another. `None` for any other array.
+pub fn repeat_text(array: &dyn Array, spans: &[Range<usize>]) -> Option<ArrayRef> {
+    let count: usize = spans.iter().map(Range::len).sum();
+    if let Some(text) = array.as_string_view_opt().filter(|text| text.null_count() == 0) {
+        let (from, mut views) = (Buf::of(text.views()), Buf::new());
+        let slices = spans.iter().map(|span| (from.padded(), 16 * span.start..16 * span.end));
+        assert!(spans.iter().all(|span| span.end <= text.len()));
+        copy_slices(slices, (spans.len(), 16 * count), &mut views);
+        let buffers: Arc<[Buffer]> = text.data_buffers().iter().cloned().collect();
+        // SAFETY: each view is one of `text`, whose buffers it keeps.
+        let views =
+            unsafe { StringViewArray::new_unchecked(views.into_arrow().into(), buffers, None) };
+        return Some(Arc::new(views));
+    }
+    let text = array.as_string_opt::<i32>().filter(|text| text.null_count() == 0)?;
+    let (from, ends) = (Buf::of(text.value_data()), text.value_offsets());
+    let bytes_of = |span: &Range<usize>| ends[span.start] as usize..ends[span.end] as usize;
+    let bytes: usize = spans.iter().map(|span| bytes_of(span).len()).sum();
+    i32::try_from(bytes).ok()?;
+    let (mut offsets, mut data, mut end) = (Buf::of(&[0i32]), Buf::new(), 0);
+    offsets.reserve(4 * count);
+    wide!(for span in spans {
+        let shift = end - ends[span.start];
+        let own = offsets.grow::<i32>(span.len()).iter_mut().zip(&ends[span.start + 1..]);
+        own.for_each(move |(to, from)| *to = from + shift);
+        end = ends[span.end] + shift;
+    });
+    copy_slices(
+        spans.iter().map(|span| (from.padded(), bytes_of(span))),
+        (spans.len(), bytes),
+        &mut data,
+    );
+    let offsets = offset_buffer(offsets.into_arrow()).ok()?;
+    // SAFETY: each string is a whole one of `text`, and the offsets end where the bytes do.
+    Some(Arc::new(unsafe { StringArray::new_unchecked(offsets, data.into_arrow(), None) }))
 }
 
 #[cfg(test)]
 mod tests {
-    use arrow_array::StringArray;
     use arrow_array::types::{StringViewType, Utf8Type};
     use rand::rngs::SmallRng;
     use rand::seq::IndexedRandom;
@@ -139,7 +184,7 @@ mod tests {
             assert_eq!(views.is_some(), theirs.is_some());
             counts[usize::from(theirs.is_some())] += 1;
             if let (Some(views), Some(theirs)) = (views, theirs) {
-                arrow_array::Array::to_data(&views).validate_full().unwrap();
+                views.to_data().validate_full().unwrap();
                 assert!(views.iter().eq(&theirs));
             }
         }

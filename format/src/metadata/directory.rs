@@ -280,6 +280,11 @@ impl FlatMap {
         self.pages.ends.len()
     }
 
+    /// How many distinct rows it stores, if it has codes.
+    pub fn distinct_rows(&self) -> Option<usize> {
+        self.frame.distinct_rows.map(|rows| rows as usize)
+    }
+
     /// The page that lists a stored key, and its bucket.
     pub fn page_of(&self, key: &[u8]) -> usize {
         key_hash(key) as usize % self.pages()
@@ -354,6 +359,11 @@ impl<'a> KeyPage<'a> {
     pub fn stream(&self, index: usize) -> Result<Stream> {
         let bounds = self.table.bounds().unwrap_or_default().bytes();
         self.frame.aligned(nth(self.table.streams(), index)?, bounds)
+    }
+
+    /// As [`Self::stream`] without the bounds, which spares two allocations.
+    pub fn unbounded_stream(&self, index: usize) -> Result<Stream> {
+        self.frame.aligned(nth(self.table.streams(), index)?, &[])
     }
 
     /// The index of `key`, if it has a stream.

@@ -54,6 +54,11 @@ impl StreamRows {
         if let Self::Loaded(stream) = self { Some(stream) } else { None }
     }
 
+    /// Whether all its values are codes into a dictionary that is decoded.
+    pub fn has_entries(&self) -> bool {
+        self.loaded().and_then(LoadedStream::entries).is_some()
+    }
+
     /// As [`LoadedStream::entries_mut`].
     pub fn entries_mut(&mut self) -> impl Iterator<Item = &mut Values> {
         let loaded = if let Self::Loaded(stream) = self { Some(stream) } else { None };

@@ -133,15 +133,11 @@ impl CodedText {
         &self.own
     }
 
-    pub(super) fn own_mut(&mut self) -> &mut Values {
+    fn own_mut(&mut self) -> &mut Values {
         if let Values::Unit(_) = self.own {
             self.own = Values::new(&Shape::Bytes);
         }
         &mut self.own
-    }
-
-    pub(super) fn has_shared(&self) -> bool {
-        self.shared.table.len() > 0
     }
 
     pub(super) fn item(&self, index: usize) -> &[u8] {
@@ -185,7 +181,7 @@ impl CodedText {
                     source.string(std::mem::replace(code, (first + own + index - start) as u32));
                 self.own_mut().push_item(string);
             }
-        } else if !matches!(source.own, Values::Unit(_)) {
+        } else if !source.own.is_empty() {
             self.adopt(start, &source.own);
         }
         outcome
@@ -278,6 +274,30 @@ impl Values {
         values.collect_strings(&mut leaves);
         leaves.into_iter().for_each(|leaf| *leaf = Self::Coded(CodedText::new(shared)));
         values
+    }
+
+    /// Makes room for `rows` with about `row_bytes` of own strings each, if they lie in one place.
+    pub fn reserve_text(&mut self, rows: usize, row_bytes: f64) {
+        let mut leaves = Vec::new();
+        self.collect_strings(&mut leaves);
+        if let [Self::Coded(text)] = &mut leaves[..] {
+            text.own_mut().reserve_for(rows, row_bytes);
+        }
+    }
+
+    /// Exchanges the own strings with `other`, which has the same shape, and leaves the codes.
+    ///
+    /// A pool borrows the strings of its output in this way while it is filled. Once it has given
+    /// them back its codes hold for the output, and no string is copied.
+    pub(crate) fn swap_text(&mut self, other: &mut Self) {
+        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        self.collect_strings(&mut ours);
+        other.collect_strings(&mut theirs);
+        for pair in ours.into_iter().zip(theirs) {
+            if let (Self::Coded(ours), Self::Coded(theirs)) = pair {
+                std::mem::swap(&mut ours.own, &mut theirs.own);
+            }
+        }
     }
 
     fn collect_strings<'a>(&'a mut self, leaves: &mut Vec<&'a mut Self>) {

@@ -40,6 +40,7 @@ pub use types::{
 pub use weigh::{slot_bits, weigh};
 
 use crate::bits::{Bits, Presence};
+pub use crate::kernels::arrays::repeat_text;
 
 /// A run of values of one [`Shape`].
 #[derive(Clone, Debug, PartialEq)]
@@ -215,10 +216,7 @@ impl Values {
                 reserve(offsets, ends);
                 reserve(data, like);
             }
-            (Self::Coded(text), Self::Coded(like)) => {
-                reserve(&mut text.codes, &like.codes);
-                text.own_mut().reserve_like(like.own(), times);
-            }
+            (Self::Coded(text), Self::Coded(like)) => reserve(&mut text.codes, &like.codes),
             (Self::List { offsets, items }, Self::List { offsets: ends, items: like }) => {
                 reserve(offsets, ends);
                 items.reserve_like(like, times);
@@ -243,12 +241,7 @@ impl Values {
                 offsets.reserve(bytes.min(4 * rows));
                 data.reserve(bytes.saturating_sub(4 * rows));
             }
-            Self::Coded(text) => {
-                text.codes.reserve(bytes.min(4 * rows));
-                if !text.has_shared() {
-                    text.own_mut().reserve_for(rows, row_weight);
-                }
-            }
+            Self::Coded(text) => text.codes.reserve(bytes.min(4 * rows)),
             Self::List { offsets, items } => {
                 offsets.reserve(bytes.min(4 * rows));
                 items.reserve_items(bytes.saturating_sub(4 * rows));

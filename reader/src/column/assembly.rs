@@ -54,8 +54,8 @@ pub(super) struct Flat {
     pub fields: MapFields,
     pub presence: Option<usize>,
     pub dictionaries: Range<usize>,
-    /// Which distinct row each row is, if the map stores those once.
-    pub codes: Option<usize>,
+    /// Which distinct row each row is, and how many there are, if the map stores those once.
+    pub codes: Option<(usize, usize)>,
     /// The keys that have streams, their slots and their streams. The buckets' streams follow.
     pub keys: Values,
     pub slots: Vec<u32>,

@@ -143,7 +143,7 @@ impl Resolver<'_, '_> {
             fields,
             presence,
             dictionaries,
-            codes,
+            codes: codes.zip(map.distinct_rows()),
             slots: Vec::new(),
             streams: 0..0,
             buckets: 0..0,

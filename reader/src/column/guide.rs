@@ -69,7 +69,7 @@ impl Guide {
         while let Some((flat, map)) = self.column.streams.unresolved.last() {
             let flat = &self.column.flats[*flat];
             if let (Some(rows), Some(lists), None) = (&self.rows, flat.lists, &self.postings) {
-                let rows = flat.codes.map_or(rows, |codes| &self.distinct_rows[&codes]);
+                let rows = flat.codes.map_or(rows, |(codes, _)| &self.distinct_rows[&codes]);
                 return Ok(Next::Read(lists, rows.clone()));
             }
             let pages = pages_of(map, self.postings.as_ref());

@@ -34,10 +34,14 @@ pub(super) struct Found {
 }
 
 impl Found {
-    /// Adds the key at `index` of a page.
+    /// Adds the key at `index` of a page, for a map that is rebuilt and so needs no bounds.
     pub fn add_key(&mut self, page: &KeyPage, index: usize) -> Result<()> {
-        let (key, stream) = (page.key(index)?.to_vec(), page.stream(index)?);
-        self.keys.push(FoundKey { key, stream, number: page.first_number() + index });
+        self.push(page, index, page.unbounded_stream(index)?)
+    }
+
+    fn push(&mut self, page: &KeyPage, index: usize, stream: Stream) -> Result<()> {
+        let (key, number) = (page.key(index)?.to_vec(), page.first_number() + index);
+        self.keys.push(FoundKey { key, stream, number });
         Ok(())
     }
 
@@ -71,7 +75,7 @@ impl Found {
             let bucket = key_hash(key) as usize % map.buckets;
             self.buckets.insert(bucket, page.bucket(bucket)?);
         }
-        index.map_or(Ok(()), |index| self.add_key(page, index))
+        index.map_or(Ok(()), |index| self.push(page, index, page.stream(index)?))
     }
 
     /// About how many bytes their entries take in Arrow.
@@ -116,7 +120,7 @@ impl Found {
             streams.add(stream, &shape);
         }
         flat.buckets = flat.streams.end..streams.all.len();
-        streams.repeat(flat.codes, first..flat.buckets.end);
+        streams.repeat(flat.codes.map(|(codes, _)| codes), first..flat.buckets.end);
         if is_listed && numbers.len() < map.keys + map.buckets {
             let mut positions = vec![NOT_READ; map.keys + map.buckets];
             numbers.iter().zip(0..).for_each(|(number, position)| positions[*number] = position);

@@ -29,6 +29,7 @@ use crate::cost::is_scanned;
 use crate::filter::Step;
 use crate::projection::apply;
 use crate::selection::Selection;
+use crate::take::take_maps;
 
 /// With this many rows for each distinct one, decoding all of those beats finding the ones in use.
 const FEW_DISTINCT_ROWS: usize = 8;
@@ -107,8 +108,10 @@ impl LoadedColumn {
         let text = |stream: &usize| Ok((*stream, SharedText::new(streams[*stream].entries_mut())?));
         let texts =
             resolved.streams.coded.iter().map(text).collect::<Result<_>>().map_err(locate)?;
-        let maps =
-            resolved.flats.iter().map(|flat| LoadedMap::new(flat, &mut streams, rows.is_none()));
+        let maps = resolved
+            .flats
+            .iter()
+            .map(|flat| LoadedMap::new((flat, &resolved.streams), &mut streams, rows.is_none()));
         let (maps, extents) = (maps.collect::<Result<_>>().map_err(locate)?, extents.clone());
         Ok(Self { resolved, rows, streams, dictionaries, texts, maps, extents })
     }
@@ -250,7 +253,11 @@ impl LoadedColumn {
         let (entry, shape) = &self.resolved.streams.all[stream];
         let text = self.texts.get(&stream);
         let mut values = text.map_or_else(|| Values::new(shape), |text| Values::coded(shape, text));
-        values.reserve_for(rows.len(), f64::from(entry.weight) / f64::from(entry.rows));
+        let row_weight = f64::from(entry.weight) / f64::from(entry.rows);
+        values.reserve_for(rows.len(), row_weight);
+        if text.is_some() && !self.streams[stream].has_entries() {
+            values.reserve_text(rows.len(), row_weight);
+        }
         self.extended(values, stream, rows, scratch)
     }
 
@@ -309,25 +316,15 @@ impl LoadedColumn {
         let flat = &self.resolved.flats[number];
         let sources = self.maps[number].sources(flat, &self.streams, &self.extents);
         let present = self.presence(flat.presence, rows, scratch)?;
-        // Without any stream, there is nothing that could repeat.
-        let repeated = (flat.streams.start..flat.buckets.end).chain(flat.lists).next();
-        let lists = match repeated.filter(|_| flat.codes.is_some()) {
-            None => sources.rebuild(rows, scratch)?.into_lists(&present)?,
-            Some(stream) => {
-                let (buffer, scratch) = scratch.split();
-                let valid =
-                    present.bits().map(|bits| Vec::from_iter(bits.ones().map(|at| at as u32)));
-                let rows = valid.map_or(rows, |valid| rows.at(&valid, buffer));
-                let rebuild = |rows: Pick, out: &mut Values, scratch: &mut Scratch| {
-                    *out =
-                        sources.rebuild(rows, scratch)?.into_lists(&Presence::All(rows.len()))?;
-                    Ok(())
-                };
-                let mut lists = sources.no_lists();
-                self.by_row(stream, rows, &mut lists, scratch, rebuild).map(|()| lists)?
-            }
+        let rebuild = |rows: Pick, present: Presence, scratch: &mut Scratch| {
+            let lists = sources.rebuild(rows, scratch)?.into_lists(&present)?;
+            raise(lists, &flat.field, present, self.dictionaries(&flat.dictionaries))
         };
-        raise(lists, &flat.field, present, self.dictionaries(&flat.dictionaries))
+        let Some((codes, count)) = flat.codes else { return rebuild(rows, present, scratch) };
+        let codes = self.values(codes, rows, scratch)?;
+        let (used, ranks) = distinct(checked_codes(&codes, count)?, count);
+        let once = rebuild(Pick::rows(&used), Presence::All(used.len()), scratch)?;
+        take_maps(once.as_map().clone(), &ranks, validity(&flat.field, &present))
     }
 
     fn key_struct(&self, keys: &KeyStruct, rows: Pick, scratch: &mut Scratch) -> Result<ArrayRef> {

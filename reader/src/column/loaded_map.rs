@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use dally_format::error::Result;
 use dally_format::extents::Extents;
-use dally_format::flatmap::{KeyLists, Order, RareStreams, Sources};
-use dally_format::stream::StreamRows;
+use dally_format::flatmap::{KeyLists, MapSize, Order, RareStreams, Sources};
+use dally_format::stream::{Stream, StreamRows};
 use dally_format::values::{Shape, SharedText, Values};
 use dally_memory::Scratch;
 
@@ -20,11 +20,17 @@ pub(super) struct LoadedMap {
     text: Option<Arc<SharedText>>,
     rare: Option<RareStreams>,
     is_whole: bool,
+    /// About how many bytes of strings a row has beside the shared ones.
+    own_text_bytes: f64,
 }
 
 impl LoadedMap {
     /// `is_whole` says whether all rows of `streams` are loaded.
-    pub fn new(flat: &Flat, streams: &mut [StreamRows], is_whole: bool) -> Result<Self> {
+    pub fn new(
+        (flat, entries): (&Flat, &StreamSet),
+        streams: &mut [StreamRows],
+        is_whole: bool,
+    ) -> Result<Self> {
         let mut keys = flat.keys.clone();
         if let Values::Bytes { .. } = keys {
             SharedText::new([&mut keys])?;
@@ -33,7 +39,19 @@ impl LoadedMap {
         let text = Shape::of(&flat.fields.value)
             .has_bytes()
             .then(|| SharedText::new(own.iter_mut().flat_map(StreamRows::entries_mut)));
-        Ok(Self { keys, text: text.transpose()?, rare: None, is_whole })
+        let map = Self { keys, text: text.transpose()?, rare: None, is_whole, own_text_bytes: 0.0 };
+        Ok(Self { own_text_bytes: map.weigh_own_text((flat, entries), streams), ..map })
+    }
+
+    fn weigh_own_text(&self, (flat, entries): (&Flat, &StreamSet), streams: &[StreamRows]) -> f64 {
+        let is_rare =
+            |stream| self.rare.as_ref().is_some_and(|rare| rare.has(stream - flat.streams.start));
+        let own = flat.streams.clone().filter(|stream| {
+            self.text.is_some() && !is_rare(*stream) && !streams[*stream].has_entries()
+        });
+        let weight =
+            |entry: &Stream| MapSize::of_key(&[], entry).weight as f64 / f64::from(entry.rows);
+        own.map(|stream| weight(entries.entry(stream))).sum()
     }
 
     /// Readies it for a scan of most of its rows.
@@ -45,8 +63,9 @@ impl LoadedMap {
     ) -> Result<()> {
         let sources = self.sources(flat, streams, extents);
         let Order::Lists(lists) = sources.order else { return Ok(()) };
-        let entries = (flat.streams.start..flat.buckets.end).map(|stream| entries.entry(stream));
-        self.rare = RareStreams::new(&sources, lists, entries, scratch)?;
+        let own = (flat.streams.start..flat.buckets.end).map(|stream| entries.entry(stream));
+        self.rare = RareStreams::new(&sources, lists, own, scratch)?;
+        self.own_text_bytes = self.weigh_own_text((flat, entries), streams);
         if let (Some(rare), Some(text)) = (&mut self.rare, &mut self.text) {
             let own = streams[flat.streams.start..flat.buckets.end].iter_mut();
             *text =
@@ -85,6 +104,7 @@ impl LoadedMap {
             text: self.text.as_ref(),
             extents,
             row_bytes: flat.row_bytes,
+            own_text_bytes: self.own_text_bytes,
         }
     }
 }
