@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use dally::{Damage, IoCounts, IoMode, IoStats};
+use dally::{Damage, IoCounts, IoMode, IoStats, Strings};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
@@ -42,6 +42,9 @@ pub struct Scan {
     /// How to write the rows [default: by the output's extension, or else a table]
     #[arg(long)]
     format: Option<RowFormat>,
+    /// The Arrow type of text at any depth, map keys included [default: as it was written]
+    #[arg(long, value_name = "FORM")]
+    strings: Option<StringForm>,
     /// Give the rows last first, so that with --limit only the end is read
     #[arg(long)]
     reverse: bool,
@@ -73,6 +76,13 @@ pub struct Scan {
 enum Io {
     Deferred,
     Eager,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum StringForm {
+    Plain,
+    View,
+    Dictionary,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -112,6 +122,13 @@ impl Scan {
         let (dataset, scan) = self.query.open(&self.paths)?;
         let mode = if self.io == Io::Eager { IoMode::Eager } else { IoMode::Deferred };
         let mut scan = scan.io(mode).reverse(self.reverse);
+        if let Some(form) = self.strings {
+            scan = scan.strings(match form {
+                StringForm::Plain => Strings::Plain,
+                StringForm::View => Strings::View,
+                StringForm::Dictionary => Strings::Dictionary,
+            });
+        }
         if let Some(name) = &self.row_numbers {
             scan = scan.row_numbers(name);
         }

@@ -2,9 +2,13 @@
 
 use std::fs::File;
 use std::io::{BufWriter, Seek};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use arrow_array::RecordBatch;
+use arrow_array::builder::GenericByteViewBuilder;
+use arrow_array::cast::AsArray;
+use arrow_array::types::{BinaryViewType, ByteViewType, StringViewType};
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::{FileWriter, StreamWriter};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
@@ -40,7 +44,7 @@ pub fn file(out: Destination, schema: SchemaRef) -> Result<Box<dyn Encoder>> {
 
 impl Encoder for StreamWriter<Destination> {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.write(batch).map_err(from_arrow)
+        self.write(&trim_batch(batch)?).map_err(from_arrow)
     }
 
     fn finish(self: Box<Self>) -> Result<Destination> {
@@ -50,12 +54,39 @@ impl Encoder for StreamWriter<Destination> {
 
 impl Encoder for FileWriter<Destination> {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.write(batch).map_err(from_arrow)
+        self.write(&trim_batch(batch)?).map_err(from_arrow)
     }
 
     fn finish(self: Box<Self>) -> Result<Destination> {
         self.into_inner().map_err(from_arrow)
     }
+}
+
+fn trim_batch(batch: &RecordBatch) -> Result<RecordBatch> {
+    nested::convert_batch(batch, batch.schema_ref(), |_, leaf, _| Ok(trim(leaf)))
+}
+
+/// An array of views with only its own strings in its buffers, and any other array as it is.
+///
+/// Arrow writes those buffers whole with each batch, and they may hold a stripe's dictionaries.
+fn trim(leaf: &ArrayRef) -> ArrayRef {
+    match leaf.data_type() {
+        DataType::Utf8View => trim_views::<StringViewType>(leaf),
+        DataType::BinaryView => trim_views::<BinaryViewType>(leaf),
+        _ => leaf.clone(),
+    }
+}
+
+fn trim_views<T: ByteViewType>(leaf: &ArrayRef) -> ArrayRef {
+    let views = leaf.as_byte_view::<T>();
+    let held: usize = views.data_buffers().iter().map(|buffer| buffer.len()).sum();
+    if held == views.total_buffer_bytes_used() {
+        return leaf.clone();
+    }
+    // Arrow's `gc` would copy a string for each row that has it.
+    let mut own = GenericByteViewBuilder::<T>::with_capacity(leaf.len()).with_deduplicate_strings();
+    own.extend(views);
+    Arc::new(own.finish())
 }
 
 /// A file has one dictionary for each field, ahead of the rows. It may add to that later, but
@@ -74,7 +105,7 @@ struct SpooledFile {
 impl Encoder for SpooledFile {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let keyed = nested::convert_batch(batch, &self.keyed, |leaf, array, _| {
-            let Some(merged) = &mut self.dictionaries[leaf] else { return Ok(array.clone()) };
+            let Some(merged) = &mut self.dictionaries[leaf] else { return Ok(trim(array)) };
             let keys = merged.add(array)?;
             ensure!(
                 !self.is_ordered[leaf] || merged.keeps_order(),

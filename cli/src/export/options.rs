@@ -28,6 +28,7 @@ impl ExportOptions {
         let flags = [
             ("stripe-rows", self.storage.stripe_rows.is_some()),
             ("maps", !matches!(self.storage.maps, Maps::Auto)),
+            ("any-key-order", self.storage.any_key_order),
             ("compact", self.storage.compact),
             ("key-group", !self.storage.key_group.is_empty()),
         ];
@@ -50,6 +51,9 @@ pub struct StorageOptions {
     /// Which map keys get streams of their own
     #[arg(long, value_name = "LAYOUT", default_value = "auto")]
     maps: Maps,
+    /// Let each map's keys come back in another order, which is smaller where rows differ in theirs
+    #[arg(long)]
+    any_key_order: bool,
     /// Make a smaller file, which is slower to write and to pick rows from
     #[arg(long)]
     compact: bool,
@@ -76,6 +80,7 @@ impl StorageOptions {
             Maps::Flat => MapLayout::Flat,
             Maps::Plain => MapLayout::Plain,
         });
+        options = options.any_key_order(self.any_key_order);
         if let Some(rows) = self.stripe_rows {
             options = options.stripe_rows(rows as usize);
         }

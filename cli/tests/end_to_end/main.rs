@@ -21,6 +21,7 @@ mod s3;
 mod scan;
 #[cfg(target_os = "linux")]
 mod signals;
+mod strings;
 mod support;
 #[cfg(target_os = "linux")]
 mod terminal;
