@@ -13,7 +13,8 @@ use datafusion::datasource::file_format::{FileFormat, FileFormatFactory};
 
 use crate::format::{DallyFormat, EXTENSION};
 
-const NAMES: &str = "compact, key_groups, maps, memory, string_views, stripe_rows and threads";
+const NAMES: &str =
+    "any_key_order, compact, key_groups, maps, memory, string_views, stripe_rows and threads";
 
 /// Makes a [`DallyFormat`] from a statement's `OPTIONS`.
 ///
@@ -72,6 +73,7 @@ fn set(format: DallyFormat, name: &str, value: &str) -> Result<DallyFormat, Stri
     let (word, writing) = (value.trim().to_lowercase(), format.write_options.clone());
     let writing = match name {
         "string_views" => return Ok(format.with_string_views(parse(&word)?)),
+        "any_key_order" => writing.any_key_order(parse(&word)?),
         "compact" => writing.compact(parse(&word)?),
         "stripe_rows" => writing.stripe_rows(parse(&word)?),
         "threads" => writing.threads(parse(&word)?),

@@ -1,6 +1,6 @@
 //! From a file, or a range of its bytes, to batches.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use dally::internal::{observed, stripe_ranges};
@@ -24,7 +24,7 @@ use super::filters::{Failure, Filters, current_hints};
 use super::folders::{FolderValue, folder_values};
 use super::inputs::Inputs;
 use super::metrics::Metrics;
-use super::schema::scan_fields;
+use super::schema::{scan_fields, used_fields};
 use super::source::DallySource;
 use super::storage::Storage;
 use super::translate::translate;
@@ -160,10 +160,8 @@ impl Opener {
         let exprs = projection.expr_iter().map(|expr| self.bind(expr, file, folders));
         let exprs = exprs.collect::<Result<Vec<_>>>()?;
 
-        let used = exprs.iter().chain(filters.all()).flat_map(collect_columns);
-        let used: BTreeSet<_> = used.map(|column| column.index()).collect();
-        let scan = scan_fields(stripes, used.into_iter().map(|column| table.field(column)));
-        let scan = scan.map_err(external)?;
+        let fields = used_fields(exprs.iter().chain(filters.all()), table)?;
+        let scan = scan_fields(stripes, fields.iter()).map_err(external)?;
         let Inputs { columns, exprs } = Inputs::of(&exprs, table, &scan)?;
 
         let (failure, metrics) = (Failure::default(), self.metrics.clone());

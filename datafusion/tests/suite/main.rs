@@ -7,6 +7,7 @@ mod queries;
 mod sample;
 mod store;
 mod stores;
+mod strings;
 mod support;
 mod tables;
 mod writing;

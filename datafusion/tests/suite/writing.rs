@@ -66,6 +66,7 @@ async fn options_reach_the_writer() {
         ("'dally.compact' true", "'dally.compact'"),
         ("stripe_rows many", "'stripe_rows' to 'many'"),
         ("stripe_rows 0", "a stripe has 1 to"),
+        ("any_key_order perhaps", "'any_key_order' to 'perhaps'"),
         ("memory lots", "a size such as"),
         ("maps wide", "auto, flat or plain"),
         ("key_groups 'words[1]'", "cannot group the keys of \"words\""),
@@ -75,6 +76,20 @@ async fn options_reach_the_writer() {
             .await;
     }
     assert_eq!(session.files(), [session.path("t.dally")]);
+}
+
+#[tokio::test]
+async fn the_order_of_keys_is_kept_unless_any_will_do() {
+    let session = Session::with_partitions(1);
+    let map = "CASE WHEN value % 2 = 0 THEN MAP {'a': 1, 'b': 2} ELSE MAP {'b': 2, 'a': 1} END";
+    for (any, orders) in [(false, "2"), (true, "1")] {
+        let options = format!("OPTIONS (maps flat, any_key_order {any})");
+        let file = format!("'~/{any}.dally'");
+        session.run(&format!("COPY (SELECT {map} AS m FROM range(600)) TO {file} {options}")).await;
+        let query = "SELECT count(DISTINCT map_keys(m)[1]), sum(m['a']), sum(m['b'])";
+        let found = session.run(&format!("{query} FROM {file}")).await;
+        assert_eq!(found, format!("{orders} 600 1200"));
+    }
 }
 
 #[tokio::test]
