@@ -13,6 +13,7 @@ import pyarrow as pa
 from dally import _native, _pandas_metadata
 from dally._columns import Columns, column_texts
 from dally._files import Files, Path, Paths, StorageOptions
+from dally._scan import Strings
 from dally._write import LayoutOptions
 
 Buffer: TypeAlias = bytes | bytearray | memoryview
@@ -77,6 +78,7 @@ def decode_blocks(
     filter: str | None = None,
     *,
     keys_as: Literal["map", "struct"] = "map",
+    strings: Strings | None = None,
     threads: int | None = None,
     batch_bytes: int | None = None,
     batch_rows: int | None = None,
@@ -99,6 +101,7 @@ def decode_blocks(
         "columns": column_texts(columns, stored_schema),
         "filter": filter,
         "keys_as": keys_as,
+        "strings": strings,
     }
     sizes = {"threads": threads, "batch_bytes": batch_bytes, "batch_rows": batch_rows}
     decoder = _native.BlockDecoder({**options, **sizes})

@@ -21,6 +21,16 @@ def _as_scan(source: Paths | Scan, options: dict[str, Any]) -> Scan:
     return source
 
 
+def _with_views(opened: Scan) -> Scan:
+    """Both engines hold text as views, and give it one type whether it comes as views or plain.
+
+    A predicate would see the views too, so its scan stays as it is.
+    """
+    if opened._given("strings", "predicate"):
+        return opened
+    return Scan(opened._files, {**opened._options, "strings": "view"})
+
+
 def scan_polars(paths: Paths | Scan, **options: Any) -> pl.LazyFrame:
     """A Polars `LazyFrame` that pushes its columns, filters and limit down.
 
@@ -28,7 +38,7 @@ def scan_polars(paths: Paths | Scan, **options: Any) -> pl.LazyFrame:
     """
     from dally._polars import lazy_frame
 
-    return lazy_frame(_as_scan(paths, options))
+    return lazy_frame(_with_views(_as_scan(paths, options)))
 
 
 def scan_duckdb(
@@ -47,5 +57,5 @@ def scan_duckdb(
         loss = "cannot push columns or filters down; pass them to scan_duckdb"
         warnings.warn(f"DuckDB {duckdb.__version__} {loss}", stacklevel=2)
     else:
-        source = Source(opened)
+        source = Source(_with_views(opened))
     return (connection or duckdb.default_connection()).from_arrow(source)

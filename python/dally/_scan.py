@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import pyarrow as pa
 
@@ -14,6 +14,8 @@ from dally._files import Files, Paths, StorageOptions
 from dally._native import Damage, LazyBatch
 from dally._stats import IoCounts, IoStats
 
+Strings: TypeAlias = Literal["plain", "view", "dictionary"]
+
 
 def scan(
     paths: Paths,
@@ -21,6 +23,7 @@ def scan(
     filter: str | None = None,
     *,
     keys_as: Literal["map", "struct"] = "map",
+    strings: Strings | None = None,
     predicate: Callable[[LazyBatch], Any] | None = None,
     predicate_columns: Columns | None = None,
     rows: Iterable[int] | None = None,
@@ -50,6 +53,8 @@ def scan(
             or a dict of the keys to read of each, as in `{"id": None, "dense": [3, 17]}`.
         filter: A SQL condition, which may use columns that are not read out.
         keys_as: Whether chosen keys come back as a map or as a struct.
+        strings: The type of text at any depth, in map keys and for `predicate` too; by default,
+            as it was written. Views and dictionaries do not copy a string for each of its rows.
         predicate: Gives a boolean for each row of a `LazyBatch`. It runs after `filter`, on
             several threads, and only the columns that it touches are loaded.
         predicate_columns: What `predicate` can ask for; by default, every column.
@@ -86,6 +91,7 @@ def scan(
         "columns": column_texts(columns, lambda: files.dataset.schema),
         "filter": filter,
         "keys_as": keys_as,
+        "strings": strings,
         "predicate": predicate,
         "predicate_columns": column_texts(predicate_columns, lambda: files.dataset.schema),
         "limit": limit,

@@ -21,6 +21,7 @@ class LayoutOptions(TypedDict, total=False):
     stripe_rows: int | None
     memory: int | None
     maps: Literal["auto", "flat", "plain"]
+    any_key_order: bool
     compact: bool
     key_groups: Mapping[str, Sequence[Sequence[int | str | bytes]]] | None
     threads: int | None
@@ -43,6 +44,8 @@ class Writer:
         stripe_rows: The most rows in a stripe; by default, 131,072.
         memory: What the writer may hold; by default, 640 MiB.
         maps: `"flat"` gives streams to all the keys it can; `"plain"` keeps entries together.
+        any_key_order: Lets a map's keys come back in another order than they were written in.
+            Where rows differ in their order, the file is smaller and chosen keys are read faster.
         compact: Makes a smaller file, slower to write and to fetch scattered rows from.
         key_groups: For each map, lists of keys to store side by side.
         threads: How many encode at once; by default, one for each core.

@@ -57,6 +57,9 @@ impl BlockDecoder {
         if let Some(filter) = options.take::<String>("filter")? {
             scan = scan.filter(dally::Expr::parse(&filter).or_raise()?);
         }
+        if let Some(form) = options.strings()? {
+            scan = scan.strings(form);
+        }
         scan = options.apply(scan, "threads", BlockScan::threads)?;
         scan = options.apply(scan, "batch_bytes", BlockScan::batch_bytes)?;
         scan = options.apply(scan, "batch_rows", BlockScan::batch_rows)?;

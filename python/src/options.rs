@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
 use dally::internal::{is_url, local_path};
-use dally::{KeysAs, MapKey, MapLayout, StoreOptions, Table, WriteOptions};
+use dally::{KeysAs, MapKey, MapLayout, StoreOptions, Strings, Table, WriteOptions};
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyString};
@@ -39,8 +39,13 @@ impl<'py> Options<'py> {
 
     /// The first of `choices` is the default.
     pub fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> PyResult<T> {
-        let Some(given) = self.take::<String>(name)? else { return Ok(choices[0].1) };
-        choices.iter().find(|choice| choice.0 == given).map(|choice| choice.1).ok_or_else(|| {
+        Ok(self.given_choice(name, choices)?.unwrap_or(choices[0].1))
+    }
+
+    fn given_choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> PyResult<Option<T>> {
+        let Some(given) = self.take::<String>(name)? else { return Ok(None) };
+        let chosen = choices.iter().find(|choice| choice.0 == given);
+        chosen.map(|choice| Some(choice.1)).ok_or_else(|| {
             let names: Vec<_> = choices.iter().map(|choice| choice.0).collect();
             PyValueError::new_err(format!("{name} must be one of {names:?}, not {given:?}"))
         })
@@ -58,6 +63,14 @@ impl<'py> Options<'py> {
         self.choice("keys_as", &[("map", KeysAs::Map), ("struct", KeysAs::Struct)])
     }
 
+    pub fn strings(&self) -> PyResult<Option<Strings>> {
+        use Strings::{Dictionary, Plain, View};
+        self.given_choice(
+            "strings",
+            &[("plain", Plain), ("view", View), ("dictionary", Dictionary)],
+        )
+    }
+
     pub fn store(&self) -> PyResult<StoreOptions> {
         let set = |store: StoreOptions, (key, value): (String, Bound<'py, PyAny>)| {
             // `True` is spelt `true` there.
@@ -73,6 +86,7 @@ impl<'py> Options<'py> {
         let mut writing = WriteOptions::default().maps(maps);
         writing = self.apply(writing, "stripe_rows", WriteOptions::stripe_rows)?;
         writing = self.apply(writing, "memory", WriteOptions::memory)?;
+        writing = self.apply(writing, "any_key_order", WriteOptions::any_key_order)?;
         writing = self.apply(writing, "compact", WriteOptions::compact)?;
         writing = self.apply(writing, "threads", WriteOptions::threads)?;
         for (map, groups) in self.pairs("key_groups")? {

@@ -63,6 +63,9 @@ impl Scan {
         }
         let modes = [("deferred", IoMode::Deferred), ("eager", IoMode::Eager)];
         scan = scan.keys_as(options.keys_as()?).io(options.choice("io", &modes)?);
+        if let Some(form) = options.strings()? {
+            scan = scan.strings(form);
+        }
         scan = options.apply(scan, "limit", dally::Scan::limit)?;
         scan = options.apply(scan, "reverse", dally::Scan::reverse)?;
         scan = options.apply(scan, "prune", dally::Scan::prune)?;

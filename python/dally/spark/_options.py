@@ -29,6 +29,7 @@ _READ: _Parsers = {
 _WRITE: _Parsers = {
     "path": str,
     "maps": str,
+    "any_key_order": _flag,
     "compact": _flag,
     "key_groups": json.loads,
     **dict.fromkeys(["stripe_rows", "memory", "threads"], int),
