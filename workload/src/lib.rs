@@ -1,7 +1,8 @@
-//! Generates the synthetic feature table of Dally's demo and benchmarks.
+//! Generates the synthetic tables of Dally's demo and benchmarks: the [`FeatureTable`], the
+//! [`ImpressionTable`] and the [`TraceTable`].
 //!
-//! The table imitates a recommender's training log: a few scalars, a small label map that queries
-//! filter on, and two wide feature maps that hold nearly all the bytes (about 4 kB a row).
+//! The feature table imitates a recommender's training log: a few scalars, a small label map that
+//! queries filter on, and two wide feature maps that hold nearly all the bytes (about 4 kB a row).
 //!
 //! | Key of `pipeline_labels` | Rows that have it |
 //! |---|---|
@@ -20,10 +21,12 @@
 #![forbid(unsafe_code)]
 
 mod dense;
+mod impressions;
 mod labels;
 mod maps;
 mod scalars;
 mod sparse;
+mod traces;
 
 use std::sync::{Arc, LazyLock};
 
@@ -33,8 +36,10 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
 use crate::dense::DenseFeatures;
+pub use crate::impressions::ImpressionTable;
 use crate::labels::Labels;
 use crate::sparse::SparseFeatures;
+pub use crate::traces::TraceTable;
 
 /// Rows in the reference table, which takes about 2 GB in Arrow.
 pub const REFERENCE_ROWS: usize = 524_288;

@@ -1,4 +1,4 @@
-//! What the three map columns share.
+//! What the map columns share.
 
 use std::sync::Arc;
 

@@ -10,7 +10,7 @@ use crate::{Geometric, scramble};
 
 const COUNTRIES: [&str; 12] =
     ["US", "IN", "BR", "ID", "MX", "DE", "JP", "GB", "FR", "NG", "VN", "TR"];
-const FIRST_MICROSECOND: i64 = 1_760_000_000_000_000;
+pub(crate) const FIRST_MICROSECOND: i64 = 1_760_000_000_000_000;
 const USERS: u64 = 1_000_000;
 
 pub(crate) fn columns(rows: Range<usize>, rng: &mut impl Rng) -> Vec<ArrayRef> {

@@ -19,7 +19,7 @@ fn by_key<T>(map: &MapArray, values: impl Iterator<Item = T>) -> BTreeMap<i32, V
 }
 
 #[track_caller]
-fn assert_near(actual: usize, expected: f64, tolerance: f64) {
+pub(crate) fn assert_near(actual: usize, expected: f64, tolerance: f64) {
     let error = (actual as f64 / expected - 1.0).abs();
     assert!(error <= tolerance, "{actual} is not within {tolerance} of {expected}");
 }
