@@ -36,9 +36,17 @@ fn scan(
     let metadata =
         options.retype(ArrowReaderMetadata::load(&input, query.metadata_options(options))?)?;
     let read_group = |group: usize| -> Result<Output> {
+        let mut part = Output::new(output.keep);
+        if query.selection(metadata.metadata(), group).is_some_and(|rows| !rows.selects_any()) {
+            return Ok(part);
+        }
+        for condition in query.conditions.iter().filter(|_| options.bloom) {
+            if condition.is_ruled_out(metadata.metadata().row_group(group), &input)? {
+                return Ok(part);
+            }
+        }
         let reader =
             ParquetRecordBatchReaderBuilder::new_with_metadata(input.clone(), metadata.clone());
-        let mut part = Output::new(output.keep);
         for batch in query.apply(reader, group, options)?.build()? {
             part.push(query.finish(batch?, options)?);
         }

@@ -1,5 +1,6 @@
 //! The `parquet` crate's side of the peer benchmark.
 
+mod encodings;
 mod filter;
 #[path = "../../../src/link.rs"]
 mod link;

@@ -8,9 +8,9 @@ use arrow_schema::{DataType, FieldRef, Fields, Schema};
 use arrow_select::filter::filter_record_batch;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
-    ArrowReaderBuilder, ArrowReaderMetadata, ArrowReaderOptions, RowSelectionPolicy,
+    ArrowReaderBuilder, ArrowReaderMetadata, ArrowReaderOptions, RowSelection, RowSelectionPolicy,
 };
-use parquet::file::metadata::PageIndexPolicy;
+use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData};
 use serde::Deserialize;
 
 use crate::filter::{Condition, all_hold, row_filter};
@@ -19,7 +19,9 @@ use crate::filter::{Condition, all_hold, row_filter};
 pub struct Query {
     /// All columns if empty.
     columns: Vec<String>,
-    conditions: Vec<Condition>,
+    pub conditions: Vec<Condition>,
+    /// Row numbers, ascending. All rows if empty.
+    rows: Vec<usize>,
 }
 
 #[derive(Default, Deserialize)]
@@ -35,6 +37,8 @@ pub struct Options {
     selectors: bool,
     /// Read all rows, and filter the batches.
     afterwards: bool,
+    /// Skip the row groups that a Bloom filter rules out. Local files only.
+    pub bloom: bool,
 }
 
 impl Query {
@@ -42,9 +46,21 @@ impl Query {
     /// also takes a second read, for its header. No query here can use the column index.
     pub fn metadata_options(&self, options: &Options) -> ArrowReaderOptions {
         let reads_pages = !options.mapped && options.round_trip_ms.is_none();
-        let is_needed = reads_pages || !self.conditions.is_empty();
+        let is_needed = reads_pages || !self.conditions.is_empty() || !self.rows.is_empty();
         let policy = if is_needed { PageIndexPolicy::Optional } else { PageIndexPolicy::Skip };
         ArrowReaderOptions::new().with_offset_index_policy(policy)
+    }
+
+    /// The rows of a group that are wanted by number, if the query goes by numbers.
+    pub fn selection(&self, metadata: &ParquetMetaData, group: usize) -> Option<RowSelection> {
+        if self.rows.is_empty() {
+            return None;
+        }
+        let first = metadata.row_groups()[..group].iter().map(|g| g.num_rows() as usize).sum();
+        let count = metadata.row_group(group).num_rows() as usize;
+        let [start, end] = [first, first + count].map(|at| self.rows.partition_point(|&r| r < at));
+        let ranges = self.rows[start..end].iter().map(|row| row - first..row - first + 1);
+        Some(RowSelection::from_consecutive_ranges(ranges, count))
     }
 
     /// Sets up the reader of one row group.
@@ -67,6 +83,9 @@ impl Query {
         if !self.conditions.is_empty() && !options.afterwards {
             let filter = row_filter(&self.conditions, reader.parquet_schema());
             reader = reader.with_row_filter(filter);
+        }
+        if let Some(selection) = self.selection(reader.metadata(), group) {
+            reader = reader.with_row_selection(selection);
         }
         if options.selectors {
             reader = reader.with_row_selection_policy(RowSelectionPolicy::Selectors);

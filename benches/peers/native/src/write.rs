@@ -1,20 +1,20 @@
-//! Writes zstd Parquet with a page index, encoding row groups in parallel.
+//! Writes Parquet with a page index, encoding row groups in parallel.
 
 use std::fs::File;
-use std::io;
 use std::path::Path;
 
 use anyhow::Result;
 use arrow_array::RecordBatch;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, compute_leaves};
-use parquet::basic::{Compression, Encoding, Type, ZstdLevel};
-use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::file::properties::WriterProperties;
+use parquet::basic::{Compression, Encoding, ZstdLevel};
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnPath;
 use rayon::prelude::*;
 use serde::Deserialize;
+
+use crate::encodings;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,12 +27,35 @@ pub struct Options {
     /// Give each leaf the encoding that makes its first row group smallest.
     #[serde(default)]
     smallest: bool,
+    /// Let `smallest` try the delta encodings of text too.
+    #[serde(default)]
+    delta_text: bool,
+    /// Encode every float with ALP.
+    #[serde(default)]
+    alp: bool,
+    /// Dotted paths of the leaves that get a Bloom filter.
+    #[serde(default)]
+    bloom_leaves: Vec<String>,
+    /// No zstd.
+    #[serde(default)]
+    uncompressed: bool,
+    #[serde(default)]
+    no_statistics: bool,
 }
+
+/// A lookup that asks a hundred row groups then seldom reads one in vain.
+const BLOOM_FALSE_POSITIVES: f64 = 0.002;
 
 pub fn write(path: &Path, table: &[RecordBatch], options: &Options) -> Result<()> {
     let groups: Vec<_> = row_groups(table, options.group_rows).into_iter().enumerate().collect();
-    let chosen = if options.smallest { smallest(&groups[0].1, options)? } else { Vec::new() };
-    let settings = properties(options, &chosen);
+    let chosen = if options.smallest {
+        encodings::smallest(&groups[0].1, options.delta_text, |tried| properties(options, tried))?
+    } else if options.alp {
+        encodings::alp_for_floats(table[0].schema_ref())?
+    } else {
+        Vec::new()
+    };
+    let settings = Some(properties(options, &chosen));
     let writer = ArrowWriter::try_new(File::create(path)?, table[0].schema(), settings)?;
     let (mut file, factory) = writer.into_serialized_writer()?;
 
@@ -53,49 +76,27 @@ pub fn write(path: &Path, table: &[RecordBatch], options: &Options) -> Result<()
     Ok(())
 }
 
-/// The leaves that are smaller in some other encoding than with a dictionary.
-fn smallest(sample: &[RecordBatch], options: &Options) -> Result<Vec<(ColumnPath, Encoding)>> {
-    let chunks = |chosen: &[_]| -> Result<Vec<ColumnChunkMetaData>> {
-        let settings = properties(options, chosen);
-        let mut writer = ArrowWriter::try_new(io::sink(), sample[0].schema(), settings)?;
-        sample.iter().try_for_each(|batch| writer.write(batch))?;
-        Ok(writer.close()?.row_group(0).columns().to_vec())
-    };
-    let leaves = chunks(&[])?;
-    let mut best: Vec<_> = leaves.iter().map(|leaf| (leaf.compressed_size(), None)).collect();
-    for encoding in [Encoding::PLAIN, Encoding::BYTE_STREAM_SPLIT, Encoding::DELTA_BINARY_PACKED] {
-        let choice = |leaf: &ColumnChunkMetaData| {
-            let suits = match leaf.column_type() {
-                Type::INT32 | Type::INT64 => true,
-                Type::FLOAT | Type::DOUBLE => encoding != Encoding::DELTA_BINARY_PACKED,
-                _ => false,
-            };
-            (leaf.column_path().clone(), if suits { encoding } else { Encoding::PLAIN })
-        };
-        let tried: Vec<_> = leaves.iter().map(choice).collect();
-        for ((best, chunk), choice) in best.iter_mut().zip(chunks(&tried)?).zip(tried) {
-            if chunk.compressed_size() < best.0 {
-                *best = (chunk.compressed_size(), Some(choice));
-            }
-        }
+fn properties(options: &Options, chosen: &[(ColumnPath, Encoding)]) -> WriterProperties {
+    let path = |leaf: &String| ColumnPath::new(leaf.split('.').map(String::from).collect());
+    let mut properties = WriterProperties::builder().set_data_page_size_limit(options.page_bytes);
+    if !options.uncompressed {
+        properties = properties.set_compression(Compression::ZSTD(ZstdLevel::default()));
     }
-    Ok(best.into_iter().filter_map(|(_, choice)| choice).collect())
-}
-
-fn properties(options: &Options, chosen: &[(ColumnPath, Encoding)]) -> Option<WriterProperties> {
-    let mut properties = WriterProperties::builder()
-        .set_compression(Compression::ZSTD(ZstdLevel::default()))
-        .set_data_page_size_limit(options.page_bytes);
+    if options.no_statistics {
+        properties = properties.set_statistics_enabled(EnabledStatistics::None);
+    }
     for leaf in &options.plain_leaves {
-        let path = ColumnPath::new(leaf.split('.').map(String::from).collect());
-        properties = properties.set_column_dictionary_enabled(path, false);
+        properties = properties.set_column_dictionary_enabled(path(leaf), false);
+    }
+    for leaf in &options.bloom_leaves {
+        properties = properties.set_column_bloom_filter_fpp(path(leaf), BLOOM_FALSE_POSITIVES);
     }
     for (path, encoding) in chosen {
         properties = properties
             .set_column_dictionary_enabled(path.clone(), false)
             .set_column_encoding(path.clone(), *encoding);
     }
-    Some(properties.build())
+    properties.build()
 }
 
 fn row_groups(table: &[RecordBatch], group_rows: usize) -> Vec<Vec<RecordBatch>> {
