@@ -19,10 +19,19 @@ from . import markdown, store, targets
 from .bench import Bench, Settings
 from .model import MODES
 from .programs import data_folder
-from .suites import features, maps, remote, sweep, tpch
+from .suites import features, impressions, maps, remote, sweep, text_maps, tpch, traces
 
-SUITES = {"features": features, "tpch": tpch, "maps": maps, "sweep": sweep, "remote": remote}
-ENGINES = ("dally", "parquet", "vortex", "lance", "duckdb", "polars")
+SUITES = {
+    "features": features,
+    "traces": traces,
+    "impressions": impressions,
+    "tpch": tpch,
+    "maps": maps,
+    "text-maps": text_maps,
+    "sweep": sweep,
+    "remote": remote,
+}
+ENGINES = ("dally", "parquet", "vortex", "lance", "duckdb", "polars", "clickhouse")
 QUERIES = list(dict.fromkeys(name for suite in SUITES.values() for name in suite.QUERY_NAMES))
 
 
@@ -44,6 +53,10 @@ def arguments() -> Namespace:
         shown = ",".join(choices).replace("%", "%%")
         add(f"--{name}", type=some_of(choices), default=choices, help=f"some of {shown}")
     add("--corpus", type=Path, help="the folder of real maps; without it that suite is skipped")
+    add("--unihan", type=Path, help="Unihan as a Parquet file; without it that table is skipped")
+    add("--debian", type=Path, help="apt's Packages list; without it that table is skipped")
+    add("--seed", type=int, default=1, help="of the feature, trace and impression tables (1)")
+    add("--shuffled", type=float, default=0.3, help="share of services with no key order (0.3)")
     add("--threads", type=int, default=2, help="threads and CPUs for every engine (2)")
     add("--runs", type=int, default=3, help="runs of Dally and of the peers near the best (3)")
     add("--all-runs", action="store_true", help="give slow peers as many runs as the rest")
@@ -57,6 +70,11 @@ def arguments() -> Namespace:
         parser.error(f"--threads must be from 1 to {len(os.sched_getaffinity(0))}")
     if options.runs < 1 or options.scale <= 0:
         parser.error("--runs and --scale must be positive")
+    if not (0 <= options.seed < 2**64 and 0 <= options.shuffled <= 1):
+        parser.error("--seed must be an unsigned 64-bit number, and --shuffled from 0 to 1")
+    for given in (options.unihan, options.debian):
+        if given and not given.is_file():
+            parser.error(f"{given} is not a file")
     return options
 
 
@@ -67,7 +85,8 @@ def describe(settings: Settings) -> str:
     wheels = ", ".join(f"{wheel} {version(wheel)}" for wheel in store.WHEELS.values())
     return (
         f"{next(models, platform.machine())}, {settings.threads} threads, {memory:.0f} GiB, "
-        f"Linux {platform.release()}; {wheels}. Scale {settings.scale:g}. "
+        f"Linux {platform.release()}; {wheels}. Scale {settings.scale:g}, "
+        f"seed {settings.seed}, {settings.shuffled:.0%} of services shuffled. "
         f"{'Contents' if settings.check else 'Only row counts'} checked. "
         "Medians of interleaved runs, opening included; † marks fewer than three runs."
     )
@@ -86,7 +105,11 @@ def main() -> None:
         modes=options.modes,
         queries=options.queries,
         variants=not options.no_variants,
+        seed=options.seed,
+        shuffled=options.shuffled,
         corpus=options.corpus,
+        unihan=options.unihan,
+        debian=options.debian,
         output=options.output or data_folder() / "results",
     )
     # Workers inherit this, so no engine's helper threads get more CPUs than another's.

@@ -1,6 +1,6 @@
 """Plain operations on Arrow data in memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import cycle
 from pathlib import Path
 
@@ -9,11 +9,12 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .query import NOT_NULL, Condition
+from .query import NOT_NULL, PLAIN, VIEWS, Condition
 
 Indices = npt.NDArray[np.int64]
 
 KERNELS = {"=": "equal", "<": "less", "<=": "less_equal", ">": "greater", ">=": "greater_equal"}
+SORTED_BATCH_ROWS = 8192
 
 
 def read_batches(path: Path, mapped: bool = True) -> Iterator[pa.RecordBatch]:
@@ -51,6 +52,10 @@ def canonical(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):
         return pa.list_(canonical(kind.value_type))
     return kind
+
+
+def with_canonical_types(batch: pa.RecordBatch) -> pa.RecordBatch:
+    return pa.record_batch([c.cast(canonical(c.type)) for c in batch.columns], batch.schema.names)
 
 
 def entries(array: pa.Array) -> tuple[npt.NDArray[np.int32], pa.Array]:
@@ -94,9 +99,44 @@ def _rows_with_key(condition: Condition, maps: pa.Array) -> Indices:
     return np.searchsorted(offsets, found.astype(offsets.dtype), side="right").astype(np.int64) - 1
 
 
-def keep_keys(maps: pa.Array, wanted: list[int]) -> pa.Array:
+def keep_keys(maps: pa.Array, wanted: Sequence[int | str]) -> pa.Array:
     """The maps, which must not be null, with only the wanted keys."""
     offsets, pairs = entries(maps)
-    kept = np.flatnonzero(np.isin(pairs.field(0).to_numpy(), wanted, kind="table"))
+    is_wanted = pc.is_in(pairs.field(0), pa.array(wanted, maps.type.key_type))
+    kept = np.flatnonzero(is_wanted.to_numpy(zero_copy_only=False))
     keys, values = pairs.take(kept).flatten()
     return pa.MapArray.from_arrays(np.searchsorted(kept, offsets).astype(np.int32), keys, values)
+
+
+def sort_keys(maps: pa.Array) -> pa.Array:
+    """The maps, each with its entries in the order of their keys."""
+    offsets, pairs = entries(maps)
+    owners = np.repeat(np.arange(len(maps)), np.diff(offsets))
+    # Comparing the ranks of the few distinct keys is far quicker than comparing text.
+    keys = pairs.field(0).dictionary_encode()
+    ranks = pc.rank(keys.dictionary).take(keys.indices).to_numpy().astype(np.int64)
+    order = np.argsort(owners * (len(keys.dictionary) + 1) + ranks, kind="stable")
+    return pa.MapArray.from_arrays(offsets, *pairs.take(order).flatten(), mask=maps.is_null())
+
+
+def sort_rows(table: pa.Table) -> Iterator[pa.RecordBatch]:
+    """The rows in the order of their scalar columns and fields, which must tell them apart."""
+    leaves = table.flatten()
+    names = sorted(field.name for field in leaves.schema if not pa.types.is_nested(field.type))
+    # By position, as a dot in a name would be taken for a path.
+    keys = pa.table([leaves[name] for name in names], [str(n) for n in range(len(names))])
+    order = pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names])
+    whole = table.combine_chunks()
+    for start in range(0, len(order), SORTED_BATCH_ROWS):
+        yield from whole.take(order[start : start + SORTED_BATCH_ROWS]).to_batches()
+
+
+def string_types(kind: pa.DataType) -> set[str]:
+    """Which of PLAIN and VIEWS occur in a type, at any depth."""
+    if pa.types.is_string_view(kind):
+        return {VIEWS}
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind):
+        return {PLAIN}
+    return {
+        name for index in range(kind.num_fields) for name in string_types(kind.field(index).type)
+    }

@@ -6,11 +6,24 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from . import check, memory, store
-from .model import COLD, KEPT, WRITE, Cell, File, Reader, Repeats, Results, Table
-from .programs import baseline_folder, data_folder
+from . import baseline, check, memory, store
+from .model import (
+    COLD,
+    FIRST,
+    KEPT,
+    STREAMED,
+    WRITE,
+    Cell,
+    File,
+    Order,
+    Reader,
+    Repeats,
+    Results,
+    Table,
+)
+from .programs import data_folder
 from .query import Query
-from .worker import Sample, Worker
+from .worker import CannotWrite, Sample, Worker
 
 # A peer this many times slower than the best cannot decide a target, so it may stop early.
 # A process's first run is its noisiest.
@@ -35,7 +48,11 @@ class Settings:
     modes: Sequence[str]
     queries: Sequence[str]
     variants: bool
+    seed: int
+    shuffled: float
     corpus: Path | None
+    unihan: Path | None
+    debian: Path | None
     output: Path
 
 
@@ -57,37 +74,39 @@ class Bench:
     def scaled(self, rows: int) -> int:
         return max(1, round(rows * self.settings.scale))
 
-    def sizes(self, name: str, files: Sequence[File]) -> None:
-        self.results.file_bytes[name] = {
-            file.label: store.size(store.path(file, self.settings.threads))
-            for file in files
-            if file.engine in self.settings.engines
-        }
+    def path(self, file: File) -> Path | None:
+        """Nothing if the options leave the file out, or its engine cannot write it."""
+        return self._written(file) if self._chosen(file.engine, file.label) else None
+
+    def sizes(
+        self, name: str, files: Sequence[File], measure: Callable[[Path], int] = store.size
+    ) -> None:
+        paths = {file.label: self.path(file) for file in files}
+        self.results.file_bytes[name] = {label: measure(p) for label, p in paths.items() if p}
 
     def read(self, table: Table, query: Query, mode: str, readers: Sequence[Reader]) -> None:
         settings = self.settings
         if mode not in settings.modes or query.name not in settings.queries:
             return
-        wanted = check.expected(table, query)
-        kept_share = wanted.rows / store.rows(table) if mode == KEPT else 0
+        rows = check.expected(table, query, Order()).rows
+        kept_share = rows / store.rows(table) if mode == KEPT else 0
         entrants = []
         readers = [reader for reader in readers if self._chosen(reader.engine, reader.label)]
-        if baseline_folder():
-            readers += [reader.of_baseline() for reader in readers if reader.engine == "dally"]
+        readers += [reader.of_baseline() for reader in readers if baseline.can_read(reader, query)]
         for reader in readers:
-            path = store.path(reader.file, settings.threads)
+            if not (path := self._written(reader.file)):
+                continue
             threads = reader.threads or settings.threads
             if settings.check:
-                check.verify(reader, path, query, threads, wanted)
+                check.verify(reader, path, table, query, threads)
             if mode != COLD and path not in self._warmed and not settings.prepare_only:
                 store.warm(path)
                 self._warmed.add(path)
             mapped = reader.options_for(query).get("mapped", False)
             cell = Cell(query.name, mode, reader.label, reader.engine, mapped)
-            run = partial(_read, reader, path, query, mode, wanted.rows)
-            entrants.append(
-                _Entrant(cell, partial(Worker, reader.engine, threads), run, reader.repeats)
-            )
+            start = partial(_attached, reader.engine, threads, path)
+            run = partial(_read, reader, path, query, mode, rows)
+            entrants.append(_Entrant(cell, start, run, reader.repeats))
         self._race(entrants, kept_share * store.source(table).stat().st_size)
         if mode == COLD:
             self._warmed.clear()
@@ -97,8 +116,7 @@ class Bench:
         if WRITE not in self.settings.modes:
             return
         chosen = [(file, n) for file, n in writers if self._chosen(file.engine, file.label)]
-        if baseline_folder():
-            chosen += [(file.of_baseline(), n) for file, n in chosen if file.engine == "dally"]
+        chosen += [(file.of_baseline(), n) for file, n in chosen if baseline.can_write(file)]
         self._race(
             [
                 _Entrant(
@@ -110,6 +128,13 @@ class Bench:
             ],
             max(store.source(file.table).stat().st_size for file, _ in writers),
         )
+
+    def _written(self, file: File) -> Path | None:
+        try:
+            return store.path(file, self.settings.threads)
+        except CannotWrite as error:
+            self.results.failures[f"{file.label}, on `{file.table.name}`"] = str(error)
+            return None
 
     def _chosen(self, engine: str, label: str) -> bool:
         variant = engine == "dally" and label != "Dally"
@@ -125,7 +150,7 @@ class Bench:
                     entrant.worker = entrant.worker or workers.enter_context(entrant.start())
                     memory.touch_free(round(FRESH_MEMORY * arrow_bytes))
                     entrant.cell.samples.append(entrant.run(entrant.worker))
-                    if not self._goes_on(entrant, cells):
+                    if entrant.cell.mode == FIRST or not self._goes_on(entrant, cells):
                         entrant.worker.close()  # its memory is better spent on the page cache
                         entrant.worker = None
                 entrants = [entrant for entrant in entrants if self._goes_on(entrant, cells)]
@@ -136,7 +161,8 @@ class Bench:
 
     def _goes_on(self, entrant: _Entrant, cells: list[Cell]) -> bool:
         times = [sample.seconds for sample in entrant.cell.samples]
-        if len(times) < 3 * self.settings.runs and sum(times) < CHEAP_SECONDS:
+        is_cheap = sum(times) < CHEAP_SECONDS and entrant.cell.mode != FIRST
+        if is_cheap and len(times) < 3 * self.settings.runs:
             return True
         if len(times) >= self.settings.runs:
             return False
@@ -153,19 +179,25 @@ def _read(reader: Reader, path: Path, query: Query, mode: str, rows: int, worker
     asked, options = check.as_asked(reader, query), reader.options_for(query)
 
     def once() -> Sample:
-        sample = worker.read(path, asked, options, keep=mode == KEPT)
+        sample = worker.read(path, asked, options, keep=mode in (KEPT, FIRST))
         worker.release()
         return sample
 
     if mode == COLD:
         store.evict(path)
     sample = once()
-    if mode != COLD and sample.device_bytes > STRAY_BYTES:
+    if mode in (STREAMED, KEPT) and sample.device_bytes > STRAY_BYTES:
         store.warm(path)
         sample = once()
     if sample.rows != rows:
         raise SystemExit(f"{query.name}: {reader.label} gave {sample.rows} rows, not {rows}")
     return sample
+
+
+def _attached(engine: str, threads: int, path: Path) -> Worker:
+    worker = Worker(engine, threads)
+    worker.attach(path)
+    return worker
 
 
 def _loaded(file: File, threads: int) -> Worker:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from .model import Cell, Results, baseline_label
 
 ABSENT = "n/a"
+BASELINE_MARGIN = 1.05
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -74,11 +75,15 @@ def against_baseline(results: Results) -> str:
             *(cell.task, cell.mode, cell.label),
             *(milliseconds(cell), milliseconds(baseline)),
             f"{cell.median() / baseline.median():.2f}x",
+            "yes" if cell.median() <= BASELINE_MARGIN * baseline.median() else "**no**",
+            *(megabytes(c.median("peak_bytes")) for c in (cell, baseline)),
         ]
         for cell, baseline in pairs
         if baseline
     )
-    return table("Against the baseline", ["", "Mode", "", "ms", "Baseline ms", "Time"], rows)
+    within = f"Within {BASELINE_MARGIN - 1:.0%}"
+    header = ["", "Mode", "", "ms", "Baseline ms", "Time", within, "Peak MB", "Baseline peak MB"]
+    return table("Against the baseline", header, rows)
 
 
 def figures(results: Results) -> str:
@@ -86,6 +91,7 @@ def figures(results: Results) -> str:
     grids = [
         ("Streamed: ms", "streamed", time_and_runs),
         ("All output kept: ms", "kept", time_and_runs),
+        ("First scan of a fresh process, output kept: ms", "first", time_and_runs),
         ("MB read / requests", "streamed", bytes_and_requests),
         ("Streamed: CPU ms / peak MB", "streamed", cpu_and_memory),
         ("All output kept: CPU ms / peak MB", "kept", cpu_and_memory),
@@ -100,5 +106,6 @@ def figures(results: Results) -> str:
         "".join(grid(title, results, mode, show) for title, mode, show in grids)
         + table("Writing", ["", "ms", "CPU ms / peak MB above the input"], writers)
         + sizes(results)
+        + table("Could not be written", ["", "Why"], results.failures.items())
         + against_baseline(results)
     )

@@ -10,8 +10,8 @@ from .programs import DALLY_BUILDS
 from .query import Options, Query
 from .worker import Sample
 
-STREAMED, KEPT, COLD, WRITE = "streamed", "kept", "cold", "write"
-MODES = (STREAMED, KEPT, COLD, WRITE)
+STREAMED, KEPT, FIRST, COLD, WRITE = "streamed", "kept", "first", "cold", "write"
+MODES = (STREAMED, KEPT, FIRST, COLD, WRITE)
 
 
 def baseline_label(label: str) -> str:
@@ -29,6 +29,14 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Order:
+    """Which of a table's orders an answer has."""
+
+    of_rows: bool = True
+    of_keys: bool = True  # within a row
+
+
+@dataclass(frozen=True)
 class File:
     """A table as one engine writes it."""
 
@@ -36,6 +44,7 @@ class File:
     table: Table
     engine: str
     options: Options = field(default_factory=dict)
+    order: Order = field(default_factory=Order)
 
     def of_baseline(self) -> "File":
         return replace(self, label=baseline_label(self.label), engine="baseline")
@@ -97,6 +106,7 @@ class Results:
 
     cells: list[Cell] = field(default_factory=list)
     file_bytes: dict[str, dict[str, int]] = field(default_factory=dict)  # by table, then label
+    failures: dict[str, str] = field(default_factory=dict)  # why a file could not be written
 
     def find(self, task: str, mode: str, label: str) -> Cell | None:
         wanted = (task, mode, label)

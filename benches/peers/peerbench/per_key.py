@@ -10,7 +10,7 @@ from .arrays import entries
 from .query import Query
 
 
-def column_name(map_name: str, key: int) -> str:
+def column_name(map_name: str, key: int | str) -> str:
     return f"{map_name}__{key}"
 
 
@@ -36,10 +36,14 @@ def translate(query: Query) -> Query:
 
 
 def gather(batch: pa.RecordBatch, query: Query) -> pa.RecordBatch:
-    """Rebuilds the maps of `query` from the answer to its translation."""
+    """Rebuilds the maps or structs of `query` from the answer to its translation."""
     columns = {name: batch[name] for name in query.columns if name not in query.keys}
     for name, keys in query.keys.items():
-        values = pa.concat_arrays([batch[column_name(name, key)] for key in keys])
+        by_key = [batch[column_name(name, key)] for key in keys]
+        if query.keys_as_struct:
+            columns[name] = pa.StructArray.from_arrays(by_key, list(map(str, keys)))
+            continue
+        values = pa.concat_arrays(by_key)
         present = values.is_valid().to_numpy(zero_copy_only=False).reshape(len(keys), -1)
         rows, slots = np.nonzero(present.T)
         offsets = np.concatenate([[0], np.cumsum(present.sum(axis=0))]).astype(np.int32)

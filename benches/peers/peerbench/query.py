@@ -1,11 +1,13 @@
 """Queries, in a form that every engine can translate."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 Options = dict[str, Any]
 
 NOT_NULL = "IS NOT NULL"
+PLAIN, VIEWS = "plain", "views"
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,10 @@ class Query:
     name: str
     columns: tuple[str, ...] = ()
     conditions: tuple[Condition, ...] = ()
-    keys: dict[str, list[int]] = field(default_factory=dict)  # for the maps not wanted whole
+    keys: Mapping[str, Sequence[int | str]] = field(default_factory=dict)  # of maps not read whole
+    keys_as_struct: bool = False
+    rows: tuple[int, ...] = ()  # only the rows with these numbers, which ascend
+    strings: str | None = None  # PLAIN or VIEWS, if an engine may not choose
 
     def where(self) -> str:
         return " AND ".join(condition.sql() for condition in self.conditions)
@@ -56,4 +61,13 @@ class Query:
     @staticmethod
     def from_json(fields: dict[str, Any]) -> "Query":
         conditions = tuple(Condition(**condition) for condition in fields["conditions"])
-        return Query(fields["name"], tuple(fields["columns"]), conditions, fields["keys"])
+        columns, rows = tuple(fields["columns"]), tuple(fields["rows"])
+        return Query(
+            fields["name"],
+            columns,
+            conditions,
+            fields["keys"],
+            fields["keys_as_struct"],
+            rows,
+            fields["strings"],
+        )

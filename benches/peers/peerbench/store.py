@@ -16,9 +16,15 @@ from .arrays import read_batches, repeated
 from .checksum import Answer
 from .model import File, Table
 from .programs import DALLY_BUILDS, dally_program, data_folder, native_program
-from .worker import Worker
+from .worker import CannotWrite, Worker
 
-WHEELS = {"duckdb": "duckdb", "lance": "pylance", "polars": "polars", "vortex": "vortex-data"}
+WHEELS = {
+    "clickhouse": "chdb-core",
+    "duckdb": "duckdb",
+    "lance": "pylance",
+    "polars": "polars",
+    "vortex": "vortex-data",
+}
 
 
 def log(message: str) -> None:
@@ -42,7 +48,10 @@ def batches(table: Table) -> Iterator[pa.RecordBatch]:
 
 
 def path(file: File, threads: int) -> Path:
-    """The file, written again if its table or, for Dally, the library has changed."""
+    """The file, written again if its table or, for Dally, the library has changed.
+
+    A peer that raised `CannotWrite` is not asked a second time.
+    """
     settings = digest(file.options, WHEELS.get(file.engine) and build(file.engine))
     name = f"{file.table.name}-{rows(file.table)}-{settings[:6]}.{file.engine}"
     target = data_folder() / "files" / name
@@ -54,8 +63,18 @@ def path(file: File, threads: int) -> Path:
             worker.load(source(file.table), rows(file.table))
             worker.write(partial, file.options)
 
-    if not target.exists() or any(i.stat().st_mtime > target.stat().st_mtime for i in inputs):
-        _create(target, write)
+    def is_current(made: Path) -> bool:
+        return made.exists() and all(i.stat().st_mtime <= made.stat().st_mtime for i in inputs)
+
+    failure = target.with_name(f"{name}.failed")
+    if is_current(failure):
+        raise CannotWrite(failure.read_text())
+    if not is_current(target):
+        try:
+            _create(target, write)
+        except CannotWrite as error:
+            failure.write_text(str(error))
+            raise
     return target
 
 
@@ -112,7 +131,7 @@ def warm(file: Path) -> None:
 
 
 def _parts(file: Path) -> list[Path]:
-    """A Lance dataset is a folder."""
+    """A Lance dataset and a ClickHouse table are folders."""
     return [part for part in file.rglob("*") if part.is_file()] if file.is_dir() else [file]
 
 
@@ -122,6 +141,9 @@ def _create(target: Path, write: Callable[[Path], object]) -> None:
     target.parent.mkdir(exist_ok=True)
     partial = target.with_name(f"partial-{target.name}")
     remove(partial)
-    write(partial)
-    remove(target)
-    partial.rename(target)
+    try:
+        write(partial)
+        remove(target)
+        partial.rename(target)
+    finally:
+        remove(partial)

@@ -3,11 +3,11 @@
 Each function gives no target if the options left out a figure that it needs.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from . import markdown
 from .markdown import megabytes, time_and_runs
-from .model import Cell
+from .model import FIRST, KEPT, Cell, Results
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,19 @@ def faster(name: str, ours: Cell | None, theirs: Cell | None, times: float) -> l
         return []
     ratio = theirs.median() / ours.median()
     figures = (f"{time_and_runs(ours)} ms", theirs.label, f"{time_and_runs(theirs)} ms")
-    return [Target(name, *figures, ratio, f"{times:g}x faster", ratio >= times)]
+    goal = "no slower" if times == 1 else f"{times:g}x faster"
+    return [Target(name, *figures, ratio, goal, ratio >= times)]
+
+
+def time_within(name: str, ours: Cell | None, theirs: Cell | None, times: float) -> list[Target]:
+    goal = f"at most {times:g}x as long ({1 / times:.2f}x)"
+    return [replace(target, goal=goal) for target in faster(name, ours, theirs, 1 / times)]
+
+
+def beats_best(results: Results, task: str, mode: str, times: float) -> list[Target]:
+    """Dally with its default options against the best peer."""
+    name = task + {KEPT: ", output kept", FIRST: ", first scan"}.get(mode, "")
+    return faster(name, results.find(task, mode, "Dally"), results.best_peer(task, mode), times)
 
 
 def keeps_up(name: str, ours: Cell | None, theirs: Cell | None, extra_ms: int) -> list[Target]:
@@ -48,9 +60,11 @@ def fewer_bytes(name: str, ours: Cell | None, theirs: Cell | None, times: float)
     return [Target(name, *figures, ratio, goal, ratio >= times)]
 
 
-def size_within(name: str, sizes: dict[str, int], label: str, times: float) -> list[Target]:
-    """Against the smallest file that is not Dally's."""
-    peers = [peer for peer in sizes if not peer.startswith("Dally")]
+def size_within(
+    name: str, sizes: dict[str, int], label: str, times: float, against: str | None = None
+) -> list[Target]:
+    """Against the file named, or else the smallest that is not Dally's."""
+    peers = [peer for peer in sizes if not peer.startswith("Dally") and against in (None, peer)]
     if label not in sizes or not peers:
         return []
     smallest = min(peers, key=sizes.__getitem__)

@@ -29,6 +29,10 @@ class Sample:
     peak_bytes: int  # resident memory above the idle worker's
 
 
+class CannotWrite(Exception):
+    """A peer gave up on a table, which the results report."""
+
+
 class Worker:
     """Speaks the protocol of `benches/src/bin/worker/protocol.rs`."""
 
@@ -61,6 +65,12 @@ class Worker:
     def load(self, source: Path, rows: int) -> None:
         self._call({"op": "load", "path": str(source), "rows": rows})
         self._idle_bytes = self._memory("VmRSS")
+
+    def attach(self, path: Path) -> None:
+        """Untimed: a database starts up on its folder. Other engines have nothing to do."""
+        if self._engine == "clickhouse":
+            self._call({"op": "attach", "path": str(path)})
+            self._idle_bytes = self._memory("VmRSS")
 
     def write(self, path: Path, options: Options) -> Sample:
         return self._measure({"op": "write", "path": str(path), "options": options})
@@ -113,7 +123,10 @@ class Worker:
         line = self._replies.readline()
         if not line:
             raise RuntimeError(f"the {self._engine} worker ended: status {self._process.wait()}")
-        return dict(json.loads(line))
+        reply = dict(json.loads(line))
+        if "cannot_write" in reply:
+            raise CannotWrite(reply["cannot_write"])
+        return reply
 
     def _memory(self, counter: str) -> int:
         return self._counters("status")[counter] * 1024

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from ..arrays import read_batches, repeated
 from ..query import Query
+from ..worker import CannotWrite
 from . import Engine
 
 
@@ -20,7 +21,7 @@ def serve(engine: Engine, replies: BinaryIO) -> None:
     for line in sys.stdin:
         request = json.loads(line)
         query = Query.from_json(request["query"]) if "query" in request else None
-        rows = 0
+        reply: dict[str, object] = {"rows": 0}
         start = time.perf_counter()
         match request["op"]:
             case "load":
@@ -28,17 +29,22 @@ def serve(engine: Engine, replies: BinaryIO) -> None:
                 batches = repeated(source, request["rows"])
                 held = [engine.adopt(pa.Table.from_batches(batches))]
             case "write":
-                engine.write(request["path"], held[0], request["options"])
+                try:
+                    engine.write(request["path"], held[0], request["options"])
+                except CannotWrite as error:
+                    reply["cannot_write"] = str(error)
+            case "attach":
+                engine.attach(request["path"])
             case "read" if query:
-                rows = read(engine, request, query, held)
+                reply["rows"] = read(engine, request, query, held)
             case "send":
                 send(held, replies)
             case "release":
                 held = []
             case other:
                 raise ValueError(f"unknown request {other!r}")
-        seconds = time.perf_counter() - start
-        replies.write(json.dumps({"seconds": seconds, "rows": rows}).encode() + b"\n")
+        reply["seconds"] = time.perf_counter() - start
+        replies.write(json.dumps(reply).encode() + b"\n")
         replies.flush()
 
 
@@ -63,6 +69,7 @@ def main() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     pa.set_cpu_count(threads)
+    pa.array([0])  # imports pandas, which would otherwise fall into the first run
     engine = cast(Engine, import_module(f".{name}", __package__))
     engine.start(threads)
     serve(engine, replies)

@@ -1,22 +1,85 @@
-"""DuckDB on Parquet. It only reads here."""
+"""DuckDB on Parquet, with maps as they are or as shredded Variants."""
 
 from collections.abc import Iterable
 
 import duckdb
 import pyarrow as pa
 
-from ..query import Options, Query
+from ..per_key import column_name
+from ..query import VIEWS, Condition, Options, Query
+from ..worker import CannotWrite
 
 
 def start(threads: int) -> None:
     duckdb.execute(f"SET threads = {threads}")
     duckdb.execute("SET enable_external_file_cache = false")
     duckdb.execute("SET enable_progress_bar = false")
+    duckdb.execute("SET autoinstall_known_extensions = false")
 
 
 def read(path: str, query: Query, options: Options, keep: bool) -> Iterable[pa.RecordBatch]:
+    settings = options.get("settings", {})
+    if query.strings == VIEWS:
+        settings = settings | {"arrow_output_version": "1.4", "produce_arrow_string_view": True}
+    for name, value in settings.items():
+        duckdb.execute(f"SET {name} = {value!r}")
     relation = duckdb.read_parquet(path)
-    if query.conditions:
-        relation = relation.filter(query.where())
-    batches: Iterable[pa.RecordBatch] = relation.select(*query.columns or "*").to_arrow_reader()
+    tests = [_test(condition, options) for condition in query.conditions]
+    if query.rows:
+        tests.append(f"file_row_number IN ({', '.join(map(str, query.rows))})")
+    if tests:
+        relation = relation.filter(" AND ".join(tests))
+    outputs = ", ".join(_outputs(query, options)) or "*"
+    batches: Iterable[pa.RecordBatch] = relation.select(outputs).to_arrow_reader()
     return batches
+
+
+def _outputs(query: Query, options: Options) -> Iterable[str]:
+    for name in query.columns:
+        if name in query.keys and query.keys_as_struct:
+            for key in query.keys[name]:
+                yield f'{_lookup(name, str(key), options)} AS "{column_name(name, key)}"'
+        else:
+            yield name
+
+
+def _lookup(column: str, key: str, options: Options) -> str:
+    return f'{column}."{key}"::VARCHAR' if options.get("variant") else f"{column}['{key}']"
+
+
+def _test(condition: Condition, options: Options) -> str:
+    if condition.key is None or not options.get("variant"):
+        return condition.sql()
+    return f"{_lookup(condition.column, condition.key, options)} {condition.test_sql()}"
+
+
+def adopt(table: pa.Table) -> pa.Table:
+    return table
+
+
+def write(path: str, table: pa.Table, options: Options) -> None:
+    """Splits one map in two: a shredded Variant of the given keys, and a map of the others.
+
+    DuckDB reads a path alone only if the Variant is fully shredded, with every key in every row.
+    With the whole map in one Variant, it rebuilds every value for each path, 200 times as slowly.
+    """
+    column, keys = options["variant"], options["shredded_keys"]
+    fields = ", ".join(f"'{key}': {column}['{key}']" for key in keys)
+    types = ", ".join(f'"{key}" VARCHAR' for key in keys)
+    others = f"list_filter(map_entries({column}), lambda entry: entry.key NOT IN {keys})"
+    duckdb.execute(f"SET memory_limit = '{options['memory_limit']}'")
+    duckdb.execute("SET temp_directory = ''")
+    duckdb.register("source", table)
+    try:
+        duckdb.execute(
+            f"""COPY (
+                SELECT * REPLACE ({{{fields}}}::VARIANT AS {column}),
+                    map_from_entries({others}) AS other_{column}
+                FROM source
+            ) TO '{path}' (
+                FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE {options["group_rows"]},
+                SHREDDING {{{column}: 'STRUCT({types})'}}
+            )"""
+        )
+    except duckdb.OutOfMemoryException as error:
+        raise CannotWrite(f"Out of memory, with a limit of {options['memory_limit']}") from error

@@ -18,6 +18,8 @@ def start(threads: int) -> None:
 
 def read(path: str, query: Query, options: Options, keep: bool) -> Iterable[Any]:
     dataset, columns = lance.dataset(path), list(query.columns) or None
+    if query.rows:
+        return [dataset.take(list(query.rows), columns)]
     condition = query.key_condition()
     if condition and condition.op != NOT_NULL:
         # Many times faster than a filter with `map_extract`.
@@ -44,4 +46,6 @@ def adopt(table: pa.Table) -> pa.Table:
 
 
 def write(path: str, table: pa.Table, options: Options) -> None:
-    lance.write_dataset(table, path, data_storage_version="2.3", **options)
+    dataset = lance.write_dataset(table, path, data_storage_version="2.3")
+    if "btree" in options:
+        dataset.create_scalar_index(options["btree"], "BTREE")

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
+from ..per_key import column_name
 from ..query import NOT_NULL, Condition, Options, Query
 
 OPERATORS = {"=": eq, "<": lt, "<=": le, ">": gt, ">=": ge}
@@ -20,13 +21,26 @@ def start(threads: int) -> None:
 
 def read(path: str, query: Query, options: Options, keep: bool) -> Iterable[pl.DataFrame]:
     frame = pl.scan_parquet(path)
+    if len(query.rows) == 1:
+        frame = frame.slice(query.rows[0], 1)
+    elif query.rows:
+        frame = frame.with_row_index("row").filter(pl.col("row").is_in(query.rows)).drop("row")
     for condition in query.conditions:
         frame = frame.filter(expression(condition, frame.collect_schema()[condition.column]))
     if query.columns:
-        frame = frame.select(query.columns)
+        frame = frame.select(outputs(query))
     if options.get("batches") and not keep:
         return frame.collect_batches(engine="streaming")
     return [frame.collect(engine="streaming")]
+
+
+def outputs(query: Query) -> Iterable[pl.Expr]:
+    for name in query.columns:
+        if name in query.keys and query.keys_as_struct:
+            for key in query.keys[name]:
+                yield pl.col(name).map.get(pl.lit(key)).alias(column_name(name, key))
+        else:
+            yield pl.col(name)
 
 
 def expression(condition: Condition, data_type: pl.DataType) -> pl.Expr:

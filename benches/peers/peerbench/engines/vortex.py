@@ -8,8 +8,8 @@ import pyarrow as pa
 import vortex
 import vortex.expr as ve
 
-from ..arrays import literal, matching_rows
-from ..query import Condition, Options, Query
+from ..arrays import canonical, literal, matching_rows
+from ..query import PLAIN, Condition, Options, Query
 
 OPERATORS = {"=": eq, "<": lt, "<=": le, ">": gt, ">=": ge}
 
@@ -22,7 +22,9 @@ def read(path: str, query: Query, options: Options, keep: bool) -> Iterable[pa.R
     mapped = options.get("mapped", False)
     file = vortex.open(path, without_segment_cache=True, memory_map=mapped)
     expr = indices = None
-    if condition := query.key_condition():
+    if query.rows:
+        indices = vortex.array(pa.array(query.rows, pa.uint64()))
+    elif condition := query.key_condition():
         maps = file.to_arrow([condition.column])
         indices = vortex.array(pa.array(matching_rows(condition, maps), pa.uint64()))
     elif query.conditions:
@@ -33,8 +35,14 @@ def read(path: str, query: Query, options: Options, keep: bool) -> Iterable[pa.R
         expr=expr,
         indices=indices,
         batch_size=options.get("batch_rows"),
+        schema=plain_schema(file) if query.strings == PLAIN else None,
     )
     return reader
+
+
+def plain_schema(file: vortex.VortexFile) -> pa.Schema:
+    """Left alone, Vortex gives views."""
+    return pa.schema(canonical(pa.struct(file.dtype.to_arrow_schema())))
 
 
 def expression(condition: Condition, schema: pa.Schema) -> ve.Expr:
@@ -50,4 +58,7 @@ def adopt(table: pa.Table) -> pa.Table:
 
 
 def write(path: str, table: pa.Table, options: Options) -> None:
-    vortex.io.write(table.to_reader(), path)
+    if options.get("compact"):
+        vortex.io.VortexWriteOptions.compact().write(table.to_reader(), path)
+    else:
+        vortex.io.write(table.to_reader(), path)

@@ -1,6 +1,5 @@
 """The six queries on the generated feature table."""
 
-import subprocess
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,10 +7,10 @@ from pathlib import Path
 from .. import per_key, store
 from ..arrays import write_batches
 from ..bench import Bench
-from ..model import COLD, KEPT, STREAMED, WRITE, File, Reader, Results, Table
-from ..programs import dally_program
-from ..query import NOT_NULL, Condition, Query
-from ..targets import Target, faster, fewer_bytes, size_within
+from ..generated import generated
+from ..model import COLD, FIRST, KEPT, STREAMED, WRITE, File, Order, Reader, Results, Table
+from ..query import NOT_NULL, Condition, Options, Query
+from ..targets import Target, beats_best, faster, fewer_bytes, size_within
 
 TITLE = "Feature table"
 ROWS = 524_288
@@ -27,6 +26,23 @@ LARGE_LEAVES = [
 SMALL_PAGES = "`parquet`, 16 KiB pages"
 MAPPED_PAGES = f"{SMALL_PAGES}, mapped"
 SMALLEST = "`parquet`, a column per key, smallest encodings"
+ALP_PER_KEY = "`parquet`, a column per key, ALP"
+# LZ4 and small granules: larger than with ZSTD, and faster on every query.
+CLICKHOUSE: Options = {
+    "columns": {
+        "id": "Int64 CODEC(Delta, LZ4)",
+        "ts": "DateTime64(6, 'UTC') CODEC(Delta, LZ4)",
+        "user_id": "Int64",
+        "country": "LowCardinality(String)",
+        "score": "Float32",
+        "pipeline_labels": "Map(LowCardinality(String), Float32)",
+        "dense_features": "Map(Int32, Float32)",
+        "sparse_features": "Map(Int32, Array(Int64))",
+    },
+    "indexes": ["mapKeys(pipeline_labels) TYPE bloom_filter(0.001) GRANULARITY 1"],
+    "settings": {"index_granularity": 128},
+}
+CLICKHOUSE_MANY_ROWS = {"in_blocks": True, "settings": {"max_block_size": 1024}}
 # Rows are wide, so small batches stay in the cache. Few rows are better fetched in large ones.
 PARQUET = {"batch_rows": 256, "views": True}
 PARQUET_FEW_ROWS = {"batch_rows": 1024, "selectors": True}
@@ -51,24 +67,24 @@ QUERY_NAMES = [query.name for query in QUERIES]
 
 
 class Files:
-    def __init__(self, rows: int) -> None:
-        def generate(path: Path) -> None:
-            subprocess.check_call([dally_program(), "features", str(rows), path])
-
+    def __init__(self, bench: Bench) -> None:
         def spread(path: Path) -> None:
             write_batches(path, (per_key.spread(batch, KEYS) for batch in store.batches(table)))
 
-        self.table = table = Table(f"features-{rows}", generate)
-        columns = Table(f"features-per-key-{rows}", spread, per_key=True)
+        self.table = table = generated("features", bench.scaled(ROWS), bench.settings.seed)
+        columns = Table(f"{table.name}-per-key", spread, per_key=True)
         pages = {"group_rows": 65_536, "page_bytes": 1 << 20}
         large = pages | {"plain_leaves": LARGE_LEAVES}
         self.dally = File("Dally", table, "dally")
         self.parquet = File("`parquet`, 1 MiB pages", table, "parquet", large)
         self.small_pages = File(SMALL_PAGES, table, "parquet", large | {"page_bytes": 16 << 10})
+        self.alp = File("`parquet`, ALP", table, "parquet", large | {"alp": True})
         self.vortex = File("Vortex", table, "vortex")
         self.lance = File("Lance", table, "lance")
         self.polars = File("Polars", table, "polars", {"compression_level": 1})
+        self.clickhouse = File("ClickHouse", table, "clickhouse", CLICKHOUSE, Order(of_rows=False))
         self.parquet_per_key = File("`parquet`, a column per key", columns, "parquet", pages)
+        self.alp_per_key = File(ALP_PER_KEY, columns, "parquet", pages | {"alp": True})
         self.smallest_per_key = File(SMALLEST, columns, "parquet", pages | {"smallest": True})
         self.vortex_per_key = File("Vortex, a column per key", columns, "vortex")
 
@@ -93,8 +109,15 @@ def readers(files: Files, query: Query, mode: str) -> list[Reader]:
             Reader(parquet.label, parquet),
             Reader(f"{SMALLEST}, mapped", files.smallest_per_key, {"mapped": True}),
             Reader(SMALLEST, files.smallest_per_key),
+            Reader(f"{ALP_PER_KEY}, mapped", files.alp_per_key, {"mapped": True}),
         ]
-    return found + list(peers(files, SELECTIVE, BROAD).values())
+    found += peers(files, SELECTIVE, BROAD).values()
+    if mode == STREAMED and not query.keys:
+        few_rows = dict.fromkeys(SELECTIVE, PARQUET_FEW_ROWS)
+        many_rows = dict.fromkeys(BROAD, CLICKHOUSE_MANY_ROWS)
+        found.append(Reader(files.alp.label, files.alp, PARQUET, few_rows))
+        found.append(Reader("ClickHouse", files.clickhouse, {}, many_rows))
+    return found
 
 
 def peers(files: Files, selective: Sequence[str], broad: Sequence[str]) -> dict[str, Reader]:
@@ -113,12 +136,14 @@ def peers(files: Files, selective: Sequence[str], broad: Sequence[str]) -> dict[
 
 
 def run(bench: Bench) -> list[Target]:
-    files = Files(bench.scaled(ROWS))
+    files = Files(bench)
     bench.sizes("Feature table", files.all())
     for query in QUERIES:
         for mode in (STREAMED, KEPT):
             bench.read(files.table, query, mode, readers(files, query, mode))
     for query in QUERIES:
+        if query.name == "Q5":
+            bench.read(files.table, query, FIRST, readers(files, query, FIRST))
         if query.name in ("Q2", "Q5"):
             bench.read(files.table, query, COLD, readers(files, query, COLD))
     one_thread = replace(files.dally, label="Dally, one thread")
@@ -136,11 +161,12 @@ def targets(results: Results) -> list[Target]:
 
     found = []
     for name, times in zip(QUERY_NAMES, (4, 2, 1.5, 2, 2, 2), strict=True):
-        found += faster(name, dally[name], best(name, STREAMED), times)
+        found += beats_best(results, name, STREAMED, times)
     for name in QUERY_NAMES:
-        found += faster(f"{name}, output kept", find(name, KEPT, "Dally"), best(name, KEPT), 1)
+        found += beats_best(results, name, KEPT, 1)
     return [
         *found,
+        *beats_best(results, "Q5", FIRST, 1),
         *fewer_bytes("Q1 bytes", dally["Q1"], find("Q1", STREAMED, SMALL_PAGES), 1),
         *fewer_bytes("Q2 bytes", dally["Q2"], find("Q2", STREAMED, "Dally, eager"), 10),
         *fewer_bytes("Q4 bytes", dally["Q4"], thriftiest, 1),

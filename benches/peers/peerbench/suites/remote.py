@@ -16,7 +16,7 @@ QUERY_NAMES = features.QUERY_NAMES
 
 
 def run(bench: Bench) -> list[Target]:
-    files = features.Files(bench.scaled(features.ROWS))
+    files = features.Files(bench)
     label = f"Dally, stripes of {SMALL_STRIPE_ROWS:,} rows"
     small = File(label, files.table, "dally", {"stripe_rows": SMALL_STRIPE_ROWS})
     bench.sizes("Feature table", [files.dally, small, files.parquet, files.small_pages])

@@ -16,7 +16,7 @@ SLOW_SECONDS = 1.0
 
 
 def run(bench: Bench) -> list[Target]:
-    files, results = features.Files(bench.scaled(features.ROWS)), bench.results
+    files, results = features.Files(bench), bench.results
     dally = [Reader("Dally", files.dally), Reader("Dally, eager", files.dally, {"eager": True})]
     tuned = features.peers(files, QUERY_NAMES[:4], QUERY_NAMES[4:])
     labels = ("Vortex, mapped", "Lance", features.MAPPED_PAGES, features.SMALL_PAGES)

@@ -1,11 +1,8 @@
 """TPC-H lineitem: a table with no maps."""
 
-import subprocess
-from pathlib import Path
-
 from ..bench import Bench
-from ..model import KEPT, STREAMED, File, Reader, Repeats, Table
-from ..programs import dally_program
+from ..generated import generated
+from ..model import KEPT, STREAMED, File, Reader, Repeats
 from ..query import Condition, Query
 from ..targets import Target, faster, size_within
 
@@ -31,12 +28,7 @@ SCAN_FIRST = {"query-6": {"afterwards": True}}
 
 
 def run(bench: Bench) -> list[Target]:
-    scale = f"{bench.settings.scale:g}"
-
-    def generate(path: Path) -> None:
-        subprocess.check_call([dally_program(), "lineitem", scale, path])
-
-    table = Table(f"lineitem-{scale}", generate)
+    table = generated("lineitem", bench.settings.scale)
     dally = File("Dally", table, "dally")
     pages = {"group_rows": 131_072, "page_bytes": 1 << 20}
     parquet = File("`parquet`", table, "parquet", pages)

@@ -1,8 +1,8 @@
 //! Dally's side of the peer benchmark. `benches/peers/run` drives it.
 
 mod protocol;
+mod query;
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,32 +11,13 @@ use anyhow::{Context, Result};
 use arrow_array::RecordBatch;
 use arrow_ipc::writer::FileWriter;
 use clap::Parser;
-use dally::{Expr, FileSource, IoMode, Table, Writer};
+use dally::{FileSource, IoMode, Table, Writer};
 use dally_benches::latency::{Link, SlowSource};
-use dally_workload::FeatureTable;
+use dally_workload::{FeatureTable, ImpressionTable, TraceTable};
 use serde::Deserialize;
 
 use protocol::{Engine, Output, Traffic};
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Query {
-    /// All columns if empty.
-    columns: Vec<String>,
-    /// For the maps that are not wanted whole.
-    keys: BTreeMap<String, Vec<i64>>,
-    #[serde(rename = "where")]
-    filter: String,
-}
-
-impl Query {
-    fn projection(&self) -> impl Iterator<Item = String> {
-        self.columns.iter().map(|name| match self.keys.get(name) {
-            Some(keys) => format!("{name}{keys:?}"),
-            None => name.clone(),
-        })
-    }
-}
+use query::Query;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -85,13 +66,7 @@ impl Engine for Dally {
         output: &mut Output,
     ) -> Result<()> {
         let table = options.open(path)?;
-        let mut scan = table.scan().threads(self.threads).prune(!options.no_prune);
-        if !query.columns.is_empty() {
-            scan = scan.columns(query.projection());
-        }
-        if !query.filter.is_empty() {
-            scan = scan.filter(Expr::parse(&query.filter)?);
-        }
+        let mut scan = query.apply(table.scan())?.threads(self.threads).prune(!options.no_prune);
         if options.eager {
             scan = scan.io(IoMode::Eager);
         }
@@ -125,16 +100,31 @@ enum Command {
     /// Answers requests on standard input.
     Serve { threads: usize },
     /// Writes the feature table as an Arrow file.
-    Features { rows: usize, path: PathBuf },
+    Features { rows: usize, seed: u64, path: PathBuf },
+    /// Writes the impression table as an Arrow file.
+    Impressions { rows: usize, seed: u64, path: PathBuf },
+    /// Writes the trace table as an Arrow file.
+    Traces { rows: usize, seed: u64, shuffled: f64, path: PathBuf },
     /// Writes TPC-H lineitem as an Arrow file.
     Lineitem { scale: f64, path: PathBuf },
+    /// Prints the bytes that one column takes in a Dally file.
+    ColumnBytes { path: PathBuf, column: String },
 }
 
 fn main() -> Result<()> {
     match Command::parse() {
         Command::Serve { threads } => protocol::serve(&Dally { threads }),
-        Command::Features { rows, path } => save(FeatureTable::new(rows, 1), &path),
+        Command::Features { rows, seed, path } => save(FeatureTable::new(rows, seed), &path),
+        Command::Impressions { rows, seed, path } => save(ImpressionTable::new(rows, seed), &path),
+        Command::Traces { rows, seed, shuffled, path } => {
+            save(TraceTable::new(rows, seed, shuffled), &path)
+        }
         Command::Lineitem { scale, path } => save(dally_benches::lineitem(scale), &path),
+        Command::ColumnBytes { path, column } => {
+            let explanation = Table::open(path)?.scan().columns([column]).explain()?;
+            println!("{}", explanation.columns().iter().map(|c| c.stored_bytes()).sum::<u64>());
+            Ok(())
+        }
     }
 }
 
