@@ -45,6 +45,7 @@ impl ReadOptions {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct WriteOptions {
+    any_key_order: bool,
     compact: bool,
     stripe_rows: Option<usize>,
 }
@@ -83,8 +84,10 @@ impl Engine for Dally {
 
     /// To a plain file, as the peers write: none of them waits for the disk.
     fn write(&self, path: &Path, table: &[RecordBatch], options: &WriteOptions) -> Result<()> {
-        let mut settings =
-            dally::WriteOptions::default().threads(self.threads).compact(options.compact);
+        let mut settings = dally::WriteOptions::default()
+            .threads(self.threads)
+            .compact(options.compact)
+            .any_key_order(options.any_key_order);
         if let Some(rows) = options.stripe_rows {
             settings = settings.stripe_rows(rows);
         }

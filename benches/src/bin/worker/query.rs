@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use dally::{Expr, KeysAs, Scan};
+use dally::{Expr, KeysAs, Scan, Strings};
 use serde::Deserialize;
 
 #[derive(Default, Deserialize)]
@@ -17,6 +17,15 @@ pub struct Query {
     filter: String,
     /// Row numbers, ascending. All rows if empty.
     rows: Vec<u64>,
+    /// Left to the library if not given.
+    strings: Option<StringType>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum StringType {
+    Plain,
+    Views,
 }
 
 #[derive(Deserialize)]
@@ -49,7 +58,11 @@ impl Query {
         if !self.rows.is_empty() {
             scan = scan.rows(self.rows.iter().copied());
         }
-        Ok(scan)
+        Ok(match self.strings {
+            Some(StringType::Plain) => scan.strings(Strings::Plain),
+            Some(StringType::Views) => scan.strings(Strings::View),
+            None => scan,
+        })
     }
 
     fn projection(&self, column: &str) -> String {
