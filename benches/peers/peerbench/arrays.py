@@ -43,6 +43,8 @@ def canonical(kind: pa.DataType) -> pa.DataType:
     """One type for the same values. Views become strings, as `take` has no kernel for them."""
     if pa.types.is_string_view(kind) or pa.types.is_large_string(kind):
         return pa.string()
+    if pa.types.is_dictionary(kind):
+        return canonical(kind.value_type)
     if pa.types.is_decimal(kind):
         return pa.decimal128(kind.precision, kind.scale)
     if pa.types.is_struct(kind):
@@ -132,7 +134,9 @@ def sort_rows(table: pa.Table) -> Iterator[pa.RecordBatch]:
 
 
 def string_types(kind: pa.DataType) -> set[str]:
-    """Which of PLAIN and VIEWS occur in a type, at any depth."""
+    """The layouts of strings that occur in a type, at any depth."""
+    if pa.types.is_dictionary(kind):
+        return {"dictionary"}
     if pa.types.is_string_view(kind):
         return {VIEWS}
     if pa.types.is_string(kind) or pa.types.is_large_string(kind):

@@ -106,7 +106,8 @@ class Bench:
             cell = Cell(query.name, mode, reader.label, reader.engine, mapped)
             start = partial(_attached, reader.engine, threads, path)
             run = partial(_read, reader, path, query, mode, rows)
-            entrants.append(_Entrant(cell, start, run, reader.repeats))
+            repeats = Repeats.FEW if mode == FIRST else reader.repeats
+            entrants.append(_Entrant(cell, start, run, repeats))
         self._race(entrants, kept_share * store.source(table).stat().st_size)
         if mode == COLD:
             self._warmed.clear()
@@ -147,10 +148,13 @@ class Bench:
         with ExitStack() as workers:
             while entrants:
                 for entrant in entrants:
+                    is_first_scan = entrant.cell.mode == FIRST
+                    if is_first_scan:
+                        memory.let_free_go_cold(self.settings.scale)
                     entrant.worker = entrant.worker or workers.enter_context(entrant.start())
                     memory.touch_free(round(FRESH_MEMORY * arrow_bytes))
                     entrant.cell.samples.append(entrant.run(entrant.worker))
-                    if entrant.cell.mode == FIRST or not self._goes_on(entrant, cells):
+                    if is_first_scan or not self._goes_on(entrant, cells):
                         entrant.worker.close()  # its memory is better spent on the page cache
                         entrant.worker = None
                 entrants = [entrant for entrant in entrants if self._goes_on(entrant, cells)]

@@ -1,7 +1,7 @@
 """A checksum of an answer's names, values, nulls and order.
 
-It ignores what engines may choose freely: batch boundaries, string layouts, the width of
-offsets and decimals, the names of child fields, and the order of columns.
+It ignores what engines may choose freely: batch boundaries, string layouts, dictionaries, the
+width of offsets and decimals, the names of child fields, and the order of columns.
 """
 
 from collections import defaultdict

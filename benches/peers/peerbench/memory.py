@@ -1,8 +1,12 @@
 """Giving every contender the same free memory."""
 
 import mmap
+import time
 
 PAGE_BYTES = 4096
+# On an EPYC virtual machine, filling 1 GiB took 0.1 s a second after it was freed, 0.7 s after
+# three seconds, 1.4 s after five and 1.6 s after ten.
+COOLING_SECONDS = 5
 
 
 def touch_free(size: int) -> None:
@@ -16,3 +20,8 @@ def touch_free(size: int) -> None:
             block.madvise(mmap.MADV_HUGEPAGE)
             for place in range(0, size, PAGE_BYTES):
                 block[place] = 1
+
+
+def let_free_go_cold(scale: float) -> None:
+    """Waits for the host to take back what the last contender freed. A trial need not wait long."""
+    time.sleep(COOLING_SECONDS * min(1, scale))

@@ -48,6 +48,7 @@ PARQUET = {"batch_rows": 256, "views": True}
 PARQUET_FEW_ROWS = {"batch_rows": 1024, "selectors": True}
 VORTEX_FEW_ROWS = {"batch_rows": 65_536}
 LANCE_MANY_ROWS = {"batch_rows": 1024}
+FIRST_SCANNERS = ("Dally", "Vortex, mapped", "Lance", "`parquet`, 1 MiB pages")
 SELECTIVE, BROAD = ("Q1", "Q2", "Q3"), ("Q4", "Q5", "Q6")
 
 
@@ -143,7 +144,8 @@ def run(bench: Bench) -> list[Target]:
             bench.read(files.table, query, mode, readers(files, query, mode))
     for query in QUERIES:
         if query.name == "Q5":
-            bench.read(files.table, query, FIRST, readers(files, query, FIRST))
+            likely = [r for r in readers(files, query, FIRST) if r.label in FIRST_SCANNERS]
+            bench.read(files.table, query, FIRST, likely)
         if query.name in ("Q2", "Q5"):
             bench.read(files.table, query, COLD, readers(files, query, COLD))
     one_thread = replace(files.dally, label="Dally, one thread")

@@ -1,5 +1,7 @@
 """How each contender writes and reads the trace table."""
 
+from dataclasses import replace
+
 from ..model import STREAMED, File, Order, Reader, Table
 from ..query import Options, Query
 from . import full_scan
@@ -164,12 +166,14 @@ def key_readers(files: Files, query: Query) -> list[Reader]:
 def row_readers(files: Files, query: Query) -> list[Reader]:
     parquet = {"bloom": True, "selectors": True, "views": True, "batch_rows": 1024}
     lance = files.indexed_lance if query.name == "T1" else files.lance
+    # DuckDB makes a join of a long list of row numbers, which loses their order.
+    unordered = replace(files.for_lookups, order=Order(of_rows=False))
     return [
         Reader(f"{files.for_lookups.label}, mapped", files.for_lookups, parquet | MAPPED),
         Reader(files.for_lookups.label, files.for_lookups, parquet),
         Reader("Vortex, mapped", files.vortex, MAPPED | {"batch_rows": 1 << 20}),
         Reader(files.maps.label, files.maps),
         Reader(lance.label, lance),
-        Reader("DuckDB", files.for_lookups, other_engine="duckdb"),
+        Reader("DuckDB", unordered, other_engine="duckdb"),
         Reader("Polars", files.for_lookups, other_engine="polars"),
     ]
