@@ -122,15 +122,24 @@ def sort_keys(maps: pa.Array) -> pa.Array:
 
 
 def sort_rows(table: pa.Table) -> Iterator[pa.RecordBatch]:
-    """The rows in the order of their scalar columns and fields, which must tell them apart."""
-    leaves = table.flatten()
-    names = sorted(field.name for field in leaves.schema if not pa.types.is_nested(field.type))
-    # By position, as a dot in a name would be taken for a path.
-    keys = pa.table([leaves[name] for name in names], [str(n) for n in range(len(names))])
-    order = pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names])
+    """The rows in the order of their scalars, or else of their text maps' values.
+
+    Rows that these do not tell apart must be equal.
+    """
     whole = table.combine_chunks()
+    leaves = whole.flatten()
+    columns = [leaves[name] for name in sorted(leaves.column_names)]
+    scalars = [column for column in columns if not pa.types.is_nested(column.type)]
+    keys = scalars or [_joined_values(maps.chunk(0)) for maps in columns]
+    names = [str(number) for number in range(len(keys))]
+    order = pc.sort_indices(pa.table(keys, names), [(name, "ascending") for name in names])
     for start in range(0, len(order), SORTED_BATCH_ROWS):
         yield from whole.take(order[start : start + SORTED_BATCH_ROWS]).to_batches()
+
+
+def _joined_values(maps: pa.Array) -> pa.Array:
+    offsets, pairs = entries(maps)
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, pairs.field(1)), "\n")
 
 
 def string_types(kind: pa.DataType) -> set[str]:

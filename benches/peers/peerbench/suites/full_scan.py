@@ -22,8 +22,8 @@ def peers(files: Files, query: Query, mode: str) -> list[Reader]:
     """Those that can return the query's strings, with the likely winners first."""
     views = query.strings == VIEWS
     found = [
-        Reader("Vortex, mapped", files.vortex, VORTEX | {"mapped": True}),
         *(Reader(f"{f.label}, mapped", f, PARQUET | {"views": views}) for f in files.parquets),
+        Reader("Vortex, mapped", files.vortex, VORTEX | {"mapped": True}),
     ]
     if views:
         found.append(Reader("Polars", files.parquets[0], {"batches": True}, other_engine="polars"))

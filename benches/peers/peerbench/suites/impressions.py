@@ -30,21 +30,27 @@ def run(bench: Bench) -> list[Target]:
     smallest = File("`parquet`, smallest encodings", table, "parquet", PAGES | {"smallest": True})
     plain = File("`parquet`, few dictionaries", table, "parquet", PAGES | PLAIN_LEAVES)
     alp = File("`parquet`, ALP", table, "parquet", PAGES | PLAIN_LEAVES | {"alp": True})
+    uncompressed = File(
+        "`parquet`, uncompressed", table, "parquet", plain.options | {"uncompressed": True}
+    )
     vortex, lance = File("Vortex", table, "vortex"), File("Lance", table, "lance")
     clickhouse = File("ClickHouse", table, "clickhouse", CLICKHOUSE, Order(of_rows=False))
-    bench.sizes(WHOLE, [dally, parquet, smallest, plain, alp, vortex, lance, clickhouse])
+    bench.sizes(
+        WHOLE, [dally, parquet, smallest, plain, alp, uncompressed, vortex, lance, clickhouse]
+    )
     bench.sizes(HISTORY, [dally, parquet, smallest], history_bytes)
 
     mapped = {"mapped": True}
     likely_winners = [
         Reader("Dally", dally),
+        Reader(f"{uncompressed.label}, mapped", uncompressed, features.PARQUET | mapped),
         Reader("Vortex, mapped", vortex, mapped),
         Reader("Lance", lance, features.LANCE_MANY_ROWS),
-        Reader(f"{plain.label}, mapped", plain, features.PARQUET | mapped),
-        Reader("ClickHouse", clickhouse, features.CLICKHOUSE_MANY_ROWS),
     ]
     others = [
         Reader("Vortex", vortex),
+        Reader(f"{plain.label}, mapped", plain, features.PARQUET | mapped),
+        Reader("ClickHouse", clickhouse, features.CLICKHOUSE_MANY_ROWS),
         Reader(f"{alp.label}, mapped", alp, features.PARQUET | mapped),
         Reader("Polars", plain, {"batches": True}, other_engine="polars"),
         Reader("DuckDB", plain, other_engine="duckdb"),

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..model import STREAMED, File, Order, Reader, Table
-from ..query import Options, Query
+from ..query import VIEWS, Options, Query
 from . import full_scan
 
 ANY_ORDER = "Dally, any key order"
@@ -21,7 +21,7 @@ KNOWN_KEYS = {
 ATTRIBUTE_VALUES = "attributes.entries.value"
 LARGE_LEAVES = ["ts", "trace_id", "span_id", "duration_us", ATTRIBUTE_VALUES]
 PAGES: Options = {"group_rows": 65_536, "page_bytes": 1 << 20}
-FOR_SCANS = PAGES | {"plain_leaves": LARGE_LEAVES, "no_statistics": True}
+FOR_SCANS = PAGES | {"group_rows": 8192, "plain_leaves": LARGE_LEAVES, "no_statistics": True}
 FOR_LOOKUPS = {
     "group_rows": 16_384,
     "page_bytes": 16 << 10,
@@ -106,6 +106,12 @@ class Files:
         self.for_lookups = File(
             "`parquet`, 16 KiB pages, Bloom filters", table, "parquet", FOR_LOOKUPS
         )
+        self.uncompressed_for_lookups = File(
+            f"{self.for_lookups.label}, uncompressed",
+            table,
+            "parquet",
+            FOR_LOOKUPS | {"uncompressed": True},
+        )
         self.vortex = File("Vortex", table, "vortex")
         self.compact_vortex = File("Vortex, compact", table, "vortex", {"compact": True})
         self.lance = File("Lance", table, "lance")
@@ -133,7 +139,10 @@ def readers(files: Files, query: Query, mode: str) -> list[Reader]:
     if mode == STREAMED:
         found.append(Reader(ANY_ORDER, files.any_order))
     if query.strings:
-        parquets = [files.uncompressed, files.for_scans]
+        parquets = [
+            files.uncompressed,
+            files.parquet if query.strings == VIEWS else files.for_scans,
+        ]
         engines = full_scan.Files(files.vortex, files.lance, parquets, files.maps)
         return found + full_scan.peers(engines, query, mode)
     if query.keys_as_struct:
@@ -169,7 +178,10 @@ def row_readers(files: Files, query: Query) -> list[Reader]:
     # DuckDB makes a join of a long list of row numbers, which loses their order.
     unordered = replace(files.for_lookups, order=Order(of_rows=False))
     return [
-        Reader(f"{files.for_lookups.label}, mapped", files.for_lookups, parquet | MAPPED),
+        *(
+            Reader(f"{file.label}, mapped", file, parquet | MAPPED)
+            for file in (files.uncompressed_for_lookups, files.for_lookups)
+        ),
         Reader(files.for_lookups.label, files.for_lookups, parquet),
         Reader("Vortex, mapped", files.vortex, MAPPED | {"batch_rows": 1 << 20}),
         Reader(files.maps.label, files.maps),
