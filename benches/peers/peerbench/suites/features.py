@@ -27,7 +27,7 @@ SMALL_PAGES = "`parquet`, 16 KiB pages"
 MAPPED_PAGES = f"{SMALL_PAGES}, mapped"
 SMALLEST = "`parquet`, a column per key, smallest encodings"
 ALP_PER_KEY = "`parquet`, a column per key, ALP"
-# LZ4 and small granules: larger than with ZSTD, and faster on every query.
+# For speed, not size: LZ4, and granules so small that a rare label rules out most of them.
 CLICKHOUSE: Options = {
     "columns": {
         "id": "Int64 CODEC(Delta, LZ4)",

@@ -116,7 +116,12 @@ class Files:
         self.compact_vortex = File("Vortex, compact", table, "vortex", {"compact": True})
         self.lance = File("Lance", table, "lance")
         self.indexed_lance = File("Lance, B-tree", table, "lance", {"btree": "trace_id"})
-        self.polars = File("Polars", table, "polars", {"compression_level": 1})
+        self.polars = File(
+            "Polars, uncompressed",
+            table,
+            "polars",
+            {"compression": "uncompressed", "statistics": False},
+        )
         self.variant = File("DuckDB, shredded Variant", table, "duckdb", VARIANT)
         self.maps = clickhouse("maps, Bloom filters", CLICKHOUSE_MAP, "LZ4", BLOOM_FILTERS)
         self.buckets = clickhouse("bucketed maps", CLICKHOUSE_MAP, "ZSTD(1)", BUCKETS)
@@ -130,7 +135,7 @@ class Files:
 
     def compared_in_writing(self) -> list[File]:
         """The likely winners go first, so that the others can be seen to be far behind."""
-        peers = [self.uncompressed, self.lance, self.for_scans, self.polars, self.vortex]
+        peers = [self.uncompressed, self.polars, self.lance, self.for_scans, self.vortex]
         return [self.dally, self.any_order, *peers]
 
 
@@ -167,8 +172,8 @@ def key_readers(files: Files, query: Query) -> list[Reader]:
         ),
         Reader("Vortex, mapped", files.vortex, MAPPED, {"T3": {"batch_rows": 65_536}}),
         Reader("Lance", files.lance),
-        Reader("Polars", files.for_scans, other_engine="polars"),
-        Reader("DuckDB", files.for_scans, other_engine="duckdb"),
+        Reader("Polars", files.uncompressed, other_engine="polars"),
+        Reader("DuckDB", files.uncompressed, other_engine="duckdb"),
     ]
 
 
