@@ -1,5 +1,6 @@
 //! Arrow's string and binary arrays, picked out of tables of strings that were checked once.
 
+use std::hint::black_box;
 use std::sync::{Arc, OnceLock};
 
 use arrow_array::types::{ByteArrayType, ByteViewType};
@@ -9,12 +10,14 @@ use arrow_schema::DataType;
 use dally_memory::Buf;
 
 use super::arrays::{check, is_text, offset_buffer, offsets_as, views_of};
-use super::copy::{STEP_PADDING, copy_slices};
+use super::copy::STEP_PADDING;
 use super::spread::{spread_fixed, spread_offsets};
-use super::wide;
+use super::{prefetch, wide};
 use crate::bits::Bits;
 use crate::error::{Result, corrupt, over_limit};
 use crate::limits::MAX_WEIGHT;
+
+const PREFETCHED_VIEWS: usize = 64;
 
 /// Strings that are known to lie within their bytes.
 #[derive(Debug, PartialEq)]
@@ -86,26 +89,32 @@ impl Tables<'_> {
     }
 
     /// The offsets and the bytes of the strings that `codes` stand for.
-    pub fn gather(self, codes: &[u32]) -> Result<(Buf, Buf)> {
+    fn gather(self, codes: &[u32]) -> Result<(Buf, Buf)> {
         let split = self.0[0].len();
-        let tables = [0, 1].map(|at| (at * split, &self.0[at].offsets[..], &self.0[at].padded[..]));
-        let slices = codes.iter().map(
-            #[inline(always)]
-            move |code| {
-                let (first, offsets, data) = tables[usize::from(*code as usize >= split)];
-                let ends = &offsets[*code as usize - first..][..2];
-                (data, ends[0] as usize..ends[1] as usize)
-            },
-        );
-        let (mut offsets, mut data, mut bytes) = (Buf::of(&[0u32]), Buf::new(), 0);
-        for (end, (_, span)) in offsets.grow::<u32>(codes.len()).iter_mut().zip(slices.clone()) {
-            bytes += span.end - span.start;
-            *end = bytes as u32;
+        let tables =
+            [0, 1].map(|at| (at * split, &self.0[at].offsets[..], self.0[at].padded.as_ptr()));
+        // Held in registers, the choice of a table would become a branch that cannot be foreseen.
+        let (tables, mut bytes) = (black_box(&tables), 0);
+        let (mut offsets, mut starts, mut data) = (Buf::of(&[0u32]), Buf::new(), Buf::new());
+        let (ends, starts) = (offsets.grow::<u32>(codes.len()), starts.grow::<usize>(codes.len()));
+        for ((end, start), code) in ends.iter_mut().zip(&mut *starts).zip(codes) {
+            let (first, offsets, data) = tables[usize::from(*code as usize >= split)];
+            let index = *code as usize - first;
+            let (after, before) = (offsets[index + 1] as usize, offsets[index] as usize);
+            bytes += after - before;
+            (*end, *start) = (bytes as u32, data.wrapping_add(before).expose_provenance());
         }
         if bytes > MAX_WEIGHT {
             return Err(over_limit("a column of one batch passes 2 GiB"));
         }
-        copy_slices(slices, (codes.len(), bytes), &mut data);
+        let out = data.grow_padded(bytes);
+        // SAFETY: each string lies in a table, and the tables and `out` have their padding.
+        unsafe {
+            match bytes / codes.len().max(1) {
+                ..16 => copy_strings::<32>(starts, ends, out),
+                _ => copy_strings::<64>(starts, ends, out),
+            }
+        }
         Ok((offsets, data))
     }
 
@@ -136,15 +145,19 @@ impl Tables<'_> {
         assert!(self.suit(&T::DATA_TYPE) && self.0.map(|table| table.buffer) == [0, 1]);
         let (split, mut views) = (self.0[0].len(), Buf::new());
         let tables = [0, 1].map(|at| (at * split, self.0[at].views()));
-        let pairs = views.grow::<u128>(codes.len()).iter_mut().zip(codes);
-        wide!(if let [(_, from), (_, [])] = tables {
-            pairs.for_each(move |(view, code)| *view = from[*code as usize]);
+        let out = views.grow::<u128>(codes.len());
+        if let [(_, from), (_, [])] = tables {
+            out.iter_mut().zip(codes).for_each(|(view, code)| *view = from[*code as usize]);
         } else {
-            pairs.for_each(move |(view, code)| {
+            // As in `gather`. The views of rare keys are far apart, and seldom in cache.
+            let (tables, shared) = (black_box(&tables), tables[0].1.as_ptr());
+            for (index, (view, code)) in out.iter_mut().zip(codes).enumerate() {
+                let ahead = codes[(index + PREFETCHED_VIEWS).min(codes.len() - 1)];
+                prefetch(shared.wrapping_add(split.min(ahead as usize)));
                 let (first, from) = tables[usize::from(*code as usize >= split)];
                 *view = from[*code as usize - first];
-            });
-        });
+            }
+        }
         let views = gaps.map(|gaps| spread_fixed(&views, 16, gaps)).unwrap_or(views);
         if nulls.as_ref().is_some_and(|nulls| 16 * nulls.len() != views.len()) {
             return Err(corrupt("a column's nulls do not match its values"));
@@ -154,4 +167,26 @@ impl Tables<'_> {
         // SAFETY: each view is empty, or is that of a checked string in the buffer that it names.
         Ok(unsafe { GenericByteViewArray::new_unchecked(views, buffers, nulls) })
     }
+}
+
+/// Copies `STEP` bytes at a time whatever the length, so that most strings need no branch.
+///
+/// # Safety
+///
+/// `ends` ascend, and `out` has `STEP` bytes after the last. From each of `starts`, an exposed
+/// address, the string's length and `STEP` more bytes can be read.
+unsafe fn copy_strings<const STEP: usize>(starts: &[usize], ends: &[u32], out: &mut [u8]) {
+    let out = out.as_mut_ptr();
+    wide!(starts.iter().zip(ends).fold(0, move |at, (start, end)| {
+        let (from, mut done) = (std::ptr::with_exposed_provenance::<u8>(*start), 0);
+        prefetch(out.wrapping_add(at + 16 * STEP));
+        loop {
+            // SAFETY: `done` is zero or below the string's length.
+            unsafe { std::ptr::copy_nonoverlapping(from.add(done), out.add(at + done), STEP) };
+            done += STEP;
+            if at + done >= *end as usize {
+                break *end as usize;
+            }
+        }
+    }));
 }

@@ -33,6 +33,9 @@ pub(crate) struct MapSegment {
     fingerprints: (Vec<u64>, usize),
 }
 
+/// A segment's sorted rows as they were, and its codes and scale.
+type Unsorted = (Values, Option<Vec<u32>>, f64);
+
 /// A stripe's rows of a map, as codes into the distinct ones.
 pub(super) struct Repeats {
     pub codes: Vec<u32>,
@@ -100,6 +103,10 @@ impl MapSegment {
         Self { sorted, codes: None, scale: 1.0, fingerprints: Default::default() }
     }
 
+    fn rows(&self) -> usize {
+        self.codes.as_ref().map_or(self.sorted.present.rows(), Vec::len)
+    }
+
     /// Bytes held, if the rows turn out to be needed in full.
     pub fn capacity(&self) -> usize {
         (self.sorted.capacity() as f64 * self.scale) as usize + 8 * self.fingerprints.0.capacity()
@@ -115,11 +122,14 @@ impl MapSegment {
 }
 
 /// Whether few of the rows' fingerprints are distinct. A row that has none counts as distinct.
+/// Where most rows are empty, their codes would be most of what a query reads.
 fn may_repeat(segments: &[MapSegment]) -> bool {
     let hashes = segments.iter().map(|segment| &segment.fingerprints);
-    let most = hashes.clone().map(|(_, rows)| rows).sum::<usize>() / LEAST_GAIN;
+    let filled: usize = hashes.clone().map(|(_, rows)| rows).sum();
+    let (most, rows) = (filled / LEAST_GAIN, segments.iter().map(MapSegment::rows).sum::<usize>());
     let (mut seen, mut unknown) = (HashSet::default(), 0);
     most > 0
+        && 2 * filled >= rows
         && hashes.into_iter().all(|(distinct, rows)| {
             seen.extend(distinct.iter().copied());
             unknown += if distinct.is_empty() { *rows } else { 0 };
@@ -167,14 +177,10 @@ pub(super) fn rows_to_store(
     });
     drop(seen);
     drop(contents);
-    let sort =
-        move |((rows, own_codes, _), firsts): ((Values, Option<Vec<u32>>, f64), Vec<u32>)| {
-            let kept = if pays { Some(firsts) } else { own_codes };
-            SortedMap::new(
-                kept.map(|kept| picked(&rows, &kept)).transpose()?.unwrap_or(rows),
-                &fields,
-            )
-        };
+    let sort = move |((rows, own_codes, _), firsts): (Unsorted, Vec<u32>)| {
+        let kept = if pays { Some(firsts) } else { own_codes };
+        SortedMap::new(kept.map(|kept| picked(&rows, &kept)).transpose()?.unwrap_or(rows), &fields)
+    };
     let sorted = workers.map(Vec::from_iter(pieces.into_iter().zip(firsts)), sort);
     Ok((sorted.collect::<Result<_>>()?, repeats))
 }
