@@ -21,6 +21,8 @@ const SET: u8 = 3;
 const CLEAR: u8 = 4;
 /// The gaps before each bit that differs from the one before, which at first is clear.
 const FLIPS: u8 = 5;
+/// With at most one row in this many picked, searching a list of bits beats making their bitmap.
+const SEARCHED_SHARE: usize = 256;
 
 /// Appends a block of `range` of `bits`, and returns how many are set.
 pub(super) fn encode(bits: &Bits, range: Range<usize>, out: &mut Vec<u8>) -> usize {
@@ -119,16 +121,31 @@ pub(super) fn count_set(from: &mut Cursor, count: usize, scratch: &mut Scratch) 
     })
 }
 
+/// If the next block lists its set bits and `rows` are far fewer, reads it and gives those bits.
 #[inline(always)]
-fn listed<'a>(
-    tag: u8,
+pub(super) fn sparse_positions<'a>(
+    from: &mut Cursor,
+    (count, rows): (usize, usize),
+    positions: &'a mut Buf,
+    scratch: &mut Scratch,
+) -> Result<Option<&'a [u32]>> {
+    let mut block = from.clone();
+    if rows * SEARCHED_SHARE > count || block.byte()? != SET {
+        return Ok(None);
+    }
+    *from = block;
+    wide!(marks_of(from, count, positions, scratch)).map(Some)
+}
+
+/// The positions of a block's marks.
+#[inline(always)]
+fn marks_of<'a>(
     from: &mut Cursor,
     count: usize,
-    span: Range<usize>,
-    words: &'a mut Buf,
+    gaps: &'a mut Buf,
     scratch: &mut Scratch,
-) -> Result<Block<'a>> {
-    let (marks, (gaps, scratch)) = (from.count(count)?, scratch.split());
+) -> Result<&'a [u32]> {
+    let marks = from.count(count)?;
     integers::decode::<u32>(from, marks, Pick::all(marks), gaps, scratch)?;
     let (positions, mut next) = (gaps.items_mut::<u32>(), 0);
     for position in positions.iter_mut() {
@@ -138,6 +155,21 @@ fn listed<'a>(
     if next > count {
         return Err(corrupt("a bit lies outside its block"));
     }
+    Ok(positions)
+}
+
+#[inline(always)]
+fn listed<'a>(
+    tag: u8,
+    from: &mut Cursor,
+    count: usize,
+    span: Range<usize>,
+    words: &'a mut Buf,
+    scratch: &mut Scratch,
+) -> Result<Block<'a>> {
+    let (gaps, scratch) = scratch.split();
+    let positions = marks_of(from, count, gaps, scratch)?;
+    let marks = positions.len();
     let (first, end) = (span.start / 64 * 64, span.end.next_multiple_of(64).min(count));
     let below = |row: usize| positions.partition_point(|position| (*position as usize) < row);
     let (earlier, to) = (below(first), words.grow::<u64>((end - first).div_ceil(64)));

@@ -153,8 +153,14 @@ impl Decoder<'_> {
                     let positions;
                     (positions, scratch) = scratch.split();
                     let (words, spare) = scratch.split();
-                    let block = booleans::decode(from, count, pick.span(), words, spare)?;
-                    (count, pick) = mark_present(block, count, pick, present, positions);
+                    let picked = if let Pick::Rows(rows, _) = pick { rows.len() } else { count };
+                    (count, pick) = match booleans::sparse_positions(from, (count, picked), words, spare)? {
+                        Some(set) => (set.len(), find_present(set, pick, present, positions)),
+                        None => {
+                            let block = booleans::decode(from, count, pick.span(), words, spare)?;
+                            mark_present(block, count, pick, present, positions)
+                        }
+                    };
                     (inner, values)
                 }
                 (Plan::List(inner), Values::List { offsets, items }) => {
@@ -346,6 +352,16 @@ fn push_bits(block: &Block, pick: Pick, bits: &mut Bits) {
             pick.iter().for_each(|row| bits.push(words[(row - first) / 64] >> (row % 64) & 1 == 1));
         }
     }
+}
+
+/// Appends whether each picked row is among the `set` ones. Returns which of those are picked.
+fn find_present<'a>(set: &[u32], pick: Pick, present: &mut Presence, ranks: &'a mut Buf) -> Pick<'a> {
+    let marks = present.bits_mut();
+    for rank in pick.iter().map(|row| set.binary_search(&(row as u32)).ok()) {
+        marks.push(rank.is_some());
+        rank.into_iter().for_each(|rank| ranks.push(rank as u32));
+    }
+    Pick::rows(ranks.items())
 }
 
 /// Appends the picked bits. Returns how many values the block has, and which of them are picked.

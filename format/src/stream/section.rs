@@ -118,9 +118,11 @@ impl Section {
                 states
             }
         };
+        // A search for the whole section would mostly fail where only some chunks were read.
+        let is_whole = matches!(coverage, Coverage::Whole | Coverage::Passing);
         Self {
             inflated: index.is_compressed.then(|| states.iter().map(|_| OnceLock::new()).collect()),
-            whole: extents.shared(&index.all()),
+            whole: is_whole.then(|| extents.shared(&index.all())).flatten(),
             is_passing: matches!(coverage, Coverage::Passing),
             is_vouched_for: matches!(coverage, Coverage::Listed(_)),
             states,

@@ -52,6 +52,7 @@ impl Found {
         mut page: impl FnMut(usize) -> Result<Option<KeyPage<'a>>>,
     ) -> Result<()> {
         let mut is_complete = true;
+        self.keys.reserve(map.keys);
         for number in 0..map.pages() {
             let Some(page) = page(number)? else {
                 is_complete = false;
@@ -95,7 +96,8 @@ impl Found {
     ) -> Result<Vec<usize>> {
         let is_listed = flat.lists.is_some();
         let rank = |one: &FoundKey| if is_listed { one.number } else { one.stream.slot as usize };
-        self.keys.sort_unstable_by_key(rank);
+        self.keys.sort_by_cached_key(rank);
+        streams.all.reserve(self.keys.len() + self.buckets.len());
         let ascends = self.keys.is_sorted_by(|a, b| rank(a) < rank(b));
         let (first, shape, mut numbers) =
             (streams.all.len(), Arc::new(flat.fields.key_stream()), Vec::new());

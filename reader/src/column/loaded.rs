@@ -51,16 +51,14 @@ impl LoadedColumn {
     /// From streams of which `extents` holds all that `rows` need, or all if it `is_whole`.
     pub(super) fn of_bytes(
         resolved: Arc<ResolvedColumn>,
-        streams: Vec<LoadedStream>,
+        mut streams: Vec<LoadedStream>,
         (rows, is_whole): (&Selection, bool),
         extents: &Arc<Extents>,
         scratch: &mut Scratch,
     ) -> Result<Self> {
-        let ready = |mut stream: LoadedStream| {
-            stream.decode_dictionaries(extents, scratch).map(|()| StreamRows::Loaded(stream))
-        };
-        let streams = streams.into_iter().map(ready).collect::<Result<_>>();
-        let streams = streams.map_err(|error| in_column(&resolved.field, error))?;
+        let ready = streams.iter_mut().try_for_each(|one| one.decode_dictionaries(extents, scratch));
+        ready.map_err(|error| in_column(&resolved.field, error))?;
+        let streams = streams.into_iter().map(StreamRows::Loaded).collect();
         let mut column =
             Self::new(resolved, streams, (!is_whole).then(|| rows.clone()), extents, scratch)?;
         let Self { resolved, streams, maps, .. } = &mut column;
