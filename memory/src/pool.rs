@@ -15,6 +15,10 @@ const SMALLEST_POOLED: usize = 64 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 /// A multiple of every page size in use, so that a piece can be given back on its own.
 const GRAIN: usize = if cfg!(target_arch = "x86_64") { 8 << 10 } else { 64 << 10 };
+/// Blocks start at different places within this many bytes. A loop over buffers that all began on
+/// a page would have its loads wait for stores to the same offset of another.
+const STAGGER: usize = 2 << 10;
+const CACHE_LINE: usize = 64;
 const REGION_BYTES: usize = 32 << 20;
 const MAX_IDLE_BYTES: usize = 256 << 20;
 
@@ -42,10 +46,14 @@ impl Block {
             let (start, size) = (heap.as_mut_ptr().cast(), heap.len() * 16);
             return Self { start, size, owner: Owner::Heap(heap) };
         }
-        let (piece, evicted) = pool().take(size_class(at_least));
+        let (piece, evicted) = pool().take(size_class(at_least + STAGGER));
         evicted.into_iter().for_each(Piece::release);
-        let start = piece.region.as_mut_ptr().wrapping_add(piece.offset);
-        Self { start, size: piece.size, owner: Owner::Pool(piece) }
+        let line = (piece.offset / GRAIN).wrapping_mul(0x9E37_79B9) >> 16;
+        let start = piece
+            .region
+            .as_mut_ptr()
+            .wrapping_add(piece.offset + line % (STAGGER / CACHE_LINE) * CACHE_LINE);
+        Self { start, size: piece.size - STAGGER, owner: Owner::Pool(piece) }
     }
 
     #[inline(always)]

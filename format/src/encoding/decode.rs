@@ -154,13 +154,15 @@ impl Decoder<'_> {
                     (positions, scratch) = scratch.split();
                     let (words, spare) = scratch.split();
                     let picked = if let Pick::Rows(rows, _) = pick { rows.len() } else { count };
-                    (count, pick) = match booleans::sparse_positions(from, (count, picked), words, spare)? {
-                        Some(set) => (set.len(), find_present(set, pick, present, positions)),
-                        None => {
-                            let block = booleans::decode(from, count, pick.span(), words, spare)?;
-                            mark_present(block, count, pick, present, positions)
-                        }
-                    };
+                    (count, pick) =
+                        match booleans::sparse_positions(from, (count, picked), words, spare)? {
+                            Some(set) => (set.len(), find_present(set, pick, present, positions)),
+                            None => {
+                                let block =
+                                    booleans::decode(from, count, pick.span(), words, spare)?;
+                                mark_present(block, count, pick, present, positions)
+                            }
+                        };
                     (inner, values)
                 }
                 (Plan::List(inner), Values::List { offsets, items }) => {
@@ -355,7 +357,12 @@ fn push_bits(block: &Block, pick: Pick, bits: &mut Bits) {
 }
 
 /// Appends whether each picked row is among the `set` ones. Returns which of those are picked.
-fn find_present<'a>(set: &[u32], pick: Pick, present: &mut Presence, ranks: &'a mut Buf) -> Pick<'a> {
+fn find_present<'a>(
+    set: &[u32],
+    pick: Pick,
+    present: &mut Presence,
+    ranks: &'a mut Buf,
+) -> Pick<'a> {
     let marks = present.bits_mut();
     for rank in pick.iter().map(|row| set.binary_search(&(row as u32)).ok()) {
         marks.push(rank.is_some());

@@ -100,7 +100,28 @@ mod avx2 {
         let advance = |next: &mut [u32; 8], moves: __m256i| {
             *next = cast(_mm256_sub_epi32(cast(*next), _mm256_srai_epi32::<31>(moves)));
         };
+        let moved = |lanes: [u32; 8], moves: __m256i| -> [u32; 8] {
+            cast(_mm256_permutevar8x32_epi32(cast(lanes), moves))
+        };
         let mut len = out.len;
+        if let ([rows], ..=8) = (rows, keys.count) {
+            // So few keys stay in registers.
+            let (labels, held) =
+                (keys.labels[0].as_chunks::<8>().0[0], &mut keys.next[0].as_chunks_mut().0[0]);
+            let mut next = *held;
+            for (row, bits) in rows.iter().enumerate() {
+                let moves = cast(MOVES[*bits as usize % 256]);
+                if wanted >> row & 1 == 1 {
+                    out.labels[len..len + 8].copy_from_slice(&moved(labels, moves));
+                    out.positions[len..len + 8].copy_from_slice(&moved(next, moves));
+                    len += (bits % 256).count_ones() as usize;
+                    end_row(len);
+                }
+                advance(&mut next, moves);
+            }
+            (*held, out.len) = (next, len);
+            return;
+        }
         for row in 0..64 {
             let groups = rows.iter().zip(keys.labels).zip(&mut *keys.next).enumerate();
             if wanted >> row & 1 == 0 {
@@ -121,11 +142,8 @@ mod avx2 {
                 let (mut bits, mut used) = (rows[row], 0);
                 for eighth in 0..eighths(group) {
                     let (moves, at) = (cast(MOVES[bits as usize % 256]), used % 64);
-                    let moved = |lanes: [u32; 8]| -> [u32; 8] {
-                        cast(_mm256_permutevar8x32_epi32(cast(lanes), moves))
-                    };
-                    to_labels[at..at + 8].copy_from_slice(&moved(labels[eighth]));
-                    to_positions[at..at + 8].copy_from_slice(&moved(next[eighth]));
+                    to_labels[at..at + 8].copy_from_slice(&moved(labels[eighth], moves));
+                    to_positions[at..at + 8].copy_from_slice(&moved(next[eighth], moves));
                     advance(&mut next[eighth], moves);
                     used += (bits % 256).count_ones() as usize;
                     bits >>= 8;

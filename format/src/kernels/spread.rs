@@ -43,16 +43,78 @@ fn spread<T: Pod>(mut values: &[T], present: &Bits, out: &mut Buf) {
 }
 
 /// `offsets` with an empty span for each row that is not `present`.
-pub(crate) fn spread_offsets(offsets: &[u32], present: &Bits) -> Buf {
-    let mut out = Buf::new();
-    let slots = out.grow::<u32>(present.len() + 1);
-    slots[0] = 0;
+pub(crate) fn spread_offsets(offsets: &Buf, present: &Bits) -> Buf {
+    let (mut out, from) = (Buf::of(&[0u32]), bytemuck::cast_slice(offsets.padded()));
+    let (slots, bytes) =
+        (out.grow_padded::<u32>(present.len()), bytemuck::cast_slice(present.words()));
+    let bytes = &bytes[..present.len().div_ceil(8)];
+    #[cfg(target_arch = "x86_64")]
+    if super::has_avx2() {
+        // SAFETY: the features were detected.
+        unsafe { ends_avx2(from, bytes, slots.as_chunks_mut().0) };
+        return out;
+    }
+    ends_portable(from, bytes, slots.as_chunks_mut().0);
+    out
+}
+
+/// Writes where each row ends, eight rows for each byte of `present`.
+fn ends_portable(offsets: &[u32], present: &[u8], slots: &mut [[u32; 8]]) {
     let mut position = 0;
-    for (slots, &word) in slots[1..].chunks_mut(64).zip(present.words()) {
+    for (slots, byte) in slots.iter_mut().zip(present) {
         for (row, slot) in slots.iter_mut().enumerate() {
-            position += (word >> row & 1) as usize;
+            position += usize::from(byte >> row & 1);
             *slot = offsets[position];
         }
     }
-    out
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,popcnt")]
+fn ends_avx2(offsets: &[u32], present: &[u8], slots: &mut [[u32; 8]]) {
+    use std::arch::x86_64::*;
+
+    use bytemuck::cast;
+
+    /// For each byte: lane `i` counts its bits from 1 to `i`.
+    static COUNTS: [[u8; 8]; 256] = {
+        let (mut table, mut index) = ([[0; 8]; 256], 0);
+        while index < 256 * 8 {
+            let (byte, bit) = (index / 8, index % 8);
+            table[byte][bit] = (byte & ((2usize << bit) - 2)).count_ones() as u8;
+            index += 1;
+        }
+        table
+    };
+    let mut position = 0;
+    for (slots, byte) in slots.iter_mut().zip(present) {
+        let next: &[u32; 8] =
+            offsets[position + usize::from(byte & 1)..].first_chunk().expect("padded");
+        let moves = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(cast(COUNTS[usize::from(*byte)])));
+        *slots = cast(_mm256_permutevar8x32_epi32(cast(*next), moves));
+        position += byte.count_ones() as usize;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::SmallRng;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn spreading_offsets_equals_its_portable_twin() {
+        let mut rng = SmallRng::seed_from_u64(1);
+        for (rows, share) in (1..200).zip([0.0, 0.1, 0.5, 0.9, 1.0].into_iter().cycle()) {
+            let present: Bits = (0..rows).map(|_| rng.random_bool(share)).collect();
+            let offsets = Vec::from_iter((0..=present.count() as u32).map(|at| at * at));
+            let (bytes, mut slots) =
+                (bytemuck::cast_slice(present.words()), vec![[0; 8]; rows / 8 + 1]);
+            ends_portable(&offsets, bytes, &mut slots);
+            let spread = spread_offsets(&Buf::of(&offsets), &present);
+            assert_eq!(spread.items::<u32>()[1..], slots.as_flattened()[..rows]);
+            assert_eq!(slots.as_flattened()[rows - 1], offsets[present.count()]);
+        }
+    }
 }

@@ -126,7 +126,7 @@ impl Tables<'_> {
         nulls: Option<NullBuffer>,
     ) -> Result<GenericByteArray<T>> {
         let (offsets, data) = self.gather(codes)?;
-        let offsets = gaps.map(|gaps| spread_offsets(offsets.items(), gaps)).unwrap_or(offsets);
+        let offsets = gaps.map(|gaps| spread_offsets(&offsets, gaps)).unwrap_or(offsets);
         let offsets = offsets_as::<T::Offset>(offsets)?;
         let unchecked = if self.suit(&T::DATA_TYPE) { DataType::Binary } else { T::DATA_TYPE };
         check(&unchecked, &offsets, data.items(), nulls.as_ref())?;

@@ -220,7 +220,7 @@ fn record(values: Values) -> Vec<Values> {
 }
 
 fn slots(offsets: Buf, gaps: Option<&Bits>) -> Buf {
-    gaps.map(|gaps| spread_offsets(offsets.items(), gaps)).unwrap_or(offsets)
+    gaps.map(|gaps| spread_offsets(&offsets, gaps)).unwrap_or(offsets)
 }
 
 /// Checks that each list has `size` items, and says which items' slots are in use.

@@ -56,7 +56,8 @@ impl LoadedColumn {
         extents: &Arc<Extents>,
         scratch: &mut Scratch,
     ) -> Result<Self> {
-        let ready = streams.iter_mut().try_for_each(|one| one.decode_dictionaries(extents, scratch));
+        let ready =
+            streams.iter_mut().try_for_each(|one| one.decode_dictionaries(extents, scratch));
         ready.map_err(|error| in_column(&resolved.field, error))?;
         let streams = streams.into_iter().map(StreamRows::Loaded).collect();
         let mut column =
