@@ -15,6 +15,8 @@ pub(crate) mod integers;
 mod overlaps;
 mod plan;
 pub(crate) mod recipe;
+#[cfg(test)]
+mod tests;
 mod text;
 mod tiers;
 mod word_table;

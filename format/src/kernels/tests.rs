@@ -1,8 +1,12 @@
+use arrow_array::{Array, StringArray, StringViewArray};
+use dally_memory::Buf;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
+use super::arrays::repeat_text;
+use super::copy::{STEP_PADDING, copy_slices};
 use super::pack::{Lane, Run, WIDEST, pack, unpack, unpack_portable};
-use super::{deposit, listing, tiers, transpose, wide};
+use super::{deposit, listing, nibbles, tiers, transpose, wide};
 use crate::bits::low_bits;
 
 fn check_unpacking<T: Lane + PartialEq + std::fmt::Debug>() {
@@ -121,4 +125,65 @@ fn listing_equals_its_portable_twin() {
             assert_eq!(fast.2.len(), wanted.count_ones() as usize);
         }
     }
+}
+
+#[test]
+fn expanding_nibbles_equals_its_portable_twin_at_every_length() {
+    let mut rng = SmallRng::seed_from_u64(7);
+    let (alphabet, packed): ([u8; 16], _) = (rng.random(), Vec::from_iter((0..=255).rev()));
+    for length in 0..=packed.len() {
+        let [fast, plain] = [nibbles::expand, nibbles::portable].map(|kernel| {
+            let mut out = vec![7; 2 * length];
+            kernel(&packed[..length], &alphabet, &mut out);
+            out
+        });
+        assert_eq!(fast, plain, "{length} bytes");
+    }
+    let mut out = [0; 4];
+    nibbles::portable(&[0x70, 0xF4], b"0123456789abcdef", &mut out);
+    assert_eq!(&out, b"074f");
+}
+
+#[test]
+fn slices_of_any_lengths_are_copied_end_to_end() {
+    let mut rng = SmallRng::seed_from_u64(8);
+    let source = Vec::from_iter((0..1000 + STEP_PADDING).map(|_| rng.random::<u8>()));
+    for (longest, is_skewed) in
+        [0, 6, 20, 50, 400].into_iter().flat_map(|n| [(n, false), (n, true)])
+    {
+        let span = |_| {
+            let (end, length) = (rng.random_range(400..=1000), rng.random_range(0..=longest));
+            end - length..end
+        };
+        let mut spans = Vec::from_iter((0..300).map(span));
+        spans.extend(is_skewed.then_some([0..1000, 1000..1000]).into_iter().flatten());
+        let expected = Vec::from_iter(spans.iter().flat_map(|span| &source[span.clone()]).copied());
+        let (slices, mut out) =
+            (spans.iter().map(|span| (&source[..], span.clone())), Buf::of(b"x"));
+        copy_slices(slices, (spans.len(), expected.len()), &mut out);
+        assert!(out.items::<u8>() == [b"x", &expected[..]].concat(), "up to {longest} bytes");
+    }
+}
+
+#[test]
+fn repeated_text_is_valid_and_has_the_strings_of_its_spans() {
+    let mut rng = SmallRng::seed_from_u64(9);
+    let words = Vec::from_iter((0..60).map(|_| "é".repeat(rng.random_range(0..12))));
+    let plain = StringArray::from(words.clone()).slice(10, 50);
+    let views = StringViewArray::from(&plain);
+    for count in 0..40 {
+        let span = |_| {
+            let start = rng.random_range(0..=50);
+            start..rng.random_range(start..=50.min(start + count))
+        };
+        let spans = Vec::from_iter((0..count).map(span));
+        let picked = spans.iter().flat_map(|span| &words[10..][span.clone()]);
+        let expected = StringArray::from_iter_values(Vec::from_iter(picked));
+        let [text, viewed] =
+            [&plain as &dyn Array, &views].map(|from| repeat_text(from, &spans).unwrap().to_data());
+        [&text, &viewed].iter().for_each(|data| data.validate_full().unwrap());
+        assert_eq!(text, expected.to_data());
+        assert!(StringViewArray::from(viewed).iter().eq(&expected));
+    }
+    assert!(repeat_text(&StringArray::from(vec![Some("a"), None]), &[0..1, 1..2]).is_none());
 }
