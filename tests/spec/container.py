@@ -12,6 +12,7 @@ from streams import Stripe
 from tables import root
 
 MAGIC, BLOCKS_MAGIC, TRAILER = b"DALLY\0\r\n", b"DALLYB\r\n", 20
+VERSIONS = (1, 2)
 
 
 @dataclass
@@ -31,10 +32,11 @@ def read_footer(region: Region) -> Record:
     trailer = Cursor(region.claim(end, TRAILER))
     length, version, checksum = trailer.u32(), trailer.u32(), trailer.u32()
     same(trailer.rest(), MAGIC, "the closing magic")
-    same(version, 1, "the version")
+    require(version in VERSIONS, f"version {version} is unknown")
     data = region.claim(end - length, length)
     same(checksum, crc(data + trailer.data[:8]), "the footer's checksum")
     footer = root(data, "Footer")
+    footer.version = version
     same(footer.required_features, [], "the footer's required features")
     return footer
 
@@ -45,7 +47,6 @@ def read_header(stripe: Stripe, entry: Record, fingerprint: int) -> Record:
     data = stripe.claim(entry.length - entry.header_length, entry.header_length)
     same(entry.header_checksum, crc(data), "a header's checksum")
     header = root(data, "StripeHeader")
-    same(header.version, 1, "a header's version")
     same(header.required_features, [], "a header's required features")
     same(header.fingerprint, fingerprint, "the fingerprint")
     same(header.rows, entry.rows, "a header's rows")
@@ -59,6 +60,9 @@ def read_stripes(region: Region, footer: Record) -> Table:
         data = region.claim(entry.offset, entry.length)
         stripe = Stripe(data, entry.rows, seen)
         header = read_header(stripe, entry, fingerprint)
+        require(1 <= header.version <= footer.version, "a header's version")
+        if header.version < footer.version:
+            seen.add("a stripe of an earlier version")
         entry.columns = read_columns(stripe, header, schema.fields)
         directory = entry.length - stripe.directory_start
         same(entry.directory_length, directory, "the directory's length")

@@ -1,14 +1,15 @@
-"""Flat maps: key pages, buckets, the order of entries, and the row index."""
+"""Flat maps: key pages, buckets, repeated rows, the order of entries, the row index."""
 
 from itertools import pairwise
 from types import SimpleNamespace as Record
 
 from checksums import key_hash, unseal
 from cursor import Cursor, bits, require, same
+from key_lists import check_totals, rebuild_by_lists
 from plans import split
 from schema import Field
 from shapes import WORD, Shape, field_shape, list_of, optional
-from streams import Stripe
+from streams import Repeats, Stripe
 
 # A slot's stored key, and its stream's rows.
 Slot = tuple[bytes, list]
@@ -18,24 +19,41 @@ def word(data: bytes) -> int:
     return int.from_bytes(data, "little")
 
 
-def read_slots(stripe: Stripe, pages: list[Record], value: Field) -> list[Slot]:
+def read_repeats(stripe: Stripe, flat: Record, page: Record) -> Repeats | None:
+    if flat.codes is None:
+        return None
+    stripe.seen.add("repeated rows")
+    codes = [word(code) for code in stripe.column(flat.codes, page, WORD)]
+    require(max(codes) < flat.distinct_rows, "a code names no distinct row")
+    same(flat.row_index_length, 0, "the length of the row index of repeated rows")
+    return Repeats(flat.distinct_rows, codes)
+
+
+def read_keys(
+    stripe: Stripe, pages: list[Record], value: Field, repeats: Repeats | None
+) -> tuple[list[Slot], list[Slot]]:
+    """Returns the keys by their numbers, and by their slots."""
     shape, slots = optional(field_shape(value)), []
     for number, page in enumerate(pages):
         keys = split(page.keys, [b - a for a, b in pairwise([0, *page.key_ends])])
         same(keys, sorted(set(keys)), "the order of a page's keys")
         for key, entry in zip(keys, page.streams, strict=True):
             same(number, key_hash(key) % len(pages), "a key's page")
-            rows = stripe.column(entry, page, shape, value.type)
+            rows = stripe.column(entry, page, shape, value.type, repeats)
             slots.append((entry.key_slot, (key, rows)))
-    by_number = dict(slots)
-    same(sorted(by_number), list(range(len(slots))), "the set of slots")
-    return [by_number[number] for number in range(len(slots))]
+    by_slot = dict(slots)
+    same(sorted(by_slot), list(range(len(slots))), "the set of slots")
+    return [key for _, key in slots], [by_slot[slot] for slot in range(len(slots))]
 
 
 def read_buckets(
-    stripe: Stripe, pages: list[Record], count: int, parts: tuple[Shape, ...]
+    stripe: Stripe,
+    pages: list[Record],
+    count: int,
+    parts: tuple[Shape, ...],
+    repeats: Repeats | None,
 ) -> list[list]:
-    """Returns each row's bucket entries, by ordinal."""
+    """Returns each row's bucket entries, by ordinal, by bucket and as stored."""
     shape = optional(list_of(Shape("Struct", (*parts, WORD, WORD))))
     rows: list[list] = [[] for _ in range(stripe.rows)]
     for page in pages:
@@ -51,7 +69,9 @@ def read_buckets(
             stripe.seen.add("several buckets in each of several pages")
         if bucket:
             stripe.seen.add("several buckets")
-        stored = stripe.column(entry, homes[0], shape) if entry.head_length else []
+        stored = []
+        if entry.head_length:
+            stored = stripe.column(entry, homes[0], shape, repeats=repeats)
         require(all(row.value for row in stored if row), "a bucket has an empty row")
         lists: list[list] = [row.value if row else [] for row in stored]
         same(entry.key_slot, sum(map(len, lists)), "a bucket's number of entries")
@@ -61,7 +81,6 @@ def read_buckets(
                 row.append((word(ordinal), word(anchor), key, value))
     for row in rows:
         row.sort(key=lambda entry: entry[0])
-        same([entry[0] for entry in row], list(range(len(row))), "a row's ordinals")
     return rows
 
 
@@ -81,13 +100,17 @@ def check_row_index(stripe: Stripe, flat: Record, present: list[list[int]]) -> N
 
 
 def read_orders(
-    stripe: Stripe, flat: Record, page: Record, present: list[list[int]]
+    stripe: Stripe,
+    flat: Record,
+    page: Record,
+    present: list[list[int]],
+    repeats: Repeats | None,
 ) -> list[list[int]]:
     if flat.order is None or flat.order.head_length == 0:
         return present
     stripe.seen.add("order stream")
     orders = []
-    stored = stripe.column(flat.order, page, optional(list_of(WORD)))
+    stored = stripe.column(flat.order, page, optional(list_of(WORD)), repeats=repeats)
     for listed, slots in zip(stored, present):
         orders.append([word(slot) for slot in listed.value] if listed else slots)
         same(sorted(orders[-1]), slots, "the set of a row's listed slots")
@@ -95,6 +118,7 @@ def read_orders(
 
 
 def rebuild(row: int, order: list[int], slots: list[Slot], others: list) -> list:
+    same([entry[0] for entry in others], list(range(len(others))), "a row's ordinals")
     after: dict[int, list] = {slot: [] for slot in [-1, *order]}
     for _, anchor, key, value in others:
         require(anchor - 1 in after, "an anchor names a slot that the row lacks")
@@ -107,25 +131,31 @@ def rebuild(row: int, order: list[int], slots: list[Slot], others: list) -> list
     return entries
 
 
+def rebuild_tied(row: int, order: list[int], slots: list[Slot], others: list) -> list:
+    """Rebuilds a row whose bucket entries all come last."""
+    return rebuild(row, order, slots, []) + [entry[2:] for entry in others]
+
+
 def read_flat_map(stripe: Stripe, flat: Record, page: Record, entries: Field) -> list:
     """Returns each row's entries, as a plain map would store them."""
     key, value = entries.type.fields
     pages = stripe.pages(flat, "KeyPage")
     require(len(pages).bit_count() == 1, "key pages are not a power of two")
     require(flat.buckets.bit_count() <= 1, "buckets are not a power of two")
-    slots = read_slots(stripe, pages, value)
+    repeats = read_repeats(stripe, flat, page)
+    numbered, slots = read_keys(stripe, pages, value, repeats)
     same(flat.keys, len(slots), "the number of keys")
     stripe.seen.add("flat keys" if slots else "flat map without flat keys")
     stripe.seen.add(f"flat values, {'nullable' if value.nullable else 'required'}")
     stripe.seen.update([f"flat keys of {key.type.name}", f"flat {value.type.name}"])
     parts = (field_shape(key), field_shape(value))
-    others = read_buckets(stripe, pages, flat.buckets, parts)
+    others = read_buckets(stripe, pages, flat.buckets, parts, repeats)
     for key_page in pages:
         key_page.bounds.finish()
 
-    repeats = any(entry[2] in dict(slots) for row in others for entry in row)
-    same(bool(flat.has_repeats), repeats, "has_repeats")
-    if repeats:
+    has_repeats = any(entry[2] in dict(slots) for row in others for entry in row)
+    same(bool(flat.has_repeats), has_repeats, "has_repeats")
+    if has_repeats:
         stripe.seen.add("repeats")
     present = [
         [slot for slot, (_, rows) in enumerate(slots) if rows[row]]
@@ -133,5 +163,37 @@ def read_flat_map(stripe: Stripe, flat: Record, page: Record, entries: Field) ->
     ]
     if flat.row_index_length:
         check_row_index(stripe, flat, present)
-    orders = read_orders(stripe, flat, page, present)
-    return [rebuild(row, orders[row], slots, others[row]) for row in range(stripe.rows)]
+    orders = read_orders(stripe, flat, page, present, repeats)
+    if repeats and flat.buckets:
+        stripe.seen.add("repeated rows with buckets")
+    if repeats and orders is not present:
+        stripe.seen.add("repeated rows with an order stream")
+
+    def by_slots() -> list:
+        places = {entry[:2] for row in others for entry in row}
+        if orders is present and places == {(0, flat.keys)}:
+            if any(len({key_hash(e[2]) % flat.buckets for e in r}) > 1 for r in others):
+                stripe.seen.add("entries of several buckets that tie")
+            return [rebuild_tied(n, orders[n], slots, r) for n, r in enumerate(others)]
+        return [rebuild(n, orders[n], slots, row) for n, row in enumerate(others)]
+
+    if flat.key_lists is None:
+        return by_slots()
+    stripe.seen.add("key lists of repeated rows" if repeats else "key lists")
+    stored = stripe.column(flat.key_lists.stream, page, list_of(WORD), repeats=repeats)
+    lists = [[word(number) for number in row] for row in stored]
+    check_totals(flat, pages, numbered, lists, value.nullable)
+    rows = [
+        rebuild_by_lists(row, lists[row], numbered, others[row], flat.buckets)
+        for row in range(stripe.rows)
+    ]
+    if flat.key_lists.in_slot_order:
+        stripe.seen.add("key lists in slot order")
+        same(by_slots(), rows, "the order by slots")
+    else:
+        stripe.seen.add("key lists in an order of their own")
+    if flat.buckets:
+        stripe.seen.add("key lists with buckets")
+    if len(pages) > 1:
+        stripe.seen.add("key lists over several pages")
+    return rows

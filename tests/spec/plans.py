@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 
-from cursor import Cursor, require, same
+from cursor import Cursor, bits, require, same
 from packing import booleans, integers, patch
 from shapes import Shape, Some
 
@@ -16,13 +16,15 @@ PLANS = {
     "Raw": ["Fixed"],
     "Integers": ["Fixed"],
     "Scaled": ["Fixed"],
-    "Dictionary": ["Fixed", "Bytes"],
+    "Dictionary": ["Fixed", "Bytes", "List"],
     "Bytes": ["Bytes"],
     "FSST": ["Bytes"],
     "List": ["List"],
     "Struct": ["Struct"],
     "Optional": ["Optional"],
     "Required": ["Optional"],
+    "Overlapping": ["List"],
+    "Digits": ["Bytes"],
 }
 
 
@@ -33,7 +35,10 @@ class Plan:
     parts: list["Plan"] = field(default_factory=list)
     exponent: int = 0
     # FSST's symbols, or a dictionary's entries once they are read.
-    entries: list[bytes] = field(default_factory=list)
+    entries: list = field(default_factory=list)
+    alphabet: bytes = b""
+    # The template of digits, with `None` where a digit goes.
+    template: list[int | None] = field(default_factory=list)
 
     def dictionaries(self) -> Iterator["Plan"]:
         if self.name == "Dictionary":
@@ -53,7 +58,13 @@ def read_plan(cursor: Cursor, shape: Shape) -> Plan:
     if plan.name == "FSST":
         plan.entries = [cursor.sized() for _ in range(cursor.u8())]
         require(all(0 < len(s) <= 8 for s in plan.entries), "a symbol's length")
-    plan.parts = [read_plan(cursor, part) for part in shape.parts]
+    if plan.name == "Digits":
+        plan.alphabet, template = cursor.take(16), cursor.sized()
+        require(0 < len(template) <= 128, "a template's length")
+        varies = bits(cursor.take((len(template) + 7) // 8), len(template))
+        plan.template = [None if bit else byte for bit, byte in zip(varies, template)]
+    if plan.name != "Dictionary":
+        plan.parts = [read_plan(cursor, part) for part in shape.parts]
     return plan
 
 
@@ -93,6 +104,30 @@ def expand(codes: bytes, symbols: list[bytes], seen: set[str]) -> bytes:
     return text
 
 
+def spell(cursor: Cursor, plan: Plan, total: int, seen: set[str]) -> bytes:
+    same(total % len(plan.template), 0, "the text beyond the last whole template")
+    text = plan.template * (total // len(plan.template))
+    count = text.count(None)
+    packed = cursor.take((count + 1) // 2)
+    digits = iter([half for byte in packed for half in (byte & 15, byte >> 4)])
+    seen.add("digits alone" if count == total else "digits in a template")
+    if count % 2:
+        seen.add("an odd number of digits")
+    return bytes(plan.alphabet[next(digits)] if b is None else b for b in text)
+
+
+def overlapping(cursor: Cursor, plan: Plan, count: int, seen: set[str]) -> list:
+    total, lengths = cursor.varint(), integers(cursor, count, seen)
+    spans = list(zip(integers(cursor, count, seen), lengths))
+    inside = all(0 <= start <= start + length <= total for start, length in spans)
+    require(inside, "a list passes its chunk's items")
+    items = decode(cursor, plan.parts[0], total, seen)
+    for (before, length), (start, _) in pairwise(spans):
+        if 0 < abs(start - before) < length:
+            seen.add(f"a window that moves {'on' if start > before else 'back'}")
+    return [items[start : start + length] for start, length in spans]
+
+
 def decode(cursor: Cursor, plan: Plan, count: int, seen: set[str]) -> list:
     if count == 0:
         return []
@@ -121,10 +156,14 @@ def decode(cursor: Cursor, plan: Plan, count: int, seen: set[str]) -> list:
             return [Some(next(values)) if bit else None for bit in present]
         case "Required":
             return [Some(v) for v in decode(cursor, plan.parts[0], count, seen)]
+        case "Overlapping":
+            return overlapping(cursor, plan, count, seen)
     total, lengths = cursor.varint(), integers(cursor, count, seen)
     same(total, sum(lengths), "the total length")
     if plan.name == "Bytes":
         return split(cursor.take(total), lengths)
+    if plan.name == "Digits":
+        return split(spell(cursor, plan, total, seen), lengths)
     if plan.name == "FSST":
         return split(expand(cursor.sized(), plan.entries, seen), lengths)
     return split(decode(cursor, plan.parts[0], total, seen), lengths)

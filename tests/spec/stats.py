@@ -84,11 +84,10 @@ def bounds(type_: Type, values: list, seen: set[str]) -> list[bytes]:
     return [end[:48] for end in ends]
 
 
-def check_entry(entry: Record, shape: Shape, type_: Type, values: list) -> None:
-    """Checks a `Stream`'s counts and weight."""
+def check_counts(entry: Record, type_: Type, values: list) -> None:
+    """Checks a `Stream`'s counts."""
     valid, type_ = not_null(values), value_type(type_)
     nans = sum(math.isnan(to_float(v)) for v in valid) if type_.name in FLOATS else 0
-    same(entry.weight, weight(shape, values), "the weight")
     same(entry.present, len(values) - values.count(None), "the count of present rows")
     same(entry.nulls, len(values) - len(valid), "the count of nulls")
     same(entry.nans, nans, "the count of NaNs")

@@ -11,7 +11,7 @@ from packing import integers
 from plans import Plan, decode, read_plan
 from schema import Type
 from shapes import Shape
-from stats import check_bounds, check_entry, check_zones
+from stats import check_bounds, check_counts, check_zones, weight
 from tables import root
 
 # The type of a stream that has no bounds, such as a bucket.
@@ -26,6 +26,14 @@ class Section:
     codec: int
     plan: Plan
     sizes: list[int]
+
+
+@dataclass
+class Repeats:
+    """Which of a map's distinct rows each row of the stripe is."""
+
+    distinct_rows: int
+    codes: list[int]
 
 
 def read_section(head: Cursor, shape: Shape, rows: int, seen: set[str]) -> Section:
@@ -92,11 +100,16 @@ class Stripe(Region):
         return pages
 
     def column(
-        self, entry: Record, page: Record, shape: Shape, type_: Type = NO_BOUNDS
+        self,
+        entry: Record,
+        page: Record,
+        shape: Shape,
+        type_: Type = NO_BOUNDS,
+        repeats: Repeats | None = None,
     ) -> list:
-        """Reads a stream that has a value for each of the stripe's rows."""
+        """Reads a stream, and returns a value for each of the stripe's rows."""
         same(entry.rows, self.rows, "a stream's rows")
-        return self.stream(entry, page, shape, type_)
+        return self.stream(entry, page, shape, type_, repeats=repeats)
 
     def stream(
         self,
@@ -105,16 +118,18 @@ class Stripe(Region):
         shape: Shape,
         type_: Type,
         is_dictionary: bool = False,
+        repeats: Repeats | None = None,
     ) -> list:
         seen = self.seen
         head = Cursor(self.claim(entry.head_offset, entry.head_length))
         body = Cursor(self.claim(entry.body_offset, entry.body_length))
         same(entry.head_checksum, crc(head.data), "a head's checksum")
-        section = read_section(head, shape, entry.rows, seen)
+        rows = repeats.distinct_rows if repeats else entry.rows
+        section = read_section(head, shape, rows, seen)
         same(entry.chunk_shift, section.shift, "the chunk shift")
         for number, user in enumerate(section.plan.dictionaries()):
             pages = read_section(head, user.shape, head.varint(), seen)
-            require(pages.plan.name != "Dictionary", "a dictionary has a dictionary")
+            require(not any(pages.plan.dictionaries()), "a dictionary has a dictionary")
             user.entries = read_chunks(body, pages, seen)
             seen.add(f"dictionary of {pages.plan.name}")
             seen.add(f"codes under codec {section.codec}")
@@ -127,7 +142,13 @@ class Stripe(Region):
             seen.add("several chunks")
         head.finish()
         body.finish()
-        check_entry(entry, shape, type_, values)
+        if repeats:
+            require(entry.weight >= weight(shape, values), "a weight is too small")
+            same(entry.zones_length, 0, "the length of the zones of repeated rows")
+            values = [values[code] for code in repeats.codes]
+        else:
+            same(entry.weight, weight(shape, values), "the weight")
+        check_counts(entry, type_, values)
         check_bounds(entry, page.bounds, type_, values, is_dictionary, seen)
         if entry.zones_length:
             start = entry.head_offset + entry.head_length

@@ -19,9 +19,13 @@ from partitions import fold, key_word
 from plans import PLANS
 from schema import NAMES, Type
 
-GOLDEN = Path(__file__).parents[1] / "golden/v1"
+GOLDEN = Path(__file__).parents[1] / "golden"
 READERS = {".dally": read_file, ".blocks": read_block_stream}
-FILES = sorted(path.name for path in GOLDEN.iterdir() if path.suffix in READERS)
+FILES = sorted(
+    f"{path.parent.name}/{path.name}"
+    for path in GOLDEN.glob("v*/*")
+    if path.suffix in READERS
+)
 
 FEATURES = {
     *(f"type {name}" for name in NAMES),
@@ -45,6 +49,14 @@ FEATURES = {
     *("several buckets in each of several pages", "row index"),
     *("several stripes", "stripes out of order"),
     *("partition rule 0", "partition rule 1", "several segments", "empty partition"),
+    *("digits alone", "digits in a template", "an odd number of digits"),
+    *("a window that moves on", "a window that moves back"),
+    *("dictionary of Digits", "dictionary of List"),
+    *("key lists in slot order", "key lists in an order of their own"),
+    *("key lists with buckets", "key lists over several pages"),
+    *("repeated rows with buckets", "repeated rows with an order stream"),
+    *("key lists of repeated rows", "entries of several buckets that tie"),
+    "a stripe of an earlier version",
 }
 
 
@@ -62,15 +74,15 @@ def columns(table):
 
 
 def test_every_arrow_stream_has_a_golden_file():
-    streams = sorted(path.stem for path in GOLDEN.glob("*.arrows"))
-    assert streams == sorted(Path(name).stem for name in FILES)
+    streams = sorted(path.stem for path in GOLDEN.glob("v*/*.arrows"))
+    assert streams == sorted({Path(name).stem for name in FILES})
 
 
-def test_no_golden_file_has_changed():
-    sums = GOLDEN.with_suffix(".sha256").read_text().splitlines()
+def test_no_golden_file_of_a_released_version_has_changed():
+    sums = (GOLDEN / "v1.sha256").read_text().splitlines()
     found = [
         f"{hashlib.sha256(path.read_bytes()).hexdigest()}  v1/{path.name}"
-        for path in GOLDEN.iterdir()
+        for path in (GOLDEN / "v1").iterdir()
     ]
     assert sorted(found) == sorted(sums)
 
@@ -94,7 +106,7 @@ def test_the_golden_files_use_every_feature():
     assert FEATURES - seen == set()
 
 
-@pytest.mark.parametrize("name", ["zstd.dally", "no_rows.dally"])
+@pytest.mark.parametrize("name", ["v1/zstd.dally", "v1/no_rows.dally"])
 def test_the_reader_refuses_a_change_to_any_byte(name):
     data = (GOLDEN / name).read_bytes()
     for place, byte in enumerate(data):
@@ -103,7 +115,7 @@ def test_the_reader_refuses_a_change_to_any_byte(name):
 
 
 def test_the_reader_refuses_a_byte_that_nothing_explains():
-    data = (GOLDEN / "no_rows.dally").read_bytes()
+    data = (GOLDEN / "v1/no_rows.dally").read_bytes()
     with pytest.raises(FormatError, match="the next range's offset"):
         read_file(data[:8] + b"\0" + data[8:])
 
