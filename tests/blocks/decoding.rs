@@ -10,6 +10,7 @@ use crate::streams::blocks_of;
 use crate::support::filter::Filter;
 use crate::support::projection::Projection;
 use crate::support::rows::assert_same_schema;
+use crate::support::strings::FORMS;
 use crate::support::value::{column, values_of};
 use crate::support::write::stripes_of;
 use crate::support::{Dataset, Rows, assert_fails, for_seeds, sql};
@@ -69,6 +70,10 @@ fn random_streams_give_what_a_scan_of_the_file_gives() {
             of_file =
                 of_file.filter(filter.expr.clone()).select(kept.columns()).keys_as(kept.keys_as);
             scan = scan.filter(filter.expr).select(kept.columns()).keys_as(kept.keys_as);
+        }
+        if random.chance(0.5) {
+            let form = random.pick(&FORMS);
+            (of_file, scan) = (of_file.strings(form), scan.strings(form));
         }
         let reader = scan.read(BlockStream::new(&table).unwrap()).unwrap();
         let schema = reader.schema();

@@ -27,5 +27,6 @@ mod same_table;
 mod server;
 mod splits;
 mod streams;
+mod strings;
 #[cfg(feature = "object-store")]
 mod web;

@@ -9,11 +9,13 @@ use dally::internal::scan_as;
 use dally::{Bytes, DatasetOptions, Merge, Result, Table};
 
 use crate::files::in_memory;
+use crate::support::projection::Projection;
 use crate::support::rows::assert_scan;
+use crate::support::strings::with_random_strings;
 use crate::support::types::{Types, dictionary_of, list_of, map_of, struct_of};
 use crate::support::value::{column, map};
 use crate::support::write::{LAYOUTS, stripes_of, write_batches};
-use crate::support::{self, Rows, Value, assert_fails, for_seeds, sql};
+use crate::support::{self, Rows, Value, assert_fails, for_seeds, large, sql};
 
 fn file(data_type: &DataType, values: &[Value]) -> Bytes {
     support::Dataset::of([("v", data_type.clone(), values.to_vec())]).file(stripes_of(1000))
@@ -108,7 +110,26 @@ fn random_tables_read_alike_in_other_types() {
         let other = Schema::new(Vec::from_iter(schema.fields().iter().map(respelled)));
         let data = support::Dataset::random(random, schema, 30);
         let table = Table::from_bytes(data.random_file(random)).unwrap();
-        assert_scan(&scan_as(&table, other.into()).unwrap(), &data.all());
+        let scan = with_random_strings(random, scan_as(&table, other.into()).unwrap());
+        assert_scan(&scan, &data.all());
+    });
+}
+
+#[test]
+fn sparse_maps_and_repeats_read_alike_in_other_types() {
+    for_seeds(12, |random| {
+        let kinds = [large::sparse_map, large::repeated_map, large::shared_lists];
+        let data = random.pick(&kinds)(random);
+        let other = Schema::new(Vec::from_iter(data.schema.fields().iter().map(respelled)));
+        let table = Table::from_bytes(data.random_file(random)).unwrap();
+        let kept = Projection::random(random, &data);
+        let scan = scan_as(&table, other.into()).unwrap().select(kept.columns());
+        let scan = with_random_strings(random, scan.keys_as(kept.keys_as));
+        for step in [1, 3, 700] {
+            let rows = Vec::from_iter((0..data.rows).step_by(step));
+            let found = Rows::read(&scan.clone().rows(rows.iter().map(|row| *row as u64)));
+            found.unwrap().assert_is(&kept.apply(&data, &rows), "in other types");
+        }
     });
 }
 

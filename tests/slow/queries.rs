@@ -20,3 +20,14 @@ fn on_wide_maps() {
         assert_queries(random, &data, 12);
     });
 }
+
+#[test]
+#[ignore = "slow"]
+fn on_sparse_maps_and_on_repeats() {
+    for_seeds(300, |random| {
+        let kinds =
+            [large::sparse_map, large::repeated_map, large::shared_lists, large::maps_in_a_struct];
+        let data = random.pick(&kinds)(random);
+        assert_queries(random, &data, 8);
+    });
+}

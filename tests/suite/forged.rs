@@ -6,10 +6,11 @@ use dally::arrow::datatypes::DataType::{self, Int16, Int32, Int64, RunEndEncoded
 use dally::arrow::datatypes::{Field, Schema, UnionFields, UnionMode};
 use dally::{ErrorKind, KeysAs, MapLayout, WriteOptions};
 
-use crate::support::forgery::Forgery;
+use crate::support::forgery::{Forgery, assert_changed_file_is_survived};
+use crate::support::golden::Golden;
 use crate::support::types::{list_of, map_of, struct_of};
 use crate::support::value::map;
-use crate::support::{Dataset, Value, assert_says, error_of, sql};
+use crate::support::{Dataset, Value, assert_says, error_of, for_seeds, sql};
 
 /// A file with one column `x`, whose footer claims another type for it.
 fn retyped(stored: DataType, values: Vec<Value>, claimed: DataType) -> Forgery {
@@ -54,4 +55,16 @@ fn a_filter_on_a_type_without_nulls_is_an_error() {
         retyped(list_of(DataType::Null), lists, DataType::new_fixed_size_list(nothing, 1, true));
     let error = error_of(file.read(|scan| scan.select([]).filter(sql("x IS NULL"))));
     assert_eq!(error.kind(), ErrorKind::Corrupt, "{error}");
+}
+
+/// The slow tests change every byte of every golden file.
+#[test]
+fn changed_bytes_of_the_latest_layouts_give_an_error_or_valid_arrays() {
+    let files = Golden::of_version(2);
+    for_seeds(1, |random| {
+        for Golden { name, bytes, .. } in &files {
+            let places = (0..60).map(|_| random.range(0..bytes.len()));
+            assert_changed_file_is_survived(name, bytes, places);
+        }
+    });
 }

@@ -1,12 +1,14 @@
-//! What format version 1 wrote keeps opening, and what a later one may add is handled.
+//! What each format version wrote keeps opening, and what a later one may add is handled.
 
 use dally::arrow::datatypes::DataType::Int64;
-use dally::{BlockScan, ErrorKind, Table, WriteOptions};
+use dally::{BlockScan, ErrorKind, Merge, Table, WriteOptions};
 use dally_format::stream::Stream;
 
 use crate::support::forgery::{Forgery, file_of_structure};
 use crate::support::golden::Golden;
 use crate::support::rows::{assert_same_schema, assert_scan};
+use crate::support::strings::{FORMS, with_strings};
+use crate::support::write::write_batches;
 use crate::support::{Dataset, Rows, Value, assert_says, error_of};
 
 #[test]
@@ -18,7 +20,25 @@ fn every_golden_file_is_sound_and_gives_its_rows() {
         assert_scan(&table.scan(), &rows);
         let some = || (0..rows.count).step_by(37);
         assert_scan(&table.scan().rows(some().map(|row| row as u64)), &rows.take(some()));
+        for form in FORMS {
+            Rows::read(&with_strings(&table.scan(), form)).unwrap().assert_is(&rows, &name);
+        }
         assert!(table.verify().unwrap().is_empty());
+    }
+}
+
+#[test]
+fn files_of_the_first_version_merge_with_new_ones() {
+    for Golden { name, bytes, schema, rows } in Golden::of_version(1) {
+        let old = Table::from_bytes(bytes).unwrap();
+        let batches = old.scan().batches().unwrap().map(Result::unwrap);
+        let new = write_batches(&schema, batches, WriteOptions::default());
+        let tables = [old, Table::from_bytes(new).unwrap()];
+        let merged = Merge::tables(tables).write_to(Vec::new());
+        let merged = Table::from_bytes(merged.unwrap()).unwrap();
+        let twice = rows.take((0..rows.count).chain(0..rows.count));
+        Rows::read(&merged.scan()).unwrap().assert_is(&twice, &name);
+        assert!(merged.verify().unwrap().is_empty(), "{name}");
     }
 }
 

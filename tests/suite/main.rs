@@ -17,7 +17,10 @@ mod features;
 mod filters;
 mod forged;
 mod golden;
+mod golden_v2;
 mod io_snapshots;
+mod key_lists;
+mod key_order;
 mod lazy_batches;
 #[cfg(target_os = "linux")]
 mod limits;
@@ -27,12 +30,14 @@ mod oracle;
 #[cfg(target_os = "linux")]
 mod portable;
 mod queries;
+mod repeats;
 mod round_trips;
 mod row_access;
 mod scattered_rows;
 mod skipped_io;
 #[cfg(all(target_os = "linux", debug_assertions))]
 mod stale_bytes;
+mod strings;
 mod traits;
 mod verifying;
 mod width;

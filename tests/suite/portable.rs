@@ -14,7 +14,9 @@ fn the_portable_loops_give_the_same_rows() {
         for Golden { name, bytes, rows, .. } in Golden::all() {
             Rows::read(&Table::from_bytes(bytes).unwrap().scan()).unwrap().assert_is(&rows, &name);
         }
-        for (make, seed) in [large::long_columns, large::wide_map].repeat(2).into_iter().zip(0..) {
+        let kinds = [large::long_columns, large::wide_map].repeat(2).into_iter();
+        let kinds = kinds.chain([large::sparse_map, large::repeated_map, large::shared_lists]);
+        for (make, seed) in kinds.zip(0..) {
             let random = &mut Random::new(seed);
             let data = make(random);
             assert_queries(random, &data, 8);

@@ -1,7 +1,7 @@
 //! Pooled buffers come with whatever they last held, and none of that may pass as data.
 
 use dally::arrow::array::RecordBatch;
-use dally::{Bytes, Table, WriteOptions};
+use dally::{Bytes, Scan, Strings, Table, WriteOptions};
 use dally_memory::fill_stale_bytes_with;
 
 use crate::support::golden::Golden;
@@ -12,14 +12,15 @@ use crate::support::{Random, large};
 /// All rows, scattered ones, and the file that all rows make again.
 fn read_and_write(file: &Bytes) -> (Vec<RecordBatch>, Bytes) {
     let table = Table::from_bytes(file.clone()).unwrap();
-    let read = |step| {
-        let scan = table.scan().rows((0..table.num_rows()).step_by(step)).batch_rows(1000);
+    let read = |scan: Scan, step| {
+        let scan = scan.rows((0..table.num_rows()).step_by(step)).batch_rows(1000);
         Vec::from_iter(scan.batches().unwrap().map(Result::unwrap))
     };
-    (
-        [1, 3, 97].map(read).concat(),
-        write_batches(&table.schema(), read(1), WriteOptions::default()),
-    )
+    let written = [1, 3, 97].map(|step| read(table.scan(), step));
+    let coded =
+        [Strings::View, Strings::Dictionary].map(|form| read(table.scan().strings(form), 5));
+    let again = write_batches(&table.schema(), written[0].clone(), WriteOptions::default());
+    ([written.concat(), coded.concat()].concat(), again)
 }
 
 /// The bytes of each buffer, those under nulls included.
@@ -39,7 +40,7 @@ fn bytes_of(batches: &[RecordBatch]) -> Vec<Vec<u8>> {
 fn two_fill_patterns_give_the_same_arrays_and_the_same_files() {
     alone(|_| {
         let random = &mut Random::new(3);
-        let drawn = [large::long_columns, large::wide_map]
+        let drawn = [large::long_columns, large::wide_map, large::sparse_map, large::repeated_map]
             .map(|make| ("drawn".into(), make(random).random_file(random)));
         for (name, file) in Golden::all().into_iter().map(|one| (one.name, one.bytes)).chain(drawn)
         {

@@ -78,7 +78,7 @@ fn a_map_within_a_struct_is_named_by_its_fields() {
 
 #[test]
 fn verifying_notices_a_flip_of_any_byte() {
-    for name in ["flat_maps.dally", "partitioned.dally"] {
+    for name in ["flat_maps.dally", "partitioned.dally", "repeated_rows.dally"] {
         let file = Golden::named(name).bytes;
         for place in 0..file.len() {
             let mut damaged = file.to_vec();

@@ -33,6 +33,18 @@ pub fn draw_type(
     use DataType::*;
     match data_type {
         _ if count == 0 => Vec::new(),
+        List(_) | LargeList(_) | ListView(_) | LargeListView(_) | FixedSizeList(..) | Map(..)
+            if count > 8 && random.chance(0.2) =>
+        {
+            repeats(random, count, |random, kinds| {
+                draw_type(random, data_type, nullable, kinds, budget * kinds / count)
+            })
+        }
+        List(item) | LargeList(item) | ListView(item) | LargeListView(item)
+            if random.chance(0.25) =>
+        {
+            windows(random, item, count, budget)
+        }
         List(item) | LargeList(item) | ListView(item) | LargeListView(item) => {
             let longest = random.pick(&[0, 1, 4, 4, 12, 12, 300]).min(1 + budget / count);
             let (shortest, giant) = (random.pick(&[0, 0, 0, longest]), random.chance(0.1));
@@ -87,6 +99,52 @@ pub fn draw_type(
 fn lists(random: &mut Random, item: &Field, lengths: &[usize], budget: usize) -> Vec<Value> {
     let mut items = draw(random, item, lengths.iter().sum(), budget).into_iter();
     lengths.iter().map(|&length| Value::List(items.by_ref().take(length).collect())).collect()
+}
+
+/// Values from `draw` that repeat in runs, far apart or both, perhaps among some that do not.
+pub fn repeats(
+    random: &mut Random,
+    count: usize,
+    draw: impl FnOnce(&mut Random, usize) -> Vec<Value>,
+) -> Vec<Value> {
+    let kinds = random.pick(&[1, 3, 20, count / 40, count / 8, count / 5]).clamp(1, count);
+    let (pool, longest_run) = (draw(random, kinds), random.pick(&[1, 1, 6, 2 * count / kinds]));
+    let (drifts, mut values) = (random.chance(0.3), Vec::with_capacity(count));
+    while values.len() < count {
+        let kind = if drifts { values.len() * kinds / count } else { random.range(0..kinds) };
+        let end = count.min(values.len() + random.range(1..=longest_run));
+        values.resize(end, pool[kind].clone());
+    }
+    values
+}
+
+/// Lists that are windows on a sequence. They stay, move, grow and shrink, and now and then jump.
+pub fn windows(random: &mut Random, item: &Field, count: usize, budget: usize) -> Vec<Value> {
+    let longest = random.pick(&[5, 8, 20, 100]).min(1 + 2 * budget / count);
+    let (farthest, jumps) = (random.pick(&[1, 1, 3, 40]), random.pick(&[0.0, 0.02, 0.1]));
+    let [stays, empties, shrinks] = [0.5, 0.1, 0.1].map(|most| random.pick(&[0.0, most]));
+    let (grows, mut window) = (random.chance(0.4), 0..longest);
+    let next = |_| {
+        if random.chance(jumps) {
+            window = window.end..window.end + if grows { 1 } else { longest };
+        } else if !random.chance(stays) {
+            window.end += random.range(1..=farthest.min(longest));
+            window.start = window.start.max(window.end.saturating_sub(longest));
+        }
+        let length = if random.chance(shrinks) { window.len() / 2 } else { window.len() };
+        window.start..window.start + if random.chance(empties) { 0 } else { length }
+    };
+    let spans = Vec::from_iter((0..count).map(next));
+    let used: usize = spans.iter().map(ExactSizeIterator::len).sum();
+    let items = draw(random, item, window.end, budget * window.end.min(used) / used.max(1));
+    let mut lists = Vec::from_iter(spans.into_iter().map(|span| items[span].to_vec()));
+    // New items come at the front, or the oldest rows come last.
+    match random.range(0..4) {
+        0 => lists.iter_mut().for_each(|list| list.reverse()),
+        1 => lists.reverse(),
+        _ => {}
+    }
+    lists.into_iter().map(Value::List).collect()
 }
 
 /// Up to `count` different keys, in no order.

@@ -1,15 +1,17 @@
 //! Files that no writer would make.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use dally::arrow::datatypes::{DataType, Field, Schema};
-use dally::{Result, Scan, Table};
+use dally::{Bytes, Result, Scan, Table};
 use dally_format::checksum::crc32c;
 use dally_format::extents::Extents;
 use dally_format::layout::Layout;
 use dally_format::metadata::{Directory, Footer, MAGIC, schema};
 use dally_format::stream::Stream;
 
-use super::Rows;
-use super::untrusted::unchecked;
+use super::untrusted::{Subject, Way, query_file, read_file, unchecked};
+use super::{Random, Rows};
 
 /// Places in a stream's entry, from `dally.fbs`.
 pub const ROWS: usize = 32;
@@ -84,4 +86,37 @@ impl Forgery {
         let table = Table::from_bytes(self.file()?)?;
         unchecked(|| Rows::read(&query(table.scan().threads(1))))
     }
+}
+
+/// Changes the byte at each of `places` behind its checksums, and queries the file.
+pub fn assert_changed_file_is_survived(
+    name: &str,
+    sound: &Bytes,
+    places: impl ExactSizeIterator<Item = usize>,
+) {
+    let subjects = Subject::all(&Table::from_bytes(sound.clone()).unwrap());
+    assert_changes_are_survived(name, sound, places, |changed, random| {
+        for _ in 0..8 {
+            query_file(changed, &random.pick(&subjects), Way(random.bits() as u32));
+        }
+        read_file(changed)
+    });
+}
+
+/// `read` says whether it could read everything.
+pub fn assert_changes_are_survived(
+    name: &str,
+    sound: &[u8],
+    places: impl ExactSizeIterator<Item = usize>,
+    read: impl Fn(&[u8], &mut Random) -> bool,
+) {
+    assert!(read(sound, &mut Random::new(0)), "{name}");
+    let is_read = |&place: &usize| {
+        let (mut changed, random) = (sound.to_vec(), &mut Random::new(place as u64));
+        changed[place] ^= [1 << (place % 8), 0xFF][place / 8 % 2];
+        let outcome = catch_unwind(AssertUnwindSafe(|| read(&changed, random)));
+        outcome.unwrap_or_else(|_| panic!("{name}: byte {place}"))
+    };
+    let (count, readable) = (places.len(), places.filter(is_read).count());
+    assert!(readable > count / 10, "{name}: the checksums are in the way");
 }

@@ -16,8 +16,17 @@ pub struct Golden {
     pub rows: Rows,
 }
 
+/// How many `.dally` files each version has, from the first.
+const COUNTS: [usize; 2] = [29, 8];
+
+pub fn folder(version: usize) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), &format!("tests/golden/v{version}")].iter().collect()
+}
+
+/// No two versions have a file of the same name.
 pub fn path(name: &str) -> PathBuf {
-    [env!("CARGO_MANIFEST_DIR"), "tests/golden/v1", name].iter().collect()
+    let mut paths = (1..=COUNTS.len()).map(|version| folder(version).join(name));
+    paths.find(|path| path.exists()).expect(name)
 }
 
 impl Golden {
@@ -31,11 +40,15 @@ impl Golden {
 
     /// Every `.dally` file.
     pub fn all() -> Vec<Self> {
-        let entries = fs::read_dir(path("")).unwrap();
+        (1..=COUNTS.len()).flat_map(Self::of_version).collect()
+    }
+
+    pub fn of_version(version: usize) -> Vec<Self> {
+        let entries = fs::read_dir(folder(version)).unwrap();
         let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
         let mut names = Vec::from_iter(names.filter(|name| name.ends_with(".dally")));
         names.sort();
-        assert_eq!(names.len(), 29);
+        assert_eq!(names.len(), COUNTS[version - 1]);
         names.iter().map(|name| Self::named(name)).collect()
     }
 }

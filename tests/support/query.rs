@@ -4,28 +4,55 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use dally::arrow::array::BooleanArray;
-use dally::{Bytes, ErrorKind, IoMode, Scan, SourceProfile, Table};
+use dally::{Bytes, ErrorKind, IoMode, LazyBatch, Scan, SourceProfile, Table, WriteOptions};
 
 use super::filter::Filter;
-use super::paths::{flat_maps, map_key};
+use super::layout::{Features, features};
+use super::paths::{flat_maps, has_plain_keys, map_key};
 use super::projection::Projection;
 use super::source::LoggingSource;
-use super::value::values_of;
+use super::strings::{assert_valid, with_random_strings};
+use super::value::{column, values_of};
 use super::{Dataset, Random, Rows, Value};
 
 /// Writes `data` under random options, and checks all its rows, its keys and `queries` scans.
-pub fn assert_queries(random: &mut Random, data: &Dataset, queries: usize) {
-    let file = data.random_file(random);
-    let table = open(random, &file);
+pub fn assert_queries(random: &mut Random, data: &Dataset, queries: usize) -> Features {
+    let keeps_order = flat_maps(data).is_empty() || random.chance(0.75);
+    let file = data.random_file_from(random, WriteOptions::default().any_key_order(!keeps_order));
+    if keeps_order {
+        assert_queries_of(random, data, &file, queries);
+    } else {
+        assert_queries_of(random, &in_order_of(&file, data), &file, queries);
+    }
+    features(&file)
+}
+
+/// `data` with its keys in the order that `file` has. Checks that nothing else differs.
+pub fn in_order_of(file: &Bytes, data: &Dataset) -> Dataset {
+    let found = Rows::read(&Table::from_bytes(file.clone()).unwrap().scan()).unwrap();
+    let [sorted, expected] = [found.clone(), data.all()].map(|mut rows| {
+        for (column, field) in rows.columns.iter_mut().zip(data.schema.fields()) {
+            column.iter_mut().for_each(|value| value.sort_keys(field.data_type()));
+        }
+        rows
+    });
+    sorted.assert_is(&expected, "in any order");
+    Dataset { columns: found.columns, schema: data.schema.clone(), batches: Vec::new(), ..*data }
+}
+
+/// As [`assert_queries`], for a `file` that holds `data`.
+pub fn assert_queries_of(random: &mut Random, data: &Dataset, file: &Bytes, queries: usize) {
+    let table = open(random, file);
     let all = data.all();
     Rows::read(&table.scan()).unwrap().assert_is(&all, "all rows");
     assert_map_keys(&table, data);
-    assert_a_few_rows(random, &file, &all);
+    assert_a_few_rows(random, file, &all);
     for _ in 0..queries {
         let projection = Projection::random(random, data);
         println!("{:?} as {:?}", projection.columns(), projection.keys_as);
         let scan = |random: &mut Random| {
-            open(random, &file).scan().select(projection.columns()).keys_as(projection.keys_as)
+            let scan = open(random, file).scan().select(projection.columns());
+            with_random_strings(random, scan.keys_as(projection.keys_as))
         };
         if random.chance(0.15) {
             let scan = scan(random);
@@ -59,7 +86,8 @@ fn assert_a_few_rows(random: &mut Random, file: &Bytes, all: &Rows) {
     for span in [4, all.count].into_iter().filter(|_| all.count > 0) {
         let first = random.range(0..all.count);
         let rows = BTreeSet::from([(); 3].map(|()| (first + random.range(0..span)) % all.count));
-        let scan = whole.clone().rows(rows.iter().map(|&row| row as u64));
+        let scan = with_random_strings(random, whole.clone());
+        let scan = scan.rows(rows.iter().map(|&row| row as u64));
         Rows::read(&scan).unwrap().assert_is(&all.take(rows), "a few rows");
     }
 }
@@ -86,7 +114,8 @@ fn with_random_settings(random: &mut Random, scan: Scan, rows: usize) -> Scan {
     }
 }
 
-/// Row numbers, a range, a filter, a predicate and a limit, each perhaps, and the rows they leave.
+/// Row numbers, a range, a filter, a predicate, reversal and a limit, each perhaps, and the rows
+/// they leave.
 struct RowChoice {
     apply: Box<dyn Fn(Scan) -> Scan>,
     rows: Vec<usize>,
@@ -127,6 +156,10 @@ impl RowChoice {
                 },
             );
         }
+        if random.chance(0.15) {
+            choice.rows.reverse();
+            choice = choice.and(|_| true, |scan| scan.reverse(true));
+        }
         if random.chance(0.2) {
             let limit = random.pick(&[1, 10, choice.rows.len() / 2, choice.rows.len()]);
             choice.rows.truncate(limit);
@@ -149,11 +182,16 @@ fn assert_parts_of_lazy_batches(random: &mut Random, scan: &Scan, expected: &Row
             let column = &column[first..first + batch.num_rows()];
             let rows =
                 Vec::from_iter((0..random.range(0..5)).map(|_| random.range(0..column.len())));
-            let found = values_of(&batch.column_rows(place, &rows).unwrap());
-            Rows::of([found]).assert_is(
+            let found = batch.column_rows(place, &rows).unwrap();
+            assert_eq!(found.data_type(), batch.schema().field(place).data_type());
+            assert_valid(&found);
+            Rows::of([values_of(&found)]).assert_is(
                 &Rows::of([rows.iter().map(|&row| column[row].clone()).collect()]),
                 "some rows",
             );
+            if has_plain_keys(found.data_type()) && random.chance(0.3) {
+                assert_one_key(random, (&batch, place), column);
+            }
             if random.chance(0.3) {
                 let found = values_of(&batch.column(place).unwrap());
                 Rows::of([found]).assert_is(&Rows::of([column.to_vec()]), "after some rows");
@@ -164,20 +202,35 @@ fn assert_parts_of_lazy_batches(random: &mut Random, scan: &Scan, expected: &Row
     assert_eq!(first, expected.count);
 }
 
+/// Asks a batch for a key that one of its `maps` has.
+fn assert_one_key(random: &mut Random, (batch, place): (&LazyBatch, usize), maps: &[Value]) {
+    let entries = maps.iter().filter(|map| !map.is_null()).flat_map(Value::entries);
+    let Some((key, _)) = entries.take(random.range(1..100)).last() else { return };
+    let found = batch.column_key(place, map_key(key)).unwrap();
+    assert_valid(&found);
+    let value = |map: &Value| (!map.is_null()).then(|| map.get(key).cloned()).flatten();
+    let expected = Rows::of([column(maps.iter().map(value))]);
+    Rows::of([values_of(&found)]).assert_is(&expected, "one key");
+}
+
 fn assert_take(random: &mut Random, data: &Dataset, projection: &Projection, scan: &Scan) {
     let count = random.pick(&[1, 3, 12]).min(2 * data.rows);
     let rows = Vec::from_iter((0..count).map(|_| random.range(0..data.rows)));
     println!("take {rows:?}");
     let expected = projection.apply(data, &rows);
-    match Rows::taken(scan, rows) {
-        Ok(found) => found.assert_is(&expected, "take"),
-        // One batch can hold only so many dictionary entries or runs, and only one order.
-        Err(error) => {
-            assert_eq!(error.kind(), ErrorKind::Limit, "{error}");
-            let schema = scan.schema().unwrap();
-            let is_ordered = format!("{schema:?}").contains("dict_is_ordered: true");
-            assert!(is_ordered || !expected.fit(&schema), "{error}");
+    let schema = scan.schema().unwrap();
+    let outcome = scan.take(&Vec::from_iter(rows.into_iter().map(|row| row as u64)));
+    // One batch can hold only so many dictionary entries or runs, and only one order.
+    if !outcome.as_ref().is_ok_and(|batch| batch.schema() == schema) {
+        let is_ordered = format!("{schema:?}").contains("dict_is_ordered: true");
+        assert!(is_ordered || !expected.fit(&schema), "{outcome:?}");
+    }
+    match outcome {
+        Ok(batch) => {
+            let found = Rows::collect(&batch.schema(), (count > 0).then_some(Ok(batch)));
+            found.unwrap().assert_is(&expected, "take");
         }
+        Err(error) => assert_eq!(error.kind(), ErrorKind::Limit, "{error}"),
     }
 }
 

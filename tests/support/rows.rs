@@ -5,6 +5,7 @@ use dally::arrow::datatypes::SchemaRef;
 use dally::{IoMode, Result, Scan};
 
 use super::arrays::Arrays;
+use super::strings::assert_valid;
 use super::value::values_of;
 use super::{Dataset, Random, Value};
 
@@ -33,7 +34,7 @@ impl Rows {
             for (index, array) in batch.columns().iter().enumerate() {
                 assert_eq!(array.data_type(), schema.field(index).data_type());
                 assert_eq!(array.len(), batch.num_rows());
-                array.to_data().validate_full().unwrap();
+                assert_valid(array);
                 rows.columns[index].extend(values_of(array));
             }
         }

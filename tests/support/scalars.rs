@@ -172,6 +172,9 @@ fn texts(random: &mut Random, count: usize) -> Vec<String> {
         "\\",
         "\u{10FFFF}",
     ];
+    if random.chance(0.25) {
+        return digits(random, count);
+    }
     let shape = random.range(0..7);
     let prefix = "shared-é".repeat(random.pick(&[2, 8, 35]));
     let next = |_| match shape {
@@ -183,6 +186,34 @@ fn texts(random: &mut Random, count: usize) -> Vec<String> {
         _ => (0..random.range(0..8)).map(|_| random.pick(&WORDS)).collect(),
     };
     (0..count).map(next).collect()
+}
+
+/// Text with few distinct bytes, besides those that all its strings have in the same places.
+fn digits(random: &mut Random, count: usize) -> Vec<String> {
+    let alphabets = ["0123456789abcdef", "0123456789", "\0\x01", "ACGT", "0123456789abcdefg"];
+    let alphabet = Vec::from_iter(random.pick(&alphabets).chars());
+    let length = random.pick(&[1, 2, 7, 16, 17, 33, 64, 127, 128, 129]);
+    let template = match random.range(0..5) {
+        0 => "?".repeat(length),
+        1 => "????????-????-4???-????-????????????".to_owned(),
+        2 => random.pick(&["é-???", "?日本語 and a long way to the next ?", "order ?????."]).into(),
+        3 => {
+            let (share, letters) = (random.pick(&[0.1, 0.5, 0.9]), ('g'..='z').cycle());
+            let flags = random.flags(length, share).into_iter().zip(letters);
+            flags.map(|(is_digit, letter)| if is_digit { '?' } else { letter }).collect()
+        }
+        _ => {
+            let number = |_| (random.bits() as i64 >> random.range(0..64)).to_string();
+            return (0..count).map(number).collect();
+        }
+    };
+    let mut fill = |symbol| if symbol == '?' { random.pick(&alphabet) } else { symbol };
+    let mut texts = Vec::from_iter((0..count).map(|_| template.chars().map(&mut fill).collect()));
+    if count > 0 && random.chance(0.2) {
+        let odd = [String::new(), template.to_uppercase(), template + "0"];
+        texts[random.range(0..count)] = random.pick(&odd);
+    }
+    texts
 }
 
 fn blobs(random: &mut Random, count: usize) -> Vec<Vec<u8>> {

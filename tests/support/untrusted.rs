@@ -8,7 +8,7 @@ use dally::arrow::array::{ArrayRef, RecordBatch};
 use dally::internal::inspect::{Contents, summarize};
 use dally::{
     BlockScan, Bytes, Column, Expr, IoMode, KeysAs, MapKey, Result, Scan, Source, SourceProfile,
-    Table,
+    Strings, Table,
 };
 use dally_format::checksum::IS_IGNORED;
 use dally_format::metadata::Footer;
@@ -78,7 +78,9 @@ impl Subject {
             }
             _ => scan.select([column]),
         };
-        self.filter(name, way).into_iter().fold(scan, Scan::filter)
+        let scan = self.filter(name, way).into_iter().fold(scan, Scan::filter);
+        let form = [Strings::Plain, Strings::View, Strings::Dictionary].get(way.among(5));
+        form.into_iter().copied().fold(scan, Scan::strings)
     }
 
     fn query(&self, table: &Table, way: &mut Way) -> Result<()> {

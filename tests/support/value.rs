@@ -50,6 +50,18 @@ impl Value {
         }
     }
 
+    /// Puts the keys of the maps that a writer may reorder in one order. Each key's own entries
+    /// keep theirs.
+    pub fn sort_keys(&mut self, data_type: &DataType) {
+        match (self, data_type) {
+            (Self::Map(entries), DataType::Map(_, false)) => entries.sort_by(|a, b| a.0.cmp(&b.0)),
+            (Self::Struct(values), DataType::Struct(fields)) => {
+                values.iter_mut().zip(fields).for_each(|(value, f)| value.sort_keys(f.data_type()));
+            }
+            _ => {}
+        }
+    }
+
     pub fn digest(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         self.hash(&mut hasher);

@@ -39,9 +39,15 @@ impl Dataset {
 
     /// The file under random options, with some stripes ended by hand.
     pub fn random_file(&self, random: &mut Random) -> Bytes {
+        self.random_file_from(random, WriteOptions::default())
+    }
+
+    /// As [`Self::random_file`], with the other options of `base`.
+    pub fn random_file_from(&self, random: &mut Random, base: WriteOptions) -> Bytes {
         let shortest = 1 + self.rows / 12;
         let any_length = random.range(shortest..=shortest + self.rows);
-        let mut options = stripes_of(random.pick(&[shortest, any_length, any_length, 1 << 17]))
+        let mut options = base
+            .stripe_rows(random.pick(&[shortest, any_length, any_length, 1 << 17]))
             .maps(random.pick(&LAYOUTS))
             .compact(random.chance(0.3))
             .threads(random.pick(&[1, 1, 3]));

@@ -1,0 +1,218 @@
+//! Makes the golden files of format version 2, for as long as that is not released.
+
+use std::fs::{self, File};
+
+use arrow_ipc::CompressionType;
+use arrow_ipc::writer::{IpcWriteOptions, StreamWriter};
+use dally::arrow::datatypes::DataType::{Binary, Float64, Int32, Int64, Utf8};
+use dally::{Bytes, MapLayout, Merge, Table, WriteOptions};
+
+use crate::support::arrays::array_of;
+use crate::support::dataset::batch_of;
+use crate::support::golden::{Golden, folder};
+use crate::support::layout::Feature::{self, *};
+use crate::support::layout::assert_uses;
+use crate::support::query::in_order_of;
+use crate::support::types::{list_of, map_of, struct_of};
+use crate::support::value::column;
+use crate::support::{Dataset, Random, Value};
+
+/// What each file is there for.
+const FILES: [(&str, &[Feature]); 8] = [
+    ("digits", &[Digits]),
+    ("windows", &[OverlappingLists]),
+    ("repeated_lists", &[DictionaryOfLists]),
+    ("key_lists", &[ListsAlone, ListsAndBuckets]),
+    ("sparse_keys", &[ListsAndSlots, RareStreams]),
+    ("any_key_order", &[]),
+    ("repeated_rows", &[RepeatedRowsAndLists, RepeatedRowsAndOrder, RepeatedRowsAndKeys]),
+    ("two_versions", &[]),
+];
+
+#[test]
+fn each_file_has_the_layouts_that_it_is_for() {
+    for (name, wanted) in FILES {
+        assert_uses(&Golden::named(&format!("{name}.dally")).bytes, wanted);
+    }
+}
+
+fn digits(random: &mut Random) -> Dataset {
+    let mut texts = |rows: usize, make: fn(u64) -> String| {
+        let pool = Vec::from_iter((0..rows).map(|_| Value::Text(make(random.bits()))));
+        column((0..45).map(|row| (row != 7).then(|| pool[row % rows].clone())))
+    };
+    let uuid = |n: u64| format!("{:08x}-{:04x}-4000-8000-{:012x}", n >> 32, n as u16, n >> 16);
+    Dataset::of([
+        ("hex", Utf8, texts(45, |n| format!("{n:016x}"))),
+        ("uuid", Utf8, texts(45, uuid)),
+        ("number", Utf8, texts(45, |n| (n as i64 >> (n % 60)).to_string())),
+        ("order", Utf8, texts(45, |n| format!("n° {:03}, filed", n % 1000))),
+        ("few", Utf8, texts(6, |n| format!("{n:016x}{:016x}", n.wrapping_mul(n)))),
+        (
+            "bytes",
+            Binary,
+            column((0..45).map(|row| Value::Bytes(vec![row % 3 * 127; 5 + row as usize % 4]))),
+        ),
+    ])
+}
+
+fn windows(random: &mut Random) -> Dataset {
+    let numbers = column((0..110).map(|_| random.range(0..1000)));
+    let words =
+        column((0..110).map(|at| (at % 9 > 0).then(|| Value::Text(format!("é{}", at % 23)))));
+    let pair = |at: usize| {
+        Value::Struct(vec![Value::List(numbers[at..at + at % 3].into()), words[at].clone()])
+    };
+    let pairs = Vec::from_iter((0..100).map(pair));
+    let lists = |items: &[Value], span: fn(usize) -> (usize, usize)| {
+        let list = |row| Value::List(items[span(row).0..span(row).1].into());
+        column((0..90).map(|row| (row % 31 != 5).then(|| list(row))))
+    };
+    Dataset::of([
+        ("on", list_of(Int64), lists(&numbers, |row| (row, row + 12))),
+        ("back", list_of(Utf8), lists(&words, |row| (90 - row, 100 - row))),
+        ("growing", list_of(Int32), lists(&numbers, |row| (row / 30 * 30, row))),
+        (
+            "nested",
+            list_of(struct_of([("l", list_of(Int32)), ("s", Utf8)])),
+            lists(&pairs, |row| (row / 2, row / 2 + 6)),
+        ),
+    ])
+}
+
+fn repeated_lists(random: &mut Random) -> Dataset {
+    let mut lists = |item: fn(u64) -> Value| {
+        let pool = Vec::from_iter(
+            (0..9).map(|length| Value::List(column((0..length).map(|_| item(random.bits()))))),
+        );
+        column((0..200).map(|row| (row % 50 != 3).then(|| random.pick(&pool))))
+    };
+    Dataset::of([
+        ("numbers", list_of(Int64), lists(|n| (n as i64).into())),
+        (
+            "words",
+            list_of(Utf8),
+            lists(|n| (n % 7 > 0).then(|| Value::Text(format!("tag {}", n % 999))).into()),
+        ),
+    ])
+}
+
+/// Some rows are null or empty, and some have their first key again.
+fn varied(row: usize, mut entries: Vec<(Value, Value)>) -> Value {
+    match row % 20 {
+        3 => return Value::Null,
+        4 => entries.clear(),
+        5 => entries.push((entries[0].0.clone(), Value::Null)),
+        _ => {}
+    }
+    Value::Map(entries)
+}
+
+fn key_lists(random: &mut Random) -> Dataset {
+    let row = |row: usize| {
+        let mut keys = ["a", "b", "c", "", "größe"];
+        random.shuffle(&mut keys);
+        let value =
+            |at: usize| (at != row % 9).then(|| ["GET", "POST", "a longer value"][(at + row) % 3]);
+        varied(row, (0..1 + row % 5).map(|at| (keys[at].into(), value(at).into())).collect())
+    };
+    Dataset::of([("m", map_of(Utf8, Utf8), column((0..80).map(row)))])
+}
+
+fn sparse_keys(random: &mut Random) -> Dataset {
+    let row = |row: usize| {
+        let key = random.range(0..69i64);
+        let keys = match row % 50 {
+            0 => vec![key + 1, key],
+            1..10 => vec![key, key + 1],
+            _ => vec![key],
+        };
+        varied(row, keys.into_iter().map(|key| (key.into(), (row as i64).into())).collect())
+    };
+    Dataset::of([("m", map_of(Int32, Int64), column((0..400).map(row)))])
+}
+
+/// The values are heavy, so that few entries fill several buckets.
+fn any_key_order(random: &mut Random) -> Dataset {
+    let row = |row: usize| {
+        let rare = (0..3).filter(|_| row.is_multiple_of(2)).map(|at| (100 + 2 * row + at) as i64);
+        let mut keys = Vec::from_iter(rare.chain([1, 2]));
+        random.shuffle(&mut keys);
+        let value = |key| Value::Text("x".repeat(if key > 2 { 1800 } else { row % 3 }));
+        varied(row, keys.into_iter().map(|key| (key.into(), value(key))).collect())
+    };
+    Dataset::of([("m", map_of(Int32, Utf8), column((0..260).map(row)))])
+}
+
+fn repeated_rows(random: &mut Random) -> Dataset {
+    let mut maps = |is_shuffled: fn(usize) -> bool, value: fn(i64) -> Value| {
+        let kind = |kind: usize| {
+            let mut keys = Vec::from_iter((0..6).filter(|key| *key != kind as i64));
+            if is_shuffled(kind) {
+                random.shuffle(&mut keys);
+            }
+            varied(
+                kind,
+                keys.into_iter().map(|key| (key.into(), value(key + kind as i64))).collect(),
+            )
+        };
+        let pool = Vec::from_iter((0..12).map(kind));
+        column((0..150).map(|_| random.pick(&pool)))
+    };
+    let float = |n| if n == 7 { f64::NAN.into() } else { (n as f64 / 4.0).into() };
+    let text = |n| Value::Text(format!("value {}", n % 5));
+    Dataset::of([
+        ("slots", map_of(Int32, Float64), maps(|kind| kind == 8, float)),
+        ("lists", map_of(Int32, Utf8), maps(|_| true, text)),
+    ])
+}
+
+/// A stripe of the first version, and one of this.
+fn two_versions() -> (Dataset, Bytes) {
+    let Golden { bytes, schema, rows, .. } = Golden::named("lists.dally");
+    let old = Table::from_bytes(bytes).unwrap();
+    let batches = vec![old.scan().take(&[2, 1, 0]).unwrap()];
+    let rows = rows.take((0..rows.count).chain([2, 1, 0]));
+    let data = Dataset { schema, rows: rows.count, columns: rows.columns, batches };
+    let file = Merge::tables([old, data.table(WriteOptions::default())]).write_to(Vec::new());
+    (data, file.unwrap().into())
+}
+
+fn make(name: &str) -> (Dataset, Bytes) {
+    let (random, options) = (&mut Random::new(2), WriteOptions::default().threads(1));
+    let flat = options.clone().maps(MapLayout::Flat);
+    let (data, options) = match name {
+        "digits" => (digits(random), options),
+        "windows" => (windows(random), options),
+        "repeated_lists" => (repeated_lists(random), options),
+        "key_lists" => (key_lists(random), flat),
+        "sparse_keys" => (sparse_keys(random), flat),
+        "repeated_rows" => (repeated_rows(random), flat),
+        "any_key_order" => {
+            let data = any_key_order(random);
+            let file = data.file(options.any_key_order(true));
+            return (in_order_of(&file, &data), file);
+        }
+        _ => return two_versions(),
+    };
+    let file = data.file(options);
+    (data, file)
+}
+
+#[test]
+#[ignore = "overwrites tests/golden/v2"]
+fn make_the_files() {
+    fs::create_dir_all(folder(2)).unwrap();
+    for (name, _) in FILES {
+        let ((data, file), path) = (make(name), folder(2).join(name));
+        fs::write(path.with_extension("dally"), file).unwrap();
+        let columns = data.schema.fields().iter().zip(&data.columns);
+        let arrays = columns.map(|(field, values)| array_of(field.data_type(), values));
+        let batch = batch_of(&data.schema, arrays.collect(), data.rows);
+        let options = IpcWriteOptions::default().try_with_compression(Some(CompressionType::ZSTD));
+        let out = File::create(path.with_extension("arrows")).unwrap();
+        let mut out =
+            StreamWriter::try_new_with_options(out, &data.schema, options.unwrap()).unwrap();
+        out.write(&batch).and_then(|()| out.finish()).unwrap();
+    }
+}
