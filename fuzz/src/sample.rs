@@ -29,8 +29,9 @@ pub struct Sample {
 impl Sample {
     /// The parts of this kind in the golden file of this name.
     pub fn all(kind: &str, name: &str) -> Vec<Self> {
-        let golden = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/golden/v1");
-        let file = Bytes::from(fs::read(golden.join(name)).expect("a golden file"));
+        let golden = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/golden");
+        let read = |version: &str| fs::read(golden.join(version).join(name));
+        let file = Bytes::from(read("v1").or_else(|_| read("v2")).expect("a golden file"));
         let sample = |part, subjects| Self { file: file.clone(), part, subjects };
         if kind == "blocks" {
             assert!(read_stream(&file, Way(0)), "{name} does not read as it is");

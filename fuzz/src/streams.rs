@@ -40,6 +40,8 @@ pub fn locate(file: &Bytes, footer: &Footer) -> Result<Vec<Located>> {
         add(None, &ranges(page.dictionary(node)?));
         let Some(map) = page.flat_map(node)? else { continue };
         add(None, &ranges(map.order.clone()));
+        add(None, &ranges(map.codes.clone()));
+        map.key_lists.iter().for_each(|lists| add(None, &ranges(lists.stream.clone())));
         map.row_index.iter().for_each(|index| add(None, &[in_file(index.range())]));
         let page = map.page(&extents, 0)?;
         for at in 0..page.keys().min(MOST_KEYS) {
