@@ -1,6 +1,8 @@
 //! Maps behave the same in every layout.
 
-use dally::arrow::datatypes::DataType::{Int32, Int64, Utf8};
+use dally::arrow::datatypes::DataType::{Decimal128, Int32, Int64, Utf8};
+use dally::arrow::datatypes::{Field, Schema};
+use dally::internal::scan_as;
 use dally::{KeysAs, MapKey, MapLayout, WriteOptions};
 
 use crate::support::rows::{assert_scan, drain};
@@ -44,6 +46,27 @@ fn a_repeated_key_keeps_both_entries_and_means_the_first() {
         assert_scan(&table.scan().filter(sql("m['a'] = 2")), &data.all().take([]));
         let as_struct = table.scan().columns(["m['a']"]).keys_as(KeysAs::Struct);
         assert_scan(&as_struct, &Rows::of([vec![Value::Struct(column([1])); 300]]));
+    }
+}
+
+#[test]
+fn a_repeated_key_keeps_its_order_in_the_few_rows_that_depart_from_the_usual_one() {
+    // In those the repeat follows a key that usually comes before the first entry.
+    let entries = |row| match row % 50 {
+        7 => vec![("b", 1), ("a", 0), ("b", 2)],
+        _ => vec![("a", 0), ("b", 1)],
+    };
+    let data = text_maps(column((0..3000).map(|row| map(entries(row)))));
+    let only_b = |row| map(entries(row).into_iter().filter(|entry| entry.0 == "b"));
+    let wider = Schema::new(vec![Field::new("m", map_of(Utf8, Decimal128(20, 0)), true)]);
+    for table in data.tables(3000) {
+        for scan in [table.scan(), scan_as(&table, wider.clone().into()).unwrap()] {
+            let scan = scan.columns(["m['b']"]);
+            assert_scan(&scan, &Rows::of([column((0..3000).map(only_b))]));
+            let firsts = Rows::of([vec![Value::Struct(column([1])); 3000]]);
+            assert_scan(&scan.clone().keys_as(KeysAs::Struct), &firsts);
+            assert_eq!(scan.filter(sql("m['b'] = 2")).count().unwrap(), 0);
+        }
     }
 }
 
