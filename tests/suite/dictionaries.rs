@@ -5,8 +5,8 @@ use std::sync::Arc;
 use dally::arrow::array::cast::AsArray;
 use dally::arrow::array::types::Int32Type;
 use dally::arrow::array::{
-    Array, ArrayRef, DictionaryArray, Int8Array, Int32Array, ListArray, RecordBatch, StringArray,
-    StructArray,
+    Array, ArrayRef, DictionaryArray, Int8Array, Int32Array, LargeStringArray, ListArray,
+    RecordBatch, StringArray, StructArray,
 };
 use dally::arrow::buffer::OffsetBuffer;
 use dally::arrow::datatypes::DataType::{self, *};
@@ -79,7 +79,7 @@ fn a_large_category_is_stored_once_and_not_in_every_stripe() {
 
 #[test]
 fn a_dictionary_that_changes_between_batches_keeps_its_values() {
-    let text = |words: &[&str]| -> ArrayRef { Arc::new(StringArray::from(words.to_vec())) };
+    let text = |words: &[&str]| -> ArrayRef { Arc::new(LargeStringArray::from(words.to_vec())) };
     let arrays = [
         category([2, 1], &text(&["a", "b", "a"])),
         category([3, 0], &text(&["a", "b", "a", "c"])),

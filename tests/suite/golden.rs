@@ -6,10 +6,11 @@ use dally_format::stream::Stream;
 
 use crate::support::forgery::{Forgery, file_of_structure};
 use crate::support::golden::Golden;
+use crate::support::query::assert_queries_of;
 use crate::support::rows::{assert_same_schema, assert_scan};
 use crate::support::strings::{FORMS, with_strings};
 use crate::support::write::write_batches;
-use crate::support::{Dataset, Rows, Value, assert_says, error_of};
+use crate::support::{Dataset, Rows, Value, assert_says, error_of, for_seeds};
 
 #[test]
 fn every_golden_file_is_sound_and_gives_its_rows() {
@@ -25,6 +26,20 @@ fn every_golden_file_is_sound_and_gives_its_rows() {
         }
         assert!(table.verify().unwrap().is_empty());
     }
+}
+
+/// The writer no longer keeps the order of shuffled rows as these files do.
+#[test]
+fn golden_maps_answer_random_queries() {
+    let names = ["flat_maps", "rare_keys", "buckets", "reordered", "row_index", "typed_maps"];
+    for_seeds(2, |random| {
+        for name in names.into_iter().chain(["key_lists", "sparse_keys", "repeated_rows"]) {
+            let Golden { bytes, schema, rows, .. } = Golden::named(&format!("{name}.dally"));
+            let Rows { count: rows, columns } = rows;
+            let data = Dataset { schema, rows, columns, batches: Vec::new() };
+            assert_queries_of(random, &data, &bytes, 4);
+        }
+    });
 }
 
 #[test]

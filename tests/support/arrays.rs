@@ -198,10 +198,13 @@ impl Arrays<'_> {
         values: &[&Value],
     ) -> Option<ArrayRef> {
         let null_entry = takes_null(entry_type) && self.messy();
-        let unused = if self.messy() { self.garbage(entry_type, 3) } else { Vec::new() };
+        // Tests take any dictionary of this type for one that a scan made, which has no repeats.
+        let may_repeat = (key_type, entry_type) != (&DataType::Int32, &DataType::Utf8);
+        let unused =
+            if self.messy() && may_repeat { self.garbage(entry_type, 3) } else { Vec::new() };
         let mut entries = Vec::from_iter(&unused);
         let mut positions = HashMap::new();
-        let repeat_share = if self.messy() { 0.01 } else { 0.0 };
+        let repeat_share = if self.messy() && may_repeat { 0.01 } else { 0.0 };
         let mut keys = Vec::new();
         for &value in values {
             if value.is_null() && !(null_entry && self.random.chance(0.5)) {

@@ -197,7 +197,7 @@ fn maps(
     }
 
     let sort = must_sort || random.chance(0.4);
-    let shuffled_share = if must_sort { 0.0 } else { random.pick(&[0.0, 0.0, 0.0, 0.02, 1.0]) };
+    let shuffled_share = if must_sort { 0.0 } else { random.pick(&[0.0, 0.0, 0.02, 0.1, 1.0]) };
     let keep_repeats = repeated > 0;
     let finish = |mut entries: Vec<(Value, Value)>| {
         if !keep_repeats && !rare.is_empty() {
