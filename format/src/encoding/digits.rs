@@ -166,9 +166,9 @@ impl Digits {
         for string in 0..times {
             let (digits, out) = (&digits[string * each..], &mut out[string * length..]);
             for Step { at, used, kept, fixed } in steps {
-                let from: &[u8; STEP] = digits[*used..].first_chunk().expect("padded");
-                let bytes = std::array::from_fn(|index| from[index] & kept[index] | fixed[index]);
-                *out[*at..].first_chunk_mut::<STEP>().expect("padded") = bytes;
+                let from = u128::from_ne_bytes(*digits[*used..].first_chunk().expect("padded"));
+                let bytes = from & u128::from_ne_bytes(*kept) | u128::from_ne_bytes(*fixed);
+                *out[*at..].first_chunk_mut().expect("padded") = bytes.to_ne_bytes();
             }
         }
     }

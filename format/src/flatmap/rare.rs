@@ -9,11 +9,11 @@ use std::ops::Range;
 use dally_memory::Scratch;
 
 use super::key_lists::parts_of;
-use super::{KeyLists, Sources};
+use super::{KeyLists, MapSize, Sources};
 use crate::error::{Result, corrupt};
 use crate::layout::key_lists_shape;
 use crate::pick::Pick;
-use crate::stream::Stream;
+use crate::stream::{Stream, StreamRows};
 use crate::values::{Shape, Values, mismatch};
 
 /// A stream is rare if at most one row in this many has a value.
@@ -49,6 +49,15 @@ impl RareStreams {
         let Some(is_rare) = choose(sources, streams.clone()) else { return Ok(None) };
         let bucket = sources.empty(&sources.fields.bucket_stream()).into_parts().1;
         let mut pools = [sources.empty(&Shape::of(&sources.fields.value)), bucket];
+        let keys =
+            streams.clone().zip(sources.streams).zip(&is_rare).filter(|(_, is_rare)| **is_rare);
+        let size = |coded: &[bool]| {
+            let own = keys.clone().filter(|((_, stream), _)| coded.contains(&stream.has_entries()));
+            own.map(|((entry, _), _)| MapSize::of_key(&[], entry)).sum::<MapSize>()
+        };
+        let [all, plain] = [size(&[true, false]), size(&[false])];
+        pools[0].reserve_for(all.entries as usize, all.weight as f64 / all.entries as f64);
+        pools[0].reserve_text(plain.entries as usize, plain.weight as f64 / plain.entries as f64);
         let (mut next, mut ends) = (vec![0; sources.count()], vec![0; sources.count()]);
         let all = sources.streams.iter().chain(sources.buckets).enumerate();
         for (source, stream) in all.filter(|(source, _)| is_rare[*source]) {
@@ -143,14 +152,14 @@ fn pass(
 }
 
 fn choose<'a>(sources: &Sources, streams: impl Iterator<Item = &'a Stream>) -> Option<Vec<bool>> {
-    let loaded = sources.streams.iter().chain(sources.buckets);
-    let size = |(source, (entry, stream)): (usize, (&Stream, &crate::stream::StreamRows))| {
+    let all = streams.zip(sources.streams.iter().chain(sources.buckets)).enumerate();
+    let rare = all.filter(|(_, (entry, _))| entry.present <= entry.rows / RARE_SHARE);
+    let size = |(source, (entry, stream)): (usize, (&Stream, &StreamRows))| {
+        let MapSize { entries, weight, .. } = MapSize::of_key(&[], entry);
         let is_coded = matches!(stream.loaded()?.entries(), Some(Values::Coded(_)));
-        let bytes =
-            if is_coded { 4 * entry.present } else { entry.weight.saturating_sub(entry.rows / 8) };
-        (entry.present <= entry.rows / RARE_SHARE).then_some((bytes as usize, source))
+        Some((if is_coded { 4 * entries } else { weight } as usize, source))
     };
-    let mut sizes = Vec::from_iter(streams.zip(loaded).enumerate().filter_map(size));
+    let mut sizes = Vec::from_iter(rare.filter_map(size));
     sizes.sort_unstable();
     let (mut is_rare, mut total) = (vec![false; sources.count()], 0);
     sizes.retain(|(bytes, _)| {

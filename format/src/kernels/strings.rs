@@ -57,9 +57,14 @@ impl StringTable {
         &self.padded[self.offsets[index] as usize..self.offsets[index + 1] as usize]
     }
 
-    /// A copy of the offsets and the bytes.
-    pub fn to_parts(&self) -> (Buf, Buf) {
-        (Buf::of(&self.offsets), Buf::of(&self.data()))
+    /// A copy of the offsets and the bytes, with room for `count` more strings of `bytes` in all.
+    pub fn to_parts(&self, (count, bytes): (usize, usize)) -> (Buf, Buf) {
+        let (mut offsets, mut data) = (Buf::new(), Buf::new());
+        offsets.reserve(4 * (self.offsets.len() + count));
+        data.reserve(self.padded.len() + bytes);
+        offsets.extend(&self.offsets);
+        data.extend(&self.data());
+        (offsets, data)
     }
 
     fn data(&self) -> Buffer {

@@ -73,12 +73,17 @@ impl LoadedStream {
     /// Decodes the dictionaries that are used enough, once their pages are loaded.
     pub fn decode_dictionaries(&mut self, extents: &Extents, scratch: &mut Scratch) -> Result<()> {
         let (most_entries, weight) = (self.lookups.saturating_mul(ENTRIES_A_LOOKUP), self.weight);
+        // Only where the dictionary is the whole stream do its entries weigh what the rows do.
+        let is_whole = matches!(self.rows.index.plan.required(), Plan::Dictionary(_));
+        let row_weight = if is_whole { weight as f64 / self.rows.index.rows as f64 } else { 0.0 };
         for Dictionary { pages, shape, entries } in &mut self.dictionaries {
             pages.attach(extents);
             if pages.index.rows <= most_entries && extents.contains(&pages.index.all()) {
                 let (mut all, rows) = (Values::new(shape), Pick::all(pages.index.rows));
                 if let Values::Fixed { width, data } = &mut all {
                     data.reserve(rows.len() * *width);
+                } else {
+                    all.reserve_for(rows.len(), row_weight);
                 }
                 let mut decoder = Decoder { dictionaries: &mut Codes, weight, allowance: weight };
                 pages.decode(extents, (rows, rows), &mut decoder, &mut all, scratch)?;

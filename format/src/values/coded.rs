@@ -76,7 +76,12 @@ impl SharedText {
     ) -> Result<Arc<Self>> {
         let (mut leaves, mut texts, first) = (Vec::new(), Vec::new(), self.table.len());
         values.into_iter().for_each(|values| values.collect_strings(&mut leaves));
-        let (offsets, data) = self.table.to_parts();
+        let own = leaves
+            .iter()
+            .map(|leaf| if let Values::Coded(text) = leaf { &text.own } else { mismatch() });
+        let (count, weight) =
+            own.fold((0, 0), |sum, own| (sum.0 + own.len(), sum.1 + own.weight()));
+        let (offsets, data) = self.table.to_parts((count, weight - 4 * count));
         let mut all = Values::Bytes { offsets, data };
         for leaf in leaves {
             let Values::Coded(text) = leaf else { mismatch() };
