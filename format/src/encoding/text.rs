@@ -4,14 +4,16 @@ use super::Encoder;
 
 /// Less text does not repay a table of symbols.
 const LEAST_FSST_BYTES: usize = 4 << 10;
-const FSST_SAMPLE_BYTES: usize = 16 << 10;
+/// Training takes time by the sample, which is a quarter of the text within these bounds.
+const FSST_SAMPLE_BYTES: (usize, usize) = (4 << 10, 16 << 10);
 
 impl Encoder<'_> {
     /// Gives FSST to each run of text that it shrinks. Returns the bytes that this should save.
     pub fn add_fsst(&mut self) -> f64 {
         match self {
             Self::Bytes { data, fsst, .. } if data.len() >= LEAST_FSST_BYTES => {
-                let step = data.len().div_ceil(FSST_SAMPLE_BYTES);
+                let sample = (data.len() / 4).clamp(FSST_SAMPLE_BYTES.0, FSST_SAMPLE_BYTES.1);
+                let step = data.len().div_ceil(sample);
                 let compressor = fsst::Compressor::train(&data.chunks(256).step_by(step).collect());
                 let (mut before, mut after) = (0, 0);
                 for piece in data.chunks(256).skip(step / 2).step_by(step) {

@@ -17,6 +17,8 @@ const PAGE_BYTES: usize = 512;
 const ZSTD_CHUNK_BYTES: usize = 16 << 10;
 const COMPACT_CHUNK_BYTES: usize = 128 << 10;
 const LEAST_ZSTD_BYTES: f64 = 256.0;
+/// In a stream below this size, where zstd leaves over this share, FSST is not worth training.
+const UNTRAINED: (f64, f64) = ((32 << 10) as f64, 0.7);
 /// Fewer bytes of packed numbers so seldom shrink that they are not worth a trial.
 const LEAST_TRIED_NUMBER_BYTES: f64 = 2048.0;
 /// Bounds what decoding one row can cost when values encode to almost nothing.
@@ -201,7 +203,9 @@ fn choose_compression(
     sample.truncate(4 * ZSTD_CHUNK_BYTES);
     zstd::deflate(&sample, 1, &mut squeezed);
     let with_zstd = bytes * squeezed.len() as f64 / sample.len().max(1) as f64;
-    let light = if effort == Effort::Fast { bytes - encoder.add_fsst() } else { bytes };
+    let is_hopeless = bytes < UNTRAINED.0 && with_zstd > bytes * UNTRAINED.1;
+    let may_shrink = effort == Effort::Fast && !is_hopeless;
+    let light = if may_shrink { bytes - encoder.add_fsst() } else { bytes };
     if with_zstd < light * demand {
         encoder.remove_fsst();
         return (Some(level), bytes);
