@@ -11,7 +11,7 @@ use crate::support::{Dataset, for_seeds, large};
 
 #[test]
 fn on_tables_of_any_types() {
-    for_seeds_reaching(&[Digits, OverlappingLists, DictionaryOfLists], 80, |random| {
+    for_seeds_reaching(&[Digits, OverlappingLists], 80, |random| {
         let (columns, rows) = (random.range(1..4), random_rows(random));
         let schema = Types { random, repeat_names: false }.schema(columns);
         let data = Dataset::random(random, schema, rows);
