@@ -78,8 +78,8 @@ impl WriteOptions {
     }
 
     /// Lets the rows of maps come back with their keys in another order than they were written in.
-    /// Where rows disagree on their order, the file is then smaller, and a few keys are read as a
-    /// map about as quickly as they are as a struct.
+    /// Where rows disagree on their order, a few keys are then read as a map without reading the
+    /// order of all. The file is smaller too, the more so the more of the keys each row has.
     ///
     /// The entries of a key that a row repeats stay in their order, and so does every map whose
     /// type says that its keys are sorted.
