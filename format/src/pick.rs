@@ -5,6 +5,8 @@ use std::ops::Range;
 use arrow_buffer::ArrowNativeType;
 use dally_memory::Buf;
 
+use crate::kernels::wide;
+
 /// Ascending rows, without repeats.
 #[derive(Clone, Copy, Debug)]
 pub enum Pick<'a> {
@@ -162,4 +164,11 @@ pub fn distinct<T: ArrowNativeType + Ord>(positions: &[T], limit: usize) -> (Vec
         used.push(T::usize_as(position));
     }
     (used, positions.iter().map(|position| ranks[position.as_usize()]).collect())
+}
+
+/// Whether all `positions` are below `limit`.
+#[inline(always)]
+pub fn are_below(positions: &[u32], limit: usize) -> bool {
+    let most = wide!(positions.iter().fold(0, |most, position| most.max(*position)));
+    (most as usize) < limit || positions.is_empty()
 }

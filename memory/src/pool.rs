@@ -46,14 +46,16 @@ impl Block {
             let (start, size) = (heap.as_mut_ptr().cast(), heap.len() * 16);
             return Self { start, size, owner: Owner::Heap(heap) };
         }
-        let (piece, evicted) = pool().take(size_class(at_least + STAGGER));
+        // A larger piece may serve. The block does not show that, as files depend on its size.
+        let size = size_class(at_least + STAGGER);
+        let (piece, evicted) = pool().take(size);
         evicted.into_iter().for_each(Piece::release);
         let line = (piece.offset / GRAIN).wrapping_mul(0x9E37_79B9) >> 16;
         let start = piece
             .region
             .as_mut_ptr()
             .wrapping_add(piece.offset + line % (STAGGER / CACHE_LINE) * CACHE_LINE);
-        Self { start, size: piece.size - STAGGER, owner: Owner::Pool(piece) }
+        Self { start, size: size - STAGGER, owner: Owner::Pool(piece) }
     }
 
     #[inline(always)]

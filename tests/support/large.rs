@@ -118,13 +118,13 @@ fn maps(
 
     let must_sort = matches!(data_type, DataType::Map(_, true));
     let (sort, shuffled_share) = (random.chance(0.4), random.pick(&[0.0, 0.02, 0.08, 1.0]));
-    let (blank_share, has_repeats) = (random.pick(&[0.0, 0.08]), random.chance(0.5));
+    let (blank_share, has_duplicate_keys) = (random.pick(&[0.0, 0.08]), random.chance(0.5));
     let finish = |mut entries: Vec<(Value, Value)>| {
         if sort || must_sort {
             entries.sort_by(|a, b| a.0.cmp(&b.0));
         }
         if !must_sort && random.chance(shuffled_share) {
-            if has_repeats && let [(key, _), .., (_, value)] = &entries[..] {
+            if has_duplicate_keys && let [(key, _), .., (_, value)] = &entries[..] {
                 entries.push((key.clone(), value.clone()));
             }
             random.shuffle(&mut entries);

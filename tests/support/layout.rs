@@ -96,7 +96,7 @@ impl Stripe {
             (RepeatedRowsAndLists, repeats && lists.is_some()),
             (RepeatedRowsAndBuckets, repeats && map.buckets > 0),
             (RepeatedRowsAndOrder, repeats && map.order.exists()),
-            (RepeatedRowsAndKeys, repeats && map.has_repeats),
+            (RepeatedRowsAndKeys, repeats && map.has_duplicate_keys),
             (RowIndex, map.row_index.is_some()),
         ];
         found.extend(features.into_iter().filter(|pair| pair.1).map(|pair| pair.0));

@@ -20,7 +20,7 @@ pub(crate) enum Output {
     /// A row index comes with the size that the rest of its map must have, for it to be kept.
     EndOfMap {
         node: usize,
-        has_repeats: bool,
+        has_duplicate_keys: bool,
         row_index: Option<(Sealed, usize)>,
     },
 }
@@ -92,8 +92,8 @@ impl<'a> Placer<'a> {
                 self.map.buckets.push(stream);
             }
             Output::Order(encoded) => self.map.order = self.map_stream(&encoded)?,
-            Output::EndOfMap { node, has_repeats, row_index } => {
-                self.map.has_repeats = has_repeats;
+            Output::EndOfMap { node, has_duplicate_keys, row_index } => {
+                self.map.has_duplicate_keys = has_duplicate_keys;
                 self.nodes[node].flat = Some(Box::new(self.end_map(row_index)?));
             }
         }

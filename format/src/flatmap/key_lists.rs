@@ -5,8 +5,7 @@ use dally_memory::Scratch;
 use super::RareStreams;
 use crate::error::{Result, corrupt};
 use crate::extents::Extents;
-use crate::kernels::wide;
-use crate::pick::Pick;
+use crate::pick::{Pick, are_below};
 use crate::stream::StreamRows;
 use crate::values::{Values, mismatch};
 
@@ -37,8 +36,7 @@ pub(super) fn parts_of(lists: &mut Values) -> (&mut [u32], &mut [u32]) {
 }
 
 fn check(numbers: &[u32], streams: usize) -> Result<()> {
-    let most = wide!(numbers.iter().fold(0, |most, number| most.max(*number)));
-    if numbers.is_empty() || (most as usize) < streams {
+    if are_below(numbers, streams) {
         Ok(())
     } else {
         Err(corrupt("a key list names a stream that its map does not have"))

@@ -24,6 +24,8 @@ const LEAST_STREAMS: usize = 32;
 const MOST_BYTES: usize = 16 << 20;
 /// Batches start at multiples of this power of two, unless they are small or follow a filter.
 const LEAST_SHIFT: u32 = 10;
+/// A batch goes through the lists of up to two to this power of rows before its own.
+const MOST_SHIFT: u32 = 16;
 
 /// All values of some streams of a map.
 pub struct RareStreams {
@@ -59,8 +61,9 @@ impl RareStreams {
         pools[0].reserve_for(all.entries as usize, all.weight as f64 / all.entries as f64);
         pools[0].reserve_text(plain.entries as usize, plain.weight as f64 / plain.entries as f64);
         let (mut next, mut ends) = (vec![0; sources.count()], vec![0; sources.count()]);
-        let all = sources.streams.iter().chain(sources.buckets).enumerate();
-        for (source, stream) in all.filter(|(source, _)| is_rare[*source]) {
+        let all = streams.clone().zip(sources.streams.iter().chain(sources.buckets)).enumerate();
+        let mut entries = 1;
+        for (source, (entry, stream)) in all.filter(|(source, _)| is_rare[*source]) {
             let is_bucket = source >= sources.streams.len();
             let pool = &mut pools[usize::from(is_bucket)];
             let count = |pool: &Values| match pool {
@@ -71,13 +74,19 @@ impl RareStreams {
             let Some(stream) = stream.loaded() else { mismatch() };
             stream.decode_present(sources.extents, pool, scratch)?;
             ends[source] = count(pool);
+            // The entries chose the streams, and so bound what all of them may hold.
+            let promised = if is_bucket { entry.slot } else { entry.present };
+            if ends[source].wrapping_sub(next[source]) > promised {
+                return Err(corrupt("a key has more values than its entry says"));
+            }
+            entries += (ends[source] - next[source]) as usize;
         }
 
         let rows = streams.clone().next().map_or(0, Stream::stored_rows);
         // The marks should take less room than the values that they point at.
-        let entries = pools[0].len().max(1);
         let shift =
-            (4 * sources.count() * rows / entries).max(1).ilog2().clamp(LEAST_SHIFT, 24) as u8;
+            (4 * sources.count() * rows / entries).max(1).ilog2().clamp(LEAST_SHIFT, MOST_SHIFT)
+                as u8;
         let (mut marks, mut own) = (Vec::new(), Values::new(&key_lists_shape()));
         for start in (0..rows).step_by(1 << LEAST_SHIFT) {
             if start.is_multiple_of(1 << shift) {
@@ -157,7 +166,8 @@ fn choose<'a>(sources: &Sources, streams: impl Iterator<Item = &'a Stream>) -> O
     let size = |(source, (entry, stream)): (usize, (&Stream, &StreamRows))| {
         let MapSize { entries, weight, .. } = MapSize::of_key(&[], entry);
         let is_coded = matches!(stream.loaded()?.entries(), Some(Values::Coded(_)));
-        Some((if is_coded { 4 * entries } else { weight } as usize, source))
+        let entries = if source < sources.streams.len() { entries } else { entry.slot.into() };
+        Some((if is_coded { 4 * entries } else { weight.max(entries) } as usize, source))
     };
     let mut sizes = Vec::from_iter(rare.filter_map(size));
     sizes.sort_unstable();

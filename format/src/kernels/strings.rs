@@ -174,7 +174,8 @@ impl Tables<'_> {
     }
 }
 
-/// Copies `STEP` bytes at a time whatever the length, so that most strings need no branch.
+/// Copies `STEP` bytes at a time whatever the length, so that most strings need no branch. This is
+/// [`copy_slices`](super::copy::copy_slices) without bounds checks, which here outnumber the copies.
 ///
 /// # Safety
 ///

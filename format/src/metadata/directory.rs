@@ -208,7 +208,7 @@ impl NodePage<'_> {
         Ok(Some(FlatMap {
             keys,
             buckets,
-            has_repeats: map.has_repeats(),
+            has_duplicate_keys: map.has_repeats(),
             order: frame.optional(map.order())?,
             row_index: index.transpose()?,
             key_lists: lists.transpose()?,
@@ -261,7 +261,7 @@ pub struct FlatMap {
     /// How many buckets hold the other keys: none, or a power of two.
     pub buckets: usize,
     /// Whether a row repeats a key that has a stream. The repeats are in its bucket.
-    pub has_repeats: bool,
+    pub has_duplicate_keys: bool,
     /// For the rows whose keys are not in the order of their slots.
     pub order: Stream,
     /// Which keys each row has.

@@ -30,14 +30,14 @@ pub struct FlatEntry {
     /// The overflow.
     pub buckets: Vec<Stream>,
     /// Whether a row repeats one of `keys`.
-    pub has_repeats: bool,
+    pub has_duplicate_keys: bool,
     /// The order stream.
     pub order: Stream,
     /// Where the row index is, and its salt.
     pub row_index: (Range<u64>, u32),
     /// The key lists, which may not exist.
     pub key_lists: Stream,
-    /// Whether every row has its keys in the order of their slots.
+    /// Whether slots, anchors and the order stream give the order too.
     pub in_slot_order: bool,
     /// Where the streams of keys and buckets are.
     pub streams: Range<u64>,
@@ -170,7 +170,7 @@ pub fn write_directory(
                 node: number as u32,
                 keys: map.keys.len() as u32,
                 buckets: map.buckets.len() as u32,
-                has_repeats: map.has_repeats,
+                has_repeats: map.has_duplicate_keys,
                 pages_offset: offset + out.len() as u64,
                 page_ends: Some(builder.create_vector(&pages.ends)),
                 salt: pages.salt,

@@ -28,7 +28,7 @@ impl DecodedRows {
         scratch: &mut Scratch,
     ) -> Result<Self> {
         let mut values = Values::new(shape);
-        values.reserve_for(rows.len(), index.weight as f64 / index.rows.rows as f64);
+        values.reserve_for(rows.len(), index.row_weight);
         let mut stream = LoadedStream::new(index, Coverage::Passing, rows.len(), extents);
         stream.decode_dictionaries(extents, scratch)?;
         let (buffer, scratch) = scratch.split();

@@ -22,6 +22,8 @@ pub struct StreamIndex {
     /// The pages of each dictionary, and the shape of its entries.
     pub(super) dictionaries: Vec<(SectionIndex, Shape)>,
     pub(super) weight: usize,
+    /// The weight of an average row of the stripe.
+    pub(super) row_weight: f64,
 }
 
 /// The size of one of a stream's dictionaries.
@@ -65,7 +67,12 @@ impl StreamIndex {
         if rows.all().end != stream.body.end {
             return Err(corrupt("a stream's chunks do not fill it"));
         }
-        Ok(Self { rows, dictionaries, weight })
+        Ok(Self {
+            rows,
+            dictionaries,
+            weight,
+            row_weight: weight as f64 / f64::from(stream.rows.max(1)),
+        })
     }
 
     /// The names of the encodings in use.
@@ -100,6 +107,6 @@ impl StreamIndex {
             }
             _ => 16,
         };
-        (self.weight as f64 / entry as f64 * rows as f64 / self.rows.rows.max(1) as f64) as usize
+        (self.row_weight / entry as f64 * rows as f64) as usize
     }
 }

@@ -10,8 +10,7 @@ use crate::bits::Bits;
 use crate::encoding::{Decoder, Dictionaries, Plan};
 use crate::error::{Result, corrupt};
 use crate::extents::Extents;
-use crate::kernels::wide;
-use crate::pick::Pick;
+use crate::pick::{Pick, are_below};
 use crate::values::{Shape, Values};
 
 /// A dictionary is decoded all at once if it has at most this many entries for each look-up.
@@ -22,6 +21,7 @@ pub struct LoadedStream {
     pub(super) rows: Section,
     dictionaries: Vec<Dictionary>,
     pub(super) weight: usize,
+    row_weight: f64,
     /// About how many dictionary codes will be looked up.
     lookups: usize,
 }
@@ -47,6 +47,7 @@ impl LoadedStream {
             rows: Section::new(index.rows, coverage, extents),
             dictionaries: index.dictionaries.into_iter().map(dictionary).collect(),
             weight: index.weight,
+            row_weight: index.row_weight,
             lookups,
         }
     }
@@ -75,7 +76,7 @@ impl LoadedStream {
         let (most_entries, weight) = (self.lookups.saturating_mul(ENTRIES_A_LOOKUP), self.weight);
         // Only where the dictionary is the whole stream do its entries weigh what the rows do.
         let is_whole = matches!(self.rows.index.plan.required(), Plan::Dictionary(_));
-        let row_weight = if is_whole { weight as f64 / self.rows.index.rows as f64 } else { 0.0 };
+        let row_weight = if is_whole { self.row_weight } else { 0.0 };
         for Dictionary { pages, shape, entries } in &mut self.dictionaries {
             pages.attach(extents);
             if pages.index.rows <= most_entries && extents.contains(&pages.index.all()) {
@@ -176,12 +177,7 @@ impl LoadedStream {
 }
 
 fn check(codes: &[u32], entries: usize) -> Result<()> {
-    let is_known = wide!(codes.iter().fold(0, |most, code| most.max(*code))) < entries as u32;
-    if is_known || codes.is_empty() {
-        Ok(())
-    } else {
-        Err(corrupt("a code is not in its dictionary"))
-    }
+    if are_below(codes, entries) { Ok(()) } else { Err(corrupt("a code is not in its dictionary")) }
 }
 
 /// Gives the values.

@@ -123,7 +123,7 @@ impl Resolver<'_, '_> {
             Entries::Firsts(_) | Entries::Overflow => false,
         };
         // A key's repeats are anchored to other keys, which only the order stream can place.
-        let has_repeats = map.has_repeats && (1..sources).contains(&found.keys.len());
+        let has_duplicate_keys = map.has_duplicate_keys && (1..sources).contains(&found.keys.len());
         let lists = map.key_lists.as_ref();
         let lists =
             lists.filter(|lists| unresolved.is_some() || needs_order && !lists.in_slot_order);
@@ -135,7 +135,7 @@ impl Resolver<'_, '_> {
         let (presence, dictionaries) = (self.presence(node, presence)?, self.dictionaries(node)?);
         let (codes, first) = (self.codes(map), self.streams.all.len());
         let mut add = |stream: &Stream, shape| self.streams.add(stream.clone(), &Arc::new(shape));
-        let order = ((needs_order || has_repeats) && lists.is_none() && map.order.exists())
+        let order = ((needs_order || has_duplicate_keys) && lists.is_none() && map.order.exists())
             .then(|| add(&map.order, order_shape()));
         let lists = lists.map(|lists| add(&lists.stream, key_lists_shape()));
         self.streams.repeat(codes, first..self.streams.all.len());

@@ -11,7 +11,7 @@ use dally_format::error::{Result, corrupt};
 use dally_format::extents::Extents;
 use dally_format::flatmap::Postings;
 use dally_format::metadata::FlatMap;
-use dally_format::pick::distinct;
+use dally_format::pick::{are_below, distinct};
 use dally_format::values::Values;
 use foldhash::HashMap;
 
@@ -153,7 +153,7 @@ fn pages_of(map: &FlatMap, postings: Option<&Postings>) -> Vec<usize> {
 /// Codes, each of which names one of `limit` distinct rows.
 pub(super) fn checked_codes(codes: &Values, limit: usize) -> Result<&[u32]> {
     let codes = codes.as_indices();
-    if codes.iter().fold(0, |most, code| most.max(*code)) as usize >= limit {
+    if !are_below(codes, limit) {
         return Err(corrupt("a map's code names no distinct row"));
     }
     Ok(codes)

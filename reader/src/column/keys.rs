@@ -72,7 +72,7 @@ impl Found {
     /// Adds the stream of `key`, and the bucket that may hold its entries or its repeats.
     pub fn add_named(&mut self, map: &FlatMap, page: &KeyPage, key: &[u8]) -> Result<()> {
         let index = page.find(key)?;
-        if map.buckets > 0 && (index.is_none() || map.has_repeats) {
+        if map.buckets > 0 && (index.is_none() || map.has_duplicate_keys) {
             let bucket = key_hash(key) as usize % map.buckets;
             self.buckets.insert(bucket, page.bucket(bucket)?);
         }

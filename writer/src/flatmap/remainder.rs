@@ -17,7 +17,7 @@ pub(super) struct Remainder {
     /// The slot of each of the segment's groups.
     pub slots: Vec<u32>,
     /// Whether a row repeats a key that has a slot.
-    pub has_repeats: bool,
+    pub has_duplicate_keys: bool,
     /// A group of entries for each bucket, if any entry overflows.
     pub overflow: Option<Groups>,
     /// The segment's rows of the order stream.
@@ -33,7 +33,8 @@ impl Remainder {
         let slot_of = |group: usize| layout.keys.find(map.keys.item(group));
         let mut slots: Vec<u32> =
             (0..map.distinct).map(|g| slot_of(g).unwrap_or(NO_SLOT)).collect();
-        let has_repeats = (map.distinct..map.keys.len()).any(|group| slot_of(group).is_some());
+        let has_duplicate_keys =
+            (map.distinct..map.keys.len()).any(|group| slot_of(group).is_some());
         slots.resize(map.keys.len(), NO_SLOT);
         let bucket = |(group, slot): (usize, &u32)| {
             let hash = if *slot == NO_SLOT { key_hash(map.keys.item(group)) } else { 0 };
@@ -56,7 +57,14 @@ impl Remainder {
             Buf::new()
         };
         map.forget_rows();
-        Ok(Self { slots, has_repeats, overflow: overflow.transpose()?, order, lists, bitmaps })
+        Ok(Self {
+            slots,
+            has_duplicate_keys,
+            overflow: overflow.transpose()?,
+            order,
+            lists,
+            bitmaps,
+        })
     }
 }
 

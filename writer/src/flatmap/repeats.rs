@@ -109,7 +109,10 @@ impl MapSegment {
 
     /// Bytes held, if the rows turn out to be needed in full.
     pub fn capacity(&self) -> usize {
-        (self.sorted.capacity() as f64 * self.scale) as usize + 8 * self.fingerprints.0.capacity()
+        // Sorting adds a number and a row to each entry.
+        let expanded =
+            self.codes.as_ref().map_or(0.0, |_| 1.5 * self.scale * self.sorted.weight as f64);
+        self.sorted.capacity() + expanded as usize + 8 * self.fingerprints.0.capacity()
     }
 
     /// The rows as they were, in an `Optional`.

@@ -53,6 +53,8 @@ pub(crate) struct SortedMap {
     /// How many groups do not hold repeats.
     pub(super) distinct: usize,
     pub(super) groups: Groups,
+    /// That of the rows as they were.
+    pub(super) weight: usize,
     /// The weights of the heaviest groups, which may all be encoded at once, ascending.
     pub heaviest_keys: [usize; BUDGETED_THREADS],
     /// The weight of the groups that have one entry, which are likely to be copied to buckets.
@@ -80,6 +82,7 @@ impl SortedMap {
 
     /// Sorts at most [`SEGMENT_ROWS`] rows.
     pub fn new(map: Values, fields: &MapFields) -> Result<Self> {
+        let weight = map.weight();
         let (present, Values::List { offsets, items }) = map.into_present() else { mismatch() };
         let Values::Struct(pair) = *items else { mismatch() };
         let (mut entries, mut firsts) = number(&pair[0]);
@@ -113,6 +116,7 @@ impl SortedMap {
             rare_weight += if entries[1] - entries[0] == 1 { weight } else { 0 };
         }
         Ok(Self {
+            weight,
             heaviest_keys,
             rare_weight,
             present,

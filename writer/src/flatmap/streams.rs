@@ -198,7 +198,7 @@ impl Streams {
             self.segments.iter().for_each(|(_, rest)| bitmaps.extend(rest.bitmaps.items::<u8>()));
             (RowIndex::write(bitmaps.items(), self.runs.len()), least)
         });
-        let has_repeats = self.segments.iter().any(|(_, rest)| rest.has_repeats);
-        Ok(Output::EndOfMap { node, has_repeats, row_index })
+        let has_duplicate_keys = self.segments.iter().any(|(_, rest)| rest.has_duplicate_keys);
+        Ok(Output::EndOfMap { node, has_duplicate_keys, row_index })
     }
 }
