@@ -4,9 +4,9 @@
 //! to put a row together again, and the writer chooses one for each map and stripe.
 //!
 //! - Where rows have many of the keys and agree on their order, each key has a *slot*, its position
-//!   in that order. [`by_presence`] transposes the keys' bitmaps, which costs by rows times keys.
+//!   in that order. `by_presence` transposes the keys' bitmaps, which costs by rows times keys.
 //! - Otherwise each row has a *key list*, which names the stream of each of its entries.
-//!   [`by_lists`] follows those, which costs by the entry.
+//!   `by_lists` follows those, which costs by the entry.
 
 mod by_lists;
 mod by_presence;
