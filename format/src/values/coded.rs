@@ -10,6 +10,7 @@
 //! The shared strings serve every batch of a stripe, and views point straight into them.
 
 use std::ops::Range;
+use std::panic::RefUnwindSafe;
 use std::sync::{Arc, OnceLock};
 
 use arrow_array::types::*;
@@ -33,6 +34,9 @@ pub struct SharedText {
     /// The strings as the values of an Arrow dictionary, if they are distinct.
     dictionary: OnceLock<Option<ArrayRef>>,
 }
+
+/// Nothing in it can be left half changed, although Arrow's arrays do not say so.
+impl RefUnwindSafe for SharedText {}
 
 /// Two are equal if a code means the same in both for certain.
 impl PartialEq for SharedText {
