@@ -220,6 +220,19 @@ impl Bits {
         flips
     }
 
+    /// How many [flips](Self::flips) there are.
+    pub fn count_flips(&self) -> usize {
+        let Some(first) = self.words.first() else { return 0 };
+        let flips = |word: u64, before: u64| (word ^ (word << 1 | before >> 63)).count_ones();
+        let later = accelerated(
+            #[inline(always)]
+            || self.words.windows(2).map(|pair| flips(pair[1], pair[0]) as usize).sum::<usize>(),
+        );
+        // The clear bits that pad the last word are no flip.
+        let is_cut = !self.len.is_multiple_of(64) && self.get(self.len - 1);
+        flips(*first, 0) as usize + later - usize::from(is_cut)
+    }
+
     /// This bitmap with its set bits replaced, in order, by those of `inner`.
     #[must_use]
     pub fn spread(&self, inner: &Bits) -> Self {

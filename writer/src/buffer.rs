@@ -8,6 +8,7 @@ use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 use dally_format::bits::{Bits, Presence};
 use dally_format::error::Result;
+use dally_format::key::KeyType;
 use dally_format::values::{Lowerer, Refusal, Values};
 
 use crate::description::Description;
@@ -22,6 +23,15 @@ const LEAST_SORTED_WEIGHT: usize = SEGMENT_WEIGHT / 4;
 
 /// To encode a stream takes a joined copy, the output, and a dictionary or a rival encoding.
 const WORKING_COPIES: usize = 3;
+
+/// What a node's batches are cut into. Each segment of a map must number its keys anew, which is
+/// dear if they are text.
+pub(crate) fn segment_weight(description: &Description) -> usize {
+    match description.map.as_ref().map(|map| map.key_type) {
+        Some(KeyType::String | KeyType::Binary) => 4 * SEGMENT_WEIGHT,
+        _ => SEGMENT_WEIGHT,
+    }
+}
 
 /// Consecutive rows of a node.
 pub(crate) enum Segment {

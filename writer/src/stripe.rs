@@ -15,7 +15,7 @@ use dally_format::metadata::{StripeEntry, schema};
 use dally_format::values::{Refusal, weigh};
 use dally_memory::Claim;
 
-use crate::buffer::{Buffer, Piece, SEGMENT_WEIGHT};
+use crate::buffer::{Buffer, Piece, SEGMENT_WEIGHT, segment_weight};
 use crate::description::describe_all;
 use crate::flatmap::SEGMENT_ROWS;
 use crate::flush::{BUDGETED_THREADS, flush};
@@ -216,7 +216,8 @@ impl StripeBuilder {
         for (node, (buffer, (array, visible))) in self.buffers.iter_mut().zip(arrays).enumerate() {
             let description = &buffer.description;
             let weight = if description.is_struct() { 0 } else { weigh(&array, rows.clone()) };
-            let pieces = weight.div_ceil(SEGMENT_WEIGHT).max(rows.len().div_ceil(SEGMENT_ROWS));
+            let pieces =
+                weight.div_ceil(segment_weight(description)).max(rows.len().div_ceil(SEGMENT_ROWS));
             let size = rows.len().div_ceil(if description.is_stateless { pieces } else { 1 });
             for start in rows.clone().step_by(size) {
                 let piece = Piece {

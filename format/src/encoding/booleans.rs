@@ -6,7 +6,7 @@ use dally_memory::{Buf, Scratch};
 
 use super::integers;
 use super::recipe::{Recipe, bit_length};
-use crate::bits::{Bits, count_ones, low_bits, ones_of};
+use crate::bits::{Bits, count_ones, low_bits};
 use crate::cursor::{Cursor, Put};
 use crate::error::{Result, corrupt, unsupported};
 use crate::kernels::wide;
@@ -33,8 +33,7 @@ pub(super) fn encode(bits: &Bits, range: Range<usize>, out: &mut Vec<u8>) -> usi
     }
     let mut own = Bits::default();
     own.extend(bits.words(), range);
-    let flips = own.flips();
-    let forms = [(set, SET), (count - set, CLEAR), (flips.count(), FLIPS)];
+    let forms = [(set, SET), (count - set, CLEAR), (own.count_flips(), FLIPS)];
     let (marks, tag) = forms.into_iter().min().unwrap_or(forms[0]);
     // A list of positions is slower to read than a bitmap, so it must be much smaller.
     if marks * (bit_length((count / marks) as u64) + 3) + 32 > count / 2 {
@@ -45,18 +44,38 @@ pub(super) fn encode(bits: &Bits, range: Range<usize>, out: &mut Vec<u8>) -> usi
     let marked = match tag {
         SET => own,
         CLEAR => own.inverted(),
-        _ => flips,
+        _ => own.flips(),
     };
-    let (mut gaps, mut next) = (Vec::with_capacity(marks), 0);
-    wide!(for (index, word) in marked.words().iter().enumerate() {
-        for position in ones_of(*word).map(|bit| 64 * index + bit) {
-            gaps.push((position - std::mem::replace(&mut next, position + 1)) as i64);
-        }
-    });
+    let gaps = gaps(marked.words(), marks);
     out.push(tag);
     out.varint(marks as u64);
     Recipe::Packed.encode(&gaps, out);
     set
+}
+
+/// How many positions are skipped before each of the `marks` bits that are set.
+fn gaps(words: &[u64], marks: usize) -> Vec<i64> {
+    const STEP: usize = 3;
+    let (mut gaps, mut found) = (vec![0; marks + STEP], 0);
+    wide! {
+        for (mut word, first) in words.iter().copied().zip((0..).step_by(64)) {
+            // Whole steps spare most words a branch. The next word overwrites what is too many.
+            let end = found + word.count_ones() as usize;
+            loop {
+                for position in &mut gaps[found..found + STEP] {
+                    *position = first + i64::from(word.trailing_zeros());
+                    word &= word.wrapping_sub(1);
+                }
+                found = end.min(found + STEP);
+                if word == 0 {
+                    break;
+                }
+            }
+        }
+        gaps.truncate(marks);
+        (1..marks).rev().for_each(|mark| gaps[mark] -= gaps[mark - 1] + 1);
+    }
+    gaps
 }
 
 /// What a block holds, for the rows that were asked for.

@@ -17,6 +17,8 @@ const WINDOWS: usize = 4;
 const WINDOW: usize = 128;
 /// The alphabet and the template of digits, which a stream's text must repay.
 const DIGITS_PLAN_BYTES: usize = 32;
+/// What a string's length takes, as far as it matters to the choice of a dictionary.
+const GUESSED_LENGTH_BITS: f64 = 2.0;
 /// Each chunk stores its first list in full, so it should hold about this many times as much.
 const SHARED_LISTS_A_CHUNK: f64 = 16.0;
 
@@ -57,7 +59,8 @@ pub(crate) struct Chooser<'a> {
 /// Evenly spread runs of rows.
 fn windows(count: usize, effort: Effort) -> impl Iterator<Item = Range<usize>> {
     let (most, window) = if effort == Effort::Brief { (2, 48) } else { (WINDOWS, WINDOW) };
-    let windows = count.div_ceil(2 * window).min(most);
+    // A short stream would otherwise spend longer on trials than on its values.
+    let windows = count.div_ceil(if effort == Effort::Fast { 8 } else { 2 } * window).min(most);
     (0..windows).map(move |index| {
         let start = index * (count / windows);
         start..count.min(start + window)
@@ -115,11 +118,7 @@ impl<'a> Chooser<'a> {
                 }
             }
             (Values::Bytes { offsets, data }, _) => {
-                let plain = self.text(offsets.items(), data.items());
-                // Digits are slower to decode too, so a dictionary needs no margin over them.
-                let demand = if let Encoder::Digits { .. } = plain.0 { 1.0 } else { 0.75 };
-                let rival = Rival { bits: plain.1 * demand, entry_bits: plain.1 };
-                self.dictionary(values, shape, rival).unwrap_or(plain)
+                self.text(values, offsets.items(), data.items())
             }
             (Values::List { .. }, _) => self.lists(values, shape),
             (Values::Struct(fields), Shape::Struct(shapes)) => {
@@ -176,18 +175,23 @@ impl<'a> Chooser<'a> {
         Some((Encoder::Scaled { data, width, exponent, recipe }, bits))
     }
 
-    fn text(&self, offsets: &'a [u32], data: &'a [u8]) -> (Encoder<'a>, f64) {
-        let (lengths, length_bits) = self.lengths(offsets);
-        let bits =
-            |bytes: usize| length_bits + 8.0 * bytes as f64 / (offsets.len() - 1).max(1) as f64;
+    fn text(&mut self, values: &Values, offsets: &'a [u32], data: &'a [u8]) -> (Encoder<'a>, f64) {
         let digits = (data.len() > 4 * DIGITS_PLAN_BYTES).then(|| Digits::find(offsets, data));
-        match digits.flatten() {
-            Some(digits) => {
-                let bits = bits(digits.count(data.len()) / 2);
-                (Encoder::Digits { lengths, data, digits }, bits)
-            }
-            None => (Encoder::Bytes { lengths, data, fsst: None }, bits(data.len())),
-        }
+        let digits = digits.flatten();
+        let bytes = digits.as_ref().map_or(data.len(), |digits| digits.count(data.len()) / 2);
+        let text_bits = 8.0 * bytes as f64 / values.len().max(1) as f64;
+        let entry_bits = text_bits + GUESSED_LENGTH_BITS;
+        // Digits are slower to decode too, so a dictionary needs no margin over them.
+        let rival =
+            Rival { bits: entry_bits * if digits.is_some() { 1.0 } else { 0.75 }, entry_bits };
+        self.dictionary(values, &Shape::Bytes, rival).unwrap_or_else(|| {
+            let (lengths, length_bits) = self.lengths(offsets);
+            let encoder = match digits {
+                Some(digits) => Encoder::Digits { lengths, data, digits },
+                None => Encoder::Bytes { lengths, data, fsst: None },
+            };
+            (encoder, text_bits + length_bits)
+        })
     }
 
     /// Lists stand one after another, share items with their neighbours, or have a dictionary.

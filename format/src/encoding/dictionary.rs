@@ -46,7 +46,9 @@ pub(super) fn find(values: &Values, rival: Rival) -> Option<Found> {
         Values::Fixed { width: 4, data } => by_word::<i32>(data.items(), &mut table(), rival),
         Values::Fixed { width: 8, data } => by_word::<i64>(data.items(), &mut table(), rival),
         _ => {
-            let mut interner = Interner::default();
+            let expected = distinct as usize + count.min(SAMPLE) / 16;
+            let mut interner =
+                Interner::with_capacity(expected, expected * (values.weight() / count));
             number(count, rival, |rows, codes| {
                 rows.zip(codes).for_each(|(row, code)| *code = interner.intern(values.item(row)));
                 interner.len()
@@ -134,7 +136,8 @@ fn sorted_words<T: Copy + Into<i64>>(words: &[T], tried: usize, rival: Rival) ->
 
 /// Chao's estimate from a sample. It tends to be low, which only costs an attempt.
 fn estimate_distinct(values: &Values) -> f64 {
-    let (mut interner, mut counts) = (Interner::default(), [0u16; SAMPLE]);
+    let bytes = SAMPLE * (values.weight() / values.len()).min(64);
+    let (mut interner, mut counts) = (Interner::with_capacity(SAMPLE, bytes), [0u16; SAMPLE]);
     let step = values.len() / SAMPLE;
     for row in scattered(values.len(), SAMPLE) {
         counts[interner.intern(values.item(row)) as usize] += 1;
@@ -164,7 +167,7 @@ fn number(
     mut fill: impl FnMut(Range<usize>, &mut [u32]) -> usize,
 ) -> Option<Found> {
     let (mut codes, mut distinct) = (Vec::with_capacity(count), 0);
-    let step = count.div_ceil(16).max(SAMPLE);
+    let step = count.div_ceil(16).max(SAMPLE.min(count.div_ceil(4)));
     for start in (0..count).step_by(step) {
         let (known, end) = (distinct, count.min(start + step));
         codes.resize(end, 0);

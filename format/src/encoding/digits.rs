@@ -43,10 +43,6 @@ struct Step {
     fixed: [u8; STEP],
 }
 
-fn positions(mask: u128) -> impl Iterator<Item = usize> {
-    (0..LONGEST - mask.leading_zeros() as usize).filter(move |at| mask >> at & 1 == 1)
-}
-
 impl Digits {
     /// `None` if the strings have too many distinct bytes.
     pub fn find(offsets: &[u32], data: &[u8]) -> Option<Box<Self>> {
@@ -71,27 +67,54 @@ impl Digits {
             }
         }
         let mut digits = Self { alphabet: [0; 16], template, mask, steps: OnceLock::new() };
-        for piece in data.chunks(digits.template.len() << 10) {
-            digits.each(piece, |byte| seen[usize::from(byte)] = true);
-            if seen.iter().filter(|is_seen| **is_seen).count() > 16 {
+        let mut spare = Vec::new();
+        for (number, piece) in data.chunks(digits.template.len() << 8).enumerate() {
+            let piece = digits.only_digits(piece, &mut spare);
+            if number > 0 && digits.has_all(piece) {
+                continue;
+            }
+            piece.iter().for_each(|byte| seen[usize::from(*byte)] = true);
+            let mut used = (0..=255).filter(|byte| seen[usize::from(*byte)]);
+            // The last byte fills the unused places, so that the alphabet ascends and has no other.
+            let mut last = 0;
+            for place in &mut digits.alphabet {
+                last = used.next().unwrap_or(last);
+                *place = last;
+            }
+            if used.next().is_some() {
                 return None;
             }
         }
-        let used = (0..=255).filter(|byte| seen[usize::from(*byte)]);
-        digits.alphabet.iter_mut().zip(used).for_each(|(to, byte)| *to = byte);
         Some(digits)
     }
 
-    /// Visits the bytes of `text` that are digits.
-    #[inline(always)]
-    fn each(&self, text: &[u8], mut visit: impl FnMut(u8)) {
-        if self.template.len() == 1 {
-            return text.iter().copied().for_each(visit);
+    /// The bytes of `text` that are digits, which are gathered in `spare` unless they are all.
+    fn only_digits<'a>(&self, text: &'a [u8], spare: &'a mut Vec<u8>) -> &'a [u8] {
+        let (length, each) = (self.template.len(), self.mask.count_ones() as usize);
+        if each == length {
+            return text;
         }
-        let positions = Vec::from_iter(positions(self.mask));
-        for string in text.chunks_exact(self.template.len()) {
-            positions.iter().for_each(|at| visit(string[*at]));
+        // Each step copies too much, which the next overwrites.
+        let (count, steps) = (self.count(text.len()), self.steps.get_or_init(|| self.cut()));
+        spare.resize(count + STEP, 0);
+        for string in 0..text.len() / length {
+            for Step { at, used, .. } in steps {
+                let (from, to) =
+                    (&text[string * length + at..], &mut spare[string * each + used..]);
+                match from.first_chunk::<STEP>() {
+                    Some(step) => to[..STEP].copy_from_slice(step),
+                    None => to[..from.len()].copy_from_slice(from),
+                }
+            }
         }
+        &spare[..count]
+    }
+
+    fn has_all(&self, digits: &[u8]) -> bool {
+        let alphabet = self.alphabet;
+        wide!(digits.iter().fold(true, move |all, byte| {
+            all & alphabet.iter().fold(false, |any, own| any | (own == byte))
+        }))
     }
 
     /// How many digits `bytes` of text have, which are whole templates.
@@ -116,19 +139,18 @@ impl Digits {
         Ok(Box::new(Self { alphabet, template: template.to_vec(), mask, steps: OnceLock::new() }))
     }
 
+    /// The alphabet must ascend, as it does if it was [found](Self::find).
     pub fn encode(&self, text: &[u8], out: &mut Vec<u8>) {
-        let (mut numbers, start) = ([0; 256], out.len());
-        // Unused places of the alphabet are zero, and must not hide a zero that is used.
-        (0..16).rev().for_each(|at| numbers[usize::from(self.alphabet[at])] = at as u8);
-        let (count, mut done) = (self.count(text.len()), 0);
-        out.resize(start + count + 1, 0);
-        let digits = &mut out[start..];
-        self.each(text, |byte| {
-            digits[done] = numbers[usize::from(byte)];
-            done += 1;
-        });
-        (0..count.div_ceil(2)).for_each(|at| digits[at] = digits[2 * at] | digits[2 * at + 1] << 4);
-        out.truncate(start + count.div_ceil(2));
+        let (mut spare, start, alphabet) = (Vec::new(), out.len(), self.alphabet);
+        let number = move |byte: &u8| alphabet.iter().map(|own| u8::from(own < byte)).sum::<u8>();
+        let digits = self.only_digits(text, &mut spare);
+        let mut numbers = vec![0; digits.len().next_multiple_of(2)];
+        out.resize(start + numbers.len() / 2, 0);
+        wide! {
+            numbers.iter_mut().zip(digits).for_each(|(to, byte)| *to = number(byte));
+            let pairs = out[start..].iter_mut().zip(numbers.as_chunks().0);
+            pairs.for_each(|(to, [low, high])| *to = low | high << 4);
+        }
     }
 
     /// The digits of a chunk that has `total` bytes of text.

@@ -152,13 +152,17 @@ impl Tables<'_> {
         let tables = [0, 1].map(|at| (at * split, self.0[at].views()));
         let out = views.grow::<u128>(codes.len());
         if let [(_, from), (_, [])] = tables {
-            out.iter_mut().zip(codes).for_each(|(view, code)| *view = from[*code as usize]);
+            for (view, code) in out.iter_mut().zip(codes) {
+                prefetch(std::ptr::from_ref(view).wrapping_add(PREFETCHED_VIEWS));
+                *view = from[*code as usize];
+            }
         } else {
             // As in `gather`. The views of rare keys are far apart, and seldom in cache.
             let (tables, shared) = (black_box(&tables), tables[0].1.as_ptr());
             for (index, (view, code)) in out.iter_mut().zip(codes).enumerate() {
                 let ahead = codes[(index + PREFETCHED_VIEWS).min(codes.len() - 1)];
                 prefetch(shared.wrapping_add(split.min(ahead as usize)));
+                prefetch(std::ptr::from_ref(view).wrapping_add(PREFETCHED_VIEWS));
                 let (first, from) = tables[usize::from(*code as usize >= split)];
                 *view = from[*code as usize - first];
             }

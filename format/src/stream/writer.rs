@@ -17,6 +17,11 @@ const PAGE_BYTES: usize = 512;
 const ZSTD_CHUNK_BYTES: usize = 16 << 10;
 const COMPACT_CHUNK_BYTES: usize = 128 << 10;
 const LEAST_ZSTD_BYTES: f64 = 256.0;
+/// zstd is taken where it leaves under this share of the best light encoding.
+const ZSTD_SHARE: f64 = 0.65;
+/// A stripe of so few rows is soon read in any case, so a stream's text up to this size takes zstd
+/// where it leaves under this share.
+const SMALL_TEXT: (usize, f64, f64) = (1 << 14, (64 << 10) as f64, 0.9);
 /// In a stream below this size, where zstd leaves over this share, FSST is not worth training.
 const UNTRAINED: (f64, f64) = ((32 << 10) as f64, 0.7);
 /// Fewer bytes of packed numbers so seldom shrink that they are not worth a trial.
@@ -66,13 +71,15 @@ fn encode_once(values: &Values, shape: &Shape, settings: Settings) -> Encoded {
     let (mut head, mut body) = (Vec::new(), Vec::new());
     let store = Store::default();
     let mut chooser = Chooser::new(settings.effort, true, &store);
-    let (chunks, chunk_shift) = section(values, shape, &mut chooser, settings, &mut head);
+    let is_short = values.len() <= SMALL_TEXT.0;
+    let (chunks, chunk_shift) =
+        section((values, shape), &mut chooser, (settings, is_short), &mut head);
     for (entries, shape) in &chooser.dictionaries {
         let store = Store::default();
         let mut chooser = Chooser::new(settings.effort, false, &store);
         let settings = Settings { chunk_bytes: PAGE_BYTES, ..settings };
         head.varint(entries.len() as u64);
-        body.push(section(entries, shape, &mut chooser, settings, &mut head).0);
+        body.push(section((entries, shape), &mut chooser, (settings, is_short), &mut head).0);
     }
     body.push(chunks);
     let body_length: usize = body.iter().map(Buf::len).sum();
@@ -137,14 +144,19 @@ fn shift_for(rows: usize, bytes: f64, target: usize) -> u8 {
 
 /// Encodes one run of chunks and describes it in `head`. Returns the chunks and their shift.
 fn section<'a>(
-    values: &'a Values,
-    shape: &Shape,
+    (values, shape): (&'a Values, &Shape),
     chooser: &mut Chooser<'a>,
-    settings: Settings,
+    (settings, is_short): (Settings, bool),
     head: &mut Vec<u8>,
 ) -> (Buf, u8) {
     let (rows, mut encoder) = (values.len(), chooser.choose(values, shape));
-    let (level, bytes) = choose_compression(&mut encoder, rows, chooser.bytes, settings.effort);
+    let is_small = is_short && chooser.bytes <= SMALL_TEXT.1 && encoder.has_text();
+    let zstd = match settings.effort {
+        Effort::Compact => (9, 0.97),
+        _ => (1, if is_small { SMALL_TEXT.2 } else { ZSTD_SHARE }),
+    };
+    let (level, bytes) =
+        choose_compression(&mut encoder, (rows, chooser.bytes), settings.effort, zstd);
     let target = match (settings.effort, level) {
         (Effort::Compact, _) => COMPACT_CHUNK_BYTES,
         (Effort::Brief, Some(_)) => 4 * ZSTD_CHUNK_BYTES,
@@ -182,9 +194,9 @@ fn sizes(sealed: &Sealed) -> impl Iterator<Item = i64> {
 /// Settles on zstd, FSST or neither. Returns zstd's level, and the size before it.
 fn choose_compression(
     encoder: &mut Encoder,
-    rows: usize,
-    bytes: f64,
+    (rows, bytes): (usize, f64),
     effort: Effort,
+    (level, demand): (i32, f64),
 ) -> (Option<i32>, f64) {
     let is_worth_trying = effort == Effort::Compact || encoder.has_text();
     if bytes < if is_worth_trying { LEAST_ZSTD_BYTES } else { LEAST_TRIED_NUMBER_BYTES } {
@@ -193,7 +205,6 @@ fn choose_compression(
     if effort == Effort::Brief {
         return (encoder.has_text().then_some(1), bytes);
     }
-    let (level, demand) = if effort == Effort::Fast { (1, 0.65) } else { (9, 0.97) };
     let count = rows.min(1 << shift_for(rows, bytes, ZSTD_CHUNK_BYTES));
     let (start, mut sample, mut squeezed) = ((rows - count) / 2, Vec::new(), Vec::new());
     encoder.chunk(start..start + count, &mut Vec::new(), &mut sample);

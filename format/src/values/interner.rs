@@ -48,6 +48,12 @@ fn stored<'a>(bytes: &'a [u8], ends: &[usize], entry: &Entry) -> &'a [u8] {
 }
 
 impl Interner {
+    /// With room for about this many strings, of `bytes` in all.
+    pub fn with_capacity(count: usize, bytes: usize) -> Self {
+        let (table, ends) = (HashTable::with_capacity(count), Vec::with_capacity(count));
+        Self { table, ends, bytes: Vec::with_capacity(bytes), hasher: RandomState::default() }
+    }
+
     /// The number of `item`, which is [`Self::len`] if it is new.
     #[inline]
     pub fn intern(&mut self, item: &[u8]) -> u32 {

@@ -27,7 +27,7 @@ use crate::query::Delivery;
 use crate::stripe::StripeRows;
 
 /// Decoding these takes longer than reading a local stripe. To read further ahead only takes memory.
-const WAITING_BATCHES_A_THREAD: usize = 32;
+const WAITING_BATCHES_A_THREAD: usize = 16;
 
 pub(crate) enum Output {
     Decoded(RecordBatch),

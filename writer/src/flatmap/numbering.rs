@@ -6,6 +6,8 @@ use dally_memory::Buf;
 
 /// Integer keys that lie closer together than this are numbered without hashing.
 const MOST_DIRECT_SPAN: u64 = 1 << 16;
+/// A guess that spares a sparse map's table of keys most of its growing.
+const ENTRIES_A_KEY: usize = 32;
 
 /// A `u32` number for each of `keys`, and the position of the first key with each number.
 pub(super) fn number(keys: &Values) -> (Buf, Vec<u32>) {
@@ -19,7 +21,8 @@ pub(super) fn number(keys: &Values) -> (Buf, Vec<u32>) {
         _ => false,
     };
     if !is_done {
-        let mut interner = Interner::default();
+        let expected = keys.len() / ENTRIES_A_KEY;
+        let mut interner = Interner::with_capacity(expected, keys.weight() / ENTRIES_A_KEY);
         for (position, number) in out.iter_mut().enumerate() {
             *number = interner.intern(keys.item(position));
             if *number as usize == firsts.len() {
