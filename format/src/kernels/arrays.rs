@@ -100,7 +100,17 @@ pub(super) fn views_of(offsets: &[i32], padded: &[u8], buffer: u32) -> Buf {
         masks
     };
     let mut views = Buf::new();
-    let pairs = views.grow::<[u64; 2]>(offsets.len() - 1).iter_mut().zip(offsets.windows(2));
+    let out = views.grow::<[u64; 2]>(offsets.len() - 1);
+    #[cfg(target_arch = "x86_64")]
+    let (out, offsets) = if super::has_avx512() {
+        let (fours, rest) = out.as_chunks_mut();
+        // SAFETY: the features were detected.
+        unsafe { views_avx512(offsets, padded, buffer, fours) };
+        (rest, &offsets[4 * fours.len()..])
+    } else {
+        (out, offsets)
+    };
+    let pairs = out.iter_mut().zip(offsets.windows(2));
     wide!(pairs.for_each(move |(view, ends)| {
         let (start, length) = (ends[0] as u32, (ends[1] - ends[0]) as u32);
         let bytes: &[u8; 12] = padded[start as usize..].first_chunk().expect("padded");
@@ -111,6 +121,45 @@ pub(super) fn views_of(offsets: &[i32], padded: &[u8], buffer: u32) -> Buf {
         *view = [(word(0) & first) << 32 | u64::from(length), rest];
     }));
     views
+}
+
+/// Four views at a time. Each has four lanes: the length, the first four bytes, and then either
+/// eight more bytes or the buffer and the start.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512bw,bmi2")]
+fn views_avx512(offsets: &[i32], padded: &[u8], buffer: u32, out: &mut [[[u64; 2]; 4]]) {
+    use std::arch::x86_64::*;
+    use std::array::from_fn;
+
+    use super::avx512::{load, store};
+
+    // The view that each lane belongs to, and the byte of its string that each byte holds.
+    let owners = load(&from_fn::<u32, 16, _>(|lane| lane as u32 / 4));
+    let positions = load(&from_fn::<u8, 64, _>(|byte| (byte as u8 % 16).saturating_sub(4)));
+    let buffers = _mm512_set1_epi32(buffer as i32);
+    for (group, to) in out.iter_mut().enumerate() {
+        let five: &[i32; 5] = offsets[4 * group..].first_chunk().expect("an end for each view");
+        let head = |view: usize| -> __m128i {
+            let bytes = padded[five[view] as u32 as usize..].first_chunk::<16>();
+            bytemuck::cast(*bytes.expect("padded"))
+        };
+        let heads = _mm512_inserti32x4::<1>(_mm512_castsi128_si512(head(0)), head(1));
+        let heads = _mm512_inserti32x4::<3>(_mm512_inserti32x4::<2>(heads, head(2)), head(3));
+        let to_lanes = |four: &[i32]| {
+            let four = bytemuck::pod_read_unaligned(bytemuck::cast_slice(four));
+            _mm512_permutexvar_epi32(owners, _mm512_castsi128_si512(four))
+        };
+        let starts = to_lanes(&five[..4]);
+        let lengths = _mm512_sub_epi32(to_lanes(&five[1..]), starts);
+        let low_bytes = _mm512_shuffle_epi8(lengths, _mm512_setzero_si512());
+        let held = _mm512_cmplt_epu8_mask(positions, low_bytes);
+        let short = _mm512_maskz_shuffle_epi8(held, heads, positions);
+        let long = _mm512_mask_mov_epi32(_mm512_bslli_epi128::<4>(heads), 0x4444, buffers);
+        let long = _mm512_mask_mov_epi32(long, 0x8888, starts);
+        let is_long = _mm512_cmpgt_epu32_mask(lengths, _mm512_set1_epi32(12));
+        let views = _mm512_mask_mov_epi32(short, is_long, long);
+        store(to, _mm512_mask_mov_epi32(views, 0x1111, lengths));
+    }
 }
 
 /// The `spans` of text that has no nulls, one after another. `None` for any other array.

@@ -32,6 +32,12 @@ pub(crate) fn list(
     out: &mut Listed,
     end_row: impl FnMut(usize),
 ) {
+    // The AVX2 kernel keeps up to eight keys in registers.
+    #[cfg(target_arch = "x86_64")]
+    if super::has_avx512() && keys.count > 8 {
+        // SAFETY: the features were detected.
+        return unsafe { avx512(rows, wanted, keys, out, end_row) };
+    }
     #[cfg(target_arch = "x86_64")]
     if super::has_avx2() {
         // SAFETY: the features were detected.
@@ -154,4 +160,49 @@ mod avx2 {
         }
         out.len = len;
     }
+}
+
+/// Sixteen keys at a time. They are compressed in a register and then stored, because compressing
+/// straight to memory is very slow on Zen 4.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512bw,bmi2,popcnt")]
+fn avx512(
+    rows: &[[u64; 64]],
+    wanted: u64,
+    keys: &mut Keys,
+    out: &mut Listed,
+    mut end_row: impl FnMut(usize),
+) {
+    use std::arch::x86_64::*;
+
+    use super::avx512::{load, store};
+
+    let count = keys.count.div_ceil(16);
+    let labels = &keys.labels.as_flattened().as_chunks::<16>().0[..count];
+    let next = &mut keys.next.as_flattened_mut().as_chunks_mut::<16>().0[..count];
+    let (to_labels, to_positions, mut len) = (&mut *out.labels, &mut *out.positions, out.len);
+    for row in 0..64 {
+        let is_wanted = wanted >> row & 1 == 1;
+        for ((rows, labels), next) in rows.iter().zip(labels.chunks(4)).zip(next.chunks_mut(4)) {
+            let mut word = rows[row];
+            for (labels, next) in labels.iter().zip(next) {
+                let (bits, positions) = (word as u16, load(next));
+                if is_wanted {
+                    let moved = |lanes| _mm512_mask_compress_epi32(lanes, bits, lanes);
+                    store(&mut to_labels[len..len + 16], moved(load(labels)));
+                    store(&mut to_positions[len..len + 16], moved(positions));
+                    len += bits.count_ones() as usize;
+                }
+                store(
+                    next,
+                    _mm512_mask_add_epi32(positions, bits, positions, _mm512_set1_epi32(1)),
+                );
+                word >>= 16;
+            }
+        }
+        if is_wanted {
+            end_row(len);
+        }
+    }
+    out.len = len;
 }

@@ -4,6 +4,8 @@
 #![allow(unsafe_code)]
 
 pub(crate) mod arrays;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 pub(crate) mod copy;
 pub(crate) mod crc;
 pub(crate) mod deposit;
@@ -19,23 +21,64 @@ pub(crate) mod tiers;
 pub(crate) mod transpose;
 #[cfg(target_arch = "x86_64")]
 mod unpack_avx2;
+#[cfg(target_arch = "x86_64")]
+mod unpack_avx512;
 
 pub(crate) use dally_memory::prefetch;
 
 #[cfg(target_endian = "big")]
 compile_error!("Dally needs a little-endian target");
 
-/// Whether AVX2, BMI, LZCNT and POPCNT are all there.
+/// The instructions that kernels may use. Each level includes those before it.
+#[cfg(target_arch = "x86_64")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Level {
+    Portable,
+    /// With BMI, LZCNT and POPCNT.
+    Avx2,
+    /// With BW, VBMI, VBMI2 and VPOPCNTDQ. Asking for VBMI2 leaves out the early Intel processors,
+    /// which slow their clocks for 512-bit instructions.
+    Avx512,
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Level {
+    fn detect() -> Self {
+        use std::is_x86_feature_detected as has;
+        // Tests run whole scans as other processors would.
+        let is_set = |name| cfg!(feature = "fuzzing") && std::env::var_os(name).is_some();
+        let avx2 = has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt");
+        let bytes = has!("avx512bw") && has!("avx512vbmi") && has!("avx512vbmi2");
+        let avx512 = has!("avx512f") && bytes && has!("avx512vpopcntdq");
+        if !avx2 || is_set("DALLY_PORTABLE") {
+            Self::Portable
+        } else if !avx512 || is_set("DALLY_NO_AVX512") {
+            Self::Avx2
+        } else {
+            Self::Avx512
+        }
+    }
+
+    #[inline(always)]
+    fn current() -> Self {
+        static FOUND: std::sync::LazyLock<Level> = std::sync::LazyLock::new(Level::detect);
+        #[cfg(test)]
+        return tests::CEILING.get().min(*FOUND);
+        #[cfg(not(test))]
+        *FOUND
+    }
+}
+
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 fn has_avx2() -> bool {
-    use std::is_x86_feature_detected as has;
-    static FOUND: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
-        // Tests run whole scans as other processors would.
-        let is_off = cfg!(feature = "fuzzing") && std::env::var_os("DALLY_PORTABLE").is_some();
-        !is_off && has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")
-    });
-    *FOUND
+    Level::current() >= Level::Avx2
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn has_avx512() -> bool {
+    Level::current() == Level::Avx512
 }
 
 /// Whether [`accelerated`] loops use wider instructions.

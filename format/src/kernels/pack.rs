@@ -120,6 +120,11 @@ impl Run {
 #[inline(always)]
 pub(crate) fn unpack<T: Lane>(packed: &[u8], run: Run, out: &mut [T]) {
     #[cfg(target_arch = "x86_64")]
+    if super::has_avx512() && super::unpack_avx512::fits::<T>(run.width) {
+        // SAFETY: the features were detected.
+        return unsafe { super::unpack_avx512::unpack(packed, run, out) };
+    }
+    #[cfg(target_arch = "x86_64")]
     if super::has_avx2() {
         // SAFETY: the features were detected.
         return unsafe { super::unpack_avx2::unpack(packed, run, out) };

@@ -1,58 +1,86 @@
+use arrow_array::builder::make_view;
 use arrow_array::{Array, StringArray, StringViewArray};
 use dally_memory::Buf;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-use super::arrays::repeat_text;
+#[cfg(target_arch = "x86_64")]
+use super::Level;
+use super::arrays::{repeat_text, views_of};
 use super::copy::{STEP_PADDING, copy_slices};
 use super::pack::{Lane, Run, WIDEST, pack, unpack, unpack_portable};
 use super::{deposit, listing, nibbles, tiers, transpose, wide};
 use crate::bits::low_bits;
 
+#[cfg(target_arch = "x86_64")]
+thread_local! {
+    /// The highest level that this thread's kernels use.
+    pub(super) static CEILING: std::cell::Cell<Level> = const { std::cell::Cell::new(Level::Avx512) };
+}
+
+/// Runs `check` at each level that the processor has, and prints which those are.
+pub(super) fn at_each_level(check: impl Fn()) {
+    #[cfg(target_arch = "x86_64")]
+    for level in [Level::Portable, Level::Avx2, Level::Avx512] {
+        CEILING.set(level);
+        if Level::current() == level {
+            println!("{level:?}: running");
+            check();
+        } else {
+            println!("{level:?}: skipped, as it is missing or switched off");
+        }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    check();
+}
+
 fn check_unpacking<T: Lane + PartialEq + std::fmt::Debug>() {
     let mut rng = SmallRng::seed_from_u64(1);
     for width in (0..=WIDEST).chain([64]) {
-        for _ in 0..60 {
+        for (first, count) in (0..17).flat_map(|first| (0..=80).map(move |count| (first, count))) {
             let base: i64 = rng.random();
-            let values: Vec<i64> = (0..rng.random_range(1..90))
+            let values: Vec<i64> = (0..first + count + rng.random_range(0..3))
                 .map(|_| base.wrapping_add((rng.random::<u64>() & low_bits(width)) as i64))
                 .collect();
             let mut packed = Vec::new();
             pack(&values, base, width, &mut packed);
             packed.resize(packed.len() + rng.random_range(0..3) * 40, 0xFF);
-            let first = rng.random_range(0..values.len());
-            let count = rng.random_range(0..=values.len() - first);
             let run = Run { width, base: base as u64, first, count };
             let expected: Vec<T> =
                 values[first..first + count].iter().map(|v| T::wrap(*v as u64)).collect();
             for kernel in [unpack::<T>, unpack_portable::<T>] {
-                let mut out = vec![T::wrap(7); count + rng.random_range(0..12)];
-                kernel(&packed, run, &mut out);
+                let mut out = vec![T::wrap(7); count + 32];
+                let room = count + rng.random_range(0..20);
+                kernel(&packed, run, &mut out[..room]);
                 assert_eq!(out[..count], expected, "width {width}, from {first}");
+                assert!(out[room..].iter().all(|value| *value == T::wrap(7)), "wrote past the end");
             }
         }
     }
 }
 
 #[test]
-fn both_unpackers_undo_packing_at_every_width() {
-    check_unpacking::<u32>();
-    check_unpacking::<u64>();
+fn all_unpackers_undo_packing_at_every_width() {
+    at_each_level(check_unpacking::<u32>);
+    at_each_level(check_unpacking::<u64>);
 }
 
 fn check_tiers<T: Lane + PartialEq + std::fmt::Debug>() {
     let mut rng = SmallRng::seed_from_u64(6);
-    for (low, high) in (0..=32).flat_map(|low| (1..=32).map(move |high| (low, high))) {
-        let spare = rng.random_range(0..3) * 20;
+    let widths = (0..=WIDEST).flat_map(|low| (0..=32.min(64 - low)).map(move |high| (low, high)));
+    for (low, high) in widths.flat_map(|widths| [widths; 8]) {
+        let spare = rng.random_range(0..3) * 40;
         let lows = Vec::from_iter((0..16 * low + spare).map(|_| rng.random()));
-        let flags = Vec::from_iter((0..16 + rng.random_range(0..3)).map(|_| rng.random()));
-        let parts = [(); 136].map(|()| (rng.random::<u64>() & low_bits(high)) as u32);
+        let flags = Vec::from_iter((0..16 + rng.random_range(0..6)).map(|_| rng.random()));
+        let parts = [(); 144].map(|()| (rng.random::<u64>() & low_bits(high)) as u32);
         let highs = tiers::Highs { flags: tiers::Flags(&flags), parts: &parts, width: high };
         let first = rng.random_range(0..128);
         let count = rng.random_range(0..=128 - first);
+        let highs =
+            tiers::Highs { parts: &parts[..highs.flags.count(first..first + count) + 16], ..highs };
         let run = Run { width: low, base: rng.random(), first, count };
         let [fast, plain] = [tiers::unpack::<T>, tiers::in_two_passes::<T>].map(|kernel| {
-            let mut out = vec![T::wrap(7); count + rng.random_range(0..12)];
+            let mut out = vec![T::wrap(7); count + rng.random_range(0..20)];
             kernel(&lows, run, highs, &mut out);
             out[..count].to_vec()
         });
@@ -62,8 +90,8 @@ fn check_tiers<T: Lane + PartialEq + std::fmt::Debug>() {
 
 #[test]
 fn unpacking_tiers_equals_its_portable_twin() {
-    check_tiers::<u32>();
-    check_tiers::<u64>();
+    at_each_level(check_tiers::<u32>);
+    at_each_level(check_tiers::<u64>);
 }
 
 #[test]
@@ -101,8 +129,12 @@ fn crc_equals_the_bitwise_definition_at_every_length() {
 
 #[test]
 fn listing_equals_its_portable_twin() {
+    at_each_level(check_listing);
+}
+
+fn check_listing() {
     let mut rng = SmallRng::seed_from_u64(5);
-    for count in [1usize, 7, 8, 9, 63, 64, 65, 200] {
+    for count in (1usize..=130).chain([200]) {
         let groups = count.div_ceil(64);
         let square =
             |group| std::array::from_fn(|_| rng.random::<u64>() & low_bits(count - 64 * group));
@@ -163,6 +195,28 @@ fn slices_of_any_lengths_are_copied_end_to_end() {
         copy_slices(slices, (spans.len(), expected.len()), &mut out);
         assert!(out.items::<u8>() == [b"x", &expected[..]].concat(), "up to {longest} bytes");
     }
+}
+
+#[test]
+fn views_equal_those_of_arrow_at_every_length() {
+    at_each_level(|| {
+        let mut rng = SmallRng::seed_from_u64(10);
+        for (count, first) in (0..40).flat_map(|count| (0..20).map(move |first| (count, first))) {
+            let mut offsets = vec![first];
+            for index in 0..count {
+                // The low byte of a long string's length can look like a short one's.
+                let length = rng.random_range(0..20) + 256 * i32::from(rng.random_bool(0.1));
+                offsets.push(offsets[index] + length);
+            }
+            let padded = Vec::from_iter((0..offsets[count] + 16).map(|_| rng.random::<u8>()));
+            let buffer = rng.random();
+            let view = |ends: &[i32]| {
+                make_view(&padded[ends[0] as usize..ends[1] as usize], buffer, ends[0] as u32)
+            };
+            let expected = Vec::from_iter(offsets.windows(2).map(view));
+            assert_eq!(views_of(&offsets, &padded, buffer).items::<u128>(), expected);
+        }
+    });
 }
 
 #[test]

@@ -33,7 +33,7 @@ impl Flags<'_> {
 pub(crate) struct Highs<'a> {
     /// Of the whole block.
     pub flags: Flags<'a>,
-    /// One for each flagged value of the run, and eight to spare.
+    /// One for each flagged value of the run, and sixteen to spare.
     pub parts: &'a [u32],
     pub width: usize,
 }
@@ -41,6 +41,11 @@ pub(crate) struct Highs<'a> {
 /// As [`pack::unpack`] for the low bits, with the high ones above them.
 #[inline(always)]
 pub(crate) fn unpack<T: Lane>(lows: &[u8], run: Run, highs: Highs, out: &mut [T]) {
+    #[cfg(target_arch = "x86_64")]
+    if super::has_avx512() && avx512::suits::<T>(run, highs) {
+        // SAFETY: the features were detected.
+        return unsafe { avx512::unpack(lows, run, highs, out) };
+    }
     #[cfg(target_arch = "x86_64")]
     if super::has_avx2() {
         // SAFETY: the features were detected.
@@ -105,5 +110,43 @@ mod avx2 {
             let highs = Highs { parts: &highs.parts[used..], ..highs };
             in_two_passes(lows, run.after(done), highs, &mut out[done..]);
         }
+    }
+}
+
+/// A vector at a time: one expansion moves the high bits to the flagged lanes.
+#[cfg(target_arch = "x86_64")]
+mod avx512 {
+    use std::arch::x86_64::*;
+
+    use super::super::avx512::load;
+    use super::super::unpack_avx512::{fits, unpack_groups};
+    use super::{Highs, Lane, Run};
+
+    /// Whether the low bits fit the lanes, and four bytes of flags can be read at any value.
+    #[inline(always)]
+    pub fn suits<T: Lane>(run: Run, highs: Highs) -> bool {
+        fits::<T>(run.width) && (run.first + run.count) / 8 + 4 <= highs.flags.0.len()
+    }
+
+    #[target_feature(enable = "avx512vbmi,bmi2,popcnt")]
+    pub fn unpack<T: Lane>(lows: &[u8], run: Run, highs: Highs, out: &mut [T]) {
+        let (flags, mut used) = (&highs.flags.0[run.first / 8..], 0);
+        unpack_groups(lows, run, out, |group, low| {
+            let at = group * 8 / size_of::<T>();
+            let four: [u8; 4] = flags[at..at + 4].try_into().expect("four bytes");
+            let bits = u32::from_le_bytes(four) >> (run.first % 8);
+            let next = load(&highs.parts[used..used + 16]);
+            let high = if size_of::<T>() == 4 {
+                used += (bits as u16).count_ones() as usize;
+                let spread = _mm512_maskz_expand_epi32(bits as u16, next);
+                _mm512_sllv_epi32(spread, _mm512_set1_epi32(run.width as i32))
+            } else {
+                used += (bits as u8).count_ones() as usize;
+                let next = _mm512_cvtepu32_epi64(_mm512_castsi512_si256(next));
+                let spread = _mm512_maskz_expand_epi64(bits as u8, next);
+                _mm512_sllv_epi64(spread, _mm512_set1_epi64(run.width as i64))
+            };
+            _mm512_or_si512(low, high)
+        });
     }
 }
