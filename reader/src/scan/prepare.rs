@@ -33,7 +33,12 @@ impl Scan {
         let query = Arc::new(self.query(delivery)?);
         let (runtime, cancel) = (Runtime::of(&self.context).clone(), self.cancel.clone());
         Ok(Run {
-            scope: Scope { counters: query.counters.clone(), runtime, cancel, span: scan_span() },
+            scope: Scope {
+                runtime,
+                cancel,
+                span: scan_span(),
+                ..Scope::counting_in(&query.counters)
+            },
             query,
             catalog: self.catalog.clone(),
             files: Vec::new(),
