@@ -1,8 +1,14 @@
 //! Making the reads that a [`Machine`] asks for. Every byte that Dally reads passes through here.
 
+#[cfg(test)]
+mod tests;
+mod turn;
+
 use std::future::poll_fn;
-use std::ops::ControlFlow;
+use std::io;
+use std::ops::{ControlFlow, Range};
 use std::pin::{Pin, pin};
+use std::slice::Chunks;
 use std::sync::Arc;
 use std::task::Poll;
 
@@ -10,6 +16,7 @@ use dally_format::error::Result;
 use dally_memory::Scratch;
 use dally_runtime::{CancelToken, Executor, Runtime, Task, Urgency, block_on, is_in_job, watch};
 
+pub(crate) use self::turn::Turn;
 use crate::file::{BufferedInput, FileMetadata, FooterReader};
 use crate::interrupt::cancelled;
 use crate::io::{Answer, Counters, Machine, Read, Span};
@@ -23,6 +30,7 @@ pub(crate) struct Scope {
     pub runtime: Runtime,
     pub cancel: Option<CancelToken>,
     pub span: trace::Span,
+    pub turn: Turn,
 }
 
 impl Scope {
@@ -33,6 +41,7 @@ impl Scope {
             runtime: Runtime::default(),
             cancel: None,
             span: trace::Span::none(),
+            turn: Turn::default(),
         }
     }
 
@@ -62,6 +71,13 @@ pub(crate) struct Fetcher {
 impl Fetcher {
     pub fn new(source: AnySource, scope: Scope) -> Self {
         Self { source, scope }
+    }
+
+    /// For the columns of lazy batches. Somebody waits for those, and they may outlive their scan.
+    pub fn for_lazy_loads(&self) -> Self {
+        // The async reads of a scan stand still while its consumer awaits a column.
+        let turn = if self.source.is_async() { Turn::default() } else { self.scope.turn.first() };
+        Self::new(self.source.clone(), Scope { turn, ..self.scope.clone() })
     }
 
     /// The blocking driver: takes `machine` to its next output, on this thread.
@@ -102,6 +118,7 @@ impl Fetcher {
         machine: &mut impl Machine,
         scratch: &mut Scratch,
     ) -> Result<()> {
+        self.scope.turn.let_earlier_stripes_go(&read);
         match &self.source {
             AnySource::Blocking(source) if read.is_passing && !self.reads_elsewhere() => {
                 self.pass(&**source, &read, &mut |span| machine.receive(vec![span], scratch))
@@ -133,20 +150,16 @@ impl Fetcher {
 
     /// Makes a read. With a blocking source, that blocks whoever polls it.
     pub async fn fetch(&self, read: &Read, urgency: &Urgency) -> Result<Vec<Span>> {
-        // Only a remote source has several requests in flight at once.
-        let most =
-            if read.is_remote { self.scope.runtime.requests.most_a_read() } else { usize::MAX };
         let (mut assembler, mut spans) = (read.assembler(), Vec::new());
         let calls = async {
-            for ranges in read.requests.chunks(most) {
+            for ranges in self.calls(read) {
                 let call = async {
                     match &self.source {
                         AnySource::Blocking(source) => source.read(ranges),
                         AnySource::Async(source) => source.read(ranges).await,
                     }
                 };
-                let requests = if read.is_remote { ranges.len() } else { 1 };
-                let answers = self.within_limit(requests, urgency, call).await?;
+                let answers = self.within_limits((read, ranges), urgency, call).await?;
                 for answer in answers {
                     spans.extend(assembler.accept(answer)?);
                 }
@@ -158,15 +171,33 @@ impl Fetcher {
         assembler.finish(&self.scope.counters).map(|()| spans)
     }
 
-    async fn within_limit<F: Future>(
+    /// The requests of `read`, by call to the source. Only remote ones are in flight together.
+    fn calls<'r>(&self, read: &'r Read) -> Chunks<'r, Range<u64>> {
+        let Scope { runtime, turn, .. } = &self.scope;
+        read.requests.chunks(match read.is_remote {
+            true => runtime.requests.most_a_read().min(turn.most_requests(read)),
+            false => usize::MAX,
+        })
+    }
+
+    /// Makes the `call` for some ranges of a read, once the scan and its context have room for it.
+    async fn within_limits<T>(
         &self,
-        requests: usize,
+        (read, ranges): (&Read, &[Range<u64>]),
         urgency: &Urgency,
-        call: F,
-    ) -> F::Output {
-        match self.source.is_prompt() {
-            true => call.await,
-            false => self.scope.runtime.requests.run(requests, urgency, call).await,
+        call: impl Future<Output = io::Result<T>>,
+    ) -> Result<T> {
+        let Scope { runtime, turn, .. } = &self.scope;
+        let call = async {
+            turn.check()?;
+            Ok(call.await?)
+        };
+        if self.source.is_prompt() {
+            call.await
+        } else if read.is_remote {
+            turn.run(read, ranges.len(), runtime.requests.run(ranges.len(), urgency, call)).await
+        } else {
+            runtime.requests.run(1, urgency, call).await
         }
     }
 
@@ -178,15 +209,21 @@ impl Fetcher {
         take: &mut dyn FnMut(Span) -> Result<()>,
     ) -> Result<()> {
         let _span = trace::span!(self.scope.span, "sweep", bytes = read.bytes());
-        let (mut assembler, mut outcome) = (read.assembler(), Ok(()));
-        let call = async {
-            source.read_each(&read.requests, &mut |answer| {
-                outcome = assembler.accept(answer).and_then(|span| span.map_or(Ok(()), &mut *take));
-                if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-            })
-        };
-        block_on(self.within_limit(1, &Urgency::raised(), call))?;
-        outcome.and_then(|()| assembler.finish(&self.scope.counters))
+        let (mut assembler, urgency) = (read.assembler(), Urgency::raised());
+        for ranges in self.calls(read) {
+            let mut outcome = Ok(());
+            let call = async {
+                source.read_each(ranges, &mut |answer| {
+                    let span = assembler.accept(answer);
+                    outcome = span.and_then(|span| span.map_or(Ok(()), &mut *take));
+                    if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+                })
+            };
+            let call = self.within_limits((read, ranges), &urgency, call);
+            block_on(self.scope.unless_cancelled(call))?;
+            outcome.and_then(|()| assembler.expect_done(ranges.len()))?;
+        }
+        assembler.finish(&self.scope.counters)
     }
 }
 

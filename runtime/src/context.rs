@@ -10,10 +10,11 @@ use crate::io_threads::IoThreads;
 use crate::pool::Pool;
 use crate::{Executor, MemoryBudget, RequestLimit, Workers, cores};
 
-/// Enough for twenty stripes of a remote scan that each have a dozen requests in flight ahead.
+/// Enough for four remote scans that each have all their requests in flight.
 const REQUESTS: usize = 512;
-/// A thread for each read of a blocking source costs a stack, so there are fewer of those.
-const IO_THREADS: usize = 64;
+/// A thread for each read of a blocking source costs a stack, so there are fewer of those. One
+/// remote scan takes up to half.
+const IO_THREADS: usize = 128;
 
 /// The threads, memory and requests that scans and writers share.
 ///
@@ -84,7 +85,7 @@ impl Context {
     /// The most requests that its scans have in flight at once, at least one. Local files and bytes
     /// in memory do not count, nor do the reads of a stream that has been set aside.
     ///
-    /// Blocking sources wait on as many threads as this, up to 64.
+    /// Blocking sources wait on as many threads as this, up to 128.
     pub fn requests(self, requests: usize) -> Self {
         let requests = requests.max(1);
         Self(Runtime {

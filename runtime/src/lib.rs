@@ -26,6 +26,6 @@ pub use context::{Context, Runtime};
 pub use executor::{Executor, cores, is_in_job};
 pub use memory_budget::{Account, MemoryBudget};
 pub use ordered_map::{OrderedMap, Workers};
-pub use request_limit::{RequestLimit, Urgency};
+pub use request_limit::{Rank, RequestLimit, Urgency};
 pub use sync::{block_on, lock, thread_waker};
 pub use task::Task;

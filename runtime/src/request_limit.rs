@@ -40,6 +40,9 @@ impl Urgency {
     }
 }
 
+/// Of the reads that wait, those of a lower rank go first. A scan ranks them by file and stripe.
+pub type Rank = (usize, usize);
+
 /// Hands out permits in the order asked for, to urgent reads first.
 pub struct RequestLimit {
     most: usize,
@@ -47,10 +50,11 @@ pub struct RequestLimit {
     watchdog: Watchdog,
 }
 
-/// Sorts urgent reads first, and then by arrival.
+/// Sorts urgent reads first, then by rank, and then by arrival.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Ticket {
     is_ahead: bool,
+    rank: Rank,
     number: u64,
 }
 
@@ -91,8 +95,14 @@ struct Claim<'a> {
 }
 
 impl RequestLimit {
-    pub(crate) fn new(most: usize) -> Self {
+    /// For this many requests at once.
+    pub fn new(most: usize) -> Self {
         Self { most, ledger: PerProcess::new(), watchdog: Watchdog::default() }
+    }
+
+    /// The most requests in flight.
+    pub fn most(&self) -> usize {
+        self.most
     }
 
     /// The most requests that one read may make.
@@ -107,8 +117,20 @@ impl RequestLimit {
         urgency: &Urgency,
         read: F,
     ) -> F::Output {
+        self.run_ranked(Rank::default(), requests, urgency, read).await
+    }
+
+    /// As [`run`](Self::run), behind those that wait with a lower `rank`. If all reads are urgent,
+    /// one may have [all](Self::most) the permits.
+    pub async fn run_ranked<F: Future>(
+        self: &Arc<Self>,
+        rank: Rank,
+        requests: usize,
+        urgency: &Urgency,
+        read: F,
+    ) -> F::Output {
         static TICKETS: AtomicU64 = AtomicU64::new(0);
-        let ticket = Ticket { is_ahead: true, number: TICKETS.fetch_add(1, Relaxed) };
+        let ticket = Ticket { is_ahead: true, rank, number: TICKETS.fetch_add(1, Relaxed) };
         let mut claim = Claim { limit: self, ticket };
         let reader = Arc::new(Reader { requests, task: Mutex::new((Waker::noop().clone(), None)) });
         let (mut read, waker) = (pin!(read), Waker::from(reader.clone()));
@@ -224,6 +246,18 @@ mod tests {
         assert!(!is_done(second.as_mut()));
         drop(urgent);
         assert!(is_done(second));
+    }
+
+    #[test]
+    fn a_lower_rank_goes_first_whenever_it_came() {
+        let (limit, raised) = (Arc::new(RequestLimit::new(4)), Urgency::raised());
+        let mut holder = Box::pin(limit.run(4, &raised, pending()));
+        let mut later = pin!(limit.run_ranked((0, 2), 4, &raised, ready(())));
+        let mut earlier = pin!(limit.run_ranked((0, 1), 4, &raised, ready(())));
+        assert!(!is_done(holder.as_mut()) && !is_done(later.as_mut()));
+        assert!(!is_done(earlier.as_mut()));
+        drop(holder);
+        assert!(!is_done(later.as_mut()) && is_done(earlier) && is_done(later));
     }
 
     #[test]

@@ -14,7 +14,7 @@ use crate::client::{Client, Connection, Service, Store};
 use crate::failure::describe;
 use crate::runtime::wait_for;
 use crate::web::with_parts;
-use crate::{Object, StoreOptions};
+use crate::{Object, Reading, StoreOptions};
 
 /// Whether `text` starts with a scheme and `://`.
 pub fn is_url(text: &str) -> bool {
@@ -102,6 +102,11 @@ impl Address {
     /// Whether it is the store itself, which cannot be an object.
     pub fn is_root(&self) -> bool {
         self.path.as_ref().is_empty()
+    }
+
+    /// How its store is to be read.
+    pub fn reading(&self) -> Reading {
+        self.store.reading
     }
 
     /// The first one for a store can block.

@@ -14,6 +14,7 @@ use object_store::{ClientOptions, ObjectStore};
 use crate::StoreOptions;
 use crate::failure::explain_google;
 use crate::instance_role::InstanceRole;
+use crate::reading::Reading;
 use crate::settings::{Pairs, Settings};
 use crate::transport::Connector;
 use crate::web::WebServer;
@@ -37,6 +38,7 @@ pub(crate) struct Store {
     /// The scheme, and the bucket or the host.
     pub root: String,
     pub settings: Settings,
+    pub reading: Reading,
 }
 
 #[derive(Clone)]
@@ -56,7 +58,8 @@ fn is_plain(url: &str) -> bool {
 
 impl Store {
     pub fn new(service: Service, root: String, options: &StoreOptions) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { service, root, settings: Settings::new(service, options)? }))
+        let settings = Settings::new(service, options)?;
+        Ok(Arc::new(Self { service, root, reading: Reading::of(&settings)?, settings }))
     }
 
     /// Connections belong to the process and not to their users, so that a forked child neither

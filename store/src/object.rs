@@ -1,7 +1,8 @@
 //! Reading one version of an object.
 
+use std::collections::VecDeque;
 use std::io;
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
 use bytes::Bytes;
 use dally_format::error::Result;
@@ -11,11 +12,11 @@ use object_store::{GetOptions, GetRange, ObjectMeta, ObjectStore, ObjectStoreExt
 use crate::Address;
 use crate::client::{Client, Service};
 use crate::failure::{replaced, transport_fault};
-use crate::runtime::wait_for;
+use crate::runtime::{start, wait_for};
 
-/// The requests of one batched read that are in flight at once. Reads share no such limit, so the
-/// one that a caller waits for never queues behind a prefetch.
-const CONNECTIONS: usize = 16;
+/// The requests of one call that are in flight at once, unless the settings say. A scan keeps its
+/// own count over all its calls.
+const CONNECTIONS: usize = 128;
 
 /// An object as it was when it was opened or listed. Reads fail once it has been replaced.
 #[derive(Clone)]
@@ -78,10 +79,37 @@ impl Object {
             let (object, client) = (self.clone(), client.clone());
             async move { object.get(&client, range).await.map(|bytes| (place, bytes)) }
         });
-        let requests = stream::iter(requests.collect::<Vec<_>>()).buffer_unordered(CONNECTIONS);
+        let requests = stream::iter(Vec::from_iter(requests)).buffer_unordered(self.connections());
         let mut parts: Vec<_> = wait_for(requests.try_collect())??;
         parts.sort_unstable_by_key(|(place, _)| *place);
         Ok(parts.into_iter().map(|(_, bytes)| bytes).collect())
+    }
+
+    /// As [`Self::read`], but hands each range to `take` as soon as it and those before it have
+    /// arrived. If that breaks, the other requests are given up.
+    pub fn read_each(
+        &self,
+        ranges: &[Range<u64>],
+        take: &mut dyn FnMut(Bytes) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let client = self.address.client()?;
+        let mut requests = ranges.iter().cloned().map(|range| {
+            let (object, client) = (self.clone(), client.clone());
+            start(async move { object.get(&client, range).await })
+        });
+        let mut in_flight = VecDeque::from_iter(requests.by_ref().take(self.connections()));
+        while let Some(first) = in_flight.pop_front() {
+            let bytes = first?.wait()??;
+            in_flight.extend(requests.next());
+            if take(bytes).is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn connections(&self) -> usize {
+        self.address.reading().concurrency.unwrap_or(CONNECTIONS)
     }
 
     /// A tag outranks a date, which changes even when the same bytes are put again.

@@ -14,9 +14,10 @@ pub struct StoreOptions {
 
 impl StoreOptions {
     /// Sets one value, such as `endpoint`, `region`, `access_key_id`, `secret_access_key`,
-    /// `skip_signature`, `timeout` (`"30s"`), `max_retries`, `part_size` (`"64MiB"`) or `profile`.
+    /// `skip_signature`, `timeout` (`"30s"`), `max_retries`, `part_size` (`"64MiB"`), `profile`,
+    /// `max_gap` (`"64KiB"`) or `concurrency`. The last two set those of the `SourceProfile`.
     ///
-    /// Apart from the last three, the keys are those of the `object_store` crate, in any case. One
+    /// Apart from the last five, the keys are those of the `object_store` crate, in any case. One
     /// that no store knows is an error when a URL is opened.
     pub fn set(mut self, key: impl AsRef<str>, value: impl Into<String>) -> Self {
         self.settings.push((key.as_ref().to_ascii_lowercase(), value.into()));

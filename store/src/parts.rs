@@ -30,7 +30,9 @@ impl Parts {
             Service::S3 | Service::Google => 10_000,
             Service::Azure => 50_000,
         };
-        let Some(text) = store.settings.part_size() else { return Ok(Self::Growing) };
+        let Some(text) = store.settings.own(PART_SIZE, PART_SIZE_VARIABLE) else {
+            return Ok(Self::Growing);
+        };
         let bytes = parse_size::parse_size(text).ok().filter(|bytes| PART_BYTES.contains(bytes));
         let wrong = || invalid(format!("{} must be from 5MiB to 5GiB, not {text:?}", setting()));
         let bytes = bytes.and_then(|bytes| bytes.try_into().ok()).ok_or_else(wrong)?;

@@ -12,6 +12,7 @@ use object_store::gcp::GoogleConfigKey as Google;
 use crate::StoreOptions;
 use crate::client::Service;
 use crate::profile::ProfileFiles;
+use crate::reading::{CONCURRENCY, MAX_GAP};
 
 const RETRIES: &str = "max_retries";
 const PROFILE: &str = "profile";
@@ -99,7 +100,7 @@ pub(crate) struct Settings {
 impl Settings {
     pub fn new(service: Service, options: &StoreOptions) -> Result<Self> {
         let is_known = |key: &str| {
-            [RETRIES, PROFILE, PART_SIZE].contains(&key)
+            [RETRIES, PROFILE, PART_SIZE, MAX_GAP.0, CONCURRENCY.0].contains(&key)
                 || key.parse::<S3>().is_ok()
                 || key.parse::<Google>().is_ok()
                 || key.parse::<Azure>().is_ok()
@@ -108,7 +109,7 @@ impl Settings {
             return Err(invalid(format!("no store has a setting {key:?}")));
         }
         let is_used = |name: &str| match service {
-            _ if name == PART_SIZE_VARIABLE => true,
+            _ if [PART_SIZE_VARIABLE, MAX_GAP.1, CONCURRENCY.1].contains(&name) => true,
             Service::S3 => name.starts_with("AWS_"),
             Service::Google => name.starts_with("GOOGLE_") || name == "SERVICE_ACCOUNT",
             Service::Azure => name.starts_with("AZURE_") || name == "IDENTITY_ENDPOINT",
@@ -124,8 +125,9 @@ impl Settings {
         Ok(Self { options: options.settings.clone(), environment, profile_files })
     }
 
-    pub fn part_size(&self) -> Option<&str> {
-        last(&self.options, PART_SIZE).or(last(&self.environment, PART_SIZE_VARIABLE))
+    /// One of Dally's own settings.
+    pub fn own(&self, key: &str, variable: &str) -> Option<&str> {
+        last(&self.options, key).or(last(&self.environment, variable))
     }
 
     pub fn retry(&self) -> Result<RetryConfig> {

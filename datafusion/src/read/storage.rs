@@ -13,7 +13,7 @@ use datafusion::error::DataFusionError;
 use datafusion::execution::cache::cache_manager::{
     CachedFileMetadataEntry, FileMetadata, FileMetadataCache,
 };
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::future::try_join_all;
 use object_store::{GetOptions, GetResult, GetResultPayload, ObjectMeta, ObjectStore};
 use tokio::runtime::Handle;
 
@@ -22,8 +22,6 @@ use crate::error::{blocking, external};
 
 /// As much of a remote file's end as Dally reads to open it.
 const TAIL_BYTES: u64 = 256 << 10;
-/// How many requests of one batched read are under way at once.
-const REQUESTS_AT_ONCE: usize = 16;
 
 #[derive(Clone)]
 pub struct Storage {
@@ -130,7 +128,8 @@ impl Remote {
         let _runtime = self.runtime.enter();
         SpawnedTask::spawn(async move {
             let fetch = |range| async { get(&*store, &object, range).await?.bytes().await };
-            stream::iter(ranges).map(fetch).buffered(REQUESTS_AT_ONCE).try_collect().await
+            // Dally bounds the requests that it asks for at once.
+            try_join_all(ranges.into_iter().map(fetch)).await
         })
     }
 }

@@ -12,6 +12,7 @@
 //! }
 //! ```
 
+mod merging;
 mod read;
 mod stats;
 

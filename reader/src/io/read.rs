@@ -12,8 +12,8 @@ use dally_format::error::{Error, Result};
 use dally_memory::Buf;
 
 use super::Span;
+use super::merging::Merging;
 use super::stats::{Counters, Tally};
-use crate::cost::SWEPT_SPAN_BYTES;
 use crate::profile::SourceProfile;
 
 /// What a range holds.
@@ -38,6 +38,8 @@ pub(crate) struct Read {
     pub is_passing: bool,
     /// Whether each request counts as one in flight, since they are made at the same time.
     pub is_remote: bool,
+    /// The most requests that its scan may have in flight, if it is remote.
+    pub concurrency: usize,
     spans: Vec<Range<u64>>,
     has_metadata: bool,
     max_request: u64,
@@ -50,23 +52,32 @@ impl Read {
         Self::plan(wanted, base, profile, false)
     }
 
-    /// As [`Self::new`], in spans that stay in cache.
+    /// As [`Self::new`], for spans that are taken one at a time. From a disk, they stay in cache.
     pub fn passing(wanted: Vec<Wanted>, base: u64, profile: &SourceProfile) -> Self {
         Self::plan(wanted, base, profile, true)
     }
 
     fn plan(mut wanted: Vec<Wanted>, base: u64, profile: &SourceProfile, is_passing: bool) -> Self {
         wanted.sort_by_key(|(range, _)| range.start);
-        let (mut tally, &SourceProfile { max_request, is_remote, .. }) =
+        let (mut tally, &SourceProfile { is_remote, concurrency, .. }) =
             (Tally::default(), profile);
-        let max_span = max_request.min(if is_passing { SWEPT_SPAN_BYTES } else { u64::MAX });
-        let spans = merge(&wanted, profile, max_span, &mut tally);
+        let merging = Merging::new(&wanted, profile, is_passing);
+        let (spans, max_request) = (merge(&wanted, &merging, &mut tally), merging.max_request);
         let requests = spans.iter().flat_map(|span| split(span, max_request));
         let requests: Vec<_> = requests.map(|range| base + range.start..base + range.end).collect();
         tally.total.bytes = spans.iter().map(|span| span.end - span.start).sum();
         (tally.total.requests, tally.total.loads) = (requests.len() as u64, 1);
         let has_metadata = wanted.iter().any(|(_, purpose)| *purpose == Purpose::Metadata);
-        Self { requests, is_passing, is_remote, spans, has_metadata, max_request, tally }
+        Self {
+            requests,
+            is_passing,
+            is_remote,
+            concurrency,
+            spans,
+            has_metadata,
+            max_request,
+            tally,
+        }
     }
 
     pub fn bytes(&self) -> u64 {
@@ -86,21 +97,12 @@ impl Read {
 }
 
 /// Merges sorted ranges into spans that each hold their ranges whole, and counts them by column.
-fn merge(
-    wanted: &[Wanted],
-    profile: &SourceProfile,
-    max_span: u64,
-    tally: &mut Tally,
-) -> Vec<Range<u64>> {
+fn merge(wanted: &[Wanted], merging: &Merging, tally: &mut Tally) -> Vec<Range<u64>> {
     let mut spans: Vec<Range<u64>> = Vec::new();
     for same in wanted.chunk_by(|a, b| a.1 == b.1) {
         let (mut bytes, mut requests) = (0, 0);
         for (range, _) in same {
-            let joins = |last: &&mut Range<u64>| {
-                let is_near = range.start.saturating_sub(last.end) <= profile.max_gap;
-                range.start < last.end || is_near && range.end - last.start <= max_span
-            };
-            let fresh = match spans.last_mut().filter(joins) {
+            let fresh = match spans.last_mut().filter(|last| merging.joins(last, range)) {
                 Some(last) => {
                     let fresh = range.end.saturating_sub(last.end.max(range.start));
                     (last.end, requests) = (last.end.max(range.end), requests.max(1));
@@ -108,7 +110,7 @@ fn merge(
                 }
                 None => {
                     spans.push(range.clone());
-                    requests += (range.end - range.start).div_ceil(profile.max_request);
+                    requests += (range.end - range.start).div_ceil(merging.max_request);
                     range.end - range.start
                 }
             };

@@ -67,7 +67,8 @@ pub trait Source: Send + Sync + 'static {
     ///
     /// Dally uses it where it drops each range after decoding it. The default reads them all first.
     /// Reading one at a time takes less memory and stays in cache, so a source that wraps another
-    /// should pass this call on.
+    /// should pass this call on. A source with latency should ask for all the ranges at once, and
+    /// hand each over as soon as it and those before it have arrived.
     fn read_each(
         &self,
         ranges: &[Range<u64>],

@@ -1,13 +1,13 @@
 //! A file in an object store.
 
 use std::io;
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::sync::Mutex;
 
 use bytes::Bytes;
 use dally_format::error::Result;
 use dally_runtime::lock;
-use dally_store::{Address, Object};
+use dally_store::{Address, Object, Reading};
 
 use super::Source;
 use crate::cost::REMOTE_TAIL_BYTES;
@@ -51,8 +51,18 @@ impl Source for ObjectSource {
         }
     }
 
+    fn read_each(
+        &self,
+        ranges: &[Range<u64>],
+        take: &mut dyn FnMut(Bytes) -> ControlFlow<()>,
+    ) -> io::Result<()> {
+        self.object.read_each(ranges, take).map_err(io::Error::other)
+    }
+
     fn profile(&self) -> SourceProfile {
-        SourceProfile::remote()
+        let Reading { max_gap, concurrency } = self.object.address().reading();
+        let profile = max_gap.into_iter().fold(SourceProfile::remote(), SourceProfile::max_gap);
+        concurrency.into_iter().fold(profile, SourceProfile::concurrency)
     }
 
     fn name(&self) -> String {
