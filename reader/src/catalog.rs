@@ -13,7 +13,7 @@ use crate::io::Counters;
 use crate::source::AnySource;
 
 /// Where all footers or directories are needed, how many remote ones are read at once.
-const REMOTE_READS_AT_ONCE: usize = 20;
+const REMOTE_READS_AT_ONCE: usize = 64;
 
 /// Some stripes of a file, and the source of their bytes.
 #[derive(Clone)]

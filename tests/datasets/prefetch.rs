@@ -83,13 +83,13 @@ fn without_prefetch_files_go_one_after_another() {
 
 #[test]
 fn no_more_files_are_under_way_than_the_bound() {
-    for (asked, bound) in [(None, 20), (Some(3), 3)] {
-        let (dataset, gate) = Gate::open((0..60).map(|file| small(file..file + 1)));
+    for (asked, bound) in [(None, 64), (Some(3), 3)] {
+        let (dataset, gate) = Gate::open((0..80).map(|file| small(file..file + 1)));
         let scan = asked.map_or(dataset.scan(), |items| dataset.scan().prefetch(items));
         let mut batches = scan.batches().unwrap();
-        for done in 1..=60 {
+        for done in 1..=80 {
             assert_eq!(ids_of(&batches.next().unwrap().unwrap()), [done as i64 - 1]);
-            let last = 59.min(done + bound - 1);
+            let last = 79.min(done + bound - 1);
             gate.wait_until(|state| state.files_read().len() >= last);
             let read = if done % 20 == 1 { gate.settled() } else { gate.state() }.files_read();
             assert_eq!(read, (1..=last).collect());
@@ -127,7 +127,7 @@ fn stripes_and_files_share_the_bound() {
     let ahead = |state: &State, done: usize| {
         BTreeSet::from_iter(state.requests.iter().map(item).filter(|at| *at > done)).len()
     };
-    for (done, batch) in dataset.scan().batches().unwrap().enumerate() {
+    for (done, batch) in dataset.scan().prefetch(20).batches().unwrap().enumerate() {
         assert_eq!(ids_of(&batch.unwrap()), [done as i64]);
         if done == 0 {
             gate.wait_until(|state| ahead(state, done) >= 20);
@@ -202,7 +202,7 @@ fn a_limit_ends_the_reading() {
 fn a_dropped_scan_issues_no_more_reads() {
     let (dataset, gate) = Gate::open(large_files(40));
     gate.hold(1..40);
-    let mut batches = dataset.scan().batches().unwrap();
+    let mut batches = dataset.scan().prefetch(20).batches().unwrap();
     batches.next().unwrap().unwrap();
     gate.wait_until(|state| state.pending == 20);
     drop(batches);

@@ -1,14 +1,21 @@
 //! Reading and writing through the stores' clients, against a server that can misbehave.
 
 use std::io::{self, Write};
+use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use dally::arrow::array::RecordBatch;
 use dally::arrow::datatypes::{DataType, Field, Schema};
-use dally::{AtomicSink, Bytes, Dataset, DatasetOptions, Result, Table, WriteOptions, Writer};
+use dally::internal::{NextBefore, inspect};
+use dally::{
+    AtomicSink, Bytes, Context, Dataset, DatasetOptions, Result, StoreOptions, Table, WriteOptions,
+    Writer,
+};
 
 use crate::files::{batch, ids, ids_of, small, span, striped, try_ids};
 use crate::server::{Fault, Server};
-use crate::support::write::write_batches;
+use crate::support::write::{stripes_of, write_batches};
 use crate::support::{assert_fails, error_of};
 
 const URL: &str = "s3://bucket/a.dally";
@@ -84,9 +91,86 @@ fn a_large_read_is_split_and_put_together() {
     server.take_methods();
     let mut batches = table.scan().batch_bytes(usize::MAX).batches().unwrap();
     assert!(batches.next().unwrap().unwrap() == batch(0..18, 1 << 20));
-    assert_eq!(batches.io_stats().column("blob").requests(), 3);
+    assert_eq!(batches.io_stats().column("blob").requests(), 10);
     let total = batches.io_stats().total();
     assert_eq!((total.requests(), total.loads()), (server.take_methods().len() as u64, 1));
+}
+
+#[test]
+fn the_gap_is_a_setting() {
+    // In each stripe, 100 KiB lie between the two columns that are read.
+    let (wide, narrow) = (batch(0..6, 100 << 10), batch(0..6, 8));
+    let columns = [("a", narrow.column(1)), ("gap", wide.column(1)), ("b", wide.column(1))];
+    let batch = RecordBatch::try_from_iter(columns.map(|(name, array)| (name, array.clone())));
+    let batch = batch.unwrap();
+    let server = serving(write_batches(&batch.schema(), [batch], stripes_of(1)));
+    let requests = |options: StoreOptions| {
+        let table = Table::open_url(URL, &options).unwrap();
+        server.take_methods();
+        assert_eq!(table.scan().columns(["a", "b"]).take(&[0]).unwrap().num_rows(), 1);
+        server.take_methods().len()
+    };
+    let with_gap = |gap| requests(server.options().set("max_gap", gap));
+    assert_eq!([requests(server.options()), with_gap("64KiB"), with_gap("128KiB")], [3, 3, 2]);
+}
+
+#[test]
+fn the_concurrency_is_a_setting() {
+    let server = serving(striped(0..100, 1, 16 << 10));
+    for (setting, expected) in [(None, 64), (Some("3"), 3)] {
+        server.misbehave(|_| None);
+        let options = setting.iter().fold(server.options(), |all, n| all.set("concurrency", *n));
+        let table = Table::open_url(URL, &options.set("timeout", "1h")).unwrap();
+        server.take_methods();
+        server.misbehave(|_| Some(Fault::Stall));
+        // With threads of its own, since stalled requests keep them.
+        let scan = table.scan().context(&Context::default().requests(512));
+        let mut batches = scan.batches().unwrap();
+        let mut wait =
+            |time| assert!(batches.next_before(Some(Instant::now() + time)).is_pending());
+        while server.state().log.len() < expected {
+            wait(Duration::from_millis(10));
+        }
+        wait(Duration::from_millis(200));
+        assert_eq!(server.take_methods().len(), expected);
+    }
+}
+
+#[test]
+fn nonsense_in_a_setting_of_reads_is_refused_before_any_request() {
+    let server = serving(small(0..1));
+    for (key, value, expected) in [
+        ("concurrency", "0", "at least 1"),
+        ("concurrency", "-4", "a whole number"),
+        ("concurrency", "many", "a whole number"),
+        ("max_gap", "-1", "a size"),
+        ("max_gap", "2GiB", "to 1GiB"),
+    ] {
+        let opened = Table::open_url(URL, &server.options().set(key, value));
+        assert_fails(opened, &[key, value, expected]);
+    }
+    assert!(server.take_methods().is_empty());
+}
+
+#[test]
+fn a_range_is_handed_over_while_later_ones_are_on_their_way() {
+    let file = rows(0);
+    let server = serving(file.clone());
+    let source = inspect::source(&open(&server).unwrap());
+    server.take_methods();
+    server
+        .misbehave(|request| (request.headers["range"] == "bytes=390-394").then_some(Fault::Stall));
+    let (ranges, mut taken) = (Vec::from_iter((0..40).map(|n| 10 * n..10 * n + 5)), 0);
+    let mut take = |bytes: Bytes| {
+        while server.state().log.len() < ranges.len() {
+            std::thread::yield_now();
+        }
+        assert_eq!(bytes, file[10 * taken..][..5]);
+        taken += 1;
+        if taken < 39 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    };
+    source.read_each(&ranges, &mut take).unwrap();
+    assert_eq!(taken, 39);
 }
 
 #[test]

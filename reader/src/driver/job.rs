@@ -103,13 +103,19 @@ fn open(run: &Run, position: usize) -> Result<Vec<Box<Stripe>>> {
     let (file, first_row) = run.files[position];
     let _span = span!(run.scope.span, "open", file = run.catalog.name(file));
     let Some(file) = run.open(file)? else { return Ok(Vec::new()) };
-    let stripe = |(directory, rows)| {
-        let fetcher = file.fetcher(&run.scope);
+    let (stripes, is_remote) = (run.stripes(&file, first_row), file.view.file.profile.is_remote);
+    let at_once = run.query.options.prefetch(is_remote).min(run.files.len() * stripes.len());
+    let stripe = |(number, (directory, rows))| {
+        let mut fetcher = file.fetcher(&run.scope);
+        if is_remote {
+            fetcher.scope.turn = run.scope.turn.of_stripe((position, number), &run.query.interrupt);
+        }
         let mut reader = StripeReader::new(run.query.clone(), directory, rows);
         reader.loads_before_asking = fetcher.source.is_async();
+        reader.read_among(at_once);
         Box::new(Stripe { reader, fetcher, next: Next::Advance(None) })
     };
-    Ok(run.stripes(&file, first_row).into_iter().map(stripe).collect())
+    Ok((1..).zip(stripes).map(stripe).collect())
 }
 
 impl Stripe {
@@ -165,7 +171,9 @@ impl Stripe {
                 Milestone::Ask(predicate, rows) => Next::Ask(predicate, rows),
                 Milestone::WillHold(bytes) => return Ok(Stepped::NeedsMemory(self, bytes)),
                 Milestone::Filtered(rows) => return Ok(Stepped::NeedsCounting(self, rows)),
-                Milestone::Rows(rows) => return Ok(Stepped::Rows(rows, self.fetcher)),
+                Milestone::Rows(rows) => {
+                    return Ok(Stepped::Rows(rows, self.fetcher.for_lazy_loads()));
+                }
                 Milestone::NoRows => return Ok(Stepped::NoRows),
             },
         };
@@ -193,7 +201,7 @@ impl Stripe {
         most_rows: usize,
     ) -> Result<()> {
         let most_rows = if predicate + 1 == run.predicates.len() { most_rows } else { usize::MAX };
-        let (fetcher, failure) = (self.fetcher.clone(), Failure::default());
+        let (fetcher, failure) = (self.fetcher.for_lazy_loads(), Failure::default());
         let stripe =
             Arc::new(LazyStripe::new(rows, run.query.schema.clone(), fetcher, failure.clone()));
         let mut batches = Vec::from_iter(0..stripe.rows.batches());

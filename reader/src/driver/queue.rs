@@ -112,7 +112,7 @@ impl Queue {
         let widest = (memory / 2)
             .checked_div(item_bytes)
             .unwrap_or(2 * threads)
-            .min(options.prefetch)
+            .min(options.prefetch(is_remote))
             .max(1);
         // Under a limit, the window grows only as rows fall short.
         let width = if options.limit.is_some() { 1 } else { widest };

@@ -38,6 +38,11 @@ impl BufferedInput {
         &self.profile
     }
 
+    /// Plans reads for the connections that are left to one of this many stripes.
+    pub fn read_among(&mut self, stripes: usize) {
+        self.profile.stripes_at_once = Some(stripes);
+    }
+
     pub fn costs(&self) -> CostModel<'_> {
         CostModel(&self.profile)
     }

@@ -32,7 +32,14 @@ pub(crate) struct Options {
     pub batch_bytes: Option<usize>,
     pub batch_rows: usize,
     pub memory: usize,
-    pub prefetch: usize,
+    pub prefetch: Option<usize>,
+}
+
+impl Options {
+    /// The most files and stripes under way. Small remote ones each keep just one connection busy.
+    pub fn prefetch(&self, is_remote: bool) -> usize {
+        self.prefetch.unwrap_or(if is_remote { 64 } else { 20 })
+    }
 }
 
 impl Default for Options {
@@ -47,7 +54,7 @@ impl Default for Options {
             batch_bytes: None,
             batch_rows: 1 << 16,
             memory: 512 << 20,
-            prefetch: 20,
+            prefetch: None,
         }
     }
 }

@@ -243,9 +243,10 @@ impl Scan {
     }
 
     /// How many files and stripes may be under way at once, the one in use included. The default
-    /// is 20, of which a local scan uses two for each thread. With 0 they go one after another.
+    /// is 64 for a remote scan. A local scan uses two for each thread, by default at most 20. With 0
+    /// they go one after another.
     pub fn prefetch(mut self, items: usize) -> Self {
-        self.options.prefetch = items;
+        self.options.prefetch = Some(items);
         self
     }
 

@@ -189,6 +189,11 @@ impl StripeReader {
         }
     }
 
+    /// Says how many stripes of the scan are expected to read at the same time.
+    pub fn read_among(&mut self, stripes: usize) {
+        self.input.read_among(stripes);
+    }
+
     /// After [`Milestone::Ask`]: the rows that passed, and what was loaded to tell.
     pub fn answer(&mut self, passed: Selection, loaded: &BufferedInput) {
         if let State::Ask { survivors, .. } = &mut self.state {
