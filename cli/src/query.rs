@@ -5,7 +5,8 @@ use std::{fs, io};
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use dally::{Dataset, Expr, KeysAs, Scan, Table};
+use dally::{Dataset, DatasetOptions, Expr, KeysAs, Scan, StoreOptions, Table};
+use dally_store::{parse_concurrency, parse_max_gap};
 
 use crate::failure::wrong_call;
 use crate::tables::JoinOptions;
@@ -43,9 +44,15 @@ pub struct Query {
     /// The size to keep a batch under [default: 4MiB]
     #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Reading")]
     pub batch_bytes: Option<usize>,
-    /// Files and stripes under way at once; with 0 they go one after another [default: 20]
+    /// Files and stripes under way at once; with 0 they go one after another [default: 64 for URLs]
     #[arg(long, value_name = "N", help_heading = "Reading")]
     pub prefetch: Option<usize>,
+    /// For URLs: ranges at most this far apart become one request [default: chosen for each read]
+    #[arg(long, value_name = "SIZE", value_parser = parse_max_gap, help_heading = "Reading")]
+    pub max_gap: Option<u64>,
+    /// For URLs: the most requests in flight [default: 128]
+    #[arg(long, value_name = "N", value_parser = parse_concurrency, help_heading = "Reading")]
+    pub concurrency: Option<usize>,
     #[command(flatten)]
     pub join: JoinOptions,
 }
@@ -60,9 +67,22 @@ pub enum KeyForm {
 impl Query {
     /// The data set at `paths`, and the query on it.
     pub fn open(&self, paths: &[PathBuf]) -> Result<(Dataset, Scan)> {
-        let dataset = self.join.open(paths, self.mmap)?;
+        let options = DatasetOptions::default().mmap(self.mmap).store(self.store());
+        let dataset = self.join.open_with(paths, options)?;
         let scan = self.partition.map_or(dataset.scan(), |number| dataset.scan_partition(number));
         Ok((dataset, self.narrow(scan)?))
+    }
+
+    /// The store settings that the flags give.
+    pub fn store(&self) -> StoreOptions {
+        let mut store = StoreOptions::default();
+        if let Some(bytes) = self.max_gap {
+            store = store.set("max_gap", bytes.to_string());
+        }
+        if let Some(requests) = self.concurrency {
+            store = store.set("concurrency", requests.to_string());
+        }
+        store
     }
 
     /// The query on one open file.

@@ -24,8 +24,11 @@ pub struct JoinOptions {
 impl JoinOptions {
     /// Files, folders, globs and URLs, as one table.
     pub fn open(&self, paths: &[PathBuf], mmap: bool) -> Result<Dataset> {
-        let options = DatasetOptions::default().union_by_name(self.union_by_name);
-        let options = options.hive_partitioning(!self.no_hive).mmap(mmap);
+        self.open_with(paths, DatasetOptions::default().mmap(mmap))
+    }
+
+    pub fn open_with(&self, paths: &[PathBuf], options: DatasetOptions) -> Result<Dataset> {
+        let options = options.union_by_name(self.union_by_name).hive_partitioning(!self.no_hive);
         Dataset::open_with(paths, options).map_err(|error| advise(error, paths))
     }
 }
@@ -62,8 +65,12 @@ pub fn is_one_file(path: &Path) -> bool {
 }
 
 pub fn open_file(path: &Path) -> dally::Result<Table> {
+    open_file_with(path, &StoreOptions::default())
+}
+
+pub fn open_file_with(path: &Path, store: &StoreOptions) -> dally::Result<Table> {
     match place::url(path) {
-        Some(url) => Table::open_url(url, &StoreOptions::default()),
+        Some(url) => Table::open_url(url, store),
         None => Table::open(path),
     }
 }

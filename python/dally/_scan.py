@@ -71,14 +71,15 @@ def scan(
         union_by_name: Lets the files' schemas differ.
         hive_partitioning: Makes columns of `key=value` folders.
         mmap: Maps local files. If one is then cut short, the system ends the process.
-        storage_options: Settings for URLs, which override the environment's.
+        storage_options: Settings for URLs, which override the environment's. Among them,
+            `concurrency` bounds the requests in flight, and ranges within `max_gap` become one.
         io: `"eager"` reads every column whole before filtering, for comparison.
         prune: Whether statistics may rule out stripes and chunks.
         threads: How many decode at once; by default, one for each core.
         batch_bytes: The size to keep a batch under; by default, 4 MiB.
         batch_rows: The most rows in a batch; by default, 65,536.
         memory: What the scan may hold as it reads ahead; by default, 512 MiB.
-        prefetch: Files and stripes under way at once; by default, 20.
+        prefetch: Files and stripes under way at once; by default, 64 for URLs.
     """
     files = Files.at(
         paths,

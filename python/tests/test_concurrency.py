@@ -226,6 +226,15 @@ def test_a_signed_url_is_read_pickled_and_merged(server, tmp_path):
         assert ids(one.to_table()) == list(range(400))
 
 
+def test_the_gap_and_the_concurrency_are_storage_options(server):
+    url = f"{server[0]}?signature=secret"
+    scan = dally.scan(url, storage_options={"max_gap": "64KiB", "concurrency": 2})
+    assert ids(scan.to_table()) == list(range(400))
+    for key, value in [("concurrency", 0), ("concurrency", 1.5), ("max_gap", -1)]:
+        with pytest.raises(ValueError, match=f"{key} or DALLY_{key.upper()}"):
+            dally.scan(url, storage_options={key: value})
+
+
 @pytest.mark.parametrize("is_remote", [False, True])
 def test_a_predicate_can_scan_while_every_thread_is_in_it(server, tmp_path, is_remote):
     file = f"{server[0]}?signature=secret" if is_remote else str(tmp_path / "a.dally")
@@ -238,8 +247,8 @@ def predicate(batch):
     assert inner.count() == 1
     return [True] * len(batch)
 
-outer = dally.scan([{file!r}] * 20, "id", "id >= 0", predicate=predicate, prefetch=100, prune=False)
-assert outer.count() == 20 * 400
+outer = dally.scan([{file!r}] * 40, "id", "id >= 0", predicate=predicate, prefetch=200, prune=False)
+assert outer.count() == 40 * 400
 """
     subprocess.run([sys.executable, "-c", script], timeout=PATIENCE / 2, check=True)
 

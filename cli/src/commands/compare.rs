@@ -90,7 +90,7 @@ impl Compare {
 
     /// Scans again to see where the reads fall, which would have slowed the measured runs.
     fn draw(&self, file: &Path, eager: &Run, deferred: &Run) -> Result<String> {
-        let table = tables::open_file(file)?;
+        let table = tables::open_file_with(file, &self.query.store())?;
         let source = inspect::source(&table);
         let panel = |title, mode, run: &Run| {
             let logged = Arc::new(Logged { source: source.clone(), reads: Mutex::default() });

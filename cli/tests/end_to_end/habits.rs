@@ -84,6 +84,21 @@ fn an_old_output_among_the_inputs_is_noted() {
 }
 
 #[test]
+fn the_flags_of_remote_reads_are_checked_and_leave_local_files_alone() {
+    let folder = Folder::with_samples();
+    let rows = folder.run("scan events.dally");
+    assert_eq!(folder.run("scan events.dally --max-gap 0 --concurrency 1"), rows);
+    for (flag, expected) in [("--concurrency 0", "at least 1"), ("--max-gap wide", "64KiB")] {
+        let output = folder.feed(&format!("scan events.dally {flag}"), b"");
+        assert_eq!(output.status.code(), Some(2));
+        assert!(String::from_utf8_lossy(&output.stderr).contains(expected), "{flag}");
+    }
+    let mut command = folder.command("scan http://127.0.0.1:9/a.dally");
+    let output = command.env("DALLY_CONCURRENCY", "none").output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("DALLY_CONCURRENCY is \"none\""));
+}
+
+#[test]
 fn mistaken_flags_and_packed_files_are_named() {
     let folder = Folder::with_samples();
     folder.write("a.csv.xz", b"\xFD7zXZ\0").write("a.csv.bz2", "BZh91AY&SY");

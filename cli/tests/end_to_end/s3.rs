@@ -29,6 +29,8 @@ fn convert_scan_and_list() {
             folder.run(&format!("scan {listed} --where id=3 --columns day,id --format csv"));
         assert_eq!(found, "day,id\n1,3\n2,3\n", "{listed}");
     }
+    let tuned = format!("scan {url}/day=1/part.dally --max-gap 0 --concurrency 1 --format jsonl");
+    assert_eq!(folder.run(&tuned).lines().count(), rows.lines().count());
     let report = folder.json(&format!("inspect {url} --json"));
     assert_eq!(report["files"][1]["path"], format!("{url}/day=2/part.dally"));
     assert_eq!(folder.json(&format!("keys {url} tags --json"))[0]["rows"], 4);
