@@ -1,7 +1,7 @@
 //! A local source made to behave like remote storage.
 
 use std::io;
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::time::Instant;
 
 use dally::{Bytes, Source, SourceProfile};
@@ -22,6 +22,10 @@ impl<S> SlowSource<S> {
     }
 }
 
+fn sleep_until(moment: Instant) {
+    std::thread::sleep(moment.saturating_duration_since(Instant::now()));
+}
+
 impl<S: Source> Source for SlowSource<S> {
     fn size(&self) -> io::Result<u64> {
         self.source.size()
@@ -30,8 +34,20 @@ impl<S: Source> Source for SlowSource<S> {
     fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
         let arrival = self.link.book(ranges);
         let bytes = self.source.read(ranges);
-        std::thread::sleep(arrival.saturating_duration_since(Instant::now()));
+        sleep_until(arrival);
         bytes
+    }
+
+    fn read_each(
+        &self,
+        ranges: &[Range<u64>],
+        take: &mut dyn FnMut(Bytes) -> ControlFlow<()>,
+    ) -> io::Result<()> {
+        let mut arrivals = self.link.book_each(ranges).into_iter();
+        self.source.read_each(ranges, &mut |bytes| {
+            arrivals.next().into_iter().for_each(sleep_until);
+            take(bytes)
+        })
     }
 
     fn profile(&self) -> SourceProfile {

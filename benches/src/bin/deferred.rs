@@ -37,6 +37,12 @@ struct Arguments {
     /// The slow source's round trip.
     #[arg(long, default_value = "30")]
     latency_ms: u64,
+    /// The connections of each slow source.
+    #[arg(long, value_delimiter = ',', default_value = "16,64")]
+    connections: Vec<NonZero<usize>>,
+    /// Leave out the local file.
+    #[arg(long)]
+    remote_only: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -59,11 +65,15 @@ fn main() -> Result<()> {
     write_table(&path, arguments.rows.get())?;
     println!("{} rows, {} MB.", arguments.rows, megabytes(path.metadata()?.len()));
 
-    let link = Link::new(Duration::from_millis(arguments.latency_ms));
-    let remote = Table::from_source(SlowSource::new(FileSource::open(&path)?, &link))?;
-    println!("Requests to open it remotely: {}.", remote.io_stats().total().requests());
+    let round_trip = Duration::from_millis(arguments.latency_ms);
+    let remote = SlowSource::new(FileSource::open(&path)?, &Link::new(round_trip));
+    let opening = Table::from_source(remote)?.io_stats().total();
+    println!("Requests to open it remotely: {}.", opening.requests());
 
-    for (source, link) in [("local file".to_owned(), None), (link.to_string(), Some(link))] {
+    let link = |connections: &NonZero<usize>| Link::with_connections(round_trip, connections.get());
+    let local = (!arguments.remote_only).then_some(None);
+    for link in local.into_iter().chain(arguments.connections.iter().map(link).map(Some)) {
+        let source = link.as_ref().map_or("local file".to_owned(), Link::to_string);
         for filter in [Filter::Pushed, Filter::Remaining] {
             markdown::table(
                 &format!("{filter:?} filter; {source}"),
