@@ -25,6 +25,7 @@ class Sample:
     cpu_seconds: float
     bytes_read: int  # returned by read calls, so none for a mapped file
     requests: int  # read calls, or requests to the modelled network
+    round_trips: int  # the longest chain of requests to the modelled network
     device_bytes: int  # fetched from storage
     peak_bytes: int  # resident memory above the idle worker's
 
@@ -106,6 +107,7 @@ class Worker:
             cpu_seconds=cpu_after - cpu_before,
             bytes_read=traffic["bytes_read"],
             requests=traffic["requests"],
+            round_trips=traffic.get("round_trips", 0),
             device_bytes=after["read_bytes"] - before["read_bytes"],
             peak_bytes=max(0, self._memory("VmHWM") - self._idle_bytes),
         )

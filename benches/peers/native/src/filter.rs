@@ -8,8 +8,7 @@ use arrow_schema::ArrowError;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowPredicate, ArrowPredicateFn, RowFilter};
 use parquet::bloom_filter::Sbbf;
-use parquet::file::metadata::RowGroupMetaData;
-use parquet::file::reader::ChunkReader;
+use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use parquet::schema::types::SchemaDescriptor;
 use serde::Deserialize;
 
@@ -59,14 +58,16 @@ pub fn all_hold(conditions: &[Condition], batch: &RecordBatch) -> Result<Boolean
 }
 
 impl Condition {
-    /// Whether a Bloom filter says that no row of the group equals the value, which must be text.
-    pub fn is_ruled_out(&self, group: &RowGroupMetaData, input: &impl ChunkReader) -> Result<bool> {
-        // A map's last leaf holds its values.
+    /// The leaf whose Bloom filter can rule out the group. A map's last leaf holds its values.
+    pub fn bloom_leaf<'a>(&self, group: &'a RowGroupMetaData) -> Option<&'a ColumnChunkMetaData> {
         let leaf =
             group.columns().iter().rfind(|leaf| leaf.column_path().parts()[0] == self.column);
-        let (Operator::Equal, Some(leaf)) = (self.op, leaf) else { return Ok(false) };
-        let filter = Sbbf::read_from_column_chunk(leaf, input)?;
-        Ok(filter.is_some_and(|filter| !filter.check(self.value.as_str())))
+        leaf.filter(|_| matches!(self.op, Operator::Equal))
+    }
+
+    /// Whether that leaf's filter says that no row equals the value, which must be text.
+    pub fn is_ruled_out(&self, filter: Option<Sbbf>) -> bool {
+        filter.is_some_and(|filter| !filter.check(self.value.as_str()))
     }
 
     fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanArray> {

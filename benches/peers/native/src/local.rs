@@ -9,6 +9,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
+use parquet::bloom_filter::Sbbf;
 use parquet::file::reader::{ChunkReader, Length};
 use rayon::prelude::*;
 
@@ -37,11 +38,13 @@ fn scan(
         options.retype(ArrowReaderMetadata::load(&input, query.metadata_options(options))?)?;
     let read_group = |group: usize| -> Result<Output> {
         let mut part = Output::new(output.keep);
-        if query.selection(metadata.metadata(), group).is_some_and(|rows| !rows.selects_any()) {
+        if query.skips_group(metadata.metadata(), group) {
             return Ok(part);
         }
         for condition in query.conditions.iter().filter(|_| options.bloom) {
-            if condition.is_ruled_out(metadata.metadata().row_group(group), &input)? {
+            if let Some(leaf) = condition.bloom_leaf(metadata.metadata().row_group(group))
+                && condition.is_ruled_out(Sbbf::read_from_column_chunk(leaf, &input)?)
+            {
                 return Ok(part);
             }
         }

@@ -2,21 +2,22 @@
 
 mod encodings;
 mod filter;
-#[path = "../../../src/link.rs"]
-mod link;
 mod local;
+#[path = "../../../src/bin/worker/network.rs"]
+mod network;
 #[path = "../../../src/bin/worker/protocol.rs"]
 mod protocol;
 mod read;
 mod remote;
+mod store;
 mod write;
 
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use arrow_array::RecordBatch;
 
+use network::Network;
 use protocol::{Engine, Output};
 
 #[global_allocator]
@@ -36,8 +37,8 @@ impl Engine for Parquet {
         options: &read::Options,
         output: &mut Output,
     ) -> Result<()> {
-        match options.round_trip_ms {
-            Some(ms) => remote::read(path, Duration::from_millis(ms), query, options, output),
+        match options.round_trip_ms.map(|ms| Network::new(ms, options.connections)) {
+            Some(network) => remote::read(path, &network, query, options, output),
             None => local::read(path, query, options, output),
         }
     }

@@ -31,28 +31,48 @@ pub struct Options {
     pub mapped: bool,
     /// Read with the async reader, over a modelled network.
     pub round_trip_ms: Option<u64>,
+    pub connections: Option<usize>,
+    /// On the network, ranges this near share a request.
+    pub max_gap: Option<u64>,
+    /// On the network, larger requests are split.
+    pub max_request: Option<u64>,
+    /// On the network, neither time nor count opening the file and reading this row first.
+    pub after_row: Option<usize>,
     /// Strings as `Utf8View`.
     views: bool,
     /// Skip rows with selectors, however short the runs.
     selectors: bool,
     /// Read all rows, and filter the batches.
     afterwards: bool,
-    /// Skip the row groups that a Bloom filter rules out. Local files only.
+    /// Skip the row groups that a Bloom filter rules out.
     pub bloom: bool,
 }
 
 impl Query {
+    pub fn of_row(row: usize) -> Self {
+        Self { columns: Vec::new(), conditions: Vec::new(), rows: vec![row] }
+    }
+
+    pub fn skips_rows(&self) -> bool {
+        !self.conditions.is_empty() || !self.rows.is_empty()
+    }
+
+    /// Whether the query goes by numbers, and none is in this group.
+    pub fn skips_group(&self, metadata: &ParquetMetaData, group: usize) -> bool {
+        self.selection(metadata, group).is_some_and(|rows| !rows.selects_any())
+    }
+
     /// The offset index is what skips pages. Without it, a page of a file that is not in memory
     /// also takes a second read, for its header. No query here can use the column index.
     pub fn metadata_options(&self, options: &Options) -> ArrowReaderOptions {
         let reads_pages = !options.mapped && options.round_trip_ms.is_none();
-        let is_needed = reads_pages || !self.conditions.is_empty() || !self.rows.is_empty();
+        let is_needed = reads_pages || self.skips_rows();
         let policy = if is_needed { PageIndexPolicy::Optional } else { PageIndexPolicy::Skip };
         ArrowReaderOptions::new().with_offset_index_policy(policy)
     }
 
     /// The rows of a group that are wanted by number, if the query goes by numbers.
-    pub fn selection(&self, metadata: &ParquetMetaData, group: usize) -> Option<RowSelection> {
+    fn selection(&self, metadata: &ParquetMetaData, group: usize) -> Option<RowSelection> {
         if self.rows.is_empty() {
             return None;
         }

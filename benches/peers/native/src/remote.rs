@@ -4,50 +4,84 @@
 //! decoding overlap as far as they can. The process's CPU affinity limits the decoding.
 
 use std::fs::File;
-use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use bytes::Bytes;
 use futures::executor::{block_on, block_on_stream};
-use futures::future::{BoxFuture, FutureExt};
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
-use parquet::arrow::async_reader::{AsyncFileReader, ParquetRecordBatchStreamBuilder};
-use parquet::errors::Result as ParquetResult;
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::arrow::arrow_reader::ArrowReaderMetadata;
+use parquet::arrow::async_reader::ParquetRecordBatchStreamBuilder;
+use parquet::bloom_filter::Sbbf;
+use parquet::file::metadata::ParquetMetaDataReader;
 
-use crate::link::Link;
-use crate::protocol::{Output, Traffic};
+use crate::network::Network;
+use crate::protocol::Output;
 use crate::read::{Options, Query};
-
-/// As in `object_store` and in Dally's remote profile.
-const MAX_GAP: u64 = 1 << 20;
-/// As in Dally's remote profile. `object_store` would leave a large range to one connection.
-const MAX_REQUEST: u64 = 8 << 20;
-/// Enough to get the footer and the offset index in one request.
-const FOOTER_HINT: usize = 1 << 20;
+use crate::store::StoredFile;
 
 pub fn read(
     path: &Path,
-    round_trip: Duration,
+    network: &Network,
     query: &Query,
     options: &Options,
     output: &mut Output,
 ) -> Result<()> {
-    let file = Arc::new(File::open(path)?);
-    let mut input = Remote { file, link: Link::new(round_trip), traffic: Arc::default() };
+    let tail_start = ideal_tail_start(&File::open(path)?, query, options)?;
+    output.restart_clock();
+    let mut file = StoredFile::open(File::open(path)?, tail_start, network, options)?;
     let metadata =
-        block_on(ArrowReaderMetadata::load_async(&mut input, query.metadata_options(options)))?;
-    let (metadata, keep) = (options.retype(metadata)?, output.keep);
+        block_on(ArrowReaderMetadata::load_async(&mut file, query.metadata_options(options)))?;
+    let metadata = options.retype(metadata)?;
+    if let Some(row) = options.after_row {
+        scan(&file, &metadata, &Query::of_row(row), options, &mut Output::new(false))?;
+        network.take_traffic();
+        output.restart_clock();
+    }
+    scan(&file, &metadata, query, options, output)?;
+    output.traffic = Some(network.take_traffic());
+    Ok(())
+}
 
+/// The best footer hint there is: one request then brings all the metadata that the query uses.
+fn ideal_tail_start(file: &File, query: &Query, options: &Options) -> Result<u64> {
+    let size = file.metadata()?.len();
+    let mut length = [0; 4];
+    file.read_exact_at(&mut length, size - 8)?;
+    let footer = size - 8 - u64::from(u32::from_le_bytes(length));
+
+    let metadata = ParquetMetaDataReader::new().parse_and_finish(file)?;
+    let leaves = || metadata.row_groups().iter().flat_map(|group| group.columns());
+    let data_end = leaves().map(|leaf| leaf.byte_range()).map(|(at, bytes)| at + bytes).max();
+    let offset_indexes = leaves().filter_map(|leaf| leaf.offset_index_offset()).min();
+    let filters = leaves().filter_map(|leaf| leaf.bloom_filter_offset()).min();
+    let wanted = [
+        offset_indexes.filter(|_| query.skips_rows()),
+        filters.filter(|_| options.bloom && !query.conditions.is_empty()),
+    ];
+    let starts = wanted.into_iter().flatten().map(|start| start as u64);
+    Ok(starts.filter(|&start| Some(start) >= data_end).fold(footer, u64::min))
+}
+
+fn scan(
+    file: &StoredFile,
+    metadata: &ArrowReaderMetadata,
+    query: &Query,
+    options: &Options,
+    output: &mut Output,
+) -> Result<()> {
+    let keep = output.keep;
     let read_group = |group: usize| -> Result<Output> {
-        let reader =
-            ParquetRecordBatchStreamBuilder::new_with_metadata(input.clone(), metadata.clone());
-        let mut part = Output::new(keep);
+        let (mut file, mut part) = (file.clone(), Output::new(keep));
+        for condition in query.conditions.iter().filter(|_| options.bloom) {
+            if let Some(leaf) = condition.bloom_leaf(metadata.metadata().row_group(group))
+                && condition
+                    .is_ruled_out(block_on(Sbbf::read_from_column_chunk_async(leaf, &mut file))?)
+            {
+                return Ok(part);
+            }
+        }
+        let reader = ParquetRecordBatchStreamBuilder::new_with_metadata(file, metadata.clone());
         for batch in block_on_stream(query.apply(reader, group, options)?.build()?) {
             part.push(batch?);
         }
@@ -55,6 +89,7 @@ pub fn read(
     };
     let parts = thread::scope(|scope| {
         let groups = 0..metadata.metadata().num_row_groups();
+        let groups = groups.filter(|&group| !query.skips_group(metadata.metadata(), group));
         let readers: Vec<_> = groups.map(|group| scope.spawn(move || read_group(group))).collect();
         let parts = readers.into_iter().map(|reader| reader.join().expect("a reader panicked"));
         parts.collect::<Result<Vec<_>>>()
@@ -63,84 +98,5 @@ pub fn read(
         output.rows += part.rows;
         output.batches.extend(part.batches);
     }
-    output.traffic = Some(*input.traffic.lock().expect("counting does not panic"));
     Ok(())
-}
-
-#[derive(Clone)]
-struct Remote {
-    file: Arc<File>,
-    link: Link,
-    traffic: Arc<Mutex<Traffic>>,
-}
-
-impl Remote {
-    fn fetch(&self, ranges: &[Range<u64>]) -> ParquetResult<Vec<Bytes>> {
-        let spans = merge(ranges);
-        let arrival = self.request(&spans);
-        let read = |span: &Range<u64>| {
-            let mut buffer = vec![0; (span.end - span.start) as usize];
-            self.file.read_exact_at(&mut buffer, span.start)?;
-            Ok(Bytes::from(buffer))
-        };
-        let buffers = spans.iter().map(read).collect::<ParquetResult<Vec<_>>>()?;
-        thread::sleep(arrival.saturating_duration_since(Instant::now()));
-        let slice = |range: &Range<u64>| {
-            let span = spans.partition_point(|span| span.start <= range.start) - 1;
-            let start = spans[span].start;
-            buffers[span].slice((range.start - start) as usize..(range.end - start) as usize)
-        };
-        Ok(ranges.iter().map(slice).collect())
-    }
-
-    fn request(&self, spans: &[Range<u64>]) -> Instant {
-        let split = |span: &Range<u64>| {
-            let end = span.end;
-            span.clone().step_by(MAX_REQUEST as usize).map(move |at| at..end.min(at + MAX_REQUEST))
-        };
-        let requests: Vec<_> = spans.iter().flat_map(split).collect();
-        let mut traffic = self.traffic.lock().expect("counting does not panic");
-        traffic.requests += requests.len() as u64;
-        traffic.bytes_read += spans.iter().map(|span| span.end - span.start).sum::<u64>();
-        self.link.book(&requests)
-    }
-}
-
-fn merge(ranges: &[Range<u64>]) -> Vec<Range<u64>> {
-    let mut spans = ranges.to_vec();
-    spans.sort_unstable_by_key(|range| range.start);
-    spans.dedup_by(|next, span| {
-        let is_near = next.start <= span.end + MAX_GAP;
-        if is_near {
-            span.end = span.end.max(next.end);
-        }
-        is_near
-    });
-    spans
-}
-
-impl AsyncFileReader for Remote {
-    fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, ParquetResult<Bytes>> {
-        async move { Ok(self.fetch(&[range])?.remove(0)) }.boxed()
-    }
-
-    fn get_byte_ranges(
-        &mut self,
-        ranges: Vec<Range<u64>>,
-    ) -> BoxFuture<'_, ParquetResult<Vec<Bytes>>> {
-        async move { self.fetch(&ranges) }.boxed()
-    }
-
-    fn get_metadata<'a>(
-        &'a mut self,
-        options: Option<&'a ArrowReaderOptions>,
-    ) -> BoxFuture<'a, ParquetResult<Arc<ParquetMetaData>>> {
-        async move {
-            let size = self.file.metadata()?.len();
-            let reader = ParquetMetaDataReader::new().with_arrow_reader_options(options);
-            let reader = reader.with_prefetch_hint(Some(FOOTER_HINT));
-            Ok(Arc::new(reader.load_and_finish(self, size).await?))
-        }
-        .boxed()
-    }
 }

@@ -8,7 +8,7 @@ use arrow_array::RecordBatch;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, compute_leaves};
 use parquet::basic::{Compression, Encoding, ZstdLevel};
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::properties::{BloomFilterPosition, EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnPath;
 use rayon::prelude::*;
@@ -36,6 +36,9 @@ pub struct Options {
     /// Dotted paths of the leaves that get a Bloom filter.
     #[serde(default)]
     bloom_leaves: Vec<String>,
+    /// Put the filters before the page index, where one request can fetch both.
+    #[serde(default)]
+    bloom_at_end: bool,
     /// No zstd.
     #[serde(default)]
     uncompressed: bool,
@@ -84,6 +87,9 @@ fn properties(options: &Options, chosen: &[(ColumnPath, Encoding)]) -> WriterPro
     }
     if options.no_statistics {
         properties = properties.set_statistics_enabled(EnabledStatistics::None);
+    }
+    if options.bloom_at_end {
+        properties = properties.set_bloom_filter_position(BloomFilterPosition::End);
     }
     for leaf in &options.plain_leaves {
         properties = properties.set_column_dictionary_enabled(path(leaf), false);

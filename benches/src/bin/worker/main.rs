@@ -1,23 +1,25 @@
 //! Dally's side of the peer benchmark. `benches/peers/run` drives it.
 
+mod network;
 mod protocol;
 mod query;
+mod remote;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use arrow_array::RecordBatch;
 use arrow_ipc::writer::FileWriter;
 use clap::Parser;
 use dally::{FileSource, IoMode, Table, Writer};
-use dally_benches::latency::{Link, SlowSource};
 use dally_workload::{FeatureTable, ImpressionTable, TraceTable};
 use serde::Deserialize;
 
-use protocol::{Engine, Output, Traffic};
+use network::Network;
+use protocol::{Engine, Output};
 use query::Query;
+use remote::RemoteFile;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -27,14 +29,16 @@ struct ReadOptions {
     no_prune: bool,
     /// Read over a modelled network.
     round_trip_ms: Option<u64>,
+    connections: Option<usize>,
+    /// Neither time nor count opening the table and reading this row first.
+    after_row: Option<u64>,
 }
 
 impl ReadOptions {
-    fn open(&self, path: &Path) -> dally::Result<Table> {
-        match self.round_trip_ms {
-            Some(ms) => {
-                let link = Link::new(Duration::from_millis(ms));
-                Table::from_source(SlowSource::new(FileSource::open(path)?, &link))
+    fn open(&self, path: &Path, network: Option<Network>) -> dally::Result<Table> {
+        match network {
+            Some(network) => {
+                Table::from_source(RemoteFile { file: FileSource::open(path)?, network })
             }
             None if self.mapped => Table::open_mmap(path),
             None => Table::open(path),
@@ -66,7 +70,14 @@ impl Engine for Dally {
         options: &ReadOptions,
         output: &mut Output,
     ) -> Result<()> {
-        let table = options.open(path)?;
+        let network = options.round_trip_ms.map(|ms| Network::new(ms, options.connections));
+        let take_traffic = || network.as_ref().map(Network::take_traffic);
+        let table = options.open(path, network.clone())?;
+        if let Some(row) = options.after_row {
+            dally_benches::drain(&table.scan().rows([row]).threads(self.threads))?;
+            take_traffic();
+            output.restart_clock();
+        }
         let mut scan = query.apply(table.scan())?.threads(self.threads).prune(!options.no_prune);
         if options.eager {
             scan = scan.io(IoMode::Eager);
@@ -74,11 +85,7 @@ impl Engine for Dally {
         for batch in scan.batches()? {
             output.push(batch?);
         }
-        if options.round_trip_ms.is_some() {
-            let total = table.io_stats().total();
-            output.traffic =
-                Some(Traffic { bytes_read: total.bytes_read(), requests: total.requests() });
-        }
+        output.traffic = take_traffic();
         Ok(())
     }
 
@@ -112,6 +119,8 @@ enum Command {
     Lineitem { scale: f64, path: PathBuf },
     /// Prints the bytes that one column takes in a Dally file.
     ColumnBytes { path: PathBuf, column: String },
+    /// Prints the rows of each stripe of a Dally file.
+    StripeRows { path: PathBuf },
 }
 
 fn main() -> Result<()> {
@@ -126,6 +135,13 @@ fn main() -> Result<()> {
         Command::ColumnBytes { path, column } => {
             let explanation = Table::open(path)?.scan().columns([column]).explain()?;
             println!("{}", explanation.columns().iter().map(|c| c.stored_bytes()).sum::<u64>());
+            Ok(())
+        }
+        Command::StripeRows { path } => {
+            let table = Table::open(path)?;
+            for stripe in 0..table.num_stripes() {
+                println!("{}", table.stripes([stripe])?.num_rows());
+            }
             Ok(())
         }
     }

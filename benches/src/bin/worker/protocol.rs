@@ -10,9 +10,11 @@ use anyhow::{Result, ensure};
 use arrow_array::RecordBatch;
 use arrow_ipc::reader::FileReader;
 use arrow_ipc::writer::StreamWriter;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
+
+use crate::network::Traffic;
 
 /// A file format under test.
 pub trait Engine {
@@ -41,17 +43,17 @@ pub struct Output {
     pub batches: Vec<RecordBatch>,
     /// Set for a modelled network. The kernel counts the reads of a local file.
     pub traffic: Option<Traffic>,
-}
-
-#[derive(Clone, Copy, Default, Serialize)]
-pub struct Traffic {
-    pub bytes_read: u64,
-    pub requests: u64,
+    start: Instant,
 }
 
 impl Output {
     pub fn new(keep: bool) -> Self {
-        Self { keep, rows: 0, batches: Vec::new(), traffic: None }
+        Self { keep, rows: 0, batches: Vec::new(), traffic: None, start: Instant::now() }
+    }
+
+    /// Leaves what was done so far out of the time.
+    pub fn restart_clock(&mut self) {
+        self.start = Instant::now();
     }
 
     pub fn push(&mut self, batch: RecordBatch) {
@@ -84,7 +86,7 @@ pub fn serve<E: Engine>(engine: &E) -> Result<()> {
     for line in io::stdin().lines() {
         let request: Request<E> = serde_json::from_str(&line?)?;
         let (mut rows, mut traffic) = (0, None);
-        let start = Instant::now();
+        let mut start = Instant::now();
         match request {
             Request::Load { path, rows } => held = load(&path, rows)?,
             Request::Write { path, options } => {
@@ -94,6 +96,7 @@ pub fn serve<E: Engine>(engine: &E) -> Result<()> {
             Request::Read { path, query, options, keep } => {
                 let mut output = Output::new(keep);
                 engine.read(&path, &query, &options, &mut output)?;
+                start = output.start;
                 (rows, held, traffic) = (output.rows, output.batches, output.traffic);
             }
             Request::Send => send(&held, &mut replies)?,
