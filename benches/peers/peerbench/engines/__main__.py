@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import time
+from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO, cast
@@ -13,7 +14,7 @@ import pyarrow as pa
 from ..arrays import read_batches, repeated
 from ..query import Query
 from ..worker import CannotWrite
-from . import Engine
+from . import Engine, remote
 
 
 def serve(engine: Engine, replies: BinaryIO) -> None:
@@ -36,25 +37,34 @@ def serve(engine: Engine, replies: BinaryIO) -> None:
             case "attach":
                 engine.attach(request["path"])
             case "read" if query:
-                reply["rows"] = read(engine, request, query, held)
+                reply = read(engine, request, query, held)
             case "send":
                 send(held, replies)
             case "release":
                 held = []
             case other:
                 raise ValueError(f"unknown request {other!r}")
-        reply["seconds"] = time.perf_counter() - start
+        reply.setdefault("seconds", time.perf_counter() - start)
         replies.write(json.dumps(reply).encode() + b"\n")
         replies.flush()
 
 
-def read(engine: Engine, request: dict[str, Any], query: Query, held: list[Any]) -> int:
-    rows = 0
-    for piece in engine.read(request["path"], query, request["options"], request["keep"]):
-        rows += len(piece)
-        if request["keep"]:
-            held.append(piece)
-    return rows
+def read(
+    engine: Engine, request: dict[str, Any], query: Query, held: list[Any]
+) -> dict[str, object]:
+    path, options, keep = request["path"], request["options"], request["keep"]
+
+    def consume(pieces: Iterable[Any]) -> int:
+        rows = 0
+        for piece in pieces:
+            rows += len(piece)
+            if keep:
+                held.append(piece)
+        return rows
+
+    if "round_trip_ms" in options:
+        return remote.read(cast(remote.RemoteEngine, engine), Path(path), query, options, consume)
+    return {"rows": consume(engine.read(path, query, options, keep))}
 
 
 def send(pieces: list[Any], sink: BinaryIO) -> None:

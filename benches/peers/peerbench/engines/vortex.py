@@ -1,14 +1,17 @@
 """Vortex, which has no expression for a map key: those filters run here and give row indices."""
 
-from collections.abc import Iterable
-from functools import reduce
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
 from operator import and_, eq, ge, gt, le, lt
+from pathlib import Path
 
 import pyarrow as pa
 import vortex
 import vortex.expr as ve
+from vortex.store import HTTPStore
 
 from ..arrays import canonical, literal, matching_rows
+from ..loopback import BUCKET
 from ..query import PLAIN, Condition, Options, Query
 
 OPERATORS = {"=": eq, "<": lt, "<=": le, ">": gt, ">=": ge}
@@ -20,7 +23,16 @@ def start(threads: int) -> None:
 
 def read(path: str, query: Query, options: Options, keep: bool) -> Iterable[pa.RecordBatch]:
     mapped = options.get("mapped", False)
-    file = vortex.open(path, without_segment_cache=True, memory_map=mapped)
+    return scan(vortex.open(path, without_segment_cache=True, memory_map=mapped), query, options)
+
+
+def connect(endpoint: str, path: Path, options: Options) -> Callable[[], vortex.VortexFile]:
+    """The segment cache stays on, as it saves requests. Each opening starts with an empty one."""
+    store = HTTPStore(f"{endpoint}/{BUCKET}", client_options={"allow_http": True})
+    return partial(vortex.open, path.name, store=store)
+
+
+def scan(file: vortex.VortexFile, query: Query, options: Options) -> Iterable[pa.RecordBatch]:
     expr = indices = None
     if query.rows:
         indices = vortex.array(pa.array(query.rows, pa.uint64()))
