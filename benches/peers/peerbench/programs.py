@@ -48,6 +48,15 @@ def native_program() -> Path:
     return _build(PEERS / "native", arguments, {"RUSTFLAGS": "-Ctarget-cpu=native"})
 
 
+@cache
+def native_sources() -> list[bytes]:
+    """What that program is built from, which unlike its time is the same in every checkout."""
+    native, shared = PEERS / "native", WORKSPACE / "benches/src/bin/worker"
+    files = [*native.glob("Cargo.*"), *native.glob("src/*.rs")]
+    files += [shared / "network.rs", shared / "protocol.rs"]
+    return [file.read_bytes() for file in sorted(files)]
+
+
 def _build(folder: Path, arguments: list[str], variables: dict[str, str]) -> Path:
     command = ["cargo", "build", "--release", "--message-format=json-render-diagnostics"]
     output = subprocess.check_output(command + arguments, cwd=folder, env=os.environ | variables)

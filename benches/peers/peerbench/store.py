@@ -15,7 +15,7 @@ import xxhash
 from .arrays import read_batches, repeated
 from .checksum import Answer
 from .model import File, Table
-from .programs import DALLY_BUILDS, dally_program, data_folder, native_program
+from .programs import DALLY_BUILDS, dally_program, data_folder, native_sources
 from .worker import CannotWrite, Worker
 
 WHEELS = {
@@ -82,7 +82,7 @@ def build(engine: str) -> str:
     """Changes when the engine does."""
     if engine in DALLY_BUILDS:
         return stamp(dally_program(engine))
-    return version(WHEELS[engine]) if engine in WHEELS else stamp(native_program())
+    return version(WHEELS[engine]) if engine in WHEELS else digest(native_sources())
 
 
 def stamp(file: Path) -> str:
