@@ -19,9 +19,11 @@ from . import markdown, store, targets
 from .bench import Bench, Settings
 from .model import MODES
 from .programs import data_folder
-from .suites import features, impressions, maps, remote, sweep, text_maps, tpch, traces
+from .suites import Suite, features, impressions, maps, remote, sweep, text_maps, tpch, traces
+from .suites.rows import local as local_rows
+from .suites.rows.remote import RemoteRows
 
-SUITES = {
+SUITES: dict[str, Suite] = {
     "features": features,
     "traces": traces,
     "impressions": impressions,
@@ -30,6 +32,9 @@ SUITES = {
     "text-maps": text_maps,
     "sweep": sweep,
     "remote": remote,
+    "rows": local_rows,
+    "rows-16": RemoteRows(connections=16),
+    "rows-64": RemoteRows(connections=64),
 }
 ENGINES = ("dally", "parquet", "vortex", "lance", "duckdb", "polars", "clickhouse")
 QUERIES = list(dict.fromkeys(name for suite in SUITES.values() for name in suite.QUERY_NAMES))

@@ -6,10 +6,11 @@ from .query import VIEWS, Query
 
 
 def can_write(file: File) -> bool:
-    return baseline_folder() is not None and file.engine == "dally" and file.order.of_keys
+    is_newer = not file.order.of_keys or "row_copy" in file.options or "index" in file.options
+    return baseline_folder() is not None and file.engine == "dally" and not is_newer
 
 
 def can_read(reader: Reader, query: Query) -> bool:
     has_text_keys = any(isinstance(key, str) for keys in query.keys.values() for key in keys)
     is_newer = has_text_keys or query.keys_as_struct or query.rows or query.strings == VIEWS
-    return can_write(reader.file) and not is_newer
+    return can_write(reader.file) and not is_newer and "connections" not in reader.options

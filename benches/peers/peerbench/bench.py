@@ -112,7 +112,7 @@ class Bench:
         if mode == COLD:
             self._warmed.clear()
 
-    def write(self, writers: Sequence[tuple[File, int | None]]) -> None:
+    def write(self, writers: Sequence[tuple[File, int | None]], task: str = "Writing") -> None:
         """Times writing each file, on the given number of threads or else the run's."""
         if WRITE not in self.settings.modes:
             return
@@ -121,7 +121,7 @@ class Bench:
         self._race(
             [
                 _Entrant(
-                    Cell("Writing", WRITE, file.label, file.engine),
+                    Cell(task, WRITE, file.label, file.engine),
                     partial(_loaded, file, threads or self.settings.threads),
                     partial(_write, file),
                 )
@@ -165,6 +165,8 @@ class Bench:
 
     def _goes_on(self, entrant: _Entrant, cells: list[Cell]) -> bool:
         times = [sample.seconds for sample in entrant.cell.samples]
+        if entrant.repeats == Repeats.COUNTED:
+            return len(times) < self.settings.runs
         is_cheap = sum(times) < CHEAP_SECONDS and entrant.cell.mode != FIRST
         if is_cheap and len(times) < 3 * self.settings.runs:
             return True

@@ -39,6 +39,10 @@ def bytes_and_requests(cell: Cell) -> str:
     return f"{megabytes(cell.median('bytes_read'))} / {cell.median('requests'):,.0f}"
 
 
+def round_trips(cell: Cell) -> str:
+    return f"{cell.median('round_trips'):.0f}"
+
+
 def cpu_and_memory(cell: Cell) -> str:
     return f"{milliseconds(cell, 'cpu_seconds')} / {megabytes(cell.median('peak_bytes'))}"
 
@@ -57,6 +61,17 @@ def grid(title: str, results: Results, mode: str, show: Callable[[Cell], str]) -
         for label in sorted(labels, key=lambda label: not label.startswith("Dally"))
     )
     return table(title, ["", *tasks], rows)
+
+
+def writing(results: Results) -> str:
+    """A table for each task."""
+    tasks: dict[str, list[list[str]]] = {}
+    for cell in results.cells:
+        if cell.mode == "write":
+            row = [cell.label, time_and_runs(cell), cpu_and_memory(cell)]
+            tasks.setdefault(cell.task, []).append(row)
+    header = ["", "ms", "CPU ms / peak MB above the input"]
+    return "".join(table(task, header, rows) for task, rows in tasks.items())
 
 
 def sizes(results: Results) -> str:
@@ -88,23 +103,20 @@ def against_baseline(results: Results) -> str:
 
 def figures(results: Results) -> str:
     """Every table for which the results have cells."""
+    is_remote = any(cell.median("round_trips") for cell in results.cells)
     grids = [
         ("Streamed: ms", "streamed", time_and_runs),
         ("All output kept: ms", "kept", time_and_runs),
         ("First scan of a fresh process, output kept: ms", "first", time_and_runs),
         ("MB read / requests", "streamed", bytes_and_requests),
+        *([("Round trips in sequence", "streamed", round_trips)] if is_remote else []),
         ("Streamed: CPU ms / peak MB", "streamed", cpu_and_memory),
         ("All output kept: CPU ms / peak MB", "kept", cpu_and_memory),
         ("Cold page cache, streamed: ms / MB from storage", "cold", time_and_device),
     ]
-    writers = (
-        [cell.label, time_and_runs(cell), cpu_and_memory(cell)]
-        for cell in results.cells
-        if cell.mode == "write"
-    )
     return (
         "".join(grid(title, results, mode, show) for title, mode, show in grids)
-        + table("Writing", ["", "ms", "CPU ms / peak MB above the input"], writers)
+        + writing(results)
         + sizes(results)
         + table("Could not be written", ["", "Why"], results.failures.items())
         + against_baseline(results)

@@ -56,6 +56,7 @@ class Repeats(Enum):
     ALL = auto()  # a target names it
     WHILE_CLOSE = auto()  # a target takes the best peer, which this may be
     FEW = auto()  # no target depends on it
+    COUNTED = auto()  # targets concern only its traffic, so even cheap runs are not added to
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,13 @@ Each function gives no target if the options left out a figure that it needs.
 """
 
 from dataclasses import dataclass, replace
+from math import inf
 
 from . import markdown
 from .markdown import megabytes, time_and_runs
 from .model import FIRST, KEPT, Cell, Results
+
+LIMIT = "A fixed limit"
 
 
 @dataclass(frozen=True)
@@ -60,11 +63,31 @@ def fewer_bytes(name: str, ours: Cell | None, theirs: Cell | None, times: float)
     return [Target(name, *figures, ratio, goal, ratio >= times)]
 
 
+def bytes_within(name: str, ours: Cell | None, theirs: Cell | None, times: float) -> list[Target]:
+    goal = f"at most {times:g}x as many ({1 / times:.2f}x)"
+    return [replace(target, goal=goal) for target in fewer_bytes(name, ours, theirs, 1 / times)]
+
+
+def bytes_under(name: str, ours: Cell | None, limit: int) -> list[Target]:
+    if not ours:
+        return []
+    count = ours.median("bytes_read")
+    figures = (f"{megabytes(count)} MB", LIMIT, f"{megabytes(limit)} MB")
+    return [Target(name, *figures, limit / count, "under the limit", count < limit)]
+
+
+def at_most(name: str, ours: float | None, limit: float, unit: str) -> list[Target]:
+    if ours is None:
+        return []
+    figures = (f"{round(ours, 2):g} {unit}", LIMIT, f"{round(limit, 2):g} {unit}")
+    return [Target(name, *figures, limit / ours if ours else inf, "no more", ours <= limit)]
+
+
 def size_within(
     name: str, sizes: dict[str, int], label: str, times: float, against: str | None = None
 ) -> list[Target]:
     """Against the file named, or else the smallest that is not Dally's."""
-    peers = [peer for peer in sizes if not peer.startswith("Dally") and against in (None, peer)]
+    peers = [p for p in sizes if (p == against if against else not p.startswith("Dally"))]
     if label not in sizes or not peers:
         return []
     smallest = min(peers, key=sizes.__getitem__)

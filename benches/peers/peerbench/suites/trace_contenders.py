@@ -28,6 +28,7 @@ FOR_LOOKUPS = {
     "plain_leaves": LARGE_LEAVES,
     "bloom_leaves": ["trace_id", ATTRIBUTE_VALUES],
 }
+LOOKUP = {"bloom": True, "selectors": True, "views": True, "batch_rows": 1024}
 VARIANT = {
     "variant": "attributes",
     "shredded_keys": list(KNOWN_KEYS),
@@ -178,16 +179,15 @@ def key_readers(files: Files, query: Query) -> list[Reader]:
 
 
 def row_readers(files: Files, query: Query) -> list[Reader]:
-    parquet = {"bloom": True, "selectors": True, "views": True, "batch_rows": 1024}
     lance = files.indexed_lance if query.name == "T1" else files.lance
     # DuckDB makes a join of a long list of row numbers, which loses their order.
     unordered = replace(files.for_lookups, order=Order(of_rows=False))
     return [
         *(
-            Reader(f"{file.label}, mapped", file, parquet | MAPPED)
+            Reader(f"{file.label}, mapped", file, LOOKUP | MAPPED)
             for file in (files.uncompressed_for_lookups, files.for_lookups)
         ),
-        Reader(files.for_lookups.label, files.for_lookups, parquet),
+        Reader(files.for_lookups.label, files.for_lookups, LOOKUP),
         Reader("Vortex, mapped", files.vortex, MAPPED | {"batch_rows": 1 << 20}),
         Reader(files.maps.label, files.maps),
         Reader(lance.label, lance),

@@ -48,9 +48,12 @@ def queries(table: Table, seed: int) -> list[Query]:
     ]
 
 
+def trace_table(bench: Bench) -> Table:
+    return generated("traces", bench.scaled(ROWS), bench.settings.seed, bench.settings.shuffled)
+
+
 def run(bench: Bench) -> list[Target]:
-    settings = bench.settings
-    table = generated("traces", bench.scaled(ROWS), settings.seed, settings.shuffled)
+    settings, table = bench.settings, trace_table(bench)
     files = Files(table)
     bench.sizes("Trace table", files.compared_in_size())
     small = Files(generated("traces", SMALL_ROWS, settings.seed, settings.shuffled))
