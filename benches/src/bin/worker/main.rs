@@ -51,6 +51,8 @@ impl ReadOptions {
 struct WriteOptions {
     any_key_order: bool,
     compact: bool,
+    index: Vec<String>,
+    row_copy: bool,
     stripe_rows: Option<usize>,
 }
 
@@ -94,7 +96,9 @@ impl Engine for Dally {
         let mut settings = dally::WriteOptions::default()
             .threads(self.threads)
             .compact(options.compact)
-            .any_key_order(options.any_key_order);
+            .any_key_order(options.any_key_order)
+            .row_copy(options.row_copy)
+            .index(options.index.iter().map(String::as_str));
         if let Some(rows) = options.stripe_rows {
             settings = settings.stripe_rows(rows);
         }
