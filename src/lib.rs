@@ -68,8 +68,8 @@ pub use dally_format::key::MapKey;
 pub use dally_reader::{
     AsyncSource, BatchStream, Batches, Column, ColumnExplanation, ColumnIndex, Damage, Dataset,
     DatasetOptions, Explanation, Expr, FileSource, IoCounts, IoMode, IoStats, KeyCoverage, KeysAs,
-    LazyBatch, LazyBatchStream, LazyBatches, MmapSource, PathOrUrl, PruningCounts, Scan, Source,
-    SourceProfile, Split, Strings, Table,
+    LazyBatch, LazyBatchStream, LazyBatches, MmapSource, PathOrUrl, PruningCounts,
+    RowCopyExplanation, Scan, Source, SourceProfile, Split, Strings, Table,
 };
 pub use dally_runtime::{CancelToken, Context};
 #[cfg(feature = "object-store")]
@@ -86,7 +86,7 @@ pub mod arrow {
 #[doc(hidden)]
 pub mod internal {
     #[cfg(all(feature = "reader", feature = "writer"))]
-    pub use crate::blocks::merge::merge_into;
+    pub use crate::blocks::merge::{merge_into, with_metadata};
     #[cfg(feature = "reader")]
     pub use dally_reader::{
         FolderUse, Joined, Joiner, NextBefore, StripeEvent, file_source, folder_takes,

@@ -32,9 +32,12 @@ pub struct Query {
     /// Read only this partition, counted from 0
     #[arg(long, value_name = "K")]
     pub partition: Option<usize>,
-    /// Skip no stripe or chunk on its statistics alone
+    /// Skip no stripe or chunk on its statistics or an index alone
     #[arg(long, help_heading = "Reading")]
     pub no_prune: bool,
+    /// Where a stripe has a row copy, which copy to read the output from [default: the cheaper]
+    #[arg(long, value_name = "COPY", help_heading = "Reading")]
+    pub read_from: Option<StoredCopy>,
     /// Map local files into memory
     #[arg(long, help_heading = "Reading")]
     pub mmap: bool,
@@ -44,7 +47,7 @@ pub struct Query {
     /// The size to keep a batch under [default: 4MiB]
     #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Reading")]
     pub batch_bytes: Option<usize>,
-    /// Files and stripes under way at once; with 0 they go one after another [default: 64 for URLs]
+    /// Files and stripes under way at once; with 0 they go one after another [default: 20, or 64 for URLs]
     #[arg(long, value_name = "N", help_heading = "Reading")]
     pub prefetch: Option<usize>,
     /// For URLs: ranges at most this far apart become one request [default: chosen for each read]
@@ -62,6 +65,12 @@ pub enum KeyForm {
     #[default]
     Map,
     Struct,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum StoredCopy {
+    Columns,
+    RowCopy,
 }
 
 impl Query {
@@ -122,6 +131,9 @@ impl Query {
         }
         if let Some(items) = self.prefetch {
             scan = scan.prefetch(items);
+        }
+        if let Some(copy) = self.read_from {
+            scan = scan.row_copy(copy == StoredCopy::RowCopy);
         }
         let form = match self.keys_as {
             KeyForm::Map => KeysAs::Map,

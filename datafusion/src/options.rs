@@ -13,8 +13,8 @@ use datafusion::datasource::file_format::{FileFormat, FileFormatFactory};
 
 use crate::format::{DallyFormat, EXTENSION};
 
-const NAMES: &str =
-    "any_key_order, compact, key_groups, maps, memory, string_views, stripe_rows and threads";
+const NAMES: &str = "any_key_order, compact, index, key_groups, maps, memory, row_copy, sort_by, \
+                     string_views, stripe_rows and threads";
 
 /// Makes a [`DallyFormat`] from a statement's `OPTIONS`.
 ///
@@ -75,6 +75,9 @@ fn set(format: DallyFormat, name: &str, value: &str) -> Result<DallyFormat, Stri
         "string_views" => return Ok(format.with_string_views(parse(&word)?)),
         "any_key_order" => writing.any_key_order(parse(&word)?),
         "compact" => writing.compact(parse(&word)?),
+        "row_copy" => writing.row_copy(parse(&word)?),
+        "index" => writing.index([value]),
+        "sort_by" => writing.sort_by([value]),
         "stripe_rows" => writing.stripe_rows(parse(&word)?),
         "threads" => writing.threads(parse(&word)?),
         "memory" => {

@@ -66,6 +66,19 @@ impl Layout {
         let field = schema.fields()[column].clone();
         Node { number: self.firsts[column], has_gaps: field.is_nullable(), field }
     }
+
+    /// The column and the struct fields that lead to the node with this number, which comes last.
+    /// Each comes with its position among its siblings.
+    pub fn path_to(&self, schema: &Schema, number: usize) -> Option<Vec<(usize, Node)>> {
+        let column = self.firsts.partition_point(|first| *first <= number) - 1;
+        let mut path =
+            vec![(number < self.nodes()).then(|| (column, self.column(schema, column)))?];
+        while let Some((_, parent)) = path.last().filter(|(_, node)| node.number != number) {
+            let mut children = parent.children()?.into_iter().enumerate();
+            path.push(children.rfind(|(_, child)| child.number <= number)?);
+        }
+        Some(path)
+    }
 }
 
 impl Node {

@@ -50,6 +50,10 @@ impl Sample {
                 let directory = end - stripe.directory_length as usize..end;
                 vec![sample(Part::Fixed(vec![directory]), subjects)]
             }
+            "lookups" => {
+                let parts = streams::lookups(&file, &footer).expect("a directory").into_iter();
+                parts.map(|part| sample(Part::Fixed(vec![part]), subjects.clone())).collect()
+            }
             "streams" => {
                 let one = |stream: streams::Located| {
                     let mut subject = subjects[stream.column].clone();

@@ -5,7 +5,7 @@ use std::ops::Range;
 use dally::{Bytes, MapKey, Result};
 use dally_format::extents::Extents;
 use dally_format::layout::Layout;
-use dally_format::metadata::{Directory, Footer};
+use dally_format::metadata::{Directory, Footer, StripeEntry};
 use dally_format::stream::Stream;
 
 /// The other keys and buckets of a map are much alike.
@@ -20,13 +20,30 @@ pub struct Located {
     pub ranges: Vec<Range<usize>>,
 }
 
-pub fn locate(file: &Bytes, footer: &Footer) -> Result<Vec<Located>> {
-    let (stripe, layout) = (&footer.stripes[0], Layout::new(&footer.schema));
-    let mut extents = Extents::default();
+fn open(file: &Bytes, footer: &Footer) -> Result<(Directory, Extents)> {
+    let (stripe, mut extents) = (&footer.stripes[0], Extents::default());
     extents.extend([(0, file.slice(stripe.offset as usize..))]);
-    let directory = Directory::read(stripe, &extents, footer.fingerprint, layout.nodes())?;
-    let in_file =
-        |at: Range<u64>| (stripe.offset + at.start) as usize..(stripe.offset + at.end) as usize;
+    let nodes = Layout::new(&footer.schema).nodes();
+    Ok((Directory::read(stripe, &extents, footer.fingerprint, nodes)?, extents))
+}
+
+fn place(stripe: &StripeEntry, at: Range<u64>) -> Range<usize> {
+    (stripe.offset + at.start) as usize..(stripe.offset + at.end) as usize
+}
+
+/// Each index, the row copy's blocks and the rest of it, and the bounds beside the footer.
+pub fn lookups(file: &Bytes, footer: &Footer) -> Result<Vec<Range<usize>>> {
+    let lookups = open(file, footer)?.0.lookups;
+    let copy = lookups.row_copy.iter().flat_map(|copy| [copy.blocks.clone(), copy.guide()]);
+    let own = lookups.indexes.iter().map(|index| index.range.clone()).chain(copy);
+    let bounds = footer.summary.bounds.iter().map(|bounds| bounds.range());
+    let bounds = bounds.map(|at| at.start as usize..at.end as usize);
+    Ok(own.map(|at| place(&footer.stripes[0], at)).chain(bounds).collect())
+}
+
+pub fn locate(file: &Bytes, footer: &Footer) -> Result<Vec<Located>> {
+    let ((directory, extents), layout) = (open(file, footer)?, Layout::new(&footer.schema));
+    let in_file = |at: Range<u64>| place(&footer.stripes[0], at);
     let ranges = |stream: Stream| [stream.head.start..stream.zones().end, stream.body].map(in_file);
 
     let columns = 0..footer.schema.fields().len();

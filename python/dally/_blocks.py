@@ -44,7 +44,11 @@ def merge(
     if files.includes_among_others(output):
         cause = f"the inputs include the output {_public_name(output)}"
         warnings.warn(f"{cause}, so the rows already in it are merged too", stacklevel=2)
-    own = {"rewrite": rewrite, "buffer_bytes": buffer_bytes, "storage_options": storage_options}
+    own: dict[str, Any] = {"rewrite": rewrite, "buffer_bytes": buffer_bytes}
+    own["storage_options"] = storage_options
+    if options.get("sort_by"):
+        entry = _pandas_metadata.corrected(files.dataset.schema, rows_have_moved=True)
+        own["metadata"] = entry and (_pandas_metadata.KEY, entry)
     _native.merge(files.openable_names(), output, {**own, **options})
 
 

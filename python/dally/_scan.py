@@ -39,6 +39,7 @@ def scan(
     storage_options: StorageOptions | None = None,
     io: Literal["deferred", "eager"] = "deferred",
     prune: bool = True,
+    row_copy: bool | None = None,
     threads: int | None = None,
     batch_bytes: int | None = None,
     batch_rows: int | None = None,
@@ -74,12 +75,13 @@ def scan(
         storage_options: Settings for URLs, which override the environment's. Among them,
             `concurrency` bounds the requests in flight, and ranges within `max_gap` become one.
         io: `"eager"` reads every column whole before filtering, for comparison.
-        prune: Whether statistics may rule out stripes and chunks.
+        prune: Whether statistics and indexes may rule out stripes and chunks.
+        row_copy: Whether to read from a file's row copy; by default, where that is cheaper.
         threads: How many decode at once; by default, one for each core.
         batch_bytes: The size to keep a batch under; by default, 4 MiB.
         batch_rows: The most rows in a batch; by default, 65,536.
         memory: What the scan may hold as it reads ahead; by default, 512 MiB.
-        prefetch: Files and stripes under way at once; by default, 64 for URLs.
+        prefetch: Files and stripes under way at once; by default, 64 for URLs and else 20.
     """
     files = Files.at(
         paths,
@@ -103,6 +105,7 @@ def scan(
         "skip_damaged": skip_damaged,
         "io": io,
         "prune": prune,
+        "row_copy": row_copy,
         "threads": threads,
         "batch_bytes": batch_bytes,
         "batch_rows": batch_rows,
@@ -225,8 +228,13 @@ class Scan:
 
     def io_stats(self) -> IoStats:
         """What all runs of this scan have read so far, in this process."""
-        total, columns = self._files.dataset.io_stats()
-        return IoStats(*total, columns={name: IoCounts(*counts) for name, counts in columns})
+        (total, row_copy, indexes), columns = self._files.dataset.io_stats()
+        return IoStats(
+            *total,
+            columns={name: IoCounts(*counts) for name, counts in columns},
+            row_copy=IoCounts(*row_copy),
+            indexes=IoCounts(*indexes),
+        )
 
     def __arrow_c_schema__(self) -> object:
         return self.schema.__arrow_c_schema__()

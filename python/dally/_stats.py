@@ -15,6 +15,11 @@ class IoCounts:
 
 @dataclass(frozen=True, kw_only=True)
 class IoStats(IoCounts):
-    """All reading, with metadata and merged gaps, and that of each top-level column's streams."""
+    """All reading, with metadata and merged gaps, and that of each top-level column's streams.
+
+    A block of a row copy holds all columns, and counts only for `row_copy`.
+    """
 
     columns: Mapping[str, IoCounts]
+    row_copy: IoCounts = IoCounts(0, 0, 0)
+    indexes: IoCounts = IoCounts(0, 0, 0)

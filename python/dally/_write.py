@@ -24,6 +24,9 @@ class LayoutOptions(TypedDict, total=False):
     any_key_order: bool
     compact: bool
     key_groups: Mapping[str, Sequence[Sequence[int | str | bytes]]] | None
+    row_copy: bool
+    index: str | Sequence[str] | None
+    sort_by: str | Sequence[str] | None
     threads: int | None
 
 
@@ -48,6 +51,11 @@ class Writer:
             Where rows differ in their order, the file is smaller and chosen keys are read faster.
         compact: Makes a smaller file, slower to write and to fetch scattered rows from.
         key_groups: For each map, lists of keys to store side by side.
+        row_copy: Stores each stripe a second time as whole rows, so that a few rows take a few
+            small reads. The file is usually two to three times as large.
+        index: Columns and map keys to look up by `=`, `IN` and `map_contains`, as in
+            `["trace_id", "attributes['user.id']"]`. Of a whole map, the keys are indexed.
+        sort_by: Columns and map keys to sort each stripe by, as in `["service", "ts DESC"]`.
         threads: How many encode at once; by default, one for each core.
         partitions: How many partitions the file has.
         partition_by: The columns whose hash picks a row's partition. Without it, pass
@@ -57,7 +65,7 @@ class Writer:
 
     def __init__(self, path: Path, schema: pa.Schema, **options: Unpack[WriteOptions]) -> None:
         keys, schema = as_list(options.get("partition_by")), _as_schema(schema)
-        if options.get("partitions") is not None:
+        if options.get("partitions") is not None or options.get("sort_by"):
             schema = _pandas_metadata.with_corrected(schema, rows_have_moved=True)
         self._converter = Converter(schema, rounds_floats=True)
         self._writer = _native.Writer(path, schema, {**options, "partition_by": keys})

@@ -81,10 +81,10 @@ impl Dataset {
         keys.iter().map(|found| Ok((convert(found.key())?, found.num_rows()))).collect()
     }
 
-    fn io_stats(&self) -> (Counts, Vec<(String, Counts)>) {
+    fn io_stats(&self) -> ([Counts; 3], Vec<(String, Counts)>) {
         let stats = self.files.io_stats();
         let counts = |counts: IoCounts| (counts.bytes_read(), counts.requests(), counts.loads());
         let columns = stats.columns().map(|(name, column)| (name.to_owned(), counts(column)));
-        (counts(stats.total()), columns.collect())
+        ([stats.total(), stats.row_copy(), stats.indexes()].map(counts), columns.collect())
     }
 }

@@ -43,6 +43,7 @@ pub fn merge(inputs: Vec<PathBuf>, output: PathBuf, options: &Bound<'_, PyDict>)
     if options.take("rewrite")? == Some(true) {
         merge = merge.rewrite(options.writing()?);
     }
+    merge = options.apply(merge, "metadata", dally::internal::with_metadata)?;
     options.finish()?;
     py.detach(|| {
         let output = AtomicSink::create(output, &store).or_raise()?;

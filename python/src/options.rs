@@ -51,6 +51,15 @@ impl<'py> Options<'py> {
         })
     }
 
+    /// One string or several.
+    fn texts(&self, name: &str) -> PyResult<Vec<String>> {
+        match self.take::<Bound<'py, PyAny>>(name)? {
+            Some(one) if one.is_instance_of::<PyString>() => Ok(vec![argument(name, &one)?]),
+            Some(several) => argument(name, &several),
+            None => Ok(Vec::new()),
+        }
+    }
+
     pub fn function(&self, name: &str) -> PyResult<Option<Py<PyAny>>> {
         let given = self.take::<Bound<'py, PyAny>>(name)?;
         if given.as_ref().is_some_and(|given| !given.is_callable()) {
@@ -89,6 +98,8 @@ impl<'py> Options<'py> {
         writing = self.apply(writing, "any_key_order", WriteOptions::any_key_order)?;
         writing = self.apply(writing, "compact", WriteOptions::compact)?;
         writing = self.apply(writing, "threads", WriteOptions::threads)?;
+        writing = self.apply(writing, "row_copy", WriteOptions::row_copy)?;
+        writing = writing.index(self.texts("index")?).sort_by(self.texts("sort_by")?);
         for (map, groups) in self.pairs("key_groups")? {
             for keys in argument::<Vec<Vec<Bound<'py, PyAny>>>>("key_groups", &groups)? {
                 let keys = keys.iter().map(map_key).collect::<PyResult<Vec<_>>>()?;

@@ -69,6 +69,7 @@ impl Scan {
         scan = options.apply(scan, "limit", dally::Scan::limit)?;
         scan = options.apply(scan, "reverse", dally::Scan::reverse)?;
         scan = options.apply(scan, "prune", dally::Scan::prune)?;
+        scan = options.apply(scan, "row_copy", dally::Scan::row_copy)?;
         scan = options.apply(scan, "threads", dally::Scan::threads)?;
         scan = options.apply(scan, "batch_bytes", dally::Scan::batch_bytes)?;
         scan = options.apply(scan, "batch_rows", dally::Scan::batch_rows)?;

@@ -67,6 +67,11 @@ pub(crate) trait Catalog: Send + Sync {
         None
     }
 
+    /// What is still known of a file that has been opened before, if opening it again takes work.
+    fn known(&self, _file: usize) -> Option<FileView> {
+        None
+    }
+
     /// Opens a file, unless it is open.
     fn open(&self, file: usize, scope: &Scope) -> Result<OpenFile>;
 

@@ -13,7 +13,7 @@ use dally_format::values::{Lowerer, Refusal, Values, mismatch, span};
 use dally_memory::Scratch;
 
 use crate::catalog::Catalog;
-use crate::column::{BoundColumn, Goal, Loading, Resolving, StripeDirectory};
+use crate::column::{BoundColumn, Goal, Loader, Loading, Resolving, StripeDirectory};
 use crate::cost::Reuse;
 use crate::fetch::{Fetcher, Scope};
 use crate::filter::{Step, follow};
@@ -105,7 +105,9 @@ fn count_stripe(
 ) -> Result<Census> {
     let map = fetcher.drive(&mut resolving, scratch)?.remove(0);
     let rows = Selection::Range(0..resolving.directory.rows());
-    let mut loading = Loading::new(resolving.input, [map], rows.clone(), Reuse::Likely);
+    let mut loading = Loading::new(resolving.input, |input| {
+        Loader::new(input, [map], rows.clone(), Reuse::Likely)
+    });
     let (map, mut census) = (fetcher.drive(&mut loading, scratch)?.remove(0), Census::default());
     for start in (0..rows.len()).step_by(ROWS_AT_ONCE) {
         let some = rows.pick().slice(start..rows.len().min(start + ROWS_AT_ONCE));

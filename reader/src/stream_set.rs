@@ -23,6 +23,8 @@ pub(crate) struct StreamSet {
     pub unresolved: Vec<(usize, FlatMap)>,
     /// The streams, outside maps that are rebuilt, whose strings are decoded as codes.
     pub coded: Vec<usize>,
+    /// The streams that stand for fields of the row copy, each with its node. They have no bytes.
+    pub copied: Vec<(usize, usize)>,
 }
 
 impl StreamSet {

@@ -5,6 +5,7 @@ mod support;
 
 mod decoding;
 mod hashing;
+mod lookups;
 mod merge_failures;
 mod merging;
 mod partitioning;

@@ -42,7 +42,7 @@ fn an_observer_hears_of_pruned_stripes_and_deferred_bytes() {
     assert_eq!(ids(&observed(scan.prefetch(0), move |event| sender.send(event).unwrap())), [15]);
     let opened = StripeEvent::Opened { deferred_bytes };
     let events: Vec<_> = events.try_iter().collect();
-    assert_eq!(events, [StripeEvent::Pruned, opened, StripeEvent::Pruned]);
+    assert_eq!(events, [StripeEvent::Pruned, StripeEvent::Pruned, opened]);
 }
 
 #[test]

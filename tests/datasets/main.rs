@@ -5,6 +5,7 @@ mod support;
 
 #[cfg(feature = "object-store")]
 mod azure;
+mod bounds;
 mod concurrency;
 #[cfg(all(feature = "object-store", target_os = "linux"))]
 mod credentials;

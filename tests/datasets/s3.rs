@@ -4,7 +4,7 @@ use std::env;
 use std::io::{self, Write};
 
 use dally::internal::Address;
-use dally::{AtomicSink, Dataset, DatasetOptions, StoreOptions, Table, Writer};
+use dally::{AtomicSink, Dataset, DatasetOptions, Expr, StoreOptions, Table, Writer};
 
 use crate::files::{batch, ids, small, span, striped, try_ids};
 use crate::listing::{FILES, LITTER};
@@ -12,7 +12,7 @@ use crate::splits::sent;
 use crate::streams::{on_one_thread, streamed};
 use crate::support::rows::assert_scan;
 use crate::support::value::column;
-use crate::support::write::stripes_of;
+use crate::support::write::{stripes_of, write_batches};
 use crate::support::{Rows, assert_fails, error_of, sql};
 
 /// A folder of the test's own. The endpoint and the keys come from the environment.
@@ -59,6 +59,21 @@ fn folders_and_globs_are_listed_as_on_a_disk() {
         assert_fails(open(rest), &[&root]);
     }
     assert_fails(open("/_SUCCESS"), &["it is empty"]);
+}
+
+#[test]
+#[ignore = "needs the server of .ci/s3"]
+fn a_lookup_reads_a_small_part_of_an_object() {
+    let (url, rows) = (folder("lookup") + "/a.dally", batch(0..20_000, 512));
+    let options = stripes_of(10_000).row_copy(true).index(["blob"]);
+    put(&url, &write_batches(&rows.schema(), [rows.clone()], options));
+    let dataset = Dataset::open([url]).unwrap();
+    let blob = Expr::scalar(&rows.column(1).slice(4321, 1)).unwrap();
+    assert_eq!(ids(&dataset.scan().filter(Expr::column("blob").eq(blob))), [4321]);
+    assert_eq!(ids(&dataset.scan().rows([77])), [77]);
+    let io = dataset.io_stats();
+    assert!(io.indexes().requests() > 0 && io.row_copy().requests() > 0, "{io:?}");
+    assert!(io.total().bytes_read() < 1 << 20, "{io:?}");
 }
 
 #[test]

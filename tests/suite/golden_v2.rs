@@ -4,7 +4,7 @@ use std::fs::{self, File};
 
 use arrow_ipc::CompressionType;
 use arrow_ipc::writer::{IpcWriteOptions, StreamWriter};
-use dally::arrow::datatypes::DataType::{Binary, Float64, Int32, Int64, Utf8};
+use dally::arrow::datatypes::DataType::{Binary, Float64, Int8, Int16, Int32, Int64, Utf8};
 use dally::{Bytes, MapLayout, Merge, Table, WriteOptions};
 
 use crate::support::arrays::array_of;
@@ -13,12 +13,12 @@ use crate::support::golden::{Golden, folder};
 use crate::support::layout::Feature::{self, *};
 use crate::support::layout::assert_uses;
 use crate::support::query::in_order_of;
-use crate::support::types::{list_of, map_of, struct_of};
-use crate::support::value::column;
+use crate::support::types::{dictionary_of, list_of, map_of, struct_of};
+use crate::support::value::{column, map};
 use crate::support::{Dataset, Random, Value};
 
 /// What each file is there for.
-const FILES: [(&str, &[Feature]); 8] = [
+const FILES: [(&str, &[Feature]); 10] = [
     ("digits", &[Digits]),
     ("windows", &[OverlappingLists]),
     ("repeated_lists", &[DictionaryOfLists]),
@@ -26,6 +26,8 @@ const FILES: [(&str, &[Feature]); 8] = [
     ("sparse_keys", &[ListsAndSlots, RareStreams]),
     ("any_key_order", &[]),
     ("repeated_rows", &[RepeatedRowsAndLists, RepeatedRowsAndOrder, RepeatedRowsAndKeys]),
+    ("row_copy", &[RowCopy, Pool]),
+    ("indexes", &[Index]),
     ("two_versions", &[]),
 ];
 
@@ -167,6 +169,62 @@ fn repeated_rows(random: &mut Random) -> Dataset {
     ])
 }
 
+/// Common and rare values at several depths. The notes make each stripe several blocks long.
+fn row_copy(random: &mut Random) -> Dataset {
+    let mut number = |row: usize| match row % 3 {
+        0 => random.bits() as i64,
+        _ => (row as i64 % 5) << 40,
+    };
+    let numbers = Vec::from_iter((0..150).map(&mut number));
+    let word = |row: usize| match row % 4 {
+        0 => Value::Text(format!("only {row}")),
+        1 => Value::Null,
+        _ => ["GET", "POST", ""][row % 3].into(),
+    };
+    let entries = |row: usize| vec![("a".into(), word(row)), ("b".into(), word(row + 1))];
+    let record = |row: usize| {
+        let list = Value::List(column(numbers[row / 2..row / 2 + row % 3].iter().copied()));
+        (!row.is_multiple_of(7)).then(|| Value::Struct(vec![list, word(row / 2)]))
+    };
+    let note = |row| Value::Text(format!("{row}{}", "é".repeat(600 * usize::from(row % 4 == 0))));
+    Dataset::of([
+        ("number", Int64, column(numbers.iter().copied())),
+        ("m", map_of(Utf8, Utf8), column((0..150).map(|row| varied(row, entries(row))))),
+        (
+            "record",
+            struct_of([("l", list_of(Int64)), ("kind", dictionary_of(Int8, Utf8))]),
+            column((0..150).map(record)),
+        ),
+        ("note", Utf8, column((0..150).map(|row| (row != 9).then(|| note(row))))),
+        ("short", Int16, column((0..150).map(|row| row % 3 * 9000))),
+        ("long", Int32, column((0..150).map(|row| row % 3 * 900_000))),
+    ])
+}
+
+/// Enough ids for several pages, and values that lie in one zone, in several, and anywhere.
+fn indexes(random: &mut Random) -> Dataset {
+    let rows = || 0..1500i64;
+    let float = |row: i64| [f64::NAN, 0.0, -0.0, (row / 100) as f64][row.min(3) as usize];
+    let entries = |row: i64| match row % 300 {
+        0 => map([("user", Some(row / 600)), ("user", Some(9))]),
+        1 => map([("user", None), ("rare", Some(1))]),
+        2 => Value::Null,
+        _ => map([("usual", 0)]),
+    };
+    let mut ids = column(rows());
+    random.shuffle(&mut ids);
+    Dataset::of([
+        ("id", Int32, ids),
+        ("x", Float64, column(rows().map(float))),
+        (
+            "kind",
+            dictionary_of(Int8, Utf8),
+            column(rows().map(|row| ["a", "b"][row as usize / 999])),
+        ),
+        ("m", map_of(Utf8, Int64), column(rows().map(entries))),
+    ])
+}
+
 /// A stripe of the first version, and one of this.
 fn two_versions() -> (Dataset, Bytes) {
     let Golden { bytes, schema, rows, .. } = Golden::named("lists.dally");
@@ -176,6 +234,13 @@ fn two_versions() -> (Dataset, Bytes) {
     let data = Dataset { schema, rows: rows.count, columns: rows.columns, batches };
     let file = Merge::tables([old, data.table(WriteOptions::default())]).write_to(Vec::new());
     (data, file.unwrap().into())
+}
+
+/// The rows three times over, with a stripe for each of `ways`.
+fn in_each_way(data: Dataset, ways: [WriteOptions; 3]) -> (Dataset, Bytes) {
+    let file = Merge::tables(ways.map(|options| data.table(options))).write_to(Vec::new());
+    let rows = data.all().take((0..3).flat_map(|_| 0..data.rows));
+    (Dataset { rows: rows.count, columns: rows.columns, ..data }, file.unwrap().into())
 }
 
 fn make(name: &str) -> (Dataset, Bytes) {
@@ -188,6 +253,12 @@ fn make(name: &str) -> (Dataset, Bytes) {
         "key_lists" => (key_lists(random), flat),
         "sparse_keys" => (sparse_keys(random), flat),
         "repeated_rows" => (repeated_rows(random), flat),
+        "row_copy" => {
+            let indexed = options.clone().index(["note", "m['a']"]);
+            let ways = [flat.row_copy(true), indexed.row_copy(true), options];
+            return in_each_way(row_copy(random), ways);
+        }
+        "indexes" => (indexes(random), options.index(["id, x, kind, m, m['user']"])),
         "any_key_order" => {
             let data = any_key_order(random);
             let file = data.file(options.any_key_order(true));

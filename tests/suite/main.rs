@@ -18,6 +18,7 @@ mod filters;
 mod forged;
 mod golden;
 mod golden_v2;
+mod indexes;
 mod io_snapshots;
 mod key_lists;
 mod key_order;
@@ -33,8 +34,10 @@ mod queries;
 mod repeats;
 mod round_trips;
 mod row_access;
+mod row_copies;
 mod scattered_rows;
 mod skipped_io;
+mod sorting;
 #[cfg(all(target_os = "linux", debug_assertions))]
 mod stale_bytes;
 mod strings;

@@ -39,6 +39,34 @@ impl Filter {
         if random.chance(0.2) { filter.negated() } else { filter }
     }
 
+    /// One that indexes of `paths` can answer, at least in part.
+    pub fn lookup(random: &mut Random, data: &Dataset, paths: &[Path]) -> Self {
+        let path = random.pick(paths);
+        let values = path.values(data);
+        let search = if has_plain_keys(&path.data_type) {
+            Self::key_test(random, data, &path, &values)
+        } else {
+            let count = random.pick(&[1, 1, 2, 30]);
+            let (wanted, literals): (Vec<_>, Vec<_>) =
+                (0..count).map(|_| literal(random, &path.data_type, &values)).unzip();
+            let expr = match &literals[..] {
+                [one] => path.expr().eq(one.clone()),
+                _ => path.expr().is_in(literals),
+            };
+            Self::on(expr, &values, |value| wanted.iter().any(|one| compare(value, one).is_eq()))
+        };
+        match random.range(0..6) {
+            0 | 1 => search.join(Self::lookup(random, data, paths), random.chance(0.6)),
+            2 => search.join(Self::random(random, data, 0), random.chance(0.2)),
+            _ => search,
+        }
+    }
+
+    fn key_test(random: &mut Random, data: &Dataset, path: &Path, maps: &[&Value]) -> Self {
+        let key = path.some_keys(random, data, 1).remove(0);
+        Self::on(path.expr().map_contains(map_key(&key)), maps, |map| map.get(&key).is_some())
+    }
+
     fn negated(self) -> Self {
         let verdicts = self.verdicts.iter().map(|verdict| verdict.map(|holds| !holds)).collect();
         Self { expr: !self.expr, verdicts }
@@ -64,11 +92,7 @@ impl Filter {
         let (subject, values) = (path.expr(), path.values(data));
         let on_values = match &path.data_type {
             _ if random.chance(0.15) => None,
-            map if has_plain_keys(map) => {
-                let key = path.some_keys(random, data, 1).remove(0);
-                let expr = path.expr().map_contains(map_key(&key));
-                Some(Self::on(expr, &values, |map| map.get(&key).is_some()))
-            }
+            map if has_plain_keys(map) => Some(Self::key_test(random, data, &path, &values)),
             List(item) | LargeList(item) | ListView(item) | LargeListView(item) => {
                 Self::list_test(random, path.expr(), &values, unencoded(item.data_type()))
             }
@@ -129,7 +153,7 @@ impl Filter {
 }
 
 /// Whether [`compare`] knows the order of this type.
-fn is_ordered(data_type: &DataType) -> bool {
+pub fn is_ordered(data_type: &DataType) -> bool {
     !data_type.is_nested() && !matches!(data_type, Null | Interval(_))
 }
 
@@ -147,7 +171,7 @@ fn literal(random: &mut Random, data_type: &DataType, values: &[&Value]) -> (Val
 }
 
 /// NaN equals NaN and is above all numbers, and the zeros are equal.
-fn compare(left: &Value, right: &Value) -> Ordering {
+pub fn compare(left: &Value, right: &Value) -> Ordering {
     match left.float().zip(right.float()) {
         Some((left, right)) => {
             left.partial_cmp(&right).unwrap_or_else(|| left.is_nan().cmp(&right.is_nan()))

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use dally::Bytes;
 use dally_format::extents::Extents;
 use dally_format::layout::{Layout, Node};
-use dally_format::metadata::{Directory, FlatMap, Footer};
+use dally_format::metadata::{Directory, FlatMap, Footer, Lookups};
 use dally_format::stream::{Stream, StreamIndex};
 use dally_format::values::Shape;
 use dally_memory::Scratch;
@@ -32,6 +32,10 @@ pub enum Feature {
     RepeatedRowsAndOrder,
     RepeatedRowsAndKeys,
     RowIndex,
+    RowCopy,
+    /// A row copy that has common values.
+    Pool,
+    Index,
 }
 
 pub type Features = BTreeSet<Feature>;
@@ -60,6 +64,10 @@ impl Stripe {
             Self { offset: entry.offset, extents, directory, columns }
         });
         stripes.collect()
+    }
+
+    pub fn lookups(&self) -> &Lookups {
+        &self.directory.lookups
     }
 
     pub fn flat_map(&self, node: usize) -> Option<FlatMap> {
@@ -124,6 +132,10 @@ pub fn features(file: &Bytes) -> Features {
     let mut found = Features::new();
     for stripe in Stripe::all(file) {
         stripe.columns.iter().for_each(|column| stripe.note_node(column, &mut found));
+        let Lookups { indexes, row_copy } = stripe.lookups();
+        found.extend(indexes.first().map(|_| Feature::Index));
+        found.extend(row_copy.iter().map(|_| Feature::RowCopy));
+        found.extend(row_copy.iter().filter(|copy| copy.pool.exists()).map(|_| Feature::Pool));
     }
     found
 }

@@ -106,6 +106,7 @@ fn open(random: &mut Random, file: &Bytes) -> Table {
 
 fn with_random_settings(random: &mut Random, scan: Scan, rows: usize) -> Scan {
     let scan = scan.threads(random.pick(&[1, 2])).prefetch(random.pick(&[0, 2, 20]));
+    let scan = if random.chance(0.6) { scan.row_copy(random.chance(0.8)) } else { scan };
     match random.range(0..6) {
         0 => scan.batch_rows(rows / 20 + random.range(1..100)),
         1 => scan.batch_bytes(rows * random.pick(&[4, 40])),

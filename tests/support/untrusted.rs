@@ -63,7 +63,7 @@ impl Subject {
 
     fn scan(&self, table: &Table, name: &str, way: &mut Way) -> Scan {
         let (rows, column) = (table.num_rows(), Column::at(self.column));
-        let scan = table.scan().threads(1).prune(way.among(2) == 0);
+        let scan = table.scan().threads(1).prune(way.among(2) == 0).row_copy(way.among(3) > 0);
         let scan = match way.among(6) {
             0 => scan.rows([rows / 2]),
             1 => scan.rows((0..rows).step_by(3)),

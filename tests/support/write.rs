@@ -4,7 +4,8 @@ use dally::arrow::array::RecordBatch;
 use dally::arrow::datatypes::SchemaRef;
 use dally::{Bytes, MapLayout, Table, WriteOptions, Writer};
 
-use super::paths::{flat_maps, map_key};
+use super::filter::is_ordered;
+use super::paths::{Path, flat_maps, has_plain_keys, map_key};
 use super::{Dataset, Random};
 
 pub const LAYOUTS: [MapLayout; 3] = [MapLayout::Auto, MapLayout::Flat, MapLayout::Plain];
@@ -39,7 +40,22 @@ impl Dataset {
 
     /// The file under random options, with some stripes ended by hand.
     pub fn random_file(&self, random: &mut Random) -> Bytes {
-        self.random_file_from(random, WriteOptions::default())
+        let count = random.pick(&[0, 0, 3]);
+        let indexed = self.indexable_paths(random, count).into_iter();
+        let options = WriteOptions::default().index(indexed.map(|path| path.expr().to_string()));
+        let options = options.row_copy(random.chance(0.3));
+        self.random_file_from(random, options)
+    }
+
+    /// Those of `count` random paths that a writer agrees to index.
+    pub fn indexable_paths(&self, random: &mut Random, count: usize) -> Vec<Path> {
+        let is_accepted = |path: &Path| {
+            let options = WriteOptions::default().index([path.expr().to_string()]);
+            (is_ordered(&path.data_type) || has_plain_keys(&path.data_type))
+                && Writer::new(std::io::sink(), self.schema.clone(), options).is_ok()
+        };
+        let count = if self.columns.is_empty() { 0 } else { count };
+        (0..count).map(|_| Path::random(random, self)).filter(is_accepted).collect()
     }
 
     /// As [`Self::random_file`], with the other options of `base`.

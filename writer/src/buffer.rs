@@ -9,10 +9,10 @@ use arrow_schema::DataType;
 use dally_format::bits::{Bits, Presence};
 use dally_format::error::Result;
 use dally_format::key::KeyType;
-use dally_format::values::{Lowerer, Refusal, Values};
+use dally_format::values::{Lowerer, Refusal, Values, mismatch, span};
 
 use crate::description::Description;
-use crate::flatmap::{MapSegment, SEGMENT_ROWS, SortedMap, is_worth_trying};
+use crate::flatmap::{Change, MapSegment, SEGMENT_ROWS, SortedMap, is_worth_trying};
 use crate::options::WriteOptions;
 
 /// About what fits in a core's own cache, so that a map can be sorted there.
@@ -40,6 +40,67 @@ pub(crate) enum Segment {
 }
 
 impl Segment {
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Plain(values) => values.len(),
+            Self::Sorted(map) => map.rows(),
+        }
+    }
+
+    pub fn weight(&self) -> usize {
+        match self {
+            Self::Plain(values) => values.weight(),
+            Self::Sorted(map) => map.weight(),
+        }
+    }
+
+    /// For a map: about how many its rows have.
+    pub fn entries(&self) -> usize {
+        match self {
+            Self::Plain(maps) => SortedMap::entries_of(maps),
+            Self::Sorted(map) => map.entries(),
+        }
+    }
+
+    /// Some of its rows, as they were written.
+    pub fn slice(&self, rows: Range<usize>, description: &Description) -> Result<Values> {
+        self.slice_with(rows, description, &|_, values, _| Ok(values))
+    }
+
+    /// As [`Self::slice`], after a `change`, which a map makes only once to what it holds once.
+    pub fn slice_with(
+        &self,
+        rows: Range<usize>,
+        description: &Description,
+        change: Change,
+    ) -> Result<Values> {
+        let (map, fields) = match (self, &description.map) {
+            (Self::Plain(values), _) => return change(0, values.sliced(rows), &description.shape),
+            (Self::Sorted(map), Some(fields)) => (map, fields),
+            (Self::Sorted(_), None) => mismatch(),
+        };
+        let rows = map.slice(rows, fields, change)?;
+        Ok(if description.node.has_gaps { rows } else { rows.into_parts().1 })
+    }
+
+    /// For a map: the first value of a stored key in each row, in an `Optional`.
+    pub fn values_of(&self, key: &[u8]) -> Result<Values> {
+        let maps = match self {
+            Self::Plain(maps) => maps,
+            Self::Sorted(map) => return map.values_of(key),
+        };
+        let (present, Values::List { offsets, items }) = maps.present() else { mismatch() };
+        let Values::Struct(pair) = &**items else { mismatch() };
+        let (mut found, mut entries) = (Bits::filled(false, present.rows()), Vec::new());
+        for (list, row) in present.into_bits().ones().enumerate() {
+            if let Some(entry) = span(offsets, list..list + 1).find(|at| pair[0].item(*at) == key) {
+                found.set(row);
+                entries.push(entry as u32);
+            }
+        }
+        Ok(pair[1].picked(&entries)?.optional(Presence::Some(found)))
+    }
+
     fn capacity(&self) -> usize {
         match self {
             Self::Plain(values) => values.capacity(),

@@ -9,12 +9,15 @@ use dally_format::limits::MAX_WEIGHT;
 use dally_format::statistics::Order;
 use dally_format::stream::{Effort, Encoded, Settings, bounds_of, encode};
 use dally_format::values::{Lowerer, Shape, Values};
+use dally_runtime::Workers;
 
 use crate::buffer::{Buffer, Segment};
 use crate::description::Description;
-use crate::flatmap;
 use crate::options::WriteOptions;
 use crate::placement::{Output, Placer};
+use crate::sort::sort;
+use crate::target::{Target, Targets};
+use crate::{flatmap, index, row_copy};
 
 pub(crate) const CHUNK_BYTES: usize = 4 << 10;
 
@@ -25,19 +28,26 @@ pub(crate) const BUDGETED_THREADS: usize = 2;
 /// Makes one part of a stripe.
 pub(crate) type Job = Box<dyn FnOnce() -> Result<Output> + Send>;
 
-/// Writes the streams of all `buffers`, in their order.
+/// Writes any row copy and indexes, and then the streams of all `buffers`, in their order.
 pub(crate) fn flush(
-    buffers: Vec<Buffer>,
+    mut buffers: Vec<Buffer>,
     rows: usize,
-    options: &WriteOptions,
+    (options, targets): (&WriteOptions, &Targets),
     placer: &mut Placer,
 ) -> Result<()> {
     let held: usize = buffers.iter().map(Buffer::capacity).sum();
     let heaviest = buffers.iter().map(|buffer| buffer.working_bytes(rows, options)).max();
     let fitting = options.budget().saturating_sub(held) / heaviest.unwrap_or(0).max(1);
     let workers = options.workers().at_most(fitting.max(BUDGETED_THREADS));
+    if !targets.sorted_by.is_empty() {
+        sort(&mut buffers, (&targets.sorted_by, rows), &workers)?;
+    }
+    let buffers = Arc::new(buffers);
+    let lookups = lookup_jobs(&buffers, rows, (options, targets), &workers)?;
+    let mut outputs = workers.map(lookups, |job| job()).ahead(2 * workers.count());
+    outputs.try_for_each(|output| placer.place(output?))?;
     let mut jobs = Vec::new();
-    for buffer in buffers {
+    for buffer in Arc::into_inner(buffers).expect("only jobs that have ended shared them") {
         let description = buffer.description.clone();
         let own = node_jobs(buffer, rows, options).map_err(|error| description.locate(error))?;
         jobs.extend(own.into_iter().map(|job| (description.clone(), job)));
@@ -46,6 +56,28 @@ pub(crate) fn flush(
         job().map_err(|error| description.locate(error))
     };
     workers.map(jobs, work).try_for_each(|output| placer.place(output?))
+}
+
+fn lookup_jobs(
+    buffers: &Arc<Vec<Buffer>>,
+    rows: usize,
+    (options, targets): (&WriteOptions, &Targets),
+    workers: &Workers,
+) -> Result<Vec<Job>> {
+    let job = |target: &Target| -> Job {
+        let (buffers, target) = (buffers.clone(), target.clone());
+        Box::new(move || {
+            let buffer = &buffers[target.buffer];
+            let pages =
+                index::build(&target, buffer).map_err(|error| buffer.description.locate(error));
+            Ok(Output::Index(target.subject, pages?))
+        })
+    };
+    let mut jobs = Vec::from_iter(targets.indexed.iter().map(job));
+    if options.has_row_copy && !buffers.is_empty() {
+        jobs.extend(row_copy::jobs(buffers, (rows, options.budget()), workers)?);
+    }
+    Ok(jobs)
 }
 
 fn node_jobs(buffer: Buffer, rows: usize, options: &WriteOptions) -> Result<Vec<Job>> {
@@ -115,7 +147,11 @@ pub(crate) fn checked_encode(
 }
 
 /// Frees each segment as it is copied.
-fn join(segments: Vec<Segment>, weight: usize, description: &Description) -> Result<Values> {
+pub(crate) fn join(
+    segments: Vec<Segment>,
+    weight: usize,
+    description: &Description,
+) -> Result<Values> {
     let (count, mut all) = (segments.len(), Values::new(&description.shape));
     for (number, segment) in segments.into_iter().enumerate() {
         let values = match segment {

@@ -5,7 +5,11 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use dally_format::error::Result;
-use dally_format::metadata::{Footer, MAGIC, StripeEntry};
+use dally_format::extents::Extents;
+use dally_format::layout::Layout;
+use dally_format::metadata::{BoundsWriter, Directory, Footer, MAGIC, StripeEntry};
+
+use crate::Written;
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -27,18 +31,27 @@ pub struct Framer<W: Write> {
     sink: BufWriter<InPieces<W>>,
     offset: u64,
     footer: Footer,
+    nodes: usize,
+    bounds: BoundsWriter,
 }
 
 impl<W: Write> Framer<W> {
     /// Starts a file.
     pub fn new(sink: W, schema: SchemaRef) -> Result<Self> {
         let footer = Footer::new(schema)?;
+        let nodes = Layout::new(&footer.schema).nodes();
         let mut sink = BufWriter::with_capacity(BUFFER_BYTES, InPieces(sink));
         sink.write_all(&MAGIC)?;
-        Ok(Self { sink, offset: MAGIC.len() as u64, footer })
+        Ok(Self {
+            sink,
+            offset: MAGIC.len() as u64,
+            footer,
+            nodes,
+            bounds: BoundsWriter::new(nodes),
+        })
     }
 
-    /// The footer so far. Its stripes may be put in another order.
+    /// The footer so far.
     pub fn footer(&mut self) -> &mut Footer {
         &mut self.footer
     }
@@ -54,14 +67,25 @@ impl<W: Write> Framer<W> {
     }
 
     /// Adds the stripe that `write` writes and describes.
-    pub fn stripe(
-        &mut self,
-        write: impl FnOnce(&mut dyn Write) -> Result<StripeEntry>,
-    ) -> Result<()> {
-        let entry = StripeEntry { offset: self.offset, ..write(&mut self.sink)? };
+    pub fn stripe(&mut self, write: impl FnOnce(&mut dyn Write) -> Result<Written>) -> Result<()> {
+        let Written { entry, directory } = write(&mut self.sink)?;
+        let (entry, mut extents) =
+            (StripeEntry { offset: self.offset, ..entry }, Extents::default());
+        extents.extend([(entry.tail(entry.directory_length).start, directory.into())]);
+        let header = Directory::read(&entry, &extents, self.footer.fingerprint, self.nodes)?;
+        self.bounds.add(&entry, &header, &extents)?;
+        let summary = &mut self.footer.summary;
+        summary.indexed.extend(header.lookups.indexes.iter().map(|index| index.subject.clone()));
+        summary.has_row_copy |= header.lookups.row_copy.is_some();
         self.offset += entry.length;
         self.footer.stripes.push(entry);
         Ok(())
+    }
+
+    /// Adds a stripe that is in memory.
+    pub fn copy(&mut self, entry: StripeEntry, bytes: &[u8]) -> Result<()> {
+        let directory = bytes[entry.tail(entry.directory_length).start as usize..].to_vec();
+        self.stripe(|sink| Ok(sink.write_all(bytes).map(|()| Written { entry, directory })?))
     }
 
     /// Hands the stripes so far to the sink.
@@ -69,9 +93,12 @@ impl<W: Write> Framer<W> {
         Ok(self.sink.flush()?)
     }
 
-    /// Writes the footer, and gives back the sink.
+    /// Writes the stripes' bounds and the footer, and gives back the sink.
     pub fn finish(mut self) -> Result<W> {
+        let (pages, bounds) = self.bounds.finish(self.offset).unzip();
+        self.footer.summary.bounds = bounds;
         let written = self.footer.write().and_then(|footer| {
+            self.sink.write_all(pages.unwrap_or_default().items())?;
             self.sink.write_all(&footer)?;
             self.flush()
         });

@@ -13,19 +13,24 @@ mod description;
 mod flatmap;
 mod flush;
 mod framer;
+mod index;
 mod options;
 mod partition;
 mod placement;
 mod reservation;
+mod row_copy;
 #[cfg(unix)]
 mod send;
+mod sort;
 mod stripe;
+mod target;
 mod writer;
 
 pub use atomic::AtomicFile;
 pub use framer::Framer;
 pub use options::{MapLayout, WriteOptions};
 pub use partition::{PartitionedFileWriter, PartitionedWriter};
+pub use placement::Written;
 #[cfg(unix)]
 pub use send::send_range;
 pub use stripe::StripeBuilder;

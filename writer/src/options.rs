@@ -43,6 +43,9 @@ pub struct WriteOptions {
     threads: usize,
     pub(crate) context: Context,
     pub(crate) key_groups: Vec<(String, Vec<MapKey>)>,
+    pub(crate) has_row_copy: bool,
+    pub(crate) indexed: Vec<String>,
+    pub(crate) sorted_by: Vec<String>,
 }
 
 impl Default for WriteOptions {
@@ -56,8 +59,15 @@ impl Default for WriteOptions {
             threads: 0,
             context: Context::default(),
             key_groups: Vec::new(),
+            has_row_copy: false,
+            indexed: Vec::new(),
+            sorted_by: Vec::new(),
         }
     }
+}
+
+fn texts(columns: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
+    columns.into_iter().map(|text| text.as_ref().to_owned()).collect()
 }
 
 impl WriteOptions {
@@ -116,6 +126,34 @@ impl WriteOptions {
     ) -> Self {
         self.key_groups.push((map.into(), keys.into_iter().map(Into::into).collect()));
         self
+    }
+
+    /// Stores each stripe a second time, in small blocks of whole rows, so that a few rows take a few
+    /// small reads. The file is usually two to three times as large. Scans choose a copy by themselves.
+    pub fn row_copy(self, row_copy: bool) -> Self {
+        Self { has_row_copy: row_copy, ..self }
+    }
+
+    /// Gives each stripe an index of these columns, struct fields and map keys, from which one small
+    /// read tells `=` and `IN` which rows to look at: `trace_id`, `attributes['user.id']`. Of a
+    /// whole map, the keys are indexed. One string may list several, with commas between.
+    ///
+    /// An index takes three bytes for each distinct value of a stripe. Numbers, times, text and
+    /// binary can be indexed. This replaces any earlier choice.
+    pub fn index(self, columns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self { indexed: texts(columns), ..self }
+    }
+
+    /// Sorts the rows of each stripe by these columns, struct fields and map keys, so that a filter
+    /// on them reads few rows. `DESC` after a name reverses it. Values are in the order of filters,
+    /// nulls come last, and equal rows keep their order. This replaces any earlier choice.
+    pub fn sort_by(self, columns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self { sorted_by: texts(columns), ..self }
+    }
+
+    /// Whether a stripe is more than its columns, in the order given.
+    pub(crate) fn has_extras(&self) -> bool {
+        self.has_row_copy || !self.indexed.is_empty() || !self.sorted_by.is_empty()
     }
 
     pub(crate) fn workers(&self) -> Workers {

@@ -2,9 +2,12 @@
 
 use std::io::Write;
 
-use dally_format::checksum::{Digest, Sealed};
+use dally_format::checksum::{Digest, Sealed, crc32c};
 use dally_format::error::Result;
-use dally_format::metadata::{FlatEntry, NodeEntry, StripeEntry, write_directory};
+use dally_format::lookup::{Index, Subject};
+use dally_format::metadata::{
+    FlatEntry, Lookups, NodeEntry, RowCopy, StripeEntry, write_bands, write_directory,
+};
 use dally_format::stream::{Encoded, Stream};
 
 /// An encoded part of a stripe. A flat map's parts come together, and `EndOfMap` follows them.
@@ -17,6 +20,13 @@ pub(crate) enum Output {
     Key(Vec<u8>, Encoded),
     Bucket(Encoded),
     Order(Encoded),
+    Index(Subject, Sealed),
+    /// The bands of a row copy come together, and `EndOfRowCopy` follows them.
+    Band(Encoded),
+    EndOfRowCopy {
+        pool: Encoded,
+        weight: u64,
+    },
     /// A row index comes with the size that the rest of its map must have, for it to be kept.
     EndOfMap {
         node: usize,
@@ -25,8 +35,16 @@ pub(crate) enum Output {
     },
 }
 
-/// Writes each body as it comes. A flat map's heads wait, and lie together after its bodies, so
-/// that one request fetches them all.
+/// A stripe that has been written.
+pub struct Written {
+    /// With no offset yet.
+    pub entry: StripeEntry,
+    /// Its last bytes.
+    pub directory: Vec<u8>,
+}
+
+/// Writes each body as it comes. The heads of a flat map or a row copy wait, and lie together after
+/// its bodies, so that one request fetches them all.
 pub(crate) struct Placer<'a> {
     sink: &'a mut dyn Write,
     offset: u64,
@@ -35,6 +53,8 @@ pub(crate) struct Placer<'a> {
     map: FlatEntry,
     map_bytes: usize,
     heads: Vec<u8>,
+    bands: Vec<Stream>,
+    lookups: Lookups,
 }
 
 fn move_head(stream: &mut Stream, by: u64) {
@@ -44,8 +64,8 @@ fn move_head(stream: &mut Stream, by: u64) {
 impl<'a> Placer<'a> {
     pub fn new(sink: &'a mut dyn Write, nodes: usize) -> Self {
         let nodes = std::iter::repeat_with(NodeEntry::default).take(nodes).collect();
-        let (digest, map) = (Digest::default(), FlatEntry::default());
-        Self { sink, offset: 0, digest, nodes, map, map_bytes: 0, heads: Vec::new() }
+        let (digest, map, heads, bands, lookups) = Default::default();
+        Self { sink, offset: 0, digest, nodes, map, map_bytes: 0, heads, bands, lookups }
     }
 
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
@@ -67,7 +87,7 @@ impl<'a> Placer<'a> {
         self.write(&encoded.head).map(|()| stream)
     }
 
-    fn map_stream(&mut self, encoded: &Encoded) -> Result<Stream> {
+    fn headless_stream(&mut self, encoded: &Encoded) -> Result<Stream> {
         let mut stream = self.body(encoded)?;
         self.map_bytes += stream.stored_bytes() as usize;
         move_head(&mut stream, self.heads.len() as u64);
@@ -84,14 +104,25 @@ impl<'a> Placer<'a> {
                     (self.stream(&encoded)?, in_slot_order);
             }
             Output::Key(key, encoded) => {
-                let stream = self.map_stream(&encoded)?;
+                let stream = self.headless_stream(&encoded)?;
                 self.map.keys.push((key, stream));
             }
             Output::Bucket(encoded) => {
-                let stream = self.map_stream(&encoded)?;
+                let stream = self.headless_stream(&encoded)?;
                 self.map.buckets.push(stream);
             }
-            Output::Order(encoded) => self.map.order = self.map_stream(&encoded)?,
+            Output::Order(encoded) => self.map.order = self.headless_stream(&encoded)?,
+            Output::Index(subject, Sealed { bytes, ends, salt }) => {
+                let (range, pages) =
+                    (self.offset..self.offset + bytes.len() as u64, ends.len() as u32);
+                self.lookups.indexes.push(Index { subject, range, pages, salt });
+                self.write(bytes.items())?;
+            }
+            Output::Band(encoded) => {
+                let stream = self.headless_stream(&encoded)?;
+                self.bands.push(stream);
+            }
+            Output::EndOfRowCopy { pool, weight } => self.end_row_copy(&pool, weight)?,
             Output::EndOfMap { node, has_duplicate_keys, row_index } => {
                 self.map.has_duplicate_keys = has_duplicate_keys;
                 self.nodes[node].flat = Some(Box::new(self.end_map(row_index)?));
@@ -117,10 +148,31 @@ impl<'a> Placer<'a> {
         Ok(map)
     }
 
+    /// All that a reader needs beside the blocks lies together after them.
+    fn end_row_copy(&mut self, pool: &Encoded, weight: u64) -> Result<()> {
+        let (mut bands, heads) = (std::mem::take(&mut self.bands), std::mem::take(&mut self.heads));
+        let blocks = bands.first().map_or(self.offset, |band| band.body.start)..self.offset;
+        let pool = self.stream(pool)?;
+        bands.iter_mut().for_each(|band| move_head(band, self.offset));
+        self.write(&heads)?;
+        let list = write_bands(&bands);
+        self.lookups.row_copy = Some(RowCopy {
+            blocks,
+            block_count: bands.iter().map(|band| band.rows.div_ceil(1 << band.chunk_shift)).sum(),
+            weight,
+            pool,
+            bands: self.offset..self.offset + list.len() as u64,
+            bands_checksum: crc32c(&list),
+        });
+        self.map_bytes = 0;
+        self.write(&list)
+    }
+
     /// Writes the directory.
-    pub fn finish(mut self, rows: u32, fingerprint: u64) -> Result<StripeEntry> {
-        let (directory, entry) = write_directory(&self.nodes, self.offset, rows, fingerprint)?;
+    pub fn finish(mut self, rows: u32, fingerprint: u64) -> Result<Written> {
+        let parts = (&self.nodes[..], &self.lookups);
+        let (directory, entry) = write_directory(parts, self.offset, rows, fingerprint)?;
         self.write(&directory)?;
-        Ok(StripeEntry { checksum: self.digest.value(), ..entry })
+        Ok(Written { entry: StripeEntry { checksum: self.digest.value(), ..entry }, directory })
     }
 }

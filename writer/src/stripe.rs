@@ -11,17 +11,18 @@ use arrow_schema::SchemaRef;
 use dally_format::error::{Error, Result, invalid, over_limit};
 use dally_format::layout::Layout;
 use dally_format::limits::MAX_WEIGHT;
-use dally_format::metadata::{StripeEntry, schema};
+use dally_format::metadata::schema;
 use dally_format::values::{Refusal, weigh};
 use dally_memory::Claim;
 
-use crate::buffer::{Buffer, Piece, SEGMENT_WEIGHT, segment_weight};
+use crate::buffer::{Buffer, Piece, SEGMENT_WEIGHT, Segment, segment_weight};
 use crate::description::describe_all;
 use crate::flatmap::SEGMENT_ROWS;
 use crate::flush::{BUDGETED_THREADS, flush};
 use crate::options::WriteOptions;
-use crate::placement::Placer;
+use crate::placement::{Placer, Written};
 use crate::reservation::Reservation;
+use crate::target::{Target, Targets};
 
 /// For each row that a stripe may have, it repeats this much of an unordered dictionary that the
 /// batches share. More would make a file grow with its stripes times its dictionary.
@@ -29,12 +30,18 @@ const REPEATED_ROW_BYTES: usize = 32;
 /// A stripe is taken to have at least this many rows, so that short ones keep a category too.
 const LEAST_REPEATING_ROWS: usize = 4096;
 
+/// About what a row takes while it is sorted or indexed, beside its values.
+const TARGET_ROW_BYTES: usize = 32;
+/// And an entry of a map whose keys are indexed.
+const INDEXED_ENTRY_BYTES: usize = 16;
+
 /// Copies rows until a stripe is full, and then encodes them.
 pub struct StripeBuilder {
     schema: SchemaRef,
     fingerprint: u64,
     nodes: usize,
     options: WriteOptions,
+    targets: Targets,
     /// One for each node, in their order.
     buffers: Vec<Buffer>,
     rows: usize,
@@ -92,8 +99,9 @@ impl StripeBuilder {
         let (_, fingerprint) = schema::write(&schema)?;
         let layout = Layout::new(&schema);
         let descriptions = describe_all(&schema, &layout, &options)?;
-        let buffers = descriptions.into_iter().map(|one| Buffer::new(Arc::new(one), whole_bytes));
-        let buffers = buffers.collect();
+        let descriptions = Vec::from_iter(descriptions.into_iter().map(Arc::new));
+        let targets = Targets::new((&schema, &layout), &descriptions, &options)?;
+        let buffers = descriptions.into_iter().map(|one| Buffer::new(one, whole_bytes)).collect();
         let nodes = layout.nodes();
         Ok(Self {
             schema,
@@ -102,6 +110,7 @@ impl StripeBuilder {
             _claim: claim,
             reservation: Reservation::new(&options),
             options,
+            targets,
             buffers,
             rows: 0,
             held_bytes: 0,
@@ -274,18 +283,33 @@ impl StripeBuilder {
             heaviest[0] = heaviest[0].max(buffer.working_bytes(self.rows, &self.options));
             heaviest.sort_unstable();
         }
-        self.working_bytes = heaviest.iter().sum();
+        self.working_bytes = heaviest.iter().sum::<usize>().max(self.bytes_for_targets());
         self.reservation.resize(self.held_bytes + self.working_bytes);
         Ok(())
     }
 
-    /// Encodes the open stripe, which has rows, and starts another. The entry has no offset yet.
-    pub fn finish(&mut self, sink: &mut dyn Write) -> Result<StripeEntry> {
+    /// What sorting the open stripe or indexing it will take, which is over before it is encoded.
+    fn bytes_for_targets(&self) -> usize {
+        let Targets { indexed, sorted_by } = &self.targets;
+        let weight = |target: &Target| match target.order {
+            Some(_) => TARGET_ROW_BYTES * self.rows,
+            None => {
+                let segments = self.buffers[target.buffer].segments.iter();
+                INDEXED_ENTRY_BYTES * segments.map(Segment::entries).sum::<usize>()
+            }
+        };
+        let moved = self.buffers.iter().take_while(|_| !sorted_by.is_empty());
+        let sorting = moved.map(|buffer| buffer.weight + TARGET_ROW_BYTES * self.rows);
+        indexed.iter().map(|one| BUDGETED_THREADS * weight(one)).chain(sorting).max().unwrap_or(0)
+    }
+
+    /// Encodes the open stripe, which has rows, and starts another.
+    pub fn finish(&mut self, sink: &mut dyn Write) -> Result<Written> {
         self.whole_bytes = self.whole_bytes.min(repeated_bytes(&self.options));
         let buffers = self.take_buffers();
         let (rows, mut placer) = (std::mem::take(&mut self.rows), Placer::new(sink, self.nodes));
         (self.held_bytes, self.working_bytes) = (0, 0);
-        let flushed = flush(buffers, rows, &self.options, &mut placer);
+        let flushed = flush(buffers, rows, (&self.options, &self.targets), &mut placer);
         self.reservation.resize(0);
         flushed?;
         placer.finish(rows as u32, self.fingerprint)

@@ -65,11 +65,7 @@ pub fn transfer(
     let import = import::open(inputs, &reading, &progress)?;
     progress.suspend(|| terminal::tell_notes(&import.notes));
     progress::hide_if_rows_show(&progress, output);
-    let schema = match form {
-        Form::Partitioned(_) => export::metadata::without_row_labels(&import.schema),
-        _ => import.schema,
-    };
-    let rows = export::write(output, form, schema, import.batches, writing)?;
+    let rows = export::write(output, form, import.schema, import.batches, writing)?;
     progress.finish_and_clear();
     if io::stderr().is_terminal() && output != "-" {
         terminal::tell(format_args!("Wrote {}.", units::counted(rows, "row")));

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
-use dally::internal::merge_into;
+use dally::internal::{merge_into, with_metadata};
 
+use crate::export::metadata::without_row_labels;
 use crate::export::{self, Destination, StorageOptions};
 use crate::{interrupt, overwrite, place, progress, tables, terminal};
 
@@ -41,12 +42,19 @@ impl Merge {
                 "note: merging makes no new columns of key=value folders; `dally convert` does",
             );
         }
+        let first = files.first().filter(|_| self.storage.sorts());
+        let first = first.map(|file| tables::open_file(file)).transpose()?;
         let mut merge = dally::Merge::new(files, |path| {
             interrupt::check()?;
             tables::open_file(path)
         });
         if self.rewrite {
             merge = merge.rewrite(self.storage.for_writer());
+        }
+        if let Some(schema) = first.map(|table| without_row_labels(&table.schema()))
+            && let Some(entry) = schema.metadata().get("pandas")
+        {
+            merge = with_metadata(merge, ("pandas".into(), entry.clone()));
         }
         let (mut out, progress) = (Destination::open(&self.output)?, progress::byte_counter());
         out.refuse_terminal()?;

@@ -142,7 +142,10 @@ impl Scan {
         }
         if self.explain {
             let explanation = scan.explain()?;
-            let text = view::explanation::text(&explanation, mode, !self.query.no_prune);
+            let ruling = (self.skip_damaged.then_some("--skip-damaged"))
+                .or(self.query.read_from.map(|_| "--read-from"))
+                .or((mode == IoMode::Eager).then_some("--io eager"));
+            let text = view::explanation::text(&explanation, mode, !self.query.no_prune, ruling);
             return Ok(terminal::say(text)?);
         }
         let is_preview = self.is_preview();
@@ -245,9 +248,8 @@ fn stats(rows: u64, batches: u64, seconds: f64, io: &IoStats) -> Value {
         let sums = by_name.entry(name).or_default();
         sums.iter_mut().zip(numbers(counts)).for_each(|(sum, number)| *sum += number);
     }
-    let columns = by_name.into_iter().map(|(name, [bytes, requests, loads])| {
-        (name, json!({ "bytes_read": bytes, "requests": requests, "loads": loads }))
-    });
+    let part = |[bytes, requests, loads]: [u64; 3]| json!({ "bytes_read": bytes, "requests": requests, "loads": loads });
+    let columns = by_name.into_iter().map(|(name, sums)| (name, part(sums)));
     let [bytes, requests, loads] = numbers(io.total());
     json!({
         "rows": rows,
@@ -257,5 +259,7 @@ fn stats(rows: u64, batches: u64, seconds: f64, io: &IoStats) -> Value {
         "requests": requests,
         "loads": loads,
         "columns": Value::from_iter(columns),
+        "row_copy": part(numbers(io.row_copy())),
+        "indexes": part(numbers(io.indexes())),
     })
 }

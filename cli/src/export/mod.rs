@@ -65,6 +65,8 @@ pub fn write(
     batches: impl Iterator<Item = Result<RecordBatch>>,
     options: &ExportOptions,
 ) -> Result<u64> {
+    let moves_rows = matches!(form, Form::Partitioned(_)) || options.storage.sorts();
+    let schema = if moves_rows { metadata::without_row_labels(&schema) } else { schema };
     let destination = Destination::open(path)?;
     let name = destination.name().to_owned();
     let place = || format!("cannot write {name}");

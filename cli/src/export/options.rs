@@ -31,6 +31,9 @@ impl ExportOptions {
             ("any-key-order", self.storage.any_key_order),
             ("compact", self.storage.compact),
             ("key-group", !self.storage.key_group.is_empty()),
+            ("row-copy", self.storage.row_copy),
+            ("index", !self.storage.index.is_empty()),
+            ("sort-by", self.storage.sorts()),
         ];
         match flags.into_iter().find(|&(_, is_given)| is_given && !is_dally) {
             Some((flag, _)) => Err(wrong_call(format!("--{flag} applies to Dally output only"))),
@@ -60,6 +63,15 @@ pub struct StorageOptions {
     /// Store keys that are read together side by side, as in "features[1,7,9]"; may be repeated
     #[arg(long, value_name = "MAP[KEYS]", value_parser = parse_key_groups)]
     key_group: Vec<KeyGroups>,
+    /// Store each stripe a second time as whole rows, so that a few rows take a few small reads
+    #[arg(long)]
+    row_copy: bool,
+    /// Columns and map keys to look up by =, IN and map_contains, as in "trace_id,tags['user']"
+    #[arg(long, value_name = "LIST")]
+    index: Vec<String>,
+    /// Sort the rows of each stripe by these columns and map keys, as in "service,ts DESC"
+    #[arg(long, value_name = "LIST")]
+    sort_by: Vec<String>,
 }
 
 /// Maps and their keys, written as in `--columns`.
@@ -74,13 +86,18 @@ enum Maps {
 }
 
 impl StorageOptions {
+    pub fn sorts(&self) -> bool {
+        !self.sort_by.is_empty()
+    }
+
     pub fn for_writer(&self) -> WriteOptions {
         let mut options = WriteOptions::default().compact(self.compact).maps(match self.maps {
             Maps::Auto => MapLayout::Auto,
             Maps::Flat => MapLayout::Flat,
             Maps::Plain => MapLayout::Plain,
         });
-        options = options.any_key_order(self.any_key_order);
+        options = options.any_key_order(self.any_key_order).row_copy(self.row_copy);
+        options = options.index(&self.index).sort_by(&self.sort_by);
         if let Some(rows) = self.stripe_rows {
             options = options.stripe_rows(rows as usize);
         }

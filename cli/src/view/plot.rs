@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use arrow_schema::Schema;
+use dally::internal::inspect::LOOKUP_PARTS;
 
 use crate::terminal::{printable, shorten};
 use crate::units::{counted, ratio, size};
@@ -118,15 +119,19 @@ pub fn svg(
 }
 
 fn lanes(schema: &Schema, stripes: &[Stripe], group: usize) -> Vec<Lane> {
-    let mut bytes = vec![0; schema.fields().len()];
+    let columns = schema.fields().iter().map(|field| field.name().as_str());
+    let names = Vec::from_iter(columns.chain(LOOKUP_PARTS));
+    let mut bytes = vec![0; names.len()];
     stripes.iter().flatten().for_each(|(range, column)| bytes[*column] += range.end - range.start);
-    let mut shown = Vec::from_iter(0..bytes.len());
+    let exists = |part: &usize| *part < schema.fields().len() || bytes[*part] > 0;
+    let mut shown = Vec::from_iter((0..names.len()).filter(exists));
+    let parts = shown.len();
     shown.sort_by_key(|&column| Reverse(bytes[column]));
-    shown.truncate(if bytes.len() > MOST_LANES { MOST_LANES - 1 } else { MOST_LANES });
+    shown.truncate(if parts > MOST_LANES { MOST_LANES - 1 } else { MOST_LANES });
     shown.sort_unstable();
 
-    let rest = (bytes.len() - shown.len()) as u64;
-    let names = shown.iter().map(|&column| schema.field(column).name().clone());
+    let rest = (parts - shown.len()) as u64;
+    let names = shown.iter().map(|&part| names[part].to_owned());
     let names = names.chain((rest > 0).then(|| counted(rest, "other")));
     let cells = vec![Vec::new(); stripes.len().div_ceil(group)];
     let mut lanes: Vec<_> =

@@ -14,6 +14,7 @@ mod guesses;
 mod habits;
 mod inputs;
 mod json;
+mod lookups;
 #[cfg(unix)]
 mod manual;
 mod reports;

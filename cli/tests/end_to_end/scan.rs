@@ -42,7 +42,7 @@ fn rows_come_last_first_with_their_numbers_and_files() {
 }
 
 #[test]
-fn reversed_rows_do_not_take_the_pandas_labels_of_others() {
+fn reversed_or_sorted_rows_do_not_take_the_pandas_labels_of_others() {
     let labels = r#"{"index_columns":[{"kind":"range","start":5,"stop":7,"step":1}]}"#;
     let schema = Schema::new(vec![Field::new("id", DataType::Int64, false)])
         .with_metadata(HashMap::from([("pandas".to_owned(), labels.to_owned())]));
@@ -56,6 +56,11 @@ fn reversed_rows_do_not_take_the_pandas_labels_of_others() {
             folder.run(&format!("convert {output} c.dally --overwrite"));
             assert_eq!(folder.json("inspect c.dally --json")["metadata"]["pandas"], expected);
         }
+    }
+    for command in ["convert a.dally d.dally", "merge a.dally --rewrite --output d.dally"] {
+        folder.run(&format!("{command} --sort-by \"id DESC\""));
+        let found = &folder.json("inspect d.dally --json")["metadata"]["pandas"];
+        assert_eq!(found, r#"{"index_columns":[]}"#);
     }
 }
 
@@ -102,7 +107,8 @@ fn settings_change_the_reads_and_never_the_rows() {
 
     let stats = stats("");
     let names: Vec<_> = stats.as_object().unwrap().keys().collect();
-    assert_eq!(names, ["rows", "batches", "seconds", "bytes_read", "requests", "loads", "columns"]);
+    assert_eq!(names[..6], ["rows", "batches", "seconds", "bytes_read", "requests", "loads"]);
+    assert_eq!(names[6..], ["columns", "row_copy", "indexes"]);
     assert_eq!((&stats["rows"], &stats["batches"]), (&2.into(), &2.into()));
     let columns = stats["columns"].as_object().unwrap().values();
     let in_columns: u64 = columns.map(|column| column["bytes_read"].as_u64().unwrap()).sum();

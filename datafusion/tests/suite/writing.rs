@@ -53,6 +53,9 @@ async fn options_reach_the_writer() {
     let flat = WriteOptions::default().maps(MapLayout::Flat);
     for (text, options) in [
         ("compact true", flat.clone().compact(true)),
+        ("row_copy true", flat.clone().row_copy(true)),
+        ("index 'words, m[1]'", flat.clone().index(["words", "m[1]"])),
+        ("sort_by 'm[1] DESC'", flat.clone().sort_by(["m[1] DESC"])),
         ("key_groups 'm[3, 1]'", flat.key_group("m", [3, 1])),
     ] {
         session.put("t.dally", &batch, options);
@@ -76,6 +79,23 @@ async fn options_reach_the_writer() {
             .await;
     }
     assert_eq!(session.files(), [session.path("t.dally")]);
+}
+
+#[tokio::test]
+async fn pushed_filters_use_indexes() {
+    let session = Session::with_partitions(1);
+    let id = "to_hex(value * 7919 % 60013 * 987654321987)";
+    let rows = format!("SELECT {id} AS id, MAP {{'k': {id}}} AS m, value FROM range(60000)");
+    session.run(&format!("COPY ({rows}) TO '~/plain.dally'")).await;
+    session.run(&format!("COPY ({rows}) TO '~/t.dally' OPTIONS (index 'id, m[''k'']')")).await;
+    let wanted = format!("'{:x}'", 5 * 7919 * 987654321987i64);
+    for test in [format!("id = {wanted}"), format!("m['k'] IN ({wanted}, 'a', 'b', 'c')")] {
+        let query = |file: &str| format!("SELECT value FROM '~/{file}.dally' WHERE {test}");
+        assert_eq!(session.run(&query("t")).await, "5");
+        let [indexed] = session.measure(&query("t"), ["bytes_scanned"]).await;
+        let [plain] = session.measure(&query("plain"), ["bytes_scanned"]).await;
+        assert!(5 * indexed < plain, "{test}: {indexed} and {plain}");
+    }
 }
 
 #[tokio::test]

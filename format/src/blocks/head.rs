@@ -29,9 +29,7 @@ pub fn write(file: &Footer, stripes: &[StripeEntry]) -> Result<Vec<u8>> {
         end = stripe.length.saturating_add(end);
         StripeEntry { offset, ..*stripe }
     };
-    let (schema, fingerprint) = (file.schema.clone(), file.fingerprint);
-    let stripes = stripes.iter().map(locate).collect();
-    let footer = Footer { schema, fingerprint, stripes, sections: Vec::new() }.write()?;
+    let footer = file.with_stripes(stripes.iter().map(locate).collect()).write()?;
     let mut head = MAGIC.to_vec();
     head.extend((footer.len() as u32).to_le_bytes());
     head.extend(crc32c(&head).to_le_bytes());

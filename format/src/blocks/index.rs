@@ -110,6 +110,7 @@ mod tests {
     fn footer(sections: &[&[u8]]) -> Footer {
         let stripe = |(offset, length)| StripeEntry { offset, length, ..StripeEntry::default() };
         Footer {
+            summary: Default::default(),
             stripes: [(8, 10), (18, 20), (38, 30)].map(stripe).into(),
             sections: sections
                 .iter()

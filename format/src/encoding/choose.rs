@@ -31,6 +31,8 @@ pub enum Effort {
     Brief,
     /// File size.
     Compact,
+    /// Chunks that can be decoded with nothing but a short head: no dictionaries and no FSST.
+    Alone,
 }
 
 /// Keeps the values that a [`Chooser`] derives, for as long as its encoder borrows them.
@@ -60,7 +62,9 @@ pub(crate) struct Chooser<'a> {
 fn windows(count: usize, effort: Effort) -> impl Iterator<Item = Range<usize>> {
     let (most, window) = if effort == Effort::Brief { (2, 48) } else { (WINDOWS, WINDOW) };
     // A short stream would otherwise spend longer on trials than on its values.
-    let windows = count.div_ceil(if effort == Effort::Fast { 8 } else { 2 } * window).min(most);
+    let windows = count
+        .div_ceil(if matches!(effort, Effort::Brief | Effort::Compact) { 2 } else { 8 } * window)
+        .min(most);
     (0..windows).map(move |index| {
         let start = index * (count / windows);
         start..count.min(start + window)
@@ -202,8 +206,10 @@ impl<'a> Chooser<'a> {
         let (seeks_repeats, count) = (self.effort != Effort::Brief, values.len() as f64);
         let before = (self.dictionaries.len(), self.bytes, self.most_chunks);
         let ((lengths, mut bits), mut stored) = (self.lengths(offsets.items()), &**items);
-        let encoder = match seeks_repeats.then(|| overlaps::find(offsets.items(), items)).flatten()
-        {
+        // A row copy has many short streams, and would spend a tenth of its time on full samples.
+        let samples = if self.effort == Effort::Alone { 3 } else { 8 };
+        let overlaps = seeks_repeats.then(|| overlaps::find(offsets.items(), items, samples));
+        let encoder = match overlaps.flatten() {
             Some(Overlaps { starts, items: shared }) => {
                 let (recipe, start_bits) = self.recipe_of(&starts);
                 (stored, bits) = (self.store.keep(shared), bits + start_bits);

@@ -39,6 +39,8 @@ pub(crate) struct Decoder<'a> {
     pub weight: usize,
     /// What is left of that weight for the output.
     pub allowance: usize,
+    /// Where the stream's values are structs: whether to pass over each field.
+    pub skipped: &'a [bool],
 }
 
 /// Where the picked lists or strings lie among the `total` items or bytes of their chunk.
@@ -84,7 +86,12 @@ fn too_heavy() -> Error {
     corrupt("a stream holds more than its recorded size")
 }
 
-impl Decoder<'_> {
+impl<'d> Decoder<'d> {
+    /// For all fields of a stream of this weight.
+    pub fn new(dictionaries: &'d mut dyn Dictionaries, weight: usize) -> Self {
+        Self { dictionaries, weight, allowance: weight, skipped: &[] }
+    }
+
     /// Appends the picked rows of a chunk of `count`. An `out` that is `Unit` where the plan is not
     /// leaves the values unread. To be called within [`wide`].
     #[inline(always)]
@@ -190,9 +197,13 @@ impl Decoder<'_> {
         match (plan, out) {
             (_, Values::Unit(len)) => *len += pick.len(),
             (Plan::Struct(plans), Values::Struct(fields)) => {
-                for (plan, field) in plans.iter().zip(fields) {
+                let skipped = std::mem::take(&mut self.skipped);
+                for (position, (plan, field)) in plans.iter().zip(fields).enumerate() {
+                    let pick =
+                        if skipped.get(position) == Some(&true) { Pick::all(0) } else { pick };
                     self.field(plan, from, (count, pick), field, scratch)?;
                 }
+                self.skipped = skipped;
             }
             (Plan::Dictionary(number), out) => {
                 let (codes, scratch) = scratch.split();

@@ -19,8 +19,7 @@ const LEAST_OVERLAP: usize = 4;
 const MOST_STORED_SHARE: f64 = 0.6;
 /// Shorter lists are served as well by runs among their items.
 const LEAST_LIST_BYTES: usize = 6;
-const SAMPLES: usize = 8;
-const SAMPLED_ROWS: usize = 8;
+const LEAST_ROWS: usize = 16;
 
 /// Where each list starts among the items that are stored.
 pub(super) struct Overlaps {
@@ -55,10 +54,10 @@ impl Tail {
     }
 }
 
-/// `None` unless neighbouring lists have much in common.
-pub(super) fn find(offsets: &[u32], items: &Values) -> Option<Overlaps> {
+/// `None` unless neighbouring lists have much in common, as `samples` runs of as many rows tell.
+pub(super) fn find(offsets: &[u32], items: &Values, samples: usize) -> Option<Overlaps> {
     let rows = offsets.len() - 1;
-    if rows < SAMPLES * SAMPLED_ROWS / 4 || items.weight() < LEAST_LIST_BYTES * rows {
+    if rows < LEAST_ROWS || items.weight() < LEAST_LIST_BYTES * rows {
         return None;
     }
     let content = Content::of(items);
@@ -69,9 +68,9 @@ pub(super) fn find(offsets: &[u32], items: &Values) -> Option<Overlaps> {
     };
     let stored_share = |is_reversed: bool| {
         let (mut stored, mut all) = (0, 0);
-        for first in (0..SAMPLES).map(|sample| sample * rows / SAMPLES) {
+        for first in (0..samples).map(|sample| sample * rows / samples) {
             let mut tail = Tail { items: list(first, is_reversed).1, passed: 0 };
-            for (_, own) in (first + 1..rows).take(SAMPLED_ROWS).map(|row| list(row, is_reversed)) {
+            for (_, own) in (first + 1..rows).take(samples).map(|row| list(row, is_reversed)) {
                 all += own.len();
                 stored += own.len().saturating_sub(tail.place(own, &content));
             }

@@ -40,7 +40,7 @@ fn frame(values: &[i64]) -> (i64, usize) {
 }
 
 #[inline(always)]
-pub(super) fn bit_length(value: u64) -> usize {
+pub(crate) fn bit_length(value: u64) -> usize {
     64 - value.leading_zeros() as usize
 }
 
@@ -88,13 +88,14 @@ impl Common {
     /// The cheapest from `base`, for values that would otherwise take `full_width` each.
     fn above(base: i64, values: &[i64], full_width: usize) -> Option<Self> {
         let patch_bits = full_width + bit_length(values.len() as u64) + 4;
-        let mut counts = [0u32; 65];
-        wide!(for value in values {
-            counts[bit_length(value.wrapping_sub(base) as u64)] += 1;
+        // Neighbours have like widths, and in one table each would wait for the count of the last.
+        let mut counts = [[0u32; 4]; 65];
+        wide!(for (index, value) in values.iter().enumerate() {
+            counts[bit_length(value.wrapping_sub(base) as u64)][index % 4] += 1;
         });
         let mut patches = values.len();
         let frames = (0..full_width.min(WIDEST + 1)).map(|width| {
-            patches -= counts[width] as usize;
+            patches -= counts[width].iter().sum::<u32>() as usize;
             Self { bits: values.len() * width + patches * patch_bits, base, width, patches }
         });
         frames.min_by_key(|frame| frame.bits)

@@ -85,7 +85,7 @@ fn impossible_templates_and_totals_are_refused() {
 /// How many items the lists need if they share them. Checks that each list is where it is said to be.
 fn shared_items(lists: &[Vec<u32>]) -> Option<usize> {
     let all = Values::indices(&lists.concat());
-    let Overlaps { starts, items } = overlaps::find(&offsets_of(lists), &all)?;
+    let Overlaps { starts, items } = overlaps::find(&offsets_of(lists), &all, 8)?;
     for (list, start) in lists.iter().zip(starts) {
         assert_eq!(&items.as_indices()[start as usize..][..list.len()], list);
     }

@@ -1,10 +1,11 @@
 //! Reading a stripe's directory, a page at a time.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use flatbuffers::Vector;
 
-use super::{NODES_PER_PAGE, StripeEntry, check_features, check_version, fb, parse};
+use super::{Lookups, NODES_PER_PAGE, StripeEntry, check_features, check_version, fb, parse};
 use crate::checksum::{is_ignored, key_hash, unseal, verify};
 use crate::error::{Result, corrupt, over_limit};
 use crate::extents::Extents;
@@ -14,22 +15,22 @@ use crate::stream::Stream;
 
 /// What every entry must lie within.
 #[derive(Clone, Copy, Debug)]
-struct Frame {
+pub(super) struct Frame {
     length: u64,
-    rows: u32,
+    pub rows: u32,
     /// Within a map that stores each distinct row once.
     distinct_rows: Option<u32>,
 }
 
 impl Frame {
-    fn range(self, offset: u64, length: u64) -> Result<Range<u64>> {
+    pub fn range(self, offset: u64, length: u64) -> Result<Range<u64>> {
         match offset.checked_add(length) {
             Some(end) if end <= self.length => Ok(offset..end),
             _ => Err(corrupt("a directory points outside its stripe")),
         }
     }
 
-    fn stream(self, entry: &fb::Stream, bounds: &[u8]) -> Result<Stream> {
+    pub fn stream(self, entry: &fb::Stream, bounds: &[u8]) -> Result<Stream> {
         let (start, min, max) =
             (entry.bounds_offset() as usize, entry.min_length(), entry.max_length());
         let bounds = bounds.get(start..start + usize::from(min) + usize::from(max));
@@ -115,6 +116,8 @@ fn nth<'a>(streams: Option<Vector<'a, fb::Stream>>, index: usize) -> Result<&'a 
 pub struct Directory {
     frame: Frame,
     pages: Pages,
+    /// Its indexes and its row copy.
+    pub lookups: Arc<Lookups>,
 }
 
 impl Directory {
@@ -139,7 +142,12 @@ impl Directory {
         if header.rows() != entry.rows {
             return Err(corrupt("the stripe and the footer disagree on its rows"));
         }
-        Ok(Self { frame, pages })
+        Ok(Self { frame, pages, lookups: Arc::new(Lookups::read(header, frame, nodes)?) })
+    }
+
+    /// The streams of the row copy's bands, from the list at [`RowCopy::bands`](super::RowCopy).
+    pub fn bands(&self, extents: &Extents) -> Result<Vec<Stream>> {
+        self.lookups.row_copy.as_ref().map_or(Ok(Vec::new()), |copy| copy.read(extents, self.frame))
     }
 
     /// The number of the page that describes `node`.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use flatbuffers::{FlatBufferBuilder, WIPOffset};
 
-use super::{NODES_PER_PAGE, StripeEntry, VERSION, fb};
+use super::{Lookups, NODES_PER_PAGE, StripeEntry, VERSION, fb};
 use crate::checksum::{Blocks, Sealed, crc32c, key_hash};
 use crate::error::{Result, over_limit};
 use crate::flatmap::MapSize;
@@ -45,7 +45,7 @@ pub struct FlatEntry {
     pub codes: (Stream, u32),
 }
 
-fn entry(stream: &Stream, bounds: &mut Vec<u8>) -> fb::Stream {
+pub(super) fn entry(stream: &Stream, bounds: &mut Vec<u8>) -> fb::Stream {
     let (min, max) = stream.bounds.as_ref().map_or((&[][..], &[][..]), |(min, max)| (min, max));
     let bounds_offset = bounds.len() as u32;
     bounds.extend(min.iter().chain(max));
@@ -146,7 +146,7 @@ fn key_lists<'a>(
 /// The directory for streams that end at `offset`, and the stripe's entry without its position in the
 /// file and its checksum.
 pub fn write_directory(
-    nodes: &[NodeEntry],
+    (nodes, lookups): (&[NodeEntry], &Lookups),
     offset: u64,
     rows: u32,
     fingerprint: u64,
@@ -201,7 +201,7 @@ pub fn write_directory(
         pages_offset: offset + out.len() as u64,
         page_ends: Some(builder.create_vector(&pages.ends)),
         salt: pages.salt,
-        ..Default::default()
+        ..lookups.write(&mut builder)
     };
     let root = fb::StripeHeader::create(&mut builder, &args);
     builder.finish_minimal(root);

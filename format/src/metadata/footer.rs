@@ -1,15 +1,18 @@
 //! The end of a file: its schema and the list of its stripes.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use arrow_schema::SchemaRef;
 use flatbuffers::FlatBufferBuilder;
 
-use super::{VERSION, check_features, check_version, fb, parse, schema};
+use super::lookups::{read_subject, subject_args};
+use super::{StripeBounds, VERSION, check_features, check_version, fb, parse, schema};
 use crate::checksum::{crc32c, verify};
 use crate::cursor::Cursor;
 use crate::error::{Error, ErrorKind, Result, corrupt, over_limit};
 use crate::limits::{MAX_METADATA_BYTES, MAX_STRIPE_ROWS};
+use crate::lookup::Subject;
 
 /// Starts and ends a file. The line ends show a transfer that treated it as text.
 pub const MAGIC: [u8; 8] = *b"DALLY\0\r\n";
@@ -72,13 +75,71 @@ pub struct Footer {
     pub stripes: Vec<StripeEntry>,
     /// Optional data by name, which a reader may ignore.
     pub sections: Vec<(String, Vec<u8>)>,
+    /// What it repeats of the stripes.
+    pub summary: Summary,
+}
+
+/// What a footer repeats of its stripes, so that reads can be planned without opening one.
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    /// Where their bounds are.
+    pub bounds: Option<StripeBounds>,
+    /// What some stripe has an index of.
+    pub indexed: BTreeSet<Subject>,
+    /// Whether some stripe has a row copy.
+    pub has_row_copy: bool,
+}
+
+impl Summary {
+    fn read(footer: fb::Footer, data_end: u64) -> Result<Self> {
+        let bounds = footer.bounds().map(|bounds| StripeBounds {
+            stripes: bounds.stripes() as usize,
+            shift: bounds.shift(),
+            offset: bounds.pages_offset(),
+            page_ends: bounds.page_ends().unwrap_or_default().iter().collect(),
+            salt: bounds.salt(),
+        });
+        let stripes = footer.stripes().unwrap_or_default().len();
+        bounds.iter().try_for_each(|bounds| bounds.check(stripes, data_end))?;
+        let indexed = footer.indexes().into_iter().flatten().map(read_subject).collect();
+        Ok(Self { bounds, indexed, has_row_copy: footer.has_row_copy() })
+    }
+
+    /// The fields of a footer that tell of it.
+    fn write<'a>(&self, builder: &mut FlatBufferBuilder<'a>) -> fb::FooterArgs<'a> {
+        let bounds = self.bounds.as_ref().map(|bounds| {
+            let args = fb::StripeBoundsArgs {
+                stripes: bounds.stripes as u32,
+                shift: bounds.shift,
+                pages_offset: bounds.offset,
+                page_ends: Some(builder.create_vector(&bounds.page_ends)),
+                salt: bounds.salt,
+            };
+            fb::StripeBounds::create(builder, &args)
+        });
+        let index = |subject| {
+            let args = subject_args(builder, subject);
+            fb::Index::create(builder, &args)
+        };
+        let indexes = Vec::from_iter(self.indexed.iter().map(index));
+        let indexes = (!indexes.is_empty()).then(|| builder.create_vector(&indexes));
+        fb::FooterArgs { bounds, indexes, has_row_copy: self.has_row_copy, ..Default::default() }
+    }
 }
 
 impl Footer {
     /// A footer with no stripes yet. Fails if the schema cannot be stored.
     pub fn new(schema: SchemaRef) -> Result<Self> {
         let (_, fingerprint) = schema::write(&schema)?;
-        Ok(Self { schema, fingerprint, stripes: Vec::new(), sections: Vec::new() })
+        let (stripes, sections, summary) = Default::default();
+        Ok(Self { schema, fingerprint, stripes, sections, summary })
+    }
+
+    /// A footer for some of its stripes that lie elsewhere, and so without sections or bounds.
+    pub fn with_stripes(&self, stripes: Vec<StripeEntry>) -> Self {
+        let (schema, fingerprint, own) = (self.schema.clone(), self.fingerprint, &self.summary);
+        let summary = Summary { bounds: None, indexed: own.indexed.clone(), ..*own };
+        Self { schema, fingerprint, stripes, sections: Vec::new(), summary }
     }
 
     /// The footer and the trailer.
@@ -112,10 +173,10 @@ impl Footer {
         };
         let sections: Vec<_> = self.sections.iter().map(section).collect();
         let args = fb::FooterArgs {
-            required_features: None,
             schema: Some(builder.create_vector(&schema)),
             stripes: Some(builder.create_vector_from_iter(self.stripes.iter().map(stripe))),
             sections: Some(builder.create_vector(&sections)),
+            ..self.summary.write(&mut builder)
         };
         let footer = fb::Footer::create(&mut builder, &args);
         builder.finish_minimal(footer);
@@ -185,6 +246,7 @@ impl Footer {
             fingerprint,
             stripes: footer.stripes().into_iter().flatten().map(stripe).collect::<Result<_>>()?,
             sections: footer.sections().into_iter().flatten().map(section).collect(),
+            summary: Summary::read(footer, data_end)?,
         })
     }
 }

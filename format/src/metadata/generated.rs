@@ -1060,6 +1060,374 @@ pub mod fb {
             ds.finish()
         }
     }
+    pub enum StripeBoundsOffset {}
+    #[derive(Copy, Clone, PartialEq)]
+
+    pub struct StripeBounds<'a> {
+        pub _tab: ::flatbuffers::Table<'a>,
+    }
+
+    impl<'a> ::flatbuffers::Follow<'a> for StripeBounds<'a> {
+        type Inner = StripeBounds<'a>;
+        #[inline]
+        unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+            Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+        }
+    }
+
+    impl<'a> StripeBounds<'a> {
+        pub const VT_STRIPES: ::flatbuffers::VOffsetT = 4;
+        pub const VT_SHIFT: ::flatbuffers::VOffsetT = 6;
+        pub const VT_PAGES_OFFSET: ::flatbuffers::VOffsetT = 8;
+        pub const VT_PAGE_ENDS: ::flatbuffers::VOffsetT = 10;
+        pub const VT_SALT: ::flatbuffers::VOffsetT = 12;
+
+        #[inline]
+        pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+            StripeBounds { _tab: table }
+        }
+        #[allow(unused_mut)]
+        pub fn create<
+            'bldr: 'args,
+            'args: 'mut_bldr,
+            'mut_bldr,
+            A: ::flatbuffers::Allocator + 'bldr,
+        >(
+            _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+            args: &'args StripeBoundsArgs<'args>,
+        ) -> ::flatbuffers::WIPOffset<StripeBounds<'bldr>> {
+            let mut builder = StripeBoundsBuilder::new(_fbb);
+            builder.add_pages_offset(args.pages_offset);
+            builder.add_salt(args.salt);
+            if let Some(x) = args.page_ends {
+                builder.add_page_ends(x);
+            }
+            builder.add_stripes(args.stripes);
+            builder.add_shift(args.shift);
+            builder.finish()
+        }
+
+        #[inline]
+        pub fn stripes(&self) -> u32 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u32>(StripeBounds::VT_STRIPES, Some(0)).unwrap() }
+        }
+        #[inline]
+        pub fn shift(&self) -> u8 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u8>(StripeBounds::VT_SHIFT, Some(0)).unwrap() }
+        }
+        #[inline]
+        pub fn pages_offset(&self) -> u64 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u64>(StripeBounds::VT_PAGES_OFFSET, Some(0)).unwrap() }
+        }
+        #[inline]
+        pub fn page_ends(&self) -> Option<::flatbuffers::Vector<'a, u32>> {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe {
+                self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u32>>>(
+                    StripeBounds::VT_PAGE_ENDS,
+                    None,
+                )
+            }
+        }
+        #[inline]
+        pub fn salt(&self) -> u32 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u32>(StripeBounds::VT_SALT, Some(0)).unwrap() }
+        }
+    }
+
+    impl ::flatbuffers::Verifiable for StripeBounds<'_> {
+        #[inline]
+        fn run_verifier(
+            v: &mut ::flatbuffers::Verifier,
+            pos: usize,
+        ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+            v.visit_table(pos)?
+                .visit_field::<u32>("stripes", Self::VT_STRIPES, false)?
+                .visit_field::<u8>("shift", Self::VT_SHIFT, false)?
+                .visit_field::<u64>("pages_offset", Self::VT_PAGES_OFFSET, false)?
+                .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u32>>>(
+                    "page_ends",
+                    Self::VT_PAGE_ENDS,
+                    false,
+                )?
+                .visit_field::<u32>("salt", Self::VT_SALT, false)?
+                .finish();
+            Ok(())
+        }
+    }
+    pub struct StripeBoundsArgs<'a> {
+        pub stripes: u32,
+        pub shift: u8,
+        pub pages_offset: u64,
+        pub page_ends: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u32>>>,
+        pub salt: u32,
+    }
+    impl<'a> Default for StripeBoundsArgs<'a> {
+        #[inline]
+        fn default() -> Self {
+            StripeBoundsArgs { stripes: 0, shift: 0, pages_offset: 0, page_ends: None, salt: 0 }
+        }
+    }
+
+    pub struct StripeBoundsBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+        fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+        start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+    }
+    impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StripeBoundsBuilder<'a, 'b, A> {
+        #[inline]
+        pub fn add_stripes(&mut self, stripes: u32) {
+            self.fbb_.push_slot::<u32>(StripeBounds::VT_STRIPES, stripes, 0);
+        }
+        #[inline]
+        pub fn add_shift(&mut self, shift: u8) {
+            self.fbb_.push_slot::<u8>(StripeBounds::VT_SHIFT, shift, 0);
+        }
+        #[inline]
+        pub fn add_pages_offset(&mut self, pages_offset: u64) {
+            self.fbb_.push_slot::<u64>(StripeBounds::VT_PAGES_OFFSET, pages_offset, 0);
+        }
+        #[inline]
+        pub fn add_page_ends(
+            &mut self,
+            page_ends: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b, u32>>,
+        ) {
+            self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(
+                StripeBounds::VT_PAGE_ENDS,
+                page_ends,
+            );
+        }
+        #[inline]
+        pub fn add_salt(&mut self, salt: u32) {
+            self.fbb_.push_slot::<u32>(StripeBounds::VT_SALT, salt, 0);
+        }
+        #[inline]
+        pub fn new(
+            _fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+        ) -> StripeBoundsBuilder<'a, 'b, A> {
+            let start = _fbb.start_table();
+            StripeBoundsBuilder { fbb_: _fbb, start_: start }
+        }
+        #[inline]
+        pub fn finish(self) -> ::flatbuffers::WIPOffset<StripeBounds<'a>> {
+            let o = self.fbb_.end_table(self.start_);
+            ::flatbuffers::WIPOffset::new(o.value())
+        }
+    }
+
+    impl ::core::fmt::Debug for StripeBounds<'_> {
+        fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+            let mut ds = f.debug_struct("StripeBounds");
+            ds.field("stripes", &self.stripes());
+            ds.field("shift", &self.shift());
+            ds.field("pages_offset", &self.pages_offset());
+            ds.field("page_ends", &self.page_ends());
+            ds.field("salt", &self.salt());
+            ds.finish()
+        }
+    }
+    pub enum IndexOffset {}
+    #[derive(Copy, Clone, PartialEq)]
+
+    pub struct Index<'a> {
+        pub _tab: ::flatbuffers::Table<'a>,
+    }
+
+    impl<'a> ::flatbuffers::Follow<'a> for Index<'a> {
+        type Inner = Index<'a>;
+        #[inline]
+        unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+            Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+        }
+    }
+
+    impl<'a> Index<'a> {
+        pub const VT_NODE: ::flatbuffers::VOffsetT = 4;
+        pub const VT_KEY: ::flatbuffers::VOffsetT = 6;
+        pub const VT_OFFSET: ::flatbuffers::VOffsetT = 8;
+        pub const VT_PAGES: ::flatbuffers::VOffsetT = 10;
+        pub const VT_PAGE_LENGTH: ::flatbuffers::VOffsetT = 12;
+        pub const VT_SALT: ::flatbuffers::VOffsetT = 14;
+
+        #[inline]
+        pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+            Index { _tab: table }
+        }
+        #[allow(unused_mut)]
+        pub fn create<
+            'bldr: 'args,
+            'args: 'mut_bldr,
+            'mut_bldr,
+            A: ::flatbuffers::Allocator + 'bldr,
+        >(
+            _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+            args: &'args IndexArgs<'args>,
+        ) -> ::flatbuffers::WIPOffset<Index<'bldr>> {
+            let mut builder = IndexBuilder::new(_fbb);
+            builder.add_offset(args.offset);
+            builder.add_salt(args.salt);
+            builder.add_page_length(args.page_length);
+            builder.add_pages(args.pages);
+            if let Some(x) = args.key {
+                builder.add_key(x);
+            }
+            builder.add_node(args.node);
+            builder.finish()
+        }
+
+        #[inline]
+        pub fn node(&self) -> u32 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u32>(Index::VT_NODE, Some(0)).unwrap() }
+        }
+        #[inline]
+        pub fn key(&self) -> Option<::flatbuffers::Vector<'a, u8>> {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe {
+                self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(
+                    Index::VT_KEY,
+                    None,
+                )
+            }
+        }
+        #[inline]
+        pub fn offset(&self) -> u64 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u64>(Index::VT_OFFSET, Some(0)).unwrap() }
+        }
+        #[inline]
+        pub fn pages(&self) -> u32 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u32>(Index::VT_PAGES, Some(0)).unwrap() }
+        }
+        #[inline]
+        pub fn page_length(&self) -> u32 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u32>(Index::VT_PAGE_LENGTH, Some(0)).unwrap() }
+        }
+        #[inline]
+        pub fn salt(&self) -> u32 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u32>(Index::VT_SALT, Some(0)).unwrap() }
+        }
+    }
+
+    impl ::flatbuffers::Verifiable for Index<'_> {
+        #[inline]
+        fn run_verifier(
+            v: &mut ::flatbuffers::Verifier,
+            pos: usize,
+        ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+            v.visit_table(pos)?
+                .visit_field::<u32>("node", Self::VT_NODE, false)?
+                .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>(
+                    "key",
+                    Self::VT_KEY,
+                    false,
+                )?
+                .visit_field::<u64>("offset", Self::VT_OFFSET, false)?
+                .visit_field::<u32>("pages", Self::VT_PAGES, false)?
+                .visit_field::<u32>("page_length", Self::VT_PAGE_LENGTH, false)?
+                .visit_field::<u32>("salt", Self::VT_SALT, false)?
+                .finish();
+            Ok(())
+        }
+    }
+    pub struct IndexArgs<'a> {
+        pub node: u32,
+        pub key: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
+        pub offset: u64,
+        pub pages: u32,
+        pub page_length: u32,
+        pub salt: u32,
+    }
+    impl<'a> Default for IndexArgs<'a> {
+        #[inline]
+        fn default() -> Self {
+            IndexArgs { node: 0, key: None, offset: 0, pages: 0, page_length: 0, salt: 0 }
+        }
+    }
+
+    pub struct IndexBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+        fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+        start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+    }
+    impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> IndexBuilder<'a, 'b, A> {
+        #[inline]
+        pub fn add_node(&mut self, node: u32) {
+            self.fbb_.push_slot::<u32>(Index::VT_NODE, node, 0);
+        }
+        #[inline]
+        pub fn add_key(&mut self, key: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b, u8>>) {
+            self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Index::VT_KEY, key);
+        }
+        #[inline]
+        pub fn add_offset(&mut self, offset: u64) {
+            self.fbb_.push_slot::<u64>(Index::VT_OFFSET, offset, 0);
+        }
+        #[inline]
+        pub fn add_pages(&mut self, pages: u32) {
+            self.fbb_.push_slot::<u32>(Index::VT_PAGES, pages, 0);
+        }
+        #[inline]
+        pub fn add_page_length(&mut self, page_length: u32) {
+            self.fbb_.push_slot::<u32>(Index::VT_PAGE_LENGTH, page_length, 0);
+        }
+        #[inline]
+        pub fn add_salt(&mut self, salt: u32) {
+            self.fbb_.push_slot::<u32>(Index::VT_SALT, salt, 0);
+        }
+        #[inline]
+        pub fn new(
+            _fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+        ) -> IndexBuilder<'a, 'b, A> {
+            let start = _fbb.start_table();
+            IndexBuilder { fbb_: _fbb, start_: start }
+        }
+        #[inline]
+        pub fn finish(self) -> ::flatbuffers::WIPOffset<Index<'a>> {
+            let o = self.fbb_.end_table(self.start_);
+            ::flatbuffers::WIPOffset::new(o.value())
+        }
+    }
+
+    impl ::core::fmt::Debug for Index<'_> {
+        fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+            let mut ds = f.debug_struct("Index");
+            ds.field("node", &self.node());
+            ds.field("key", &self.key());
+            ds.field("offset", &self.offset());
+            ds.field("pages", &self.pages());
+            ds.field("page_length", &self.page_length());
+            ds.field("salt", &self.salt());
+            ds.finish()
+        }
+    }
     pub enum FooterOffset {}
     #[derive(Copy, Clone, PartialEq)]
 
@@ -1080,6 +1448,9 @@ pub mod fb {
         pub const VT_SCHEMA: ::flatbuffers::VOffsetT = 6;
         pub const VT_STRIPES: ::flatbuffers::VOffsetT = 8;
         pub const VT_SECTIONS: ::flatbuffers::VOffsetT = 10;
+        pub const VT_BOUNDS: ::flatbuffers::VOffsetT = 12;
+        pub const VT_INDEXES: ::flatbuffers::VOffsetT = 14;
+        pub const VT_HAS_ROW_COPY: ::flatbuffers::VOffsetT = 16;
 
         #[inline]
         pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
@@ -1096,6 +1467,12 @@ pub mod fb {
             args: &'args FooterArgs<'args>,
         ) -> ::flatbuffers::WIPOffset<Footer<'bldr>> {
             let mut builder = FooterBuilder::new(_fbb);
+            if let Some(x) = args.indexes {
+                builder.add_indexes(x);
+            }
+            if let Some(x) = args.bounds {
+                builder.add_bounds(x);
+            }
             if let Some(x) = args.sections {
                 builder.add_sections(x);
             }
@@ -1108,6 +1485,7 @@ pub mod fb {
             if let Some(x) = args.required_features {
                 builder.add_required_features(x);
             }
+            builder.add_has_row_copy(args.has_row_copy);
             builder.finish()
         }
 
@@ -1162,6 +1540,36 @@ pub mod fb {
                 >>(Footer::VT_SECTIONS, None)
             }
         }
+        #[inline]
+        pub fn bounds(&self) -> Option<StripeBounds<'a>> {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe {
+                self._tab
+                    .get::<::flatbuffers::ForwardsUOffset<StripeBounds>>(Footer::VT_BOUNDS, None)
+            }
+        }
+        #[inline]
+        pub fn indexes(
+            &self,
+        ) -> Option<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<Index<'a>>>> {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe {
+                self._tab.get::<::flatbuffers::ForwardsUOffset<
+                    ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<Index>>,
+                >>(Footer::VT_INDEXES, None)
+            }
+        }
+        #[inline]
+        pub fn has_row_copy(&self) -> bool {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<bool>(Footer::VT_HAS_ROW_COPY, Some(false)).unwrap() }
+        }
     }
 
     impl ::flatbuffers::Verifiable for Footer<'_> {
@@ -1187,6 +1595,15 @@ pub mod fb {
                 .visit_field::<::flatbuffers::ForwardsUOffset<
                     ::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<Section>>,
                 >>("sections", Self::VT_SECTIONS, false)?
+                .visit_field::<::flatbuffers::ForwardsUOffset<StripeBounds>>(
+                    "bounds",
+                    Self::VT_BOUNDS,
+                    false,
+                )?
+                .visit_field::<::flatbuffers::ForwardsUOffset<
+                    ::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<Index>>,
+                >>("indexes", Self::VT_INDEXES, false)?
+                .visit_field::<bool>("has_row_copy", Self::VT_HAS_ROW_COPY, false)?
                 .finish();
             Ok(())
         }
@@ -1204,11 +1621,26 @@ pub mod fb {
                 ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<Section<'a>>>,
             >,
         >,
+        pub bounds: Option<::flatbuffers::WIPOffset<StripeBounds<'a>>>,
+        pub indexes: Option<
+            ::flatbuffers::WIPOffset<
+                ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<Index<'a>>>,
+            >,
+        >,
+        pub has_row_copy: bool,
     }
     impl<'a> Default for FooterArgs<'a> {
         #[inline]
         fn default() -> Self {
-            FooterArgs { required_features: None, schema: None, stripes: None, sections: None }
+            FooterArgs {
+                required_features: None,
+                schema: None,
+                stripes: None,
+                sections: None,
+                bounds: None,
+                indexes: None,
+                has_row_copy: false,
+            }
         }
     }
 
@@ -1254,6 +1686,26 @@ pub mod fb {
                 .push_slot_always::<::flatbuffers::WIPOffset<_>>(Footer::VT_SECTIONS, sections);
         }
         #[inline]
+        pub fn add_bounds(&mut self, bounds: ::flatbuffers::WIPOffset<StripeBounds<'b>>) {
+            self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<StripeBounds>>(
+                Footer::VT_BOUNDS,
+                bounds,
+            );
+        }
+        #[inline]
+        pub fn add_indexes(
+            &mut self,
+            indexes: ::flatbuffers::WIPOffset<
+                ::flatbuffers::Vector<'b, ::flatbuffers::ForwardsUOffset<Index<'b>>>,
+            >,
+        ) {
+            self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Footer::VT_INDEXES, indexes);
+        }
+        #[inline]
+        pub fn add_has_row_copy(&mut self, has_row_copy: bool) {
+            self.fbb_.push_slot::<bool>(Footer::VT_HAS_ROW_COPY, has_row_copy, false);
+        }
+        #[inline]
         pub fn new(
             _fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
         ) -> FooterBuilder<'a, 'b, A> {
@@ -1274,6 +1726,9 @@ pub mod fb {
             ds.field("schema", &self.schema());
             ds.field("stripes", &self.stripes());
             ds.field("sections", &self.sections());
+            ds.field("bounds", &self.bounds());
+            ds.field("indexes", &self.indexes());
+            ds.field("has_row_copy", &self.has_row_copy());
             ds.finish()
         }
     }
@@ -1301,6 +1756,8 @@ pub mod fb {
         pub const VT_PAGE_ENDS: ::flatbuffers::VOffsetT = 14;
         pub const VT_SALT: ::flatbuffers::VOffsetT = 16;
         pub const VT_SECTIONS: ::flatbuffers::VOffsetT = 18;
+        pub const VT_INDEXES: ::flatbuffers::VOffsetT = 20;
+        pub const VT_ROW_COPY: ::flatbuffers::VOffsetT = 22;
 
         #[inline]
         pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
@@ -1319,6 +1776,12 @@ pub mod fb {
             let mut builder = StripeHeaderBuilder::new(_fbb);
             builder.add_pages_offset(args.pages_offset);
             builder.add_fingerprint(args.fingerprint);
+            if let Some(x) = args.row_copy {
+                builder.add_row_copy(x);
+            }
+            if let Some(x) = args.indexes {
+                builder.add_indexes(x);
+            }
             if let Some(x) = args.sections {
                 builder.add_sections(x);
             }
@@ -1408,6 +1871,29 @@ pub mod fb {
                 >>(StripeHeader::VT_SECTIONS, None)
             }
         }
+        #[inline]
+        pub fn indexes(
+            &self,
+        ) -> Option<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<Index<'a>>>> {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe {
+                self._tab.get::<::flatbuffers::ForwardsUOffset<
+                    ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<Index>>,
+                >>(StripeHeader::VT_INDEXES, None)
+            }
+        }
+        #[inline]
+        pub fn row_copy(&self) -> Option<RowCopy<'a>> {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe {
+                self._tab
+                    .get::<::flatbuffers::ForwardsUOffset<RowCopy>>(StripeHeader::VT_ROW_COPY, None)
+            }
+        }
     }
 
     impl ::flatbuffers::Verifiable for StripeHeader<'_> {
@@ -1433,6 +1919,14 @@ pub mod fb {
                 .visit_field::<::flatbuffers::ForwardsUOffset<
                     ::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<Section>>,
                 >>("sections", Self::VT_SECTIONS, false)?
+                .visit_field::<::flatbuffers::ForwardsUOffset<
+                    ::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<Index>>,
+                >>("indexes", Self::VT_INDEXES, false)?
+                .visit_field::<::flatbuffers::ForwardsUOffset<RowCopy>>(
+                    "row_copy",
+                    Self::VT_ROW_COPY,
+                    false,
+                )?
                 .finish();
             Ok(())
         }
@@ -1454,6 +1948,12 @@ pub mod fb {
                 ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<Section<'a>>>,
             >,
         >,
+        pub indexes: Option<
+            ::flatbuffers::WIPOffset<
+                ::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<Index<'a>>>,
+            >,
+        >,
+        pub row_copy: Option<::flatbuffers::WIPOffset<RowCopy<'a>>>,
     }
     impl<'a> Default for StripeHeaderArgs<'a> {
         #[inline]
@@ -1467,6 +1967,8 @@ pub mod fb {
                 page_ends: None,
                 salt: 0,
                 sections: None,
+                indexes: None,
+                row_copy: None,
             }
         }
     }
@@ -1531,6 +2033,23 @@ pub mod fb {
             );
         }
         #[inline]
+        pub fn add_indexes(
+            &mut self,
+            indexes: ::flatbuffers::WIPOffset<
+                ::flatbuffers::Vector<'b, ::flatbuffers::ForwardsUOffset<Index<'b>>>,
+            >,
+        ) {
+            self.fbb_
+                .push_slot_always::<::flatbuffers::WIPOffset<_>>(StripeHeader::VT_INDEXES, indexes);
+        }
+        #[inline]
+        pub fn add_row_copy(&mut self, row_copy: ::flatbuffers::WIPOffset<RowCopy<'b>>) {
+            self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<RowCopy>>(
+                StripeHeader::VT_ROW_COPY,
+                row_copy,
+            );
+        }
+        #[inline]
         pub fn new(
             _fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
         ) -> StripeHeaderBuilder<'a, 'b, A> {
@@ -1555,6 +2074,8 @@ pub mod fb {
             ds.field("page_ends", &self.page_ends());
             ds.field("salt", &self.salt());
             ds.field("sections", &self.sections());
+            ds.field("indexes", &self.indexes());
+            ds.field("row_copy", &self.row_copy());
             ds.finish()
         }
     }
@@ -2569,6 +3090,339 @@ pub mod fb {
             ds.field("key_ends", &self.key_ends());
             ds.field("keys", &self.keys());
             ds.field("buckets", &self.buckets());
+            ds.finish()
+        }
+    }
+    pub enum RowCopyOffset {}
+    #[derive(Copy, Clone, PartialEq)]
+
+    pub struct RowCopy<'a> {
+        pub _tab: ::flatbuffers::Table<'a>,
+    }
+
+    impl<'a> ::flatbuffers::Follow<'a> for RowCopy<'a> {
+        type Inner = RowCopy<'a>;
+        #[inline]
+        unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+            Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+        }
+    }
+
+    impl<'a> RowCopy<'a> {
+        pub const VT_BLOCKS_OFFSET: ::flatbuffers::VOffsetT = 4;
+        pub const VT_BLOCKS_LENGTH: ::flatbuffers::VOffsetT = 6;
+        pub const VT_BLOCKS: ::flatbuffers::VOffsetT = 8;
+        pub const VT_WEIGHT: ::flatbuffers::VOffsetT = 10;
+        pub const VT_POOL: ::flatbuffers::VOffsetT = 12;
+        pub const VT_BANDS_OFFSET: ::flatbuffers::VOffsetT = 14;
+        pub const VT_BANDS_LENGTH: ::flatbuffers::VOffsetT = 16;
+        pub const VT_BANDS_CHECKSUM: ::flatbuffers::VOffsetT = 18;
+
+        #[inline]
+        pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+            RowCopy { _tab: table }
+        }
+        #[allow(unused_mut)]
+        pub fn create<
+            'bldr: 'args,
+            'args: 'mut_bldr,
+            'mut_bldr,
+            A: ::flatbuffers::Allocator + 'bldr,
+        >(
+            _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+            args: &'args RowCopyArgs<'args>,
+        ) -> ::flatbuffers::WIPOffset<RowCopy<'bldr>> {
+            let mut builder = RowCopyBuilder::new(_fbb);
+            builder.add_bands_offset(args.bands_offset);
+            builder.add_weight(args.weight);
+            builder.add_blocks_length(args.blocks_length);
+            builder.add_blocks_offset(args.blocks_offset);
+            builder.add_bands_checksum(args.bands_checksum);
+            builder.add_bands_length(args.bands_length);
+            if let Some(x) = args.pool {
+                builder.add_pool(x);
+            }
+            builder.add_blocks(args.blocks);
+            builder.finish()
+        }
+
+        #[inline]
+        pub fn blocks_offset(&self) -> u64 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u64>(RowCopy::VT_BLOCKS_OFFSET, Some(0)).unwrap() }
+        }
+        #[inline]
+        pub fn blocks_length(&self) -> u64 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u64>(RowCopy::VT_BLOCKS_LENGTH, Some(0)).unwrap() }
+        }
+        #[inline]
+        pub fn blocks(&self) -> u32 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u32>(RowCopy::VT_BLOCKS, Some(0)).unwrap() }
+        }
+        #[inline]
+        pub fn weight(&self) -> u64 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u64>(RowCopy::VT_WEIGHT, Some(0)).unwrap() }
+        }
+        #[inline]
+        pub fn pool(&self) -> Option<&'a Stream> {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<Stream>(RowCopy::VT_POOL, None) }
+        }
+        #[inline]
+        pub fn bands_offset(&self) -> u64 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u64>(RowCopy::VT_BANDS_OFFSET, Some(0)).unwrap() }
+        }
+        #[inline]
+        pub fn bands_length(&self) -> u32 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u32>(RowCopy::VT_BANDS_LENGTH, Some(0)).unwrap() }
+        }
+        #[inline]
+        pub fn bands_checksum(&self) -> u32 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u32>(RowCopy::VT_BANDS_CHECKSUM, Some(0)).unwrap() }
+        }
+    }
+
+    impl ::flatbuffers::Verifiable for RowCopy<'_> {
+        #[inline]
+        fn run_verifier(
+            v: &mut ::flatbuffers::Verifier,
+            pos: usize,
+        ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+            v.visit_table(pos)?
+                .visit_field::<u64>("blocks_offset", Self::VT_BLOCKS_OFFSET, false)?
+                .visit_field::<u64>("blocks_length", Self::VT_BLOCKS_LENGTH, false)?
+                .visit_field::<u32>("blocks", Self::VT_BLOCKS, false)?
+                .visit_field::<u64>("weight", Self::VT_WEIGHT, false)?
+                .visit_field::<Stream>("pool", Self::VT_POOL, false)?
+                .visit_field::<u64>("bands_offset", Self::VT_BANDS_OFFSET, false)?
+                .visit_field::<u32>("bands_length", Self::VT_BANDS_LENGTH, false)?
+                .visit_field::<u32>("bands_checksum", Self::VT_BANDS_CHECKSUM, false)?
+                .finish();
+            Ok(())
+        }
+    }
+    pub struct RowCopyArgs<'a> {
+        pub blocks_offset: u64,
+        pub blocks_length: u64,
+        pub blocks: u32,
+        pub weight: u64,
+        pub pool: Option<&'a Stream>,
+        pub bands_offset: u64,
+        pub bands_length: u32,
+        pub bands_checksum: u32,
+    }
+    impl<'a> Default for RowCopyArgs<'a> {
+        #[inline]
+        fn default() -> Self {
+            RowCopyArgs {
+                blocks_offset: 0,
+                blocks_length: 0,
+                blocks: 0,
+                weight: 0,
+                pool: None,
+                bands_offset: 0,
+                bands_length: 0,
+                bands_checksum: 0,
+            }
+        }
+    }
+
+    pub struct RowCopyBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+        fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+        start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+    }
+    impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> RowCopyBuilder<'a, 'b, A> {
+        #[inline]
+        pub fn add_blocks_offset(&mut self, blocks_offset: u64) {
+            self.fbb_.push_slot::<u64>(RowCopy::VT_BLOCKS_OFFSET, blocks_offset, 0);
+        }
+        #[inline]
+        pub fn add_blocks_length(&mut self, blocks_length: u64) {
+            self.fbb_.push_slot::<u64>(RowCopy::VT_BLOCKS_LENGTH, blocks_length, 0);
+        }
+        #[inline]
+        pub fn add_blocks(&mut self, blocks: u32) {
+            self.fbb_.push_slot::<u32>(RowCopy::VT_BLOCKS, blocks, 0);
+        }
+        #[inline]
+        pub fn add_weight(&mut self, weight: u64) {
+            self.fbb_.push_slot::<u64>(RowCopy::VT_WEIGHT, weight, 0);
+        }
+        #[inline]
+        pub fn add_pool(&mut self, pool: &Stream) {
+            self.fbb_.push_slot_always::<&Stream>(RowCopy::VT_POOL, pool);
+        }
+        #[inline]
+        pub fn add_bands_offset(&mut self, bands_offset: u64) {
+            self.fbb_.push_slot::<u64>(RowCopy::VT_BANDS_OFFSET, bands_offset, 0);
+        }
+        #[inline]
+        pub fn add_bands_length(&mut self, bands_length: u32) {
+            self.fbb_.push_slot::<u32>(RowCopy::VT_BANDS_LENGTH, bands_length, 0);
+        }
+        #[inline]
+        pub fn add_bands_checksum(&mut self, bands_checksum: u32) {
+            self.fbb_.push_slot::<u32>(RowCopy::VT_BANDS_CHECKSUM, bands_checksum, 0);
+        }
+        #[inline]
+        pub fn new(
+            _fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+        ) -> RowCopyBuilder<'a, 'b, A> {
+            let start = _fbb.start_table();
+            RowCopyBuilder { fbb_: _fbb, start_: start }
+        }
+        #[inline]
+        pub fn finish(self) -> ::flatbuffers::WIPOffset<RowCopy<'a>> {
+            let o = self.fbb_.end_table(self.start_);
+            ::flatbuffers::WIPOffset::new(o.value())
+        }
+    }
+
+    impl ::core::fmt::Debug for RowCopy<'_> {
+        fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+            let mut ds = f.debug_struct("RowCopy");
+            ds.field("blocks_offset", &self.blocks_offset());
+            ds.field("blocks_length", &self.blocks_length());
+            ds.field("blocks", &self.blocks());
+            ds.field("weight", &self.weight());
+            ds.field("pool", &self.pool());
+            ds.field("bands_offset", &self.bands_offset());
+            ds.field("bands_length", &self.bands_length());
+            ds.field("bands_checksum", &self.bands_checksum());
+            ds.finish()
+        }
+    }
+    pub enum BandsOffset {}
+    #[derive(Copy, Clone, PartialEq)]
+
+    pub struct Bands<'a> {
+        pub _tab: ::flatbuffers::Table<'a>,
+    }
+
+    impl<'a> ::flatbuffers::Follow<'a> for Bands<'a> {
+        type Inner = Bands<'a>;
+        #[inline]
+        unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+            Self { _tab: unsafe { ::flatbuffers::Table::new(buf, loc) } }
+        }
+    }
+
+    impl<'a> Bands<'a> {
+        pub const VT_STREAMS: ::flatbuffers::VOffsetT = 4;
+
+        #[inline]
+        pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+            Bands { _tab: table }
+        }
+        #[allow(unused_mut)]
+        pub fn create<
+            'bldr: 'args,
+            'args: 'mut_bldr,
+            'mut_bldr,
+            A: ::flatbuffers::Allocator + 'bldr,
+        >(
+            _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+            args: &'args BandsArgs<'args>,
+        ) -> ::flatbuffers::WIPOffset<Bands<'bldr>> {
+            let mut builder = BandsBuilder::new(_fbb);
+            if let Some(x) = args.streams {
+                builder.add_streams(x);
+            }
+            builder.finish()
+        }
+
+        #[inline]
+        pub fn streams(&self) -> Option<::flatbuffers::Vector<'a, Stream>> {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe {
+                self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Stream>>>(
+                    Bands::VT_STREAMS,
+                    None,
+                )
+            }
+        }
+    }
+
+    impl ::flatbuffers::Verifiable for Bands<'_> {
+        #[inline]
+        fn run_verifier(
+            v: &mut ::flatbuffers::Verifier,
+            pos: usize,
+        ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+            v.visit_table(pos)?
+                .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Stream>>>(
+                    "streams",
+                    Self::VT_STREAMS,
+                    false,
+                )?
+                .finish();
+            Ok(())
+        }
+    }
+    pub struct BandsArgs<'a> {
+        pub streams: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Stream>>>,
+    }
+    impl<'a> Default for BandsArgs<'a> {
+        #[inline]
+        fn default() -> Self {
+            BandsArgs { streams: None }
+        }
+    }
+
+    pub struct BandsBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+        fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+        start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+    }
+    impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> BandsBuilder<'a, 'b, A> {
+        #[inline]
+        pub fn add_streams(
+            &mut self,
+            streams: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b, Stream>>,
+        ) {
+            self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Bands::VT_STREAMS, streams);
+        }
+        #[inline]
+        pub fn new(
+            _fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+        ) -> BandsBuilder<'a, 'b, A> {
+            let start = _fbb.start_table();
+            BandsBuilder { fbb_: _fbb, start_: start }
+        }
+        #[inline]
+        pub fn finish(self) -> ::flatbuffers::WIPOffset<Bands<'a>> {
+            let o = self.fbb_.end_table(self.start_);
+            ::flatbuffers::WIPOffset::new(o.value())
+        }
+    }
+
+    impl ::core::fmt::Debug for Bands<'_> {
+        fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+            let mut ds = f.debug_struct("Bands");
+            ds.field("streams", &self.streams());
             ds.finish()
         }
     }

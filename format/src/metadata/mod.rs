@@ -1,20 +1,24 @@
 //! The footer, the schema and each stripe's directory.
 
+mod bounds;
 mod directory;
 mod directory_writer;
 mod footer;
 #[allow(unsafe_code, missing_docs, unused, clippy::all, clippy::undocumented_unsafe_blocks)]
 #[rustfmt::skip]
 mod generated;
+mod lookups;
 pub mod schema;
 #[cfg(test)]
 mod tests;
 
+pub use bounds::{BoundsPage, BoundsWriter, StripeBounds};
 pub use directory::{Directory, FlatMap, KeyListsEntry, KeyPage, NodePage};
 pub use directory_writer::{FlatEntry, NodeEntry, key_numbers, write_directory};
 use flatbuffers::{Follow, ForwardsUOffset, Vector, Verifiable};
-pub use footer::{Footer, MAGIC, StripeEntry, TRAILER_BYTES};
+pub use footer::{Footer, MAGIC, StripeEntry, Summary, TRAILER_BYTES};
 use generated::fb;
+pub use lookups::{Lookups, RowCopy, write_bands};
 
 use crate::error::{Result, corrupt, unsupported};
 

@@ -78,7 +78,13 @@ fn metadata_that_no_reader_would_take_is_not_written() {
     let directory = |bytes| {
         let keys = vec![(vec![0; bytes], Default::default())];
         let flat = Some(Box::new(FlatEntry { keys, ..FlatEntry::default() }));
-        write_directory(&[NodeEntry { flat, ..NodeEntry::default() }], 0, 1, 0).map(drop)
+        write_directory(
+            (&[NodeEntry { flat, ..NodeEntry::default() }], &Default::default()),
+            0,
+            1,
+            0,
+        )
+        .map(drop)
     };
     for (write, name) in [(footer as fn(_) -> _, "footer"), (directory, "directory")] {
         write(1 << 20).unwrap();

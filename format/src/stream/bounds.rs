@@ -96,6 +96,23 @@ fn floats<T: Pod + Into<i64>>(data: &[u8], infinity: i64) -> (Bounds, usize) {
     ((bytes(min), bytes(max)), nans)
 }
 
+/// A value as a bound has it: a float's zero has no sign, and every NaN is the same.
+pub fn canonical<'a>(value: &'a [u8], order: Order, spare: &'a mut [u8; 8]) -> &'a [u8] {
+    let infinity = match (order, value.len()) {
+        (Order::Float, 2) => 0x7C00,
+        (Order::Float, 4) => 0x7F80_0000,
+        (Order::Float, 8) => 0x7FF0 << 48,
+        _ => return value,
+    };
+    let (width, magnitude) = (value.len(), u64::MAX >> (65 - 8 * value.len()));
+    *spare = match value.iter().rev().fold(0, |all, byte| all << 8 | u64::from(*byte)) & magnitude {
+        0 => [0; 8],
+        bits if bits > infinity => magnitude.to_le_bytes(),
+        _ => return value,
+    };
+    &spare[..width]
+}
+
 /// Compares two bounds of one type.
 pub fn compare(left: &[u8], right: &[u8], order: Order) -> Ordering {
     let is_negative = |value: &[u8]| order != Order::Unsigned && value.last() >= Some(&0x80);

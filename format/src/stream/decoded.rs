@@ -45,6 +45,11 @@ impl DecodedRows {
         Ok(Self { rows: rows.clone(), values: values.optional(Presence::Some(present)) })
     }
 
+    /// From the value of each of `rows`.
+    pub fn of(rows: &Arc<[u32]>, values: Values) -> Self {
+        Self { rows: rows.clone(), values }
+    }
+
     /// Appends some of its rows.
     pub(super) fn copy(&self, rows: Pick, out: &mut Values) -> Result<()> {
         let index_of =

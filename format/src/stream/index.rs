@@ -90,6 +90,11 @@ impl StreamIndex {
         rows.blocks(self.rows.shift).map(|(number, _)| self.rows.chunk(number))
     }
 
+    /// Each chunk that holds some of `rows`: where it is, and how many of them it holds.
+    pub fn blocks(&self, rows: Pick) -> impl Iterator<Item = (Range<u64>, usize)> {
+        rows.blocks(self.rows.shift).map(|(number, own)| (self.rows.chunk(number), own.len()))
+    }
+
     /// Its dictionaries.
     pub fn dictionaries(&self) -> impl Iterator<Item = DictionaryPages> {
         let pages = self.dictionaries.iter().map(|(pages, _)| pages);

@@ -86,7 +86,8 @@ impl LoadedStream {
                 } else {
                     all.reserve_for(rows.len(), row_weight);
                 }
-                let mut decoder = Decoder { dictionaries: &mut Codes, weight, allowance: weight };
+                let codes = &mut Codes;
+                let mut decoder = Decoder::new(codes, weight);
                 pages.decode(extents, (rows, rows), &mut decoder, &mut all, scratch)?;
                 *entries = Some(all);
             }
@@ -131,6 +132,19 @@ impl LoadedStream {
         self.decode_with(&mut Lookup(self, extents), extents, (rows, needed), out, scratch)
     }
 
+    /// As [`Self::decode`] for a stream of structs, without the fields that are `skipped`.
+    pub fn decode_fields(
+        &self,
+        extents: &Extents,
+        (rows, skipped): (Pick, &[bool]),
+        out: &mut Values,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let dictionaries = &mut Lookup(self, extents);
+        let mut decoder = Decoder { skipped, ..Decoder::new(dictionaries, self.weight) };
+        self.rows.decode(extents, (rows, rows), &mut decoder, out, scratch)
+    }
+
     /// Appends the values of all rows that have one, of a stream of an `Optional`.
     pub(crate) fn decode_present(
         &self,
@@ -139,7 +153,7 @@ impl LoadedStream {
         scratch: &mut Scratch,
     ) -> Result<()> {
         let (dictionaries, weight) = (&mut Lookup(self, extents), self.weight);
-        let mut decoder = Decoder { dictionaries, weight, allowance: weight };
+        let mut decoder = Decoder::new(dictionaries, weight);
         self.rows.decode_present(extents, &mut decoder, out, scratch)
     }
 
@@ -171,7 +185,7 @@ impl LoadedStream {
     ) -> Result<()> {
         // Codes can be wider than the values that they stand for.
         let (weight, allowance) = (self.weight, self.weight + 4 * rows.len());
-        let mut decoder = Decoder { dictionaries, weight, allowance };
+        let mut decoder = Decoder { allowance, ..Decoder::new(dictionaries, weight) };
         self.rows.decode(extents, (rows, needed), &mut decoder, out, scratch)
     }
 }
@@ -197,7 +211,8 @@ impl Dictionaries for Lookup<'_> {
         if let Some(entries) = entries {
             return out.extend_rows(entries, codes);
         }
-        let mut decoder = Decoder { dictionaries: &mut Codes, weight, allowance: weight };
+        let nested = &mut Codes;
+        let mut decoder = Decoder::new(nested, weight);
         for entry in codes.iter().map(|code| Pick::Range(*code as usize, *code as usize + 1)) {
             pages.decode(self.1, (entry, entry), &mut decoder, out, scratch)?;
         }

@@ -28,7 +28,7 @@ use std::ops::Range;
 pub use crate::encoding::Effort;
 use crate::error::{Error, invalid};
 use crate::statistics::Statistics;
-pub use bounds::compare as compare_bounds;
+pub use bounds::{canonical, compare as compare_bounds};
 pub use decoded::DecodedRows;
 pub use index::{DictionaryPages, StreamIndex};
 pub use loaded::LoadedStream;

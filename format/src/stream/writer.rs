@@ -19,6 +19,9 @@ const COMPACT_CHUNK_BYTES: usize = 128 << 10;
 const LEAST_ZSTD_BYTES: f64 = 256.0;
 /// zstd is taken where it leaves under this share of the best light encoding.
 const ZSTD_SHARE: f64 = 0.65;
+/// With no FSST to turn to, it is taken sooner, unless the chunks are too small for it.
+const ALONE_ZSTD_SHARE: f64 = 0.85;
+const LEAST_ALONE_ZSTD_BYTES: usize = 4 << 10;
 /// A stripe of so few rows is soon read in any case, so a stream's text up to this size takes zstd
 /// where it leaves under this share.
 const SMALL_TEXT: (usize, f64, f64) = (1 << 14, (64 << 10) as f64, 0.9);
@@ -70,7 +73,7 @@ pub fn encode(values: &Values, shape: &Shape, settings: Settings) -> Encoded {
 fn encode_once(values: &Values, shape: &Shape, settings: Settings) -> Encoded {
     let (mut head, mut body) = (Vec::new(), Vec::new());
     let store = Store::default();
-    let mut chooser = Chooser::new(settings.effort, true, &store);
+    let mut chooser = Chooser::new(settings.effort, settings.effort != Effort::Alone, &store);
     let is_short = values.len() <= SMALL_TEXT.0;
     let (chunks, chunk_shift) =
         section((values, shape), &mut chooser, (settings, is_short), &mut head);
@@ -153,6 +156,8 @@ fn section<'a>(
     let is_small = is_short && chooser.bytes <= SMALL_TEXT.1 && encoder.has_text();
     let zstd = match settings.effort {
         Effort::Compact => (9, 0.97),
+        Effort::Alone if settings.chunk_bytes < LEAST_ALONE_ZSTD_BYTES => (1, 0.0),
+        Effort::Alone => (1, ALONE_ZSTD_SHARE),
         _ => (1, if is_small { SMALL_TEXT.2 } else { ZSTD_SHARE }),
     };
     let (level, bytes) =
@@ -162,13 +167,14 @@ fn section<'a>(
         (Effort::Brief, Some(_)) => 4 * ZSTD_CHUNK_BYTES,
         (Effort::Brief, None) => 2 * settings.chunk_bytes,
         (Effort::Fast, Some(_)) => ZSTD_CHUNK_BYTES,
-        (Effort::Fast, None) => settings.chunk_bytes,
+        (Effort::Fast, None) | (Effort::Alone, _) => settings.chunk_bytes,
     };
     let is_light = settings.effort == Effort::Fast && level.is_none();
     let most = if is_light { MOST_FAST_CHUNK_WEIGHT } else { MOST_CHUNK_WEIGHT };
     let by_weight = shift_for(rows, values.weight() as f64, most);
     let sharing = shift_for(rows, chooser.most_chunks, 1).min(MOST_SHARING_SHIFT);
-    let sharing = sharing.min(shift_for(rows, bytes, MOST_SHARING_CHUNK_BYTES));
+    let largest = if settings.effort == Effort::Alone { target } else { MOST_SHARING_CHUNK_BYTES };
+    let sharing = sharing.min(shift_for(rows, bytes, largest));
     let mut shift = shift_for(rows, bytes, target).min(by_weight).max(sharing);
     let mut sealed = chunks(&mut encoder, rows, shift, level, bytes);
     // Values that crowd into a few rows leave most bytes in chunks that are far too large.

@@ -18,6 +18,20 @@ impl Values {
         self.extend_range(source, 0..source.len());
     }
 
+    /// A copy of `rows`, in the order given.
+    pub fn picked(&self, rows: &[u32]) -> Result<Self> {
+        let mut picked = self.empty_like();
+        picked.extend_rows(self, rows).map(|()| picked)
+    }
+
+    /// A copy of a run of rows.
+    #[must_use]
+    pub fn sliced(&self, rows: Range<usize>) -> Self {
+        let mut slice = self.empty_like();
+        slice.extend_range(self, rows);
+        slice
+    }
+
     /// Starts to bring the beginning of `rows` into cache, for a copy that comes soon.
     pub fn prefetch(&self, rows: Range<usize>) {
         match self {

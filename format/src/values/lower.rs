@@ -142,6 +142,11 @@ impl Lowerer {
         self.dictionaries.iter().map(StripeDictionary::used_keys).collect()
     }
 
+    /// The values so far of one of the type's [`dictionary_fields`].
+    pub fn dictionary_values(&self, number: usize) -> &Values {
+        &self.dictionaries[number].values
+    }
+
     /// The values of each of the type's [`dictionary_fields`].
     pub fn into_dictionaries(self) -> Vec<Values> {
         self.dictionaries.into_iter().map(|dictionary| dictionary.values).collect()

@@ -29,8 +29,9 @@ _READ: _Parsers = {
 _WRITE: _Parsers = {
     "path": str,
     "maps": str,
-    "any_key_order": _flag,
-    "compact": _flag,
+    "index": str,
+    "sort_by": str,
+    **dict.fromkeys(["any_key_order", "compact", "row_copy"], _flag),
     "key_groups": json.loads,
     **dict.fromkeys(["stripe_rows", "memory", "threads"], int),
 }

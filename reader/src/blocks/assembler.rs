@@ -124,10 +124,8 @@ impl Assembler {
 
     /// A table of the blocks that have come since the last call, once the head has.
     pub fn take_table(&mut self) -> Option<Table> {
-        let Stage::Blocks(Footer { schema, fingerprint, .. }, _) = &self.stage else { return None };
-        let (schema, fingerprint) = (schema.clone(), *fingerprint);
-        let stripes = self.ready.iter().map(|(entry, _)| *entry).collect();
-        let footer = Footer { schema, fingerprint, stripes, sections: Vec::new() };
+        let Stage::Blocks(footer, _) = &self.stage else { return None };
+        let footer = footer.with_stripes(self.ready.iter().map(|(entry, _)| *entry).collect());
         let spans = self.ready.drain(..).map(|(entry, bytes)| (entry.offset, bytes));
         let source = Blocks(spans.collect());
         let view = FileView::whole(

@@ -92,6 +92,11 @@ impl BoundColumn {
         self.strings.map_or(field.clone(), |strings| strings.field(&field))
     }
 
+    /// Whether all of a column of the table is output.
+    pub fn is_whole(&self) -> bool {
+        matches!(self.goal, Goal::Narrowed(Narrow::Whole))
+    }
+
     /// The index of the file's column that holds its values, if one does.
     pub fn stored_in(&self, view: &FileView) -> Option<usize> {
         match self.goal {

@@ -18,7 +18,7 @@ use crate::filter::domain::tick;
 use crate::types::{are_synonyms, entry_fields, list_item};
 
 /// The stored field of a struct that the scan has at `position` in `fields`.
-pub(super) fn namesake<'a>(
+pub(crate) fn namesake<'a>(
     stored: &'a [Node],
     fields: &Fields,
     position: usize,

@@ -1,14 +1,18 @@
 //! Finding columns in a stripe's directory, of which only the pages that they need are read.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use dally_format::error::{Error, Result};
-use dally_format::metadata::{Directory, StripeEntry};
+use dally_format::extents::Extents;
+use dally_format::metadata::{Directory, Lookups, StripeEntry};
+use dally_format::stream::Stream;
 use dally_memory::Scratch;
 
 use super::pages::Pages;
 use super::resolve::{Resolver, synthetic};
 use super::{BoundColumn, ResolvedColumn, in_column};
+use crate::cost::CopyEstimator;
 use crate::file::{BufferedInput, FileView};
 use crate::io::{Answer, Machine, Purpose, Span};
 
@@ -20,22 +24,25 @@ pub(crate) struct StripeDirectory {
     pub number: usize,
     /// The number that a scan gives the stripe's first row.
     first_row: u64,
+    /// Whether an index or the row copy is likely to spare reading the pages of keys.
+    pub is_lookup: bool,
     header: Header,
 }
 
 #[derive(Clone)]
 enum Header {
     Unread,
-    Enqueued { with_pages: bool },
+    /// With these last bytes of the stripe.
+    Enqueued(Range<u64>),
     Read(Directory),
 }
 
 impl StripeDirectory {
     pub fn new(view: FileView, number: usize, first_row: u64) -> Self {
-        Self { view, number, first_row, header: Header::Unread }
+        Self { view, number, first_row, is_lookup: false, header: Header::Unread }
     }
 
-    fn entry(&self) -> &StripeEntry {
+    pub fn entry(&self) -> &StripeEntry {
         &self.view.file.footer.stripes[self.number]
     }
 
@@ -63,6 +70,26 @@ impl StripeDirectory {
         input: &mut BufferedInput,
         columns: &[BoundColumn],
     ) -> Result<Option<Vec<Arc<ResolvedColumn>>>> {
+        self.resolve_in(input, columns, None)
+    }
+
+    /// As [`Self::resolve`], with the row copy's fields for streams. It needs no page of keys.
+    pub fn resolve_in_copy(
+        &mut self,
+        input: &mut BufferedInput,
+        columns: &[BoundColumn],
+    ) -> Result<Option<Vec<Arc<ResolvedColumn>>>> {
+        let weight = self.row_copy(input).map_or(0, |own| own.copy.weight);
+        self.resolve_in(input, columns, Some(weight as f64 / columns.len() as f64))
+    }
+
+    /// In the row copy if it is told the `copied_bytes` that each column is taken to have there.
+    fn resolve_in(
+        &mut self,
+        input: &mut BufferedInput,
+        columns: &[BoundColumn],
+        copied_bytes: Option<f64>,
+    ) -> Result<Option<Vec<Arc<ResolvedColumn>>>> {
         let first_row = self.first_row;
         if !columns.iter().any(|column| column.stored_in(&self.view).is_some()) {
             let each =
@@ -75,7 +102,9 @@ impl StripeDirectory {
         let resolve = |column: &BoundColumn| {
             let resolved = match column.stored_in(&self.view) {
                 Some(stored) => {
-                    let resolver = Resolver::new(&mut pages, self.rows(), &column.goal);
+                    let mut resolver = Resolver::new(&mut pages, self.rows(), &column.goal);
+                    (resolver.is_in_copy, resolver.bytes) =
+                        (copied_bytes.is_some(), copied_bytes.unwrap_or(0.0));
                     resolver.column(&self.view.file, stored, column)
                 }
                 None => synthetic(&self.view, first_row, column),
@@ -89,24 +118,65 @@ impl StripeDirectory {
         Ok(is_complete.then_some(resolved))
     }
 
-    fn read_header(&mut self, input: &mut BufferedInput) -> Result<()> {
+    /// Whether the header has been read. If not, it has asked `input` for it.
+    pub fn read_header(&mut self, input: &mut BufferedInput) -> Result<bool> {
         let (file, entry) = (&self.view.file, *self.entry());
-        let (header, whole) = (entry.tail(entry.header_length), entry.tail(entry.directory_length));
         if let Header::Unread = self.header {
-            let with_pages = input.costs().reads_whole_directory(entry.directory_length)
-                && !input.extents().contains(&whole);
-            input.enqueue(if with_pages { whole.clone() } else { header }, Purpose::Metadata);
-            self.header = Header::Enqueued { with_pages };
+            let tail = entry.tail(input.costs().directory_bytes(&entry, self.is_lookup));
+            input.enqueue(tail.clone(), Purpose::Metadata);
+            self.header = Header::Enqueued(tail);
         }
-        if let (Header::Enqueued { with_pages }, false) = (&self.header, input.is_waiting()) {
+        if let (Header::Enqueued(tail), false) = (&self.header, input.is_waiting()) {
             let (extents, nodes) = (input.extents(), file.layout.nodes());
             let header = Directory::read(&entry, extents, file.footer.fingerprint, nodes)?;
-            if *with_pages {
-                file.keep_directory(self.number, extents.get(&whole)?);
-            }
+            self.keep(input, tail);
             self.header = Header::Read(header);
         }
-        Ok(())
+        Ok(matches!(self.header, Header::Read(_)))
+    }
+
+    /// Its indexes and its row copy, once the header has been read.
+    pub fn lookups(&self) -> Option<&Lookups> {
+        if let Header::Read(header) = &self.header { Some(&header.lookups) } else { None }
+    }
+
+    /// Its row copy, if it is known to have one, with what prices a load of it through `input`.
+    pub fn row_copy<'a>(&'a self, input: &'a BufferedInput) -> Option<CopyEstimator<'a>> {
+        let (copy, profile) = (self.lookups()?.row_copy.as_ref()?, input.profile());
+        let has_guide = |extents: &Extents| extents.contains(&copy.guide());
+        let has_guide = has_guide(input.extents()) || has_guide(&self.view.file.known(self.number));
+        Some(CopyEstimator { profile, copy, stripe: self.entry(), has_guide })
+    }
+
+    /// Asks for the guide to its row copy, if that pays for a filter that passes at most `most_rows`.
+    pub fn preload_guide(&self, input: &mut BufferedInput, most_rows: usize) {
+        let copy = self.row_copy(input).filter(|own| own.preloads_guide(most_rows, self.is_lookup));
+        if let Some(guide) = copy.map(|own| own.copy.guide()) {
+            input.enqueue(guide, Purpose::RowCopy);
+        }
+    }
+
+    /// The bands of its row copy, whose list `extents` holds.
+    pub(super) fn bands(&self, extents: &Extents) -> Result<Vec<Stream>> {
+        let Header::Read(header) = &self.header else { return Ok(Vec::new()) };
+        header.bands(extents)
+    }
+
+    /// Lets the file keep `range` for other loads, if `input` has it and it is dear to read.
+    pub(super) fn keep(&self, input: &BufferedInput, range: &Range<u64>) {
+        if input.costs().keeps_metadata() && input.extents().contains(range) {
+            let bytes = input.extents().get(range).unwrap_or_default();
+            self.view.file.keep(self.number, range.start, bytes);
+        }
+    }
+
+    /// Gives `input` a `range` that another load has let the file keep since.
+    pub(super) fn recall(&self, input: &mut BufferedInput, range: &Range<u64>) {
+        if !input.extents().contains(range)
+            && let Some(bytes) = self.view.file.known(self.number).shared(range)
+        {
+            input.receive(vec![(range.start, bytes)]);
+        }
     }
 }
 

@@ -6,19 +6,22 @@
 //! those. A round in which nothing is missing makes no read.
 //!
 //! For a few rows of a map, a [`Guide`] first finds out which streams those use, in rounds of its own.
+//! A load from the row copy is left to a [`CopyLoader`].
 
 use std::sync::Arc;
 
 use dally_format::error::{Error, Result};
 use dally_format::extents::Extents;
+use dally_format::metadata::RowCopy;
 use dally_format::pick::Pick;
 use dally_format::stream::{Coverage, LoadedStream, StreamIndex};
 use dally_memory::{Buf, Scratch};
 use foldhash::HashMap;
 
 use super::guide::{Guide, Next, OwnRows};
+use super::row_copy::CopyLoader;
 use super::sweep::Sweep;
-use super::{LoadedColumn, ResolvedColumn, in_column};
+use super::{BoundColumn, LoadedColumn, ResolvedColumn, StripeDirectory, in_column};
 use crate::cost::{LoadEstimator, Method, Reuse};
 use crate::file::BufferedInput;
 use crate::io::{Answer, Machine, Span};
@@ -39,6 +42,7 @@ enum State {
     Pages(Vec<(Planned, Vec<LoadedStream>)>, Sweep),
     /// With a gap for each column that is being swept.
     Sweep(Vec<Option<LoadedColumn>>, Sweep),
+    RowCopy(Box<CopyLoader>),
     Done,
 }
 
@@ -112,6 +116,17 @@ impl Loader {
         Self { rows, state: State::Guides(planned, 0, None) }
     }
 
+    /// As [`Self::new`], from a stripe's row copy.
+    pub fn of_copy(
+        input: &mut BufferedInput,
+        copy: (&StripeDirectory, &RowCopy),
+        columns: Vec<BoundColumn>,
+        (rows, reuse): (Selection, Reuse),
+    ) -> Self {
+        let loader = CopyLoader::new(input, copy, columns, (rows.clone(), reuse));
+        Self { rows, state: State::RowCopy(Box::new(loader)) }
+    }
+
     /// The columns, in their order. With `None`, it has asked `input` for more.
     pub fn advance(
         &mut self,
@@ -131,6 +146,10 @@ impl Loader {
                     let whole = columns.into_iter().filter_map(|one| one.or_else(|| swept.next()));
                     return Ok(Some(whole.collect()));
                 }
+                State::RowCopy(mut loader) => match loader.advance(input, scratch)? {
+                    Some(columns) => return Ok(Some(columns)),
+                    None => State::RowCopy(loader),
+                },
                 State::Done => unreachable!("a loader is not used after its end"),
             };
         }
@@ -144,11 +163,16 @@ impl Loader {
         spans: Vec<Span>,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let State::Sweep(_, sweep) = &mut self.state else {
-            input.receive(spans);
-            return Ok(());
-        };
-        spans.into_iter().try_for_each(|span| sweep.receive(span, scratch))
+        match &mut self.state {
+            State::Sweep(_, sweep) => {
+                spans.into_iter().try_for_each(|one| sweep.receive(one, scratch))
+            }
+            State::RowCopy(loader) => loader.receive(input, spans, scratch),
+            _ => {
+                input.receive(spans);
+                Ok(())
+            }
+        }
     }
 
     fn guide(
@@ -340,13 +364,8 @@ pub(crate) struct Loading {
 }
 
 impl Loading {
-    pub fn new(
-        mut input: BufferedInput,
-        columns: impl IntoIterator<Item = Arc<ResolvedColumn>>,
-        rows: Selection,
-        reuse: Reuse,
-    ) -> Self {
-        Self { loader: Loader::new(&mut input, columns, rows, reuse), input }
+    pub fn new(mut input: BufferedInput, start: impl FnOnce(&mut BufferedInput) -> Loader) -> Self {
+        Self { loader: start(&mut input), input }
     }
 }
 

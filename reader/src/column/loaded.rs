@@ -88,7 +88,8 @@ impl LoadedColumn {
         Self::new(resolved, streams, Some(rows), extents, scratch)
     }
 
-    fn new(
+    /// From streams that can decode `rows`, or any if that is `None`.
+    pub(super) fn new(
         resolved: Arc<ResolvedColumn>,
         mut streams: Vec<StreamRows>,
         rows: Option<Selection>,
@@ -252,10 +253,14 @@ impl LoadedColumn {
         let (entry, shape) = &self.resolved.streams.all[stream];
         let text = self.texts.get(&stream);
         let mut values = text.map_or_else(|| Values::new(shape), |text| Values::coded(shape, text));
-        let row_weight = f64::from(entry.weight) / f64::from(entry.rows);
-        values.reserve_for(rows.len(), row_weight);
+        // Nulls take no slot, and the share of them varies a little from batch to batch.
+        let share = 1.05 * (1.0 - f64::from(entry.nulls) / f64::from(entry.rows));
+        let slots = rows.len().min((share * rows.len() as f64) as usize + 1);
+        let weight =
+            f64::from(entry.weight) / f64::from(entry.rows.saturating_sub(entry.nulls).max(1));
+        values.reserve_for(slots, weight);
         if text.is_some() && !self.streams[stream].has_entries() {
-            values.reserve_text(rows.len(), row_weight);
+            values.reserve_text(slots, weight);
         }
         self.extended(values, stream, rows, scratch)
     }

@@ -3,7 +3,7 @@
 //! For `features[3,17]`, the [`BoundColumn`] says "the keys 3 and 17 of column 2", whatever the
 //! stripe. A [`StripeDirectory`] turns that into a [`ResolvedColumn`]: "the stream of key 3, the bucket
 //! that holds key 17, and how they make a map". A [`Loader`] asks for what some rows need of those
-//! streams, and gives a [`LoadedColumn`], which decodes them to Arrow.
+//! streams, or of the stripe's row copy, and gives a [`LoadedColumn`], which decodes them to Arrow.
 
 mod assembly;
 mod bound;
@@ -18,11 +18,13 @@ mod loaded_map;
 mod pages;
 mod resolve;
 mod resolved;
+mod row_copy;
 mod sweep;
 
 pub(crate) use bound::{BoundColumn, Goal, in_column};
-pub(crate) use conform::conform;
+pub(crate) use conform::{conform, namesake};
 pub(crate) use directory::{Resolving, StripeDirectory};
 pub(crate) use load::{Loader, Loading};
 pub(crate) use loaded::{LoadedColumn, repeat};
-pub(crate) use resolved::ResolvedColumn;
+pub(crate) use resolved::{ResolvedColumn, dictionary_statistics};
+pub(crate) use row_copy::in_row_copy;

@@ -33,11 +33,15 @@ pub(super) struct Resolver<'a, 'b> {
     pub rows: usize,
     /// About how many bytes the stripe's rows take in Arrow.
     pub bytes: f64,
+    /// Whether the nodes' values are to come from the row copy.
+    pub is_in_copy: bool,
 }
 
 /// How a node is stored in this stripe.
 enum Stored {
     Unknown,
+    /// As a field of the row copy.
+    Copied,
     Plain(Stream),
     Flat(Stream, Box<FlatMap>),
 }
@@ -92,7 +96,7 @@ pub(super) fn array_bytes([rows, nulls, weight]: [f64; 3], data_type: &DataType)
 impl<'a, 'b> Resolver<'a, 'b> {
     pub fn new(pages: &'b mut Pages<'a>, rows: usize, goal: &'b Goal) -> Self {
         let (streams, flats, counted_keys) = Default::default();
-        Self { pages, streams, flats, counted_keys, goal, rows, bytes: 0.0 }
+        Self { pages, streams, flats, counted_keys, goal, rows, bytes: 0.0, is_in_copy: false }
     }
 
     /// `column`, whose values are in the file's column with the index `stored`.
@@ -126,6 +130,9 @@ impl<'a, 'b> Resolver<'a, 'b> {
     }
 
     fn stored(&mut self, node: &Node) -> Result<Stored> {
+        if self.is_in_copy {
+            return Ok(Stored::Copied);
+        }
         let Some(page) = self.pages.node(node.number)? else { return Ok(Stored::Unknown) };
         let stream = page.stream(node.number)?;
         let is_map = matches!(node.field.data_type(), DataType::Map(..));
@@ -170,10 +177,21 @@ impl<'a, 'b> Resolver<'a, 'b> {
             return Err(corrupt("a column has no stream"));
         }
         self.bytes += stream_bytes(&stream, node.field.data_type());
-        let dictionaries = self.dictionaries(node)?;
         let stream = self.streams.add(stream, &Arc::new(node.shape()));
+        self.leaf_of(node, field, stream)
+    }
+
+    fn leaf_of(&mut self, node: &Node, field: FieldRef, stream: usize) -> Result<Assembly> {
         self.code_text(stream, node.field.data_type(), field.data_type());
-        Ok(Assembly::Leaf(Leaf { field, stream, dictionaries }))
+        Ok(Assembly::Leaf(Leaf { field, stream, dictionaries: self.dictionaries(node)? }))
+    }
+
+    /// A stream that stands for the row copy's field of `node`.
+    fn copied(&mut self, node: &Node, shape: Shape) -> usize {
+        let entry = Stream { rows: self.rows as u32, ..Stream::default() };
+        let stream = self.streams.add(entry, &Arc::new(shape));
+        self.streams.copied.push((stream, node.number));
+        stream
     }
 
     /// What `narrow` keeps of `node`, which the scan knows as `field`, with the type of `output`.
@@ -188,6 +206,7 @@ impl<'a, 'b> Resolver<'a, 'b> {
         if let (Some(children), DataType::Struct(fields)) = (node.children(), field.data_type()) {
             let presence = match stored {
                 Stored::Plain(stream) => self.presence(node, stream)?,
+                Stored::Copied if node.has_gaps => Some(self.copied(node, presence_shape())),
                 _ => None,
             };
             let all = || (0..fields.len()).map(|index| (index, Narrow::Whole)).collect();
@@ -213,6 +232,10 @@ impl<'a, 'b> Resolver<'a, 'b> {
                 return Ok(Assembly::Constant(new_null_array(&DataType::Null, 1)));
             }
             (Stored::Plain(stream), _) => self.leaf(node, own, stream)?,
+            (Stored::Copied, _) => {
+                let stream = self.copied(node, node.shape());
+                self.leaf_of(node, own, stream)?
+            }
             (Stored::Flat(stream, map), Narrow::Keys { keys, as_struct: true }) if is_direct => {
                 self.key_struct(node, stream, &map, keys, output.clone())?
             }

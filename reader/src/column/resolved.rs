@@ -113,16 +113,33 @@ impl ResolvedColumn {
         Some(Statistics { rows, nulls, present: Some(present), ..Statistics::default() })
     }
 
-    /// A dictionary's bounds hold for its column.
+    /// For an operand: at most how many rows have its key or a value, if the directory tells.
+    pub fn most_present(&self) -> Option<usize> {
+        let Assembly::Flat(flat) = *self.assembly else {
+            let own = self.statistics()?;
+            return Some(own.present.unwrap_or(own.rows.saturating_sub(own.nulls)) as usize);
+        };
+        let Flat { streams, buckets, .. } = &self.flats[flat];
+        let is_in_a_bucket = !self.steps.is_empty() && streams.is_empty() && buckets.len() == 1;
+        is_in_a_bucket.then(|| self.streams.entry(buckets.start).present as usize)
+    }
+
     fn dictionary_statistics(&self) -> Option<Statistics<'_>> {
         let Assembly::Leaf(leaf) = &*self.assembly else { return None };
         let DataType::Dictionary(..) = leaf.field.data_type() else { return None };
         let values =
             self.streams.all[self.streams.dictionaries[leaf.dictionaries.start].0].0.statistics();
-        let Stream { rows, nulls, .. } = *self.streams.entry(leaf.stream);
-        // Any key may refer to a null value, so assume the mix from which the least follows.
-        let (rows, nulls) = if values.nulls > 0 { (2, 1) } else { (rows, nulls) };
-        let is_known = self.steps.is_empty() && values.bounds.is_some();
-        is_known.then(|| Statistics { rows, nulls, bounds: values.bounds, ..Statistics::default() })
+        let keys = self.streams.entry(leaf.stream).statistics();
+        dictionary_statistics(keys, values).filter(|_| self.steps.is_empty())
     }
+}
+
+/// Those of a column of a dictionary type, for which the bounds of its `values` hold.
+pub(crate) fn dictionary_statistics<'a>(
+    keys: Statistics,
+    values: Statistics<'a>,
+) -> Option<Statistics<'a>> {
+    // Any key may refer to a null value, so assume the mix from which the least follows.
+    let (rows, nulls) = if values.nulls > 0 { (2, 1) } else { (keys.rows, keys.nulls) };
+    Some(Statistics { rows, nulls, bounds: Some(values.bounds?), ..Statistics::default() })
 }

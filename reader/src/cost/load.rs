@@ -11,7 +11,7 @@ use crate::stream_set::StreamSet;
 /// A row index is read for at most one row in this many. With more, it rules out few chunks.
 const INDEXED_SHARE: usize = 32;
 /// Planning chunks takes time too, so they must cost less than this share of whole streams.
-const CHUNKED_SHARE: f64 = 0.6;
+pub(super) const CHUNKED_SHARE: f64 = 0.6;
 /// Chunks take up to two more rounds than whole streams, and must save at least as much.
 const CHUNKED_EXTRA_REQUESTS: f64 = 2.0;
 /// A swept column must be worth this many requests. From a disk that is 1 MiB, and less stays in
@@ -21,9 +21,9 @@ const LEAST_SWEPT_REQUESTS: u64 = 512;
 const SWEPT_SHARE: f64 = 0.25;
 
 /// About what one row of a map reads of each stream in which it has an entry.
-const KEY_CHUNK_BYTES: f64 = 768.0;
+pub(super) const KEY_CHUNK_BYTES: f64 = 768.0;
 /// Rows within two to this power of each other are taken to share a request to such a stream.
-const KEY_CHUNK_SHIFT: u8 = 9;
+pub(super) const KEY_CHUNK_SHIFT: u8 = 9;
 /// With one row in this many wanted, a map's rare keys are best decoded once for all of them.
 const SCANNED_SHARE: usize = 4;
 

@@ -5,17 +5,21 @@
 //!
 //! Take 20 scattered rows of a column that has 8 MiB in 2,048 chunks. On a disk, their chunks cost
 //! 20 × (4 KiB + 2 KiB), so only those are read. On a store they would cost 20 MiB, so the column is
-//! read whole. [`LoadEstimator`] makes that choice, and [`CostModel`] all the simpler ones.
+//! read whole. [`LoadEstimator`] makes that choice. [`CopyEstimator`] prices the same rows in a row
+//! copy, and [`CostModel`] makes all the simpler choices.
 
 mod load;
+mod row_copy;
 
 use std::ops::Range;
 
 use arrow_schema::Schema;
+use dally_format::metadata::StripeEntry;
 use dally_format::stream::DictionaryPages;
 use dally_format::values::array_count;
 
 pub(crate) use self::load::{LoadEstimator, Method, Reuse, is_scanned};
+pub(crate) use self::row_copy::{CopyEstimator, is_surely_copied};
 use crate::profile::SourceProfile;
 use crate::stream_set::StreamSet;
 
@@ -30,6 +34,13 @@ const MOST_JOINED_TAILS: u64 = 8;
 const LOCAL_WHOLE_DIRECTORY_BYTES: u32 = 16 << 10;
 const REMOTE_WHOLE_DIRECTORY_BYTES: u32 = 1 << 20;
 
+/// A lookup needs few pages of keys or none, so of a directory past the first size it reads only the
+/// second, which holds the header and the pages of a few hundred nodes.
+const REMOTE_LOOKUP_DIRECTORY_BYTES: (u32, u32) = (64 << 10, 32 << 10);
+
+/// About what opening a stripe reads, which its bounds may spare.
+const STRIPE_OPENING_BYTES: u64 = 2 << 10;
+
 /// A remote operand that is worth at most this many requests is read before it is known to be
 /// needed, since reading it later would take a round trip of its own.
 const PRELOADED_REQUESTS: u64 = 4;
@@ -43,6 +54,9 @@ const ALL_SMALL_COLUMNS_ROW_BYTES: u64 = 64;
 const LEAST_INDEXED_KEYS: usize = 4;
 /// With more look-ups than this for each page, nearly every page of a dictionary is used.
 const LOOKUPS_A_PAGE: usize = 4;
+
+/// At 100 MB/s this adds a hundredth to a request of 30 ms, so it is always read through.
+pub(crate) const CHEAP_GAP_BYTES: u64 = 32 << 10;
 
 /// Stays in a core's own cache between being read and being decoded.
 pub(crate) const SWEPT_SPAN_BYTES: u64 = 256 << 10;
@@ -62,7 +76,7 @@ impl CostModel<'_> {
         if self.0.is_remote { REMOTE_TAIL_BYTES } else { LOCAL_TAIL_BYTES }
     }
 
-    /// Whether tails and directories are worth keeping for the next scan.
+    /// Whether tails, directories and the guides to row copies are worth keeping for the next scan.
     pub fn keeps_metadata(self) -> bool {
         self.0.is_remote
     }
@@ -72,14 +86,17 @@ impl CostModel<'_> {
         self.0.is_remote && unknown.end - unknown.start <= MOST_JOINED_TAILS * tail_bytes
     }
 
-    /// Whether to read a directory of this length at once, and not its header and then pages.
-    pub fn reads_whole_directory(self, bytes: u32) -> bool {
-        bytes
-            <= if self.0.is_remote {
-                REMOTE_WHOLE_DIRECTORY_BYTES
-            } else {
-                LOCAL_WHOLE_DIRECTORY_BYTES
-            }
+    /// How much of a stripe's end to read first: its header, and any pages that it hopes to need.
+    pub fn directory_bytes(self, stripe: &StripeEntry, is_lookup: bool) -> u32 {
+        let (most_whole, otherwise) = match (self.0.is_remote, is_lookup) {
+            (true, true) => REMOTE_LOOKUP_DIRECTORY_BYTES,
+            (true, false) => (REMOTE_WHOLE_DIRECTORY_BYTES, 0),
+            (false, _) => (LOCAL_WHOLE_DIRECTORY_BYTES, 0),
+        };
+        match stripe.directory_length {
+            whole if whole <= most_whole => whole,
+            _ => stripe.header_length.max(otherwise),
+        }
     }
 
     /// Whether to read a filter's operand before any test has run.
@@ -92,6 +109,17 @@ impl CostModel<'_> {
         let bytes = pages.range.end - pages.range.start;
         lookups > LOOKUPS_A_PAGE * pages.count || bytes <= self.0.max_gap
     }
+}
+
+/// The requests that a read may make to spare bytes: 48 by default, so that two such reads and the
+/// metadata of other stripes are in flight together.
+pub(crate) fn scattered_share(profile: &SourceProfile) -> usize {
+    profile.concurrency.saturating_mul(3).div_ceil(8)
+}
+
+/// Whether to read pages of bounds with this many bytes, for a scan of only this many stripes.
+pub(crate) fn repays_bounds(bytes: u64, stripes: usize) -> bool {
+    bytes <= LOCAL_TAIL_BYTES + STRIPE_OPENING_BYTES * stripes as u64
 }
 
 /// Whether a row index is of use for this many keys of its map.

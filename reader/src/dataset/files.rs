@@ -147,6 +147,16 @@ impl Files {
         Rule::SameTable { first, remedy: ASK_FOR_UNION, may_widen: false }
     }
 
+    /// `file` through the data set's schema, and its own columns that folders' values stand for.
+    fn view(&self, member: &Member, file: Arc<FileMetadata>) -> Result<(FileView, Vec<FieldRef>)> {
+        let (label, stripes) = (member.name.as_str().into(), member.stripes_of(&file).collect());
+        if Arc::ptr_eq(&file.footer.schema, &self.schema) {
+            return Ok((FileView { file, label, stripes, origins: None }, Vec::new()));
+        }
+        let Origins { all, replaced } = self.origins(member, &file)?;
+        Ok((FileView { file, label, stripes, origins: Some(all) }, replaced))
+    }
+
     /// Fails unless `file` can be read through the data set's schema.
     pub fn origins(&self, member: &Member, file: &FileMetadata) -> Result<Origins> {
         let (fields, stored) = (self.schema.fields(), self.stored_columns);
@@ -244,18 +254,19 @@ impl Catalog for Files {
         is_known.then(|| folders.value(field).ok())?
     }
 
+    fn known(&self, file: usize) -> Option<FileView> {
+        let member = &self.members[file];
+        let (view, replaced) = self.view(member, member.known()?).ok()?;
+        replaced.is_empty().then_some(view)
+    }
+
     fn open(&self, file: usize, scope: &Scope) -> Result<OpenFile> {
         let member = &self.members[file];
         let (file, source) = member.open(&self.shared, scope)?;
-        let (label, stripes) = (member.name.as_str().into(), member.stripes_of(&file).collect());
-        let view = FileView { file, label, stripes, origins: None };
-        let mut file = OpenFile { view, source: AnySource::Blocking(source) };
-        if !Arc::ptr_eq(&file.view.file.footer.schema, &self.schema) {
-            let Origins { all, replaced } = self.origins(member, &file.view.file)?;
-            replaced.iter().try_for_each(|column| check_against_folder(member, &file, column))?;
-            file.view.origins = Some(all);
-        }
-        Ok(file)
+        let ((view, replaced), source) = (self.view(member, file)?, AnySource::Blocking(source));
+        let own = OpenFile { view: FileView { origins: None, ..view.clone() }, source };
+        replaced.iter().try_for_each(|column| check_against_folder(member, &own, column))?;
+        Ok(OpenFile { view, ..own })
     }
 
     fn rows(&self, file: usize, scope: &Scope) -> Result<u64> {

@@ -76,12 +76,14 @@ impl Member {
         }
     }
 
+    /// The file's metadata, if it has been read.
+    pub fn known(&self) -> Option<Arc<FileMetadata>> {
+        self.kept.get().map(|kept| kept.file.clone())
+    }
+
     /// The file's metadata, which is read only once.
     pub fn describe(&self, shared: &Shared, scope: &Scope) -> Result<Arc<FileMetadata>> {
-        match self.kept.get() {
-            Some(kept) => Ok(kept.file.clone()),
-            None => self.open(shared, scope).map(|(file, _)| file),
-        }
+        self.known().map_or_else(|| self.open(shared, scope).map(|(file, _)| file), Ok)
     }
 
     pub fn open(

@@ -7,9 +7,9 @@ use std::thread;
 use arrow_array::RecordBatch;
 use dally_format::error::{Result, invalid};
 use dally_memory::Scratch;
-use dally_runtime::Urgency;
+use dally_runtime::{Urgency, block_on};
 
-use super::Run;
+use super::{Opening, Run};
 use crate::fetch::Fetcher;
 use crate::io::{Answer, Machine, Read, Span};
 use crate::lazy::{Failure, LazyBatch, LazyStripe};
@@ -36,16 +36,25 @@ pub(super) enum Lane {
 pub(super) enum Job {
     /// Opens the file at this position in the run.
     Open(usize),
+    /// Reads the bounds of that file's stripes.
+    Prune(usize, Box<Opening>),
     /// Takes a stripe one step on. It can give at most this many rows.
     Step(Box<Stripe>, usize),
     Decode(Arc<StripeRows>, usize),
 }
 
-#[expect(clippy::vec_box, reason = "each goes on in its box")]
 pub(super) enum Done {
-    Opened(Caught<Vec<Box<Stripe>>>),
+    Opened(Caught<Opened>),
     Stepped(Caught<Stepped>),
     Decoded(usize, Caught<RecordBatch>),
+}
+
+/// Where opening has left a file.
+pub(super) enum Opened {
+    /// It waits for a read in this lane.
+    NeedsBounds(Box<Opening>, Lane),
+    #[expect(clippy::vec_box, reason = "each goes on in its box")]
+    Stripes(Vec<Box<Stripe>>),
 }
 
 /// A stripe that is not ready for its batches.
@@ -83,6 +92,9 @@ impl Job {
     pub fn run(self, run: &Run, scratch: &mut Scratch) -> Done {
         match self {
             Self::Open(position) => Done::Opened(caught(|| open(run, position))),
+            Self::Prune(position, opening) => {
+                Done::Opened(caught(|| block_on(prune(run, position, *opening, Urgency::raised()))))
+            }
             Self::Step(stripe, most_rows) => {
                 Done::Stepped(caught(|| stripe.step(run, most_rows, scratch)))
             }
@@ -98,12 +110,35 @@ impl Job {
     }
 }
 
-#[expect(clippy::vec_box, reason = "each goes on in its box")]
-fn open(run: &Run, position: usize) -> Result<Vec<Box<Stripe>>> {
+fn open(run: &Run, position: usize) -> Result<Opened> {
     let (file, first_row) = run.files[position];
     let _span = span!(run.scope.span, "open", file = run.catalog.name(file));
-    let Some(file) = run.open(file)? else { return Ok(Vec::new()) };
-    let (stripes, is_remote) = (run.stripes(&file, first_row), file.view.file.profile.is_remote);
+    if let Some(stripes) = run.rule_out(file, first_row) {
+        run.query.report_pruned(stripes.pruned);
+        return Ok(Opened::Stripes(Vec::new()));
+    }
+    let Some(file) = run.open(file)? else { return Ok(Opened::Stripes(Vec::new())) };
+    let opening = Opening::new(run, file, first_row)?;
+    let lane = match &opening.file.source {
+        source if opening.read().is_none() || source.is_prompt() => {
+            return block_on(prune(run, position, opening, Urgency::raised()));
+        }
+        source if source.is_async() => Lane::Poll,
+        _ => Lane::Block,
+    };
+    Ok(Opened::NeedsBounds(Box::new(opening), lane))
+}
+
+/// Starts the stripes that the bounds leave of the file at this position in the run.
+pub(super) async fn prune(
+    run: &Run,
+    position: usize,
+    opening: Opening,
+    urgency: Urgency,
+) -> Result<Opened> {
+    let (file, stripes) = (opening.file.clone(), opening.finish(run, &urgency).await?);
+    run.query.report_pruned(stripes.pruned);
+    let (stripes, is_remote) = (stripes.left, file.view.file.profile.is_remote);
     let at_once = run.query.options.prefetch(is_remote).min(run.files.len() * stripes.len());
     let stripe = |(number, (directory, rows))| {
         let mut fetcher = file.fetcher(&run.scope);
@@ -115,7 +150,7 @@ fn open(run: &Run, position: usize) -> Result<Vec<Box<Stripe>>> {
         reader.read_among(at_once);
         Box::new(Stripe { reader, fetcher, next: Next::Advance(None) })
     };
-    Ok((1..).zip(stripes).map(stripe).collect())
+    Ok(Opened::Stripes((1..).zip(stripes).map(stripe).collect()))
 }
 
 impl Stripe {

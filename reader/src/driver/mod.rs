@@ -8,12 +8,14 @@ mod budget;
 mod chosen_rows;
 mod job;
 mod limit;
+mod opening;
 mod queue;
 mod run;
 mod runner;
 mod window;
 
 pub(crate) use chosen_rows::ChosenRows;
+pub(crate) use opening::{Opening, Stripes};
 pub(crate) use queue::Output;
 pub(crate) use run::{DamageReport, Predicate, Run};
 pub(crate) use runner::Runner;

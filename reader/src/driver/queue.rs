@@ -16,11 +16,11 @@ use std::task::Waker;
 use arrow_array::RecordBatch;
 use dally_runtime::is_in_job;
 
-use super::Run;
 use super::budget::{Budget, Need};
-use super::job::{Caught, Done, Job, Lane, Stepped, Stripe};
+use super::job::{Caught, Done, Job, Lane, Opened, Stepped, Stripe};
 use super::limit::Limit;
 use super::window::{Key, Window};
+use super::{Opening, Run};
 use crate::cost::REMOTE_TAIL_BYTES;
 use crate::lazy::{LazyBatch, LazyStripe};
 use crate::query::Delivery;
@@ -43,6 +43,7 @@ pub(super) enum Front {
 
 enum Work {
     Unopened,
+    NeedsBounds(Box<Opening>, Lane),
     Runnable(Box<Stripe>),
     Running,
     NeedsMemory(Box<Stripe>, usize),
@@ -189,6 +190,7 @@ impl Queue {
         let mut slots = worth_reading(&mut self.window, self.most_waiting).enumerate();
         let found = slots.find(|(position, (_, slot, has_room))| match &slot.work {
             Work::Unopened => *has_room && lane == self.opening_lane,
+            Work::NeedsBounds(_, own) => lane == *own,
             Work::Runnable(stripe) => *has_room && lane == stripe.lane(),
             Work::Decoding { started, .. } => {
                 let is_next = *position == 0 && started.is_empty();
@@ -211,6 +213,7 @@ impl Queue {
         }
         Some(match std::mem::replace(&mut slot.work, Work::Running) {
             Work::Runnable(stripe) => (key, Job::Step(stripe, self.limit.left())),
+            Work::NeedsBounds(opening, _) => (key, Job::Prune(key.0, opening)),
             _ => (key, Job::Open(key.0)),
         })
     }
@@ -224,7 +227,13 @@ impl Queue {
                     started[number - *delivered] = Some(batch);
                 }
             }
-            Done::Opened(Ok(Ok(stripes))) => {
+            Done::Opened(Ok(Ok(Opened::NeedsBounds(opening, lane)))) => {
+                slot.work = Work::NeedsBounds(opening, lane);
+            }
+            Done::Opened(Ok(Ok(Opened::Stripes(stripes)))) => {
+                if stripes.is_empty() {
+                    self.window.widen();
+                }
                 self.window.open(key.0, stripes.into_iter().map(Work::Runnable).map(Slot::new));
             }
             Done::Stepped(Ok(Ok(stepped))) => match stepped {

@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use arrow_array::BooleanArray;
 use dally_format::error::{Error, Result};
+use dally_memory::Scratch;
 
-use super::ChosenRows;
+use super::{ChosenRows, Stripes};
 use crate::catalog::{Catalog, OpenFile};
 use crate::column::StripeDirectory;
 use crate::damage::Damage;
 use crate::fetch::Scope;
-use crate::io::IoStats;
+use crate::file::FileView;
+use crate::io::{Answer, IoStats, Machine};
 use crate::lazy::{Failure, LazyBatch};
-use crate::query::Query;
-use crate::selection::Selection;
+use crate::query::{BoundsReader, Query};
 
 pub(crate) type Predicate = Arc<dyn Fn(&LazyBatch) -> Result<BooleanArray> + Send + Sync>;
 
@@ -54,18 +55,34 @@ impl Run {
         })
     }
 
-    /// The stripes of `file` that have chosen rows, in the scan's order, each with those rows.
-    pub fn stripes(&self, file: &OpenFile, first_row: u64) -> Vec<(StripeDirectory, Selection)> {
-        let (view, mut start, mut stripes) = (&file.view, first_row, Vec::new());
-        for (&number, rows) in view.stripes.iter().zip(view.stripe_rows()) {
-            let chosen = self.rows.select(&(start..start + rows));
-            if !chosen.is_empty() {
-                stripes.push((StripeDirectory::new(view.clone(), number, start), chosen));
+    /// The stripes of a file that need not be opened, since the bounds that were read of it before
+    /// rule them all out.
+    pub fn rule_out(&self, file: usize, first_row: u64) -> Option<Stripes> {
+        let view = self.query.pruner().uses_summaries().then(|| self.catalog.known(file))??;
+        let answer =
+            BoundsReader::new(self.query.clone(), view.clone()).advance(&mut Scratch::default());
+        let Ok(Answer::Ready(ruled_out)) = answer else { return None };
+        let is_out = !ruled_out.is_empty() && !ruled_out.contains(&false);
+        is_out.then(|| self.stripes(&view, first_row, &ruled_out))
+    }
+
+    /// The stripes of `view`, of which it is known whether each `is_ruled_out`.
+    pub fn stripes(&self, view: &FileView, first_row: u64, is_ruled_out: &[bool]) -> Stripes {
+        let (mut start, mut stripes) = (first_row, Stripes::default());
+        for ((&number, rows), is_out) in
+            view.stripes.iter().zip(view.stripe_rows()).zip(is_ruled_out)
+        {
+            match self.rows.select(&(start..start + rows)) {
+                chosen if chosen.is_empty() => {}
+                _ if *is_out => stripes.pruned += 1,
+                chosen => {
+                    stripes.left.push((StripeDirectory::new(view.clone(), number, start), chosen))
+                }
             }
             start += rows;
         }
         if self.query.options.is_reversed {
-            stripes.reverse();
+            stripes.left.reverse();
         }
         stripes
     }

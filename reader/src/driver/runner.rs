@@ -17,7 +17,7 @@ use dally_memory::Scratch;
 use dally_runtime::{Cancelled, Urgency, is_in_job, lock, thread_waker, watch};
 
 use super::Run;
-use super::job::{Done, Job, Lane};
+use super::job::{Done, Job, Lane, prune};
 use super::queue::{Front, Output, Queue};
 use super::window::Key;
 use crate::interrupt::cancelled;
@@ -250,10 +250,18 @@ impl Shared {
 
     /// Gives the consumer the async reads that may start, and drops those that are not wanted.
     fn hand_over_reads(self: &Arc<Self>, state: &mut State, reads: &mut Vec<AsyncRead>) {
-        while let Some((key, Job::Step(stripe, _))) = state.queue.take(Lane::Poll) {
+        while let Some((key, job)) = state.queue.take(Lane::Poll) {
             let (shared, urgency) = (self.clone(), Urgency::default());
             let own = urgency.clone();
-            let future = async move { Done::Stepped(Ok(stripe.read(&shared.run, own).await)) };
+            let future = async move {
+                match job {
+                    Job::Step(stripe, _) => Done::Stepped(Ok(stripe.read(&shared.run, own).await)),
+                    Job::Prune(position, opening) => {
+                        Done::Opened(Ok(prune(&shared.run, position, *opening, own).await))
+                    }
+                    Job::Open(_) | Job::Decode(..) => unreachable!("these make no async read"),
+                }
+            };
             reads.push(AsyncRead { key, urgency, future: Box::pin(future) });
         }
         reads.retain(|read| state.queue.wants(read.key));

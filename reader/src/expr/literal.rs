@@ -4,6 +4,8 @@ use std::fmt;
 
 use dally_format::key::MapKey;
 
+use dally_names::parse_hex;
+
 use super::number::Number;
 use super::temporal::{DAY, write_clock, write_instant};
 
@@ -73,12 +75,6 @@ pub(crate) fn parse_boolean(text: &str) -> Option<bool> {
 pub(crate) fn parse_number(text: &str) -> Option<Literal> {
     let text = text.trim();
     Number::parse(text).map(Literal::Number).or_else(|| text.parse().ok().map(Literal::Float))
-}
-
-pub(crate) fn parse_hex(digits: &[u8]) -> Option<Vec<u8>> {
-    let value = |digit: u8| char::from(digit).to_digit(16);
-    let (pairs, []) = digits.as_chunks() else { return None };
-    pairs.iter().map(|&[high, low]| Some((value(high)? * 16 + value(low)?) as u8)).collect()
 }
 
 /// An id as it is printed: in hex, with or without the dashes of a UUID.

@@ -3,7 +3,6 @@
 mod display;
 mod from;
 pub(crate) mod literal;
-pub(crate) mod name;
 pub(crate) mod node;
 pub(crate) mod number;
 #[cfg(feature = "sql")]
@@ -13,9 +12,9 @@ pub(crate) mod temporal;
 use std::ops::Not;
 
 use dally_format::key::MapKey;
+use dally_names::Name;
 
 use self::literal::Literal;
-use self::name::Name;
 use self::node::{Comparison, Junction, Node};
 
 /// A condition on rows, or a value inside one.

@@ -4,10 +4,10 @@ use std::cmp::Ordering;
 use std::collections::VecDeque;
 
 use dally_format::error::{Error, invalid};
+use dally_names::Name;
 
 use super::Expr;
 use super::literal::Literal;
-use super::name::Name;
 
 pub(crate) const MAX_DEPTH: usize = 64;
 

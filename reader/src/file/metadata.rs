@@ -1,22 +1,27 @@
 //! A file whose footer has been read.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use arrow_schema::DataType;
 use bytes::Bytes;
 use dally_format::error::Error;
 use dally_format::extents::Extents;
-use dally_format::layout::Layout;
+use dally_format::layout::{Layout, Node};
+use dally_format::lookup::Subject;
 use dally_format::metadata::Footer;
+use dally_format::row_copy::Fields;
 use dally_runtime::lock;
 
 use crate::cost::CostModel;
 use crate::io::Span;
 use crate::profile::SourceProfile;
+use crate::projection::Column;
 
-const MOST_KEPT_DIRECTORY_BYTES: usize = 32 << 20;
+const MOST_KEPT_BYTES: usize = 32 << 20;
 
 /// Tells one content from another: the footer's checksum covers that of every stripe.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -50,21 +55,29 @@ pub(crate) struct FileMetadata {
     pub allowance: Allowance,
     /// What came with the footer.
     tail: Span,
-    /// The directories of remote stripes, so that the next scan need not wait for them.
-    directories: Arc<Mutex<HashMap<usize, Bytes>>>,
+    kept: Arc<Kept>,
+}
+
+/// What the next scan need not wait for.
+#[derive(Default)]
+struct Kept {
+    /// By remote stripe: its directory, and what guides reads of its row copy.
+    stripes: Mutex<HashMap<usize, Extents>>,
+    /// The pages of bounds, by their offsets.
+    bounds: Mutex<HashMap<u64, Bytes>>,
+    row_copy_fields: OnceLock<Arc<Fields>>,
 }
 
 impl FileMetadata {
     pub fn new(name: String, profile: SourceProfile, footer: Arc<Footer>) -> Self {
-        let (identity, tail, directories) = Default::default();
-        let (layout, allowance) =
-            (Layout::new(&footer.schema), Allowance::new(MOST_KEPT_DIRECTORY_BYTES));
-        Self { name, profile, footer, layout, identity, allowance, tail, directories }
+        let (identity, tail, kept) = Default::default();
+        let (layout, allowance) = (Layout::new(&footer.schema), Allowance::new(MOST_KEPT_BYTES));
+        Self { name, profile, footer, layout, identity, allowance, tail, kept }
     }
 
     /// The same file, of which `span` needs no read. Its bytes must be Dally's own, and no mapping's.
     pub fn holding(self, span: Span) -> Self {
-        Self { tail: span, directories: Arc::default(), ..self }
+        Self { tail: span, kept: Arc::default(), ..self }
     }
 
     /// Without the bytes that came with the footer, unless they are dear and there is room.
@@ -72,11 +85,39 @@ impl FileMetadata {
         if self.keeps(self.tail.1.len()) { self } else { Self { tail: Span::default(), ..self } }
     }
 
-    /// Keeps a stripe's whole directory, if that would spare a slow request.
-    pub fn keep_directory(&self, stripe: usize, directory: &[u8]) {
-        if self.keeps(directory.len()) {
-            lock(&self.directories).insert(stripe, Bytes::copy_from_slice(directory));
+    /// Keeps the bytes at some offset of a stripe, if that would spare a slow request.
+    pub fn keep(&self, stripe: usize, start: u64, bytes: &[u8]) {
+        let range = start..start + bytes.len() as u64;
+        if !self.known(stripe).contains(&range) && self.keeps(bytes.len()) {
+            let part = (start, Bytes::copy_from_slice(bytes));
+            lock(&self.kept.stripes).entry(stripe).or_default().extend([part]);
         }
+    }
+
+    /// Keeps a page of bounds, with which the next scan may rule the file out unopened.
+    pub fn keep_bounds(&self, start: u64, page: &[u8]) {
+        if let Entry::Vacant(unknown) = lock(&self.kept.bounds).entry(start)
+            && self.allowance.take(page.len())
+        {
+            unknown.insert(Bytes::copy_from_slice(page));
+        }
+    }
+
+    /// A page of bounds that has been kept, or came with the footer.
+    pub fn known_bounds(&self, page: &Range<u64>) -> Option<Bytes> {
+        let (start, tail) = &self.tail;
+        if page.start < *start || page.end - start > tail.len() as u64 {
+            return lock(&self.kept.bounds).get(&page.start).cloned();
+        }
+        let bytes = tail.slice((page.start - start) as usize..(page.end - start) as usize);
+        self.keep_bounds(page.start, &bytes);
+        Some(bytes)
+    }
+
+    /// The fields that a row copy of any stripe has.
+    pub fn row_copy_fields(&self) -> Arc<Fields> {
+        let fields = || Arc::new(Fields::new(&self.footer.schema, &self.layout));
+        self.kept.row_copy_fields.get_or_init(fields).clone()
     }
 
     fn keeps(&self, bytes: usize) -> bool {
@@ -86,14 +127,11 @@ impl FileMetadata {
     /// The bytes of a stripe that need no read.
     pub fn known(&self, stripe: usize) -> Extents {
         let (entry, (start, tail)) = (&self.footer.stripes[stripe], &self.tail);
-        let mut extents = Extents::default();
+        let mut extents = lock(&self.kept.stripes).get(&stripe).cloned().unwrap_or_default();
         let (from, to) = (entry.offset.max(*start), entry.offset + entry.length);
         if from < to && to - start <= tail.len() as u64 {
             let bytes = tail.slice((from - start) as usize..(to - start) as usize);
             extents.extend([(from - entry.offset, bytes)]);
-        }
-        if let Some(directory) = lock(&self.directories).get(&stripe) {
-            extents.extend([(entry.length - directory.len() as u64, directory.clone())]);
         }
         extents
     }
@@ -108,6 +146,36 @@ impl FileMetadata {
         }
         let known = tail.slice((unknown.end - start) as usize..(range.end - start) as usize);
         (unknown, known)
+    }
+
+    /// What an index is of, as a writer's options would name it: by position where a name would not do.
+    pub fn name_of(&self, subject: &Subject) -> String {
+        let schema = &self.footer.schema;
+        let Some(path) = self.layout.path_to(schema, subject.node) else {
+            return format!("node {}", subject.node);
+        };
+        let (mut siblings, mut steps) = (schema.fields(), Vec::new());
+        for (position, Node { field, .. }) in &path {
+            let is_alone = siblings.iter().filter(|one| one.name() == field.name()).count() == 1;
+            let step = if is_alone { Column::new(field.name()) } else { Column::at(*position) };
+            steps.push(step.to_string());
+            if let DataType::Struct(fields) = field.data_type() {
+                siblings = fields;
+            }
+        }
+        let map = path.last().and_then(|(_, node)| node.map_fields()).zip(subject.key.as_ref());
+        let key =
+            map.map(|(map, key)| format!("[{}]", map.key_type.decode(key))).unwrap_or_default();
+        if schema.column_with_name(&(steps.join(".") + &key)).is_some_and(|(at, _)| at != path[0].0)
+        {
+            steps[0] = Column::at(path[0].0).to_string();
+        }
+        steps.join(".") + &key
+    }
+
+    /// Says in which index an error arose.
+    pub fn in_index(&self, subject: &Subject, error: Error) -> Error {
+        error.context(format!("the index of {}", self.name_of(subject)))
     }
 
     /// Says in which file and stripe an error arose.

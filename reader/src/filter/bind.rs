@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use arrow_schema::{DataType, Schema};
 use dally_format::error::{Error, Result, invalid};
+use dally_names::Resolver;
 
 use super::domain::{Domain, Kind, Point, literal_order};
 use super::like::Pattern;
@@ -13,7 +14,6 @@ use super::predicate::{Predicate, Rule};
 use super::{Filter, Test};
 use crate::expr::Expr;
 use crate::expr::literal::Literal;
-use crate::expr::name::Resolver;
 use crate::expr::node::{Comparison, Junction, Node, too_deep};
 use crate::expr::number::Number;
 use crate::types::{list_item, unencoded};

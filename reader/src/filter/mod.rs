@@ -19,6 +19,7 @@ mod outcome;
 mod predicate;
 pub(crate) mod rows;
 mod scalar;
+mod sought;
 #[cfg(test)]
 mod tests;
 mod views;

@@ -3,11 +3,11 @@
 use arrow_schema::{DataType, Schema};
 use dally_format::error::{Result, invalid};
 use dally_format::key::MapKey;
+use dally_names::{Name, Resolver};
 
 use super::keys::bind_key;
 use crate::expr::Expr;
 use crate::expr::literal::Literal;
-use crate::expr::name::{Name, Resolver};
 use crate::expr::node::Node;
 use crate::types::unencoded;
 

@@ -1,13 +1,15 @@
 //! The size, coverage and encodings of each column, struct field and map key.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Range;
+use std::sync::Arc;
 
 use arrow_schema::{DataType, FieldRef};
 use dally_format::blocks::Partitioning;
 use dally_format::error::Result;
 use dally_format::key::MapKey;
 use dally_format::layout::Node;
-use dally_format::metadata::StripeEntry;
+use dally_format::metadata::{Lookups, StripeEntry};
 use dally_format::stream::StreamIndex;
 use dally_memory::Scratch;
 
@@ -24,6 +26,26 @@ pub struct Contents {
     pub files: Vec<FileContents>,
     /// Their columns, in the order in which they first appear.
     pub columns: Vec<FieldContents>,
+    /// Their row copies.
+    pub row_copy: LookupContents,
+    /// Their indexes, by what they are of.
+    pub indexes: BTreeMap<String, LookupContents>,
+}
+
+/// A row copy or an index, which not every stripe need have.
+#[derive(Default)]
+pub struct LookupContents {
+    /// Its bytes in the files.
+    pub bytes: u64,
+    /// The rows of the stripes that have it.
+    pub rows: u64,
+}
+
+impl LookupContents {
+    fn add(&mut self, range: Range<u64>, rows: u32) {
+        (self.bytes, self.rows) =
+            (self.bytes + range.end - range.start, self.rows + u64::from(rows));
+    }
 }
 
 /// How one file is divided.
@@ -93,8 +115,14 @@ impl Contents {
     pub fn add(&mut self, table: &Table) -> Result<()> {
         let (file, mut tallies) = (&table.view.file, HashMap::new());
         for &stripe in table.view.stripes.iter() {
-            tally_stripe(table, stripe, &mut tallies)
+            let lookups = tally_stripe(table, stripe, &mut tallies)
                 .map_err(|error| file.locate(stripe, error))?;
+            let rows = file.footer.stripes[stripe].rows;
+            lookups.row_copy.iter().for_each(|copy| self.row_copy.add(copy.range(), rows));
+            for index in &lookups.indexes {
+                let own = self.indexes.entry(file.name_of(&index.subject)).or_default();
+                own.add(index.range.clone(), rows);
+            }
         }
         let schema = &file.footer.schema;
         let column = |at| describe(table, &file.layout.column(schema, at), &[at], &mut tallies);
@@ -141,8 +169,8 @@ fn tally_stripe(
     table: &Table,
     stripe: usize,
     tallies: &mut HashMap<Vec<usize>, Tally>,
-) -> Result<()> {
-    let ((streams, mut input), mut scratch) = (list(table, stripe)?, Scratch::default());
+) -> Result<Arc<Lookups>> {
+    let ((streams, lookups, mut input), mut scratch) = (list(table, stripe)?, Scratch::default());
     for Listed { stream, .. } in streams.iter().filter(|listed| listed.stream.exists()) {
         input.enqueue(stream.head.clone(), Purpose::Metadata);
     }
@@ -165,7 +193,7 @@ fn tally_stripe(
             Role::Rows | Role::Support | Role::RowIndex(..) => {}
         }
     }
-    Ok(())
+    Ok(lookups)
 }
 
 fn describe(

@@ -1,11 +1,14 @@
 //! What a file holds, and whether it is sound.
 
 mod contents;
+mod row_copy;
 mod streams;
 mod summary;
 mod verify;
 
-pub use self::contents::{Contents, FieldContents, FileContents, KeyContents, Stored};
-pub use self::streams::{column_ranges, source};
+pub use self::contents::{
+    Contents, FieldContents, FileContents, KeyContents, LookupContents, Stored,
+};
+pub use self::streams::{LOOKUP_PARTS, column_ranges, indexed, source};
 pub use self::summary::{Summary, summarize};
 pub use self::verify::verify;

@@ -8,7 +8,7 @@ use dally_format::extents::Extents;
 use dally_format::flatmap::RowIndex;
 use dally_format::key::MapKey;
 use dally_format::layout::{Node, key_lists_shape, order_shape, presence_shape};
-use dally_format::metadata::{Directory, NodePage};
+use dally_format::metadata::{Directory, Lookups, NodePage};
 use dally_format::stream::Stream;
 use dally_format::values::Shape;
 
@@ -45,13 +45,16 @@ pub(super) enum Role {
 /// Walks a directory that is loaded.
 pub(super) struct Lister<'a> {
     file: &'a FileMetadata,
-    directory: Directory,
+    pub directory: Directory,
     rows: usize,
     extents: &'a Extents,
 }
 
-/// A stripe's streams, and the input that holds its directory.
-pub(super) fn list(table: &Table, stripe: usize) -> Result<(Vec<Listed>, BufferedInput)> {
+/// A stripe's streams, its indexes and row copy, and the input that holds its directory.
+pub(super) fn list(
+    table: &Table,
+    stripe: usize,
+) -> Result<(Vec<Listed>, Arc<Lookups>, BufferedInput)> {
     let file = &table.view.file;
     let (entry, schema) = (&file.footer.stripes[stripe], &file.footer.schema);
     let mut input = BufferedInput::new(file, stripe);
@@ -61,7 +64,7 @@ pub(super) fn list(table: &Table, stripe: usize) -> Result<(Vec<Listed>, Buffere
     for (column, field) in schema.fields().iter().enumerate() {
         lister.column(column, &mut found).map_err(|error| in_column(field, error))?;
     }
-    Ok((found, input))
+    Ok((found, lister.directory.lookups, input))
 }
 
 impl<'a> Lister<'a> {
@@ -131,12 +134,28 @@ impl<'a> Lister<'a> {
 /// Bytes of a file, and the top-level column that they belong to.
 type ColumnRange = (Range<u64>, usize);
 
+/// What [`column_ranges`] numbers after the last column.
+pub const LOOKUP_PARTS: [&str; 2] = ["(row copy)", "(indexes)"];
+
+/// What some stripe of the table has an index of, as a writer's options would name it.
+pub fn indexed(table: &Table) -> Vec<String> {
+    let file = &table.view.file;
+    file.footer.summary.indexed.iter().map(|subject| file.name_of(subject)).collect()
+}
+
 /// For each stripe, the ranges of the file that hold streams, in order, each with its column.
 pub fn column_ranges(table: &Table) -> Result<Vec<Vec<ColumnRange>>> {
     let file = &table.view.file;
     let of_stripe = |&stripe: &usize| {
-        let (streams, _) = list(table, stripe).map_err(|error| file.locate(stripe, error))?;
-        let (offset, mut ranges) = (file.footer.stripes[stripe].offset, Vec::new());
+        let (streams, lookups, _) =
+            list(table, stripe).map_err(|error| file.locate(stripe, error))?;
+        let (offset, columns) =
+            (file.footer.stripes[stripe].offset, file.footer.schema.fields().len());
+        let copy = lookups.row_copy.iter().map(|copy| (copy.range(), columns));
+        let parts =
+            copy.chain(lookups.indexes.iter().map(|index| (index.range.clone(), columns + 1)));
+        let mut ranges =
+            Vec::from_iter(parts.map(|(part, own)| (offset + part.start..offset + part.end, own)));
         for Listed { path, stream, .. } in streams {
             let parts = [stream.body.clone(), stream.head.start..stream.zones().end].into_iter();
             let parts = parts.filter(|part| !part.is_empty());

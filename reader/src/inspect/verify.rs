@@ -9,16 +9,17 @@ use dally_format::blocks::PartitionIndex;
 use dally_format::checksum::verify as verify_checksum;
 use dally_format::error::{Error, Result, corrupt};
 use dally_format::extents::Extents;
-use dally_format::metadata::{Footer, MAGIC, StripeEntry, TRAILER_BYTES};
+use dally_format::metadata::{Footer, Lookups, MAGIC, StripeBounds, StripeEntry, TRAILER_BYTES};
 use dally_format::pick::Pick;
 use dally_format::stream::{Coverage, LoadedStream, StreamIndex, Zones};
-use dally_format::values::Values;
+use dally_format::values::{Shape, Values};
 use dally_memory::Scratch;
 use dally_runtime::Runtime;
 
+use super::row_copy;
 use super::streams::{Listed, Lister, Role};
 use crate::blocks::RawStripes;
-use crate::column::in_column;
+use crate::column::{in_column, in_row_copy};
 use crate::damage::Damage;
 use crate::file::{FileMetadata, FileView};
 use crate::io::{Purpose, Read};
@@ -26,8 +27,9 @@ use crate::projection::Column;
 use crate::table::Table;
 
 impl Table {
-    /// Reads every byte, checks every checksum and decodes every value. A sound table gives an
-    /// empty list; an error means that the check could not be finished.
+    /// Reads every byte, checks every checksum, decodes every value, and compares any row copy with
+    /// the columns. A sound table gives an empty list; an error means that the check could not be
+    /// finished.
     ///
     /// It holds one stripe in memory for each core.
     pub fn verify(&self) -> Result<Vec<Damage>> {
@@ -48,6 +50,9 @@ pub fn verify(table: &Table, mut on_stripe: impl FnMut(u64)) -> Result<Vec<Damag
     {
         found.push(Damage::new(file, None, error.context(&file.name))?);
     }
+    if let Err(error) = check_bounds(table) {
+        found.push(Damage::new(file, None, error.context(&file.name))?);
+    }
     if let Err(error) = table.partitions() {
         found.push(Damage::new(file, None, error)?);
     }
@@ -61,10 +66,23 @@ pub fn verify(table: &Table, mut on_stripe: impl FnMut(u64)) -> Result<Vec<Damag
     Ok(found)
 }
 
-/// The stripes must fill the file up to its footer, or some bytes would go unchecked.
+fn check_bounds(table: &Table) -> Result<()> {
+    let file = &table.view.file;
+    let bounds = file.footer.summary.bounds.as_ref().filter(|own| !own.range().is_empty());
+    let Some(bounds) = bounds else { return Ok(()) };
+    let (read, mut extents) = (
+        Read::new(vec![(bounds.range(), Purpose::Metadata)], 0, &file.profile),
+        Extents::default(),
+    );
+    extents.extend(table.fetcher().read(read)?);
+    (0..file.layout.nodes()).try_for_each(|node| bounds.read(&extents, node).map(drop))
+}
+
+/// The stripes and their bounds must fill the file up to its footer, or some bytes would go unchecked.
 fn check_coverage(footer: &Footer, footer_start: u64) -> Result<()> {
     let may_have_gaps = footer.sections.iter().any(|(name, _)| name != PartitionIndex::SECTION);
     let mut ranges = Vec::from_iter(footer.stripes.iter().map(StripeEntry::range));
+    ranges.extend(footer.summary.bounds.iter().map(StripeBounds::range));
     ranges.sort_unstable_by_key(|range| range.start);
     ranges.push(footer_start..footer_start);
     let mut end = MAGIC.len() as u64;
@@ -99,8 +117,9 @@ impl Check {
         let table =
             table.with_view(FileView { file, stripes: [stripe].into(), ..table.view.clone() });
         let mut check = Self { table, stripe, found: Vec::new(), faulty: BTreeSet::new() };
-        if check.streams()? {
+        if let Some(lookups) = check.streams()? {
             check.columns()?;
+            check.lookups(&lookups)?;
         }
         // Only this covers padding, and it is what merging relies on.
         if let Err(error) = verify_checksum(&bytes, entry.checksum, "the stripe")
@@ -122,13 +141,13 @@ impl Check {
         Ok(self.found.push_mut(Damage { column, ..damage }))
     }
 
-    /// Checks each stream by itself. False if the stripe's header is lost, and so all of them are.
-    fn streams(&mut self) -> Result<bool> {
+    /// Checks each stream by itself. `None` if the stripe's header is lost, and so all of them are.
+    fn streams(&mut self) -> Result<Option<Arc<Lookups>>> {
         let (file, stripe) = (self.table.view.file.clone(), self.stripe);
         let (extents, mut scratch) = (file.known(stripe), Scratch::default());
         let lister = match Lister::new(&file, stripe, &extents) {
             Ok(lister) => lister,
-            Err(error) => return self.note(file.locate(stripe, error), None).map(|_| false),
+            Err(error) => return self.note(file.locate(stripe, error), None).map(|_| None),
         };
         for (column, field) in file.footer.schema.fields().iter().enumerate() {
             let locate = |error| file.locate(stripe, in_column(field, error));
@@ -150,7 +169,30 @@ impl Check {
                 (damage.fields, damage.key) = (fields, key);
             }
         }
-        Ok(true)
+        Ok(Some(lister.directory.lookups))
+    }
+
+    /// Checks each index, and the row copy against the columns that are sound.
+    fn lookups(&mut self, lookups: &Lookups) -> Result<()> {
+        let (file, stripe) = (self.table.view.file.clone(), self.stripe);
+        let (extents, scratch) = (file.known(stripe), &mut Scratch::default());
+        for index in &lookups.indexes {
+            if let Err(error) = index.check(&extents, scratch) {
+                self.note(file.locate(stripe, file.in_index(&index.subject, error)), None)?;
+            }
+        }
+        let Some(copy) = &lookups.row_copy else { return Ok(()) };
+        let (stream, shape) = (copy.pool.clone(), Shape::Bytes);
+        let pool = Listed { path: Vec::new(), role: Role::Support, stream, shape };
+        check_stream(&pool, &extents, scratch)
+            .map_err(|error| file.locate(stripe, in_row_copy(error)))
+            .and_then(|()| row_copy::compare(&self.table, copy, &self.sound_columns()))
+            .or_else(|error| self.note(error, None).map(drop))
+    }
+
+    fn sound_columns(&self) -> Vec<usize> {
+        let all = 0..self.table.schema().fields().len();
+        all.filter(|column| !self.faulty.contains(column)).collect()
     }
 
     /// Streams that are sound may still not make valid arrays.
@@ -158,10 +200,9 @@ impl Check {
         let table = self.table.clone();
         let decode = |columns: &[usize]| {
             let scan = table.scan().select(columns.iter().map(|at| Column::at(*at))).threads(1);
-            scan.batches()?.try_for_each(|batch| batch.map(drop))
+            scan.row_copy(false).batches()?.try_for_each(|batch| batch.map(drop))
         };
-        let all = 0..table.schema().fields().len();
-        let sound: Vec<_> = all.filter(|column| !self.faulty.contains(column)).collect();
+        let sound = self.sound_columns();
         if decode(&sound).is_ok() {
             return Ok(());
         }

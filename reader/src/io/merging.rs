@@ -11,11 +11,9 @@
 use std::ops::Range;
 
 use super::Wanted;
-use crate::cost::SWEPT_SPAN_BYTES;
+use crate::cost::{CHEAP_GAP_BYTES, SWEPT_SPAN_BYTES, scattered_share};
 use crate::profile::SourceProfile;
 
-/// At 100 MB/s this adds a hundredth to a request of 30 ms, so it is always read through.
-const CHEAP_GAP_BYTES: u64 = 32 << 10;
 /// A request of this size already spends longer starting than transferring.
 const LEAST_SPLIT_BYTES: u64 = 2 << 20;
 
@@ -75,12 +73,6 @@ impl Merging {
         }
         requests
     }
-}
-
-/// The requests that a read may make to spare bytes: 48 by default, so that two such reads and the
-/// metadata of other stripes are in flight together.
-fn scattered_share(profile: &SourceProfile) -> usize {
-    profile.concurrency.saturating_mul(3).div_ceil(8)
 }
 
 /// The requests that a read may make to spare time. Together, a scan's stripes take half of its

@@ -23,6 +23,10 @@ pub(crate) enum Purpose {
     Metadata,
     /// Streams of the top-level column with this index.
     Column(usize),
+    /// Parts of a row copy.
+    RowCopy,
+    /// Pages of indexes.
+    Index,
     /// Bytes that are passed on without being parsed.
     Raw,
 }
@@ -116,11 +120,14 @@ fn merge(wanted: &[Wanted], merging: &Merging, tally: &mut Tally) -> Vec<Range<u
             };
             bytes += fresh;
         }
-        if let Purpose::Column(column) = same[0].1 {
-            let counts = tally.columns.entry(column).or_default();
-            (counts.bytes, counts.requests) = (counts.bytes + bytes, counts.requests + requests);
-            counts.loads = 1;
-        }
+        let counts = match same[0].1 {
+            Purpose::Column(column) => tally.columns.entry(column).or_default(),
+            Purpose::RowCopy => &mut tally.row_copy,
+            Purpose::Index => &mut tally.indexes,
+            Purpose::Metadata | Purpose::Raw => continue,
+        };
+        (counts.bytes, counts.requests) = (counts.bytes + bytes, counts.requests + requests);
+        counts.loads = 1;
     }
     spans
 }

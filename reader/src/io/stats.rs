@@ -51,12 +51,12 @@ impl PruningCounts {
         self.files
     }
 
-    /// Stripes of the other files that their statistics ruled out.
+    /// Stripes of the other files that their statistics or their indexes ruled out.
     pub fn stripes(&self) -> u64 {
         self.stripes
     }
 
-    /// Rows of the other stripes that the statistics of their zones ruled out.
+    /// Rows of the other stripes that their indexes or the statistics of their zones ruled out.
     pub fn rows(&self) -> u64 {
         self.rows
     }
@@ -80,6 +80,16 @@ impl IoStats {
         self.tally.pruned
     }
 
+    /// The row copies. A block of one holds all columns, and counts for none of them.
+    pub fn row_copy(&self) -> IoCounts {
+        self.tally.row_copy
+    }
+
+    /// The pages of indexes.
+    pub fn indexes(&self) -> IoCounts {
+        self.tally.indexes
+    }
+
     /// The streams of the top-level column with this name. A request or a load that serves several
     /// columns counts for each.
     pub fn column(&self, name: &str) -> IoCounts {
@@ -99,6 +109,8 @@ impl IoStats {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Tally {
     pub total: IoCounts,
+    pub row_copy: IoCounts,
+    pub indexes: IoCounts,
     pub pruned: PruningCounts,
     pub columns: BTreeMap<usize, IoCounts>,
 }
@@ -119,6 +131,8 @@ impl Counters {
         self.parent.iter().for_each(|parent| parent.record(load));
         let mut tally = lock(&self.tally);
         tally.total.add(load.total);
+        tally.row_copy.add(load.row_copy);
+        tally.indexes.add(load.indexes);
         for (column, counts) in &load.columns {
             tally.columns.entry(*column).or_default().add(*counts);
         }

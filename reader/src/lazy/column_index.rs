@@ -2,8 +2,7 @@
 
 use arrow_schema::Schema;
 use dally_format::error::{Result, invalid};
-
-use crate::expr::name::{Name, Resolver};
+use dally_names::{Name, Resolver};
 
 /// A column of a batch: its index as a `usize`, or its name as a string.
 pub trait ColumnIndex: sealed::Find {}

@@ -13,7 +13,7 @@ use dally_format::key::MapKey;
 use dally_memory::Scratch;
 use dally_runtime::{Task, lock};
 
-use crate::column::{BoundColumn, LoadedColumn, Loading, ResolvedColumn, Resolving};
+use crate::column::{BoundColumn, LoadedColumn, Loader, Loading, Resolving};
 use crate::cost::Reuse;
 use crate::fetch::Fetcher;
 use crate::file::BufferedInput;
@@ -89,8 +89,11 @@ impl LazyStripe {
         for pair in locked.windows(2).filter(|pair| !pair[0].1.is_clone_of(&pair[1].1)) {
             input.absorb(&pair[1].1);
         }
-        let resolved = Vec::from_iter(locked.iter().map(|(column, _)| self.rows.resolved(*column)));
-        let loading = Loading::new(input, resolved, self.rows.rows.clone(), self.rows.reuse);
+        let (columns, rows) =
+            (Vec::from_iter(locked.iter().map(|(column, _)| *column)), &self.rows);
+        let loading = Loading::new(input, |input| {
+            rows.loader(input, &columns, rows.rows.clone(), rows.reuse)
+        });
         let (Loading { input, .. }, loaded) = self.drive(loading, pace).await?;
         for ((column, mut own), loaded) in locked.into_iter().zip(loaded) {
             self.rows.set_loaded(column, Arc::new(loaded));
@@ -110,7 +113,8 @@ impl LazyStripe {
             return Ok(loaded.clone());
         }
         let mut input = self.inputs[column].lock().await;
-        let loaded = self.load_one(&mut input, self.rows.resolved(column), rows, pace).await?;
+        let start = |input: &mut _| self.rows.loader(input, &[column], rows, Reuse::Likely);
+        let loaded = self.load_one(&mut input, start, pace).await?;
         if loaded.is_whole() {
             self.rows.set_loaded(column, loaded.clone());
         }
@@ -129,11 +133,12 @@ impl LazyStripe {
             return Ok(loaded.clone());
         }
         let (directory, columns) = (self.rows.directory.clone(), [bound].into());
-        let (resolving, mut resolved) =
+        let (resolving, resolved) =
             self.drive(Resolving { directory, input: input.clone(), columns }, pace).await?;
         *input = resolving.input;
-        let loaded =
-            self.load_one(&mut input, resolved.remove(0), self.rows.rows.clone(), pace).await?;
+        let start =
+            |input: &mut _| Loader::new(input, resolved, self.rows.rows.clone(), Reuse::Likely);
+        let loaded = self.load_one(&mut input, start, pace).await?;
         lock(&self.keys).insert(id, loaded.clone());
         Ok(loaded)
     }
@@ -141,11 +146,10 @@ impl LazyStripe {
     async fn load_one(
         &self,
         input: &mut BufferedInput,
-        column: Arc<ResolvedColumn>,
-        rows: Selection,
+        start: impl FnOnce(&mut BufferedInput) -> Loader,
         pace: Pace,
     ) -> Result<Arc<LoadedColumn>> {
-        let loading = Loading::new(input.clone(), [column], rows, Reuse::Likely);
+        let loading = Loading::new(input.clone(), start);
         let (loading, mut loaded) = self.drive(loading, pace).await?;
         *input = loading.input;
         Ok(Arc::new(loaded.remove(0)))

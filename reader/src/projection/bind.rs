@@ -3,14 +3,13 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use dally_format::error::{Error, Result, invalid};
 use dally_format::key::{KeyType, MapKey};
+use dally_names::{Name, Part, Resolver, parts_of, prefix_of};
 use foldhash::{HashMap, HashSet};
 
-use super::column::{Part, Selector};
 use super::{Column, KeysAs, Narrow, Projection, narrowed_fields};
-use crate::expr::name::{Name, Resolver};
 use crate::filter::keys::bind_key;
 use crate::types::{entry_fields, list_item, unencoded};
 
@@ -25,7 +24,7 @@ impl Projection {
         let mut binder = Binder { names: Resolver::default(), keys_as };
         let mut mentions = Vec::with_capacity(columns.len());
         for column in columns {
-            let position = binder.position(schema.fields(), &column.root, None)?;
+            let position = binder.names.select(schema.fields(), parts_of(column).0, None)?;
             mentions
                 .push((position, binder.narrow(schema.field(position).data_type(), column, 0)?));
         }
@@ -42,31 +41,14 @@ struct Binder {
 }
 
 impl Binder {
-    fn position(
-        &mut self,
-        fields: &Fields,
-        selector: &Selector,
-        parent: Option<&dyn Display>,
-    ) -> Result<usize> {
-        let count = fields.len();
-        match (selector, parent) {
-            (Selector::Name(name), _) => self.names.find(fields, name, parent),
-            (Selector::Index(index), _) if *index < count => Ok(*index),
-            (_, None) => Err(invalid(format_args!("no column {selector}; there are {count}"))),
-            (_, Some(parent)) => {
-                Err(invalid(format_args!("no field {selector} in {parent}; there are {count}")))
-            }
-        }
-    }
-
     /// Binds the parts of `column` after the first `done`, which led to `data_type`.
     fn narrow(&mut self, data_type: &DataType, column: &Column, done: usize) -> Result<Narrow> {
         use DataType::*;
-        let Some(part) = column.parts.get(done) else { return Ok(Narrow::Whole) };
-        let parent = column.prefix(done);
+        let Some(part) = parts_of(column).1.get(done) else { return Ok(Narrow::Whole) };
+        let parent = prefix_of(column, done);
         match (data_type, part) {
             (Struct(fields), Part::Field(selector)) => {
-                let position = self.position(fields, selector, Some(&parent))?;
+                let position = self.names.select(fields, selector, Some(&parent))?;
                 let inner = self.narrow(fields[position].data_type(), column, done + 1)?;
                 Ok(Narrow::Fields(vec![(position, inner)]))
             }
@@ -101,7 +83,7 @@ impl Binder {
             {
                 Ok(Narrow::Items(Box::new(self.narrow(item.data_type(), column, done)?)))
             }
-            (Map(entries, _), Part::Keys(keys)) if done + 1 == column.parts.len() => {
+            (Map(entries, _), Part::Keys(keys)) if done + 1 == parts_of(column).1.len() => {
                 self.keys(entries, keys, &parent)
             }
             (Map(..), Part::Keys(_)) => Err(refuse(column, "a key's value can only be read whole")),

@@ -2,8 +2,6 @@
 
 mod apply;
 mod bind;
-mod column;
-mod parse;
 mod strings;
 #[cfg(test)]
 mod tests;
@@ -15,11 +13,21 @@ use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_K
 use arrow_schema::{DataType, Field, FieldRef, Fields, SchemaRef};
 use dally_format::key::MapKey;
 use dally_format::values::with_nulls;
+pub use dally_names::{Column, parse_columns, parse_key_groups};
 
 pub use self::apply::apply;
-pub use self::column::{Column, KeysAs};
-pub use self::parse::{parse_columns, parse_key_groups};
 pub use self::strings::Strings;
+
+/// The form in which the chosen keys of a map come back.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum KeysAs {
+    /// A map of the same type, without the other keys. Entries keep their order.
+    #[default]
+    Map,
+    /// A struct with a nullable field for each key, in the order asked for.
+    Struct,
+}
 
 /// The part of a value that is kept.
 #[derive(Clone, Debug, PartialEq)]

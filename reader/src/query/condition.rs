@@ -8,8 +8,8 @@
 //! ```
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use arrow_schema::Schema;
@@ -29,6 +29,8 @@ pub(crate) struct Conditions {
 
 pub(crate) struct Condition {
     pub kind: Kind,
+    /// For a test: those that it seeks, once an index has been met.
+    pub hashes: OnceLock<Option<Arc<[u32]>>>,
     /// Summed over the stripes so far.
     nanoseconds: AtomicU64,
     rows_paid_for: AtomicU64,
@@ -129,7 +131,14 @@ fn add(filter: Filter, all: &mut Vec<Condition>, operands: &mut HashMap<Operand,
         }
     };
     let [nanoseconds, rows_paid_for, rows_in, rows_out] = Default::default();
-    all.push(Condition { kind, nanoseconds, rows_paid_for, rows_in, rows_out });
+    all.push(Condition {
+        kind,
+        hashes: OnceLock::new(),
+        nanoseconds,
+        rows_paid_for,
+        rows_in,
+        rows_out,
+    });
     all.len() - 1
 }
 

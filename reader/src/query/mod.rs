@@ -1,29 +1,35 @@
 //! What a scan asks of every stripe: a filter and a projection, bound to a schema.
 
+mod bounds;
 mod condition;
+mod lookup;
 mod options;
 mod prune;
+mod stored;
 
 use std::sync::Arc;
 
 use arrow_schema::{Schema, SchemaRef};
 use dally_format::error::{Result, invalid};
 
+pub(crate) use self::bounds::BoundsReader;
 pub(crate) use self::condition::{Conditions, Kind};
+pub(crate) use self::lookup::Lookup;
 pub use self::options::IoMode;
 pub(crate) use self::options::{Delivery, Options};
 pub(crate) use self::prune::Pruner;
-use crate::column::{BoundColumn, Goal, ResolvedColumn};
+use crate::column::{BoundColumn, ResolvedColumn};
 use crate::cost;
+use crate::file::FileView;
 use crate::filter::Operand;
 use crate::interrupt::Interrupt;
 use crate::io::Counters;
-use crate::projection::{Narrow, Projection};
+use crate::projection::Projection;
 
 /// What became of a stripe that a scan reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StripeEvent {
-    /// Its statistics ruled it out.
+    /// Its statistics or its indexes ruled it out.
     Pruned,
     /// Its rows were chosen.
     Opened {
@@ -44,8 +50,6 @@ pub(crate) struct Query {
     pub predicates: Vec<BatchColumns>,
     pub options: Options,
     pub delivery: Delivery,
-    /// Whether a stripe must be known to be sound before any of its rows count.
-    pub checks_first: bool,
     pub interrupt: Interrupt,
     pub counters: Arc<Counters>,
     pub observer: Option<Observer>,
@@ -53,7 +57,25 @@ pub(crate) struct Query {
 
 impl Query {
     pub fn pruner(&self) -> Pruner<'_> {
-        Pruner { filter: &self.filter, uses_statistics: self.options.prunes }
+        Pruner { filter: &self.filter, schema: &self.schema, options: &self.options }
+    }
+
+    /// Counts some stripes as ruled out.
+    pub fn report_pruned(&self, stripes: usize) {
+        self.counters.record_pruning(|pruned| pruned.stripes += stripes as u64);
+        for observer in self.observer.iter() {
+            (0..stripes).for_each(|_| observer(StripeEvent::Pruned));
+        }
+    }
+
+    /// Whether the file may have row copies, and all that those hold of a row is output at once.
+    pub fn may_copy_whole_rows(&self, view: &FileView) -> bool {
+        let (footer, is_whole) = (&view.file.footer, BoundColumn::is_whole);
+        let stored = self.output.columns.iter().filter(|one| one.stored_in(view).is_some());
+        footer.summary.has_row_copy
+            && self.output.row_copy.is_none()
+            && self.delivery == Delivery::Decoded
+            && stored.filter(|one| is_whole(one)).count() >= footer.schema.fields().len()
     }
 
     /// Whether an operand of the filter is a column of the output as it stands.
@@ -86,6 +108,8 @@ pub(crate) struct BatchColumns {
     pub schema: SchemaRef,
     pub columns: Arc<[BoundColumn]>,
     pub batch_bytes: usize,
+    /// Whether they are read from a stripe's row copy. `None` leaves it to the cost model.
+    pub row_copy: Option<bool>,
     most_rows: usize,
 }
 
@@ -117,6 +141,7 @@ impl BatchColumns {
             batch_bytes: options
                 .batch_bytes
                 .unwrap_or_else(|| cost::batch_bytes(&schema, options.memory)),
+            row_copy: if options.skips_damage { Some(false) } else { options.row_copy },
             most_rows: options.batch_rows,
             schema,
         })
@@ -128,7 +153,6 @@ impl BatchColumns {
     }
 
     fn has_whole(&self, column: usize) -> bool {
-        let is_whole = |one: &BoundColumn| matches!(one.goal, Goal::Narrowed(Narrow::Whole));
-        self.columns.iter().any(|one| one.index == column && is_whole(one))
+        self.columns.iter().any(|one| one.index == column && one.is_whole())
     }
 }

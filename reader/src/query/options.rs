@@ -25,6 +25,10 @@ pub(crate) struct Options {
     pub io: IoMode,
     pub strings: Option<Strings>,
     pub prunes: bool,
+    /// Whether to read from a stripe's row copy. `None` leaves it to the cost model.
+    pub row_copy: Option<bool>,
+    /// If so, only the columns are read, so that damage elsewhere loses no rows.
+    pub skips_damage: bool,
     pub is_reversed: bool,
     pub limit: Option<u64>,
     pub threads: usize,
@@ -48,6 +52,8 @@ impl Default for Options {
             io: IoMode::Deferred,
             strings: None,
             prunes: true,
+            row_copy: None,
+            skips_damage: false,
             is_reversed: false,
             limit: None,
             threads: 0,

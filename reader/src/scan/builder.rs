@@ -185,8 +185,10 @@ impl Scan {
     /// scan with an error. A damaged footer still does if rows are numbered or chosen by number.
     ///
     /// So that a stripe gives all its rows or none, it is decoded once before its first batch,
-    /// lazy columns too. That about doubles the time.
-    pub fn skip_damaged(self, report: impl Fn(Damage) + Send + Sync + 'static) -> Self {
+    /// lazy columns too. That about doubles the time. Row copies, indexes and the bounds beside the
+    /// footer are not used, so damage to those loses no rows.
+    pub fn skip_damaged(mut self, report: impl Fn(Damage) + Send + Sync + 'static) -> Self {
+        self.options.skips_damage = true;
         Self { on_damage: Some(Arc::new(report)), ..self }
     }
 
@@ -196,7 +198,14 @@ impl Scan {
         self
     }
 
-    /// Whether statistics may rule out stripes and chunks. The default is true.
+    /// Whether the output is read from the row copy, in stripes that have one. Without this, each
+    /// load takes the copy that costs less. A filter always reads the columns.
+    pub fn row_copy(mut self, row_copy: bool) -> Self {
+        self.options.row_copy = Some(row_copy);
+        self
+    }
+
+    /// Whether statistics and indexes may rule out stripes and chunks. The default is true.
     pub fn prune(mut self, prune: bool) -> Self {
         self.options.prunes = prune;
         self

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use arrow_schema::{DataType, Schema};
 use dally_format::error::Result;
 use dally_memory::Scratch;
+use dally_runtime::{Urgency, block_on};
 
+use super::RowCopyExplanation;
 use crate::column::{BoundColumn, ResolvedColumn, Resolving, StripeDirectory};
-use crate::driver::Run;
+use crate::driver::{Opening, Run};
 use crate::fetch::Fetcher;
 use crate::file::BufferedInput;
 use crate::filter::{Operand, Outcome, Step};
@@ -26,6 +28,7 @@ pub struct Explanation {
     pruned: PruningCounts,
     operands: Vec<ColumnExplanation>,
     columns: Vec<ColumnExplanation>,
+    row_copy: RowCopyExplanation,
     row_bytes: f64,
     batch_rows: u64,
 }
@@ -36,6 +39,7 @@ pub struct ColumnExplanation {
     name: String,
     stored_bytes: u64,
     is_shared: bool,
+    is_indexed: bool,
 }
 
 impl ColumnExplanation {
@@ -52,6 +56,11 @@ impl ColumnExplanation {
     /// Whether it is both tested and given out, as a whole, and so is read once for both.
     pub fn is_shared(&self) -> bool {
         self.is_shared
+    }
+
+    /// Whether the filter looks it up in the index of some stripe.
+    pub fn is_indexed(&self) -> bool {
+        self.is_indexed
     }
 }
 
@@ -86,6 +95,11 @@ impl Explanation {
         &self.columns
     }
 
+    /// Which copy the output is read from, if a stripe that is not pruned has a row copy.
+    pub fn row_copy(&self) -> Option<&RowCopyExplanation> {
+        (self.row_copy.num_stripes() > 0).then_some(&self.row_copy)
+    }
+
     /// About how many bytes a row of the output takes in Arrow.
     pub fn row_bytes(&self) -> f64 {
         self.row_bytes
@@ -96,13 +110,14 @@ impl Explanation {
         self.batch_rows
     }
 
-    /// Reads the directories that `run` would, and none of the data. If it skips damage, so does this.
+    /// Reads the directories and indexes that `run` would, and no data. If it skips damage, so does this.
     pub(super) fn of(run: &Run) -> Result<Self> {
         let (query, operands) = (&run.query, run.query.filter.operands.iter());
         let operand = |operand: &Operand| ColumnExplanation {
             name: spell(operand, &query.schema),
             stored_bytes: 0,
             is_shared: query.is_output(operand),
+            is_indexed: false,
         };
         let column = |column: &BoundColumn| ColumnExplanation {
             name: Column::new(column.field.name()).to_string(),
@@ -110,6 +125,7 @@ impl Explanation {
             is_shared: operands
                 .clone()
                 .any(|one| one.column == column.index && query.is_output(one)),
+            is_indexed: false,
         };
         let mut explanation = Self {
             files: run.catalog.files() as u64,
@@ -119,9 +135,16 @@ impl Explanation {
             ..Self::default()
         };
         for &(file, first_row) in &run.files {
+            if let Some(stripes) = run.rule_out(file, first_row) {
+                explanation.add_pruned(stripes.pruned);
+                continue;
+            }
             let Some(file) = run.open(file)? else { continue };
-            let fetcher = file.fetcher(&run.scope);
-            for (stripe, rows) in run.stripes(&file, first_row) {
+            let (fetcher, opening) =
+                (file.fetcher(&run.scope), Opening::new(run, file, first_row)?);
+            let stripes = block_on(opening.finish(run, &Urgency::raised()))?;
+            explanation.add_pruned(stripes.pruned);
+            for (stripe, rows) in stripes.left {
                 let added = explanation.add_stripe(query, &fetcher, stripe.clone(), rows);
                 added.or_else(|error| run.skip(&stripe, stripe.locate(error)))?;
             }
@@ -129,7 +152,27 @@ impl Explanation {
         Ok(explanation)
     }
 
-    /// Adds nothing if it fails.
+    fn add_pruned(&mut self, stripes: usize) {
+        self.stripes += stripes as u64;
+        self.pruned.stripes += stripes as u64;
+    }
+
+    /// Those of `rows` that the stripe's indexes leave.
+    fn look_up(
+        &mut self,
+        query: &Query,
+        (fetcher, resolving): (&Fetcher, &mut Resolving),
+        rows: &Selection,
+    ) -> Result<Selection> {
+        let Resolving { directory, input, .. } = resolving;
+        let Some(lookup) = query.pruner().stripe_lookup(directory) else { return Ok(rows.clone()) };
+        lookup.each_search(&mut |operand, _, _| self.operands[operand].is_indexed = true);
+        lookup.enqueue(input);
+        fetcher.load(input)?;
+        query.pruner().indexes((directory, &lookup), input.extents(), rows, &mut Scratch::default())
+    }
+
+    /// Adds no rows or bytes if it fails.
     fn add_stripe(
         &mut self,
         query: &Query,
@@ -140,21 +183,25 @@ impl Explanation {
         let (mut resolving, scratch) =
             (Resolving::new(stripe, query.filter.columns.clone()), &mut Scratch::default());
         let mut operands = fetcher.drive(&mut resolving, scratch)?;
-        let left = match query.pruner().stripe(&operands)? {
+        let left = self.look_up(query, (fetcher, &mut resolving), &rows)?;
+        let outcome =
+            if left.is_empty() { Outcome::Never } else { query.pruner().stripe(&operands)? };
+        let left = match outcome {
             Outcome::Never => {
-                (self.stripes, self.pruned.stripes) = (self.stripes + 1, self.pruned.stripes + 1);
+                self.add_pruned(1);
                 return Ok(());
             }
             Outcome::Always => {
                 operands.clear();
-                rows.len()
+                left
             }
             Outcome::Unknown => {
-                rows_left_by_zones(query, &operands, rows.clone(), (fetcher, &mut resolving.input))?
+                rows_left_by_zones(query, &operands, left, (fetcher, &mut resolving.input))?
             }
         };
         resolving.columns = query.output.columns.clone();
         let columns = fetcher.drive(&mut resolving, scratch)?;
+        self.row_copy.add(query, (&resolving.directory, &resolving.input), &columns, &left);
         let tested = self.operands.iter_mut().zip(&operands);
         for (explanation, column) in tested.chain(self.columns.iter_mut().zip(&columns)) {
             explanation.stored_bytes += column.stored_bytes();
@@ -162,7 +209,7 @@ impl Explanation {
         let (row_bytes, rows) =
             (columns.iter().map(|column| column.row_bytes).sum(), rows.len() as u64);
         (self.stripes, self.rows) = (self.stripes + 1, self.rows + rows);
-        self.pruned.rows += rows - left as u64;
+        self.pruned.rows += rows - left.len() as u64;
         self.batch_rows = self.batch_rows.max(rows.min(query.output.batch_rows(row_bytes) as u64));
         self.row_bytes += (row_bytes - self.row_bytes) * rows as f64 / self.rows as f64;
         Ok(())
@@ -175,7 +222,7 @@ fn rows_left_by_zones(
     operands: &[Arc<ResolvedColumn>],
     mut rows: Selection,
     (fetcher, input): (&Fetcher, &mut BufferedInput),
-) -> Result<usize> {
+) -> Result<Selection> {
     let (filter, pruner) = (&query.filter, query.pruner());
     for member in filter.members(filter.root()) {
         let Kind::Test(test, own) = &filter.get(*member).kind else { continue };
@@ -184,7 +231,7 @@ fn rows_left_by_zones(
         fetcher.load(input)?;
         rows = pruner.zones(test, stream, input.extents(), &rows)?;
     }
-    Ok(rows.len())
+    Ok(rows)
 }
 
 fn spell(operand: &Operand, schema: &Schema) -> String {

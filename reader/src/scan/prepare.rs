@@ -100,7 +100,6 @@ impl Scan {
             predicates: predicates.collect::<Result<_>>()?,
             options: self.options.clone(),
             delivery,
-            checks_first: self.on_damage.is_some(),
             interrupt,
             counters: Counters::within(self.catalog.counters()),
             observer: self.observer.clone(),

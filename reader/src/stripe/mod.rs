@@ -12,4 +12,4 @@ mod rows;
 mod tests;
 
 pub(crate) use reader::{Milestone, StripeReader};
-pub(crate) use rows::StripeRows;
+pub(crate) use rows::{StripeRows, cost_of_columns};

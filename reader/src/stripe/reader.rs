@@ -4,6 +4,7 @@
 //!
 //! ```text
 //! Need(directory)      the pages that describe `id`; statistics may end it here with NoRows
+//! Need(index)          if `id` has one: a page that narrows the rows, or ends it too
 //! WillHold(bytes)      before it loads `id`, so that a scan can keep its budget without blocking
 //! Need(id)
 //! Filtered(1)          one row is left, and a limit may still cut it
@@ -21,11 +22,11 @@ use dally_memory::Scratch;
 use super::StripeRows;
 use super::filtering::{Filtering, Survivors};
 use crate::column::{Loader, ResolvedColumn, StripeDirectory};
-use crate::cost::{LoadEstimator, Reuse};
+use crate::cost::{Reuse, is_surely_copied};
 use crate::file::BufferedInput;
 use crate::filter::Outcome;
 use crate::io::{Answer, Machine, Span};
-use crate::query::{IoMode, Query, StripeEvent};
+use crate::query::{Delivery, IoMode, Lookup, Query, StripeEvent};
 use crate::selection::Selection;
 
 type Columns = Vec<Arc<ResolvedColumn>>;
@@ -58,6 +59,15 @@ pub(crate) struct StripeReader {
 
 /// What comes next.
 enum State {
+    /// Find the indexes that the filter can use.
+    FindIndexes {
+        rows: Selection,
+    },
+    /// Narrow the rows by the pages that were asked for.
+    LookUp {
+        rows: Selection,
+        lookup: Lookup,
+    },
     /// Find the filter's operands, and ask the pruner.
     Prune {
         rows: Selection,
@@ -103,10 +113,10 @@ enum State {
     Project {
         survivors: Survivors,
     },
-    /// Start to load those that are not deferred.
+    /// Start to load the `early` ones, which are not deferred.
     Prepare {
-        survivors: Survivors,
-        output: Columns,
+        rows: Box<StripeRows>,
+        early: Vec<usize>,
     },
     Load(Box<Load>),
     Ended,
@@ -121,6 +131,17 @@ struct Load {
 
 impl Load {
     fn new(rows: StripeRows, mut columns: Vec<usize>, input: &mut BufferedInput) -> Box<Self> {
+        columns.retain(|column| rows.loaded(*column).is_none());
+        let loader = rows.loader(input, &columns, rows.rows.clone(), rows.reuse);
+        Box::new(Self { rows, columns, loader })
+    }
+
+    /// Never from the row copy, whose blocks would bring the columns that nobody has touched.
+    fn before_lazy(
+        rows: StripeRows,
+        mut columns: Vec<usize>,
+        input: &mut BufferedInput,
+    ) -> Box<Self> {
         columns.retain(|column| rows.loaded(*column).is_none());
         let resolved = columns.iter().map(|column| rows.resolved(*column));
         let loader = Loader::new(input, resolved, rows.rows.clone(), rows.reuse);
@@ -178,14 +199,20 @@ impl Machine for StripeReader {
 
 impl StripeReader {
     /// For a scan that starts from these `rows` of the stripe.
-    pub fn new(query: Arc<Query>, directory: StripeDirectory, rows: Selection) -> Self {
+    pub fn new(query: Arc<Query>, mut directory: StripeDirectory, rows: Selection) -> Self {
+        let (view, indexed) = (&directory.view, &directory.view.file.footer.summary.indexed);
+        let has_index = query.pruner().lookup(view, &|subject| indexed.get(subject)).is_some();
+        directory.is_lookup = has_index
+            || query.filter.operands.is_empty()
+                && is_surely_copied(rows.len(), directory.rows())
+                && query.may_copy_whole_rows(view);
         Self {
             query,
             input: directory.input(),
             directory,
             loads_before_asking: false,
             output: None,
-            state: State::Prune { rows },
+            state: if has_index { State::FindIndexes { rows } } else { State::Prune { rows } },
         }
     }
 
@@ -212,6 +239,8 @@ impl StripeReader {
 
     fn transition(&mut self, state: State, scratch: &mut Scratch) -> Transition {
         match state {
+            State::FindIndexes { rows } => self.find_indexes(rows),
+            State::LookUp { rows, lookup } => self.look_up(rows, &lookup, scratch),
             State::Prune { rows } => self.prune(rows),
             State::Measure { rows, operands, predicates } => {
                 self.measure(rows, operands, predicates)
@@ -236,7 +265,11 @@ impl StripeReader {
             State::Check { survivors, load } => self.check(survivors, load, scratch),
             State::Report { survivors } => self.report(survivors),
             State::Project { survivors } => self.project(survivors),
-            State::Prepare { survivors, output } => self.prepare(survivors, output),
+            State::Prepare { rows, early } => {
+                let is_lazy = self.query.delivery == Delivery::Lazy;
+                let load = if is_lazy { Load::before_lazy } else { Load::new };
+                go(State::Load(load(*rows, early, &mut self.input)))
+            }
             State::Load(mut load) => match load.advance(&mut self.input, scratch)? {
                 true => {
                     load.rows.input = self.input.clone();
@@ -260,6 +293,28 @@ impl StripeReader {
         Ok(self.output.as_ref())
     }
 
+    fn find_indexes(&mut self, rows: Selection) -> Transition {
+        if !self.directory.read_header(&mut self.input)? {
+            return go(State::FindIndexes { rows });
+        }
+        let Some(lookup) = self.query.pruner().stripe_lookup(&self.directory) else {
+            return go(State::Prune { rows });
+        };
+        lookup.enqueue(&mut self.input);
+        go(State::LookUp { rows, lookup })
+    }
+
+    fn look_up(&mut self, rows: Selection, lookup: &Lookup, scratch: &mut Scratch) -> Transition {
+        let (query, extents) = (&self.query, self.input.extents());
+        let left = query.pruner().indexes((&self.directory, lookup), extents, &rows, scratch)?;
+        if left.is_empty() {
+            query.report_pruned(1);
+            return stop(Milestone::NoRows, State::Ended);
+        }
+        query.counters.record_pruning(|pruned| pruned.rows += (rows.len() - left.len()) as u64);
+        go(State::Prune { rows: left })
+    }
+
     fn prune(&mut self, rows: Selection) -> Transition {
         let query = &self.query;
         let Some(mut operands) = self.directory.resolve(&mut self.input, &query.filter.columns)?
@@ -268,8 +323,7 @@ impl StripeReader {
         };
         match query.pruner().stripe(&operands)? {
             Outcome::Never => {
-                query.counters.record_pruning(|pruned| pruned.stripes += 1);
-                query.observer.iter().for_each(|observer| observer(StripeEvent::Pruned));
+                query.report_pruned(1);
                 return stop(Milestone::NoRows, State::Ended);
             }
             Outcome::Always => operands.clear(),
@@ -288,7 +342,7 @@ impl StripeReader {
             predicates.extend(self.directory.resolve(&mut self.input, &next.columns)?);
             return go(State::Measure { rows, operands, predicates });
         }
-        if (self.is_eager() || self.query.checks_first) && self.output()?.is_none() {
+        if (self.is_eager() || self.query.options.skips_damage) && self.output()?.is_none() {
             return go(State::Measure { rows, operands, predicates });
         }
         let columns = operands.iter().chain(predicates.iter().chain(&self.output).flatten());
@@ -319,6 +373,10 @@ impl StripeReader {
                 predicates,
             });
         }
+        if !is_eager && self.query.may_copy_whole_rows(&self.directory.view) {
+            let most = self.query.pruner().most_passing(&operands).unwrap_or(usize::MAX);
+            self.directory.preload_guide(&mut self.input, most.min(rows.len()));
+        }
         let filtering = Filtering::new(&self.query, operands, &rows, self.directory.rows());
         go(State::Filter { filtering: Box::new(filtering), predicates })
     }
@@ -333,7 +391,8 @@ impl StripeReader {
             let rows = StripeRows::new(stripe, &self.query.predicates[index], columns, rows);
             let load = Load::new(rows, early, &mut self.input);
             go(State::LoadToAsk { survivors, predicates, index, load })
-        } else if let Some(output) = self.output.clone().filter(|_| self.query.checks_first) {
+        } else if let Some(output) = self.output.clone().filter(|_| self.query.options.skips_damage)
+        {
             let all = (0..output.len()).collect();
             let rows = StripeRows::new(stripe, &self.query.output, output, rows);
             go(State::Check { survivors, load: Load::new(rows, all, &mut self.input) })
@@ -377,17 +436,9 @@ impl StripeReader {
     }
 
     fn project(&mut self, survivors: Survivors) -> Transition {
-        self.output()?;
-        let Some(output) = self.output.take() else { return go(State::Project { survivors }) };
-        let mut estimator = LoadEstimator::new(self.input.profile(), survivors.rows.pick());
-        let early = self.query.early_columns(&output, self.directory.rows()).into_iter();
-        let missing = early.map(|column| &output[column]).filter(|one| !one.is_loaded(&self.input));
-        let bytes: usize = missing.map(|column| estimator.bytes(&column.streams)).sum();
-        let held = self.input.extents().bytes();
-        stop(Milestone::WillHold(held + bytes), State::Prepare { survivors, output })
-    }
-
-    fn prepare(&mut self, survivors: Survivors, output: Columns) -> Transition {
+        let Some(output) = self.output_for(&survivors.rows)? else {
+            return go(State::Project { survivors });
+        };
         let early = self.query.early_columns(&output, self.directory.rows());
         let stripe = (&self.directory, &self.input);
         let mut rows = StripeRows::new(stripe, &self.query.output, output, survivors.rows);
@@ -395,6 +446,22 @@ impl StripeReader {
         for (column, tested) in survivors.tested {
             rows.adopt(column, tested)?;
         }
-        go(State::Load(Load::new(rows, early, &mut self.input)))
+        let bytes = self.input.extents().bytes() + rows.bytes_to_load(&self.input, &early);
+        stop(Milestone::WillHold(bytes), State::Prepare { rows: Box::new(rows), early })
+    }
+
+    /// As [`Self::output`]. Whole `rows` that are cheap in the row copy spare finding their streams.
+    fn output_for(&mut self, rows: &Selection) -> Result<Option<Columns>> {
+        let Self { query, directory, input, .. } = self;
+        if self.output.is_none() && query.may_copy_whole_rows(&directory.view) {
+            if !directory.read_header(input)? {
+                return Ok(None);
+            }
+            if directory.row_copy(input).is_some_and(|copy| copy.beats_all_columns(rows.pick())) {
+                return directory.resolve_in_copy(input, &query.output.columns);
+            }
+        }
+        self.output()?;
+        Ok(self.output.take())
     }
 }

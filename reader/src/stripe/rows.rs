@@ -5,14 +5,15 @@ use std::sync::{Arc, OnceLock};
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
 use dally_format::error::{Result, corrupt};
+use dally_format::metadata::RowCopy;
 use dally_format::pick::Pick;
 use dally_format::stream::not_loaded;
 use dally_format::values::Values;
 use dally_memory::Scratch;
 
 use super::filtering::TestedValues;
-use crate::column::{BoundColumn, LoadedColumn, ResolvedColumn, StripeDirectory};
-use crate::cost::Reuse;
+use crate::column::{BoundColumn, LoadedColumn, Loader, ResolvedColumn, StripeDirectory};
+use crate::cost::{LoadEstimator, Reuse};
 use crate::file::BufferedInput;
 use crate::query::BatchColumns;
 use crate::selection::Selection;
@@ -40,6 +41,17 @@ pub(super) struct StripeColumn {
     loaded: OnceLock<Arc<LoadedColumn>>,
     /// The value at each position, if a filter has decoded them already.
     pub(super) decoded: Option<Values>,
+}
+
+/// What it costs to load `rows` of `columns` from their streams, beyond what `input` holds.
+pub(crate) fn cost_of_columns<'a>(
+    input: &BufferedInput,
+    columns: impl IntoIterator<Item = &'a ResolvedColumn>,
+    rows: Pick,
+) -> usize {
+    let mut estimator = LoadEstimator::new(input.profile(), rows);
+    let missing = columns.into_iter().filter(|column| !column.is_loaded(input));
+    missing.map(|column| estimator.bytes(&column.streams)).sum()
 }
 
 impl StripeRows {
@@ -86,6 +98,51 @@ impl StripeRows {
 
     pub fn resolved(&self, column: usize) -> Arc<ResolvedColumn> {
         self.columns[column].resolved.clone()
+    }
+
+    /// Starts to load `rows` of `columns`, from the copy that the scan or the cost model chooses.
+    pub fn loader(
+        &self,
+        input: &mut BufferedInput,
+        columns: &[usize],
+        rows: Selection,
+        reuse: Reuse,
+    ) -> Loader {
+        let Some(copy) = self.chosen_copy(input, columns, rows.pick()) else {
+            return Loader::new(input, columns.iter().map(|one| self.resolved(*one)), rows, reuse);
+        };
+        let bound = columns.iter().map(|column| self.bound.columns[*column].clone()).collect();
+        Loader::of_copy(input, (&self.directory, copy), bound, (rows, reuse))
+    }
+
+    /// About how many bytes it holds beyond `input`'s, once `columns` are loaded for all its rows.
+    pub(super) fn bytes_to_load(&self, input: &BufferedInput, columns: &[usize]) -> usize {
+        match self.chosen_copy(input, columns, self.rows.pick()) {
+            Some(_) => self.estimate(self.rows.len()),
+            None => self.cost_of_columns(input, columns, self.rows.pick()),
+        }
+    }
+
+    fn cost_of_columns(&self, input: &BufferedInput, columns: &[usize], rows: Pick) -> usize {
+        cost_of_columns(input, columns.iter().map(|one| &*self.columns[*one].resolved), rows)
+    }
+
+    /// The row copy, if `rows` of `columns` are to be read from it.
+    fn chosen_copy(
+        &self,
+        input: &BufferedInput,
+        columns: &[usize],
+        rows: Pick,
+    ) -> Option<&RowCopy> {
+        let (copy, estimator) =
+            (self.directory.lookups()?.row_copy.as_ref()?, self.directory.row_copy(input)?);
+        let mut streams = columns.iter().map(|column| &self.columns[*column].resolved.streams);
+        let is_cheaper =
+            || estimator.cost(rows) < self.cost_of_columns(input, columns, rows) as f64;
+        let is_chosen = streams.clone().any(|own| !own.copied.is_empty())
+            || streams.any(|own| !own.all.is_empty())
+                && self.bound.row_copy.unwrap_or_else(is_cheaper);
+        is_chosen.then_some(copy)
     }
 
     /// The column, if it is loaded for all surviving rows.

@@ -30,7 +30,8 @@ fn file() -> Bytes {
 /// Answers each need from `file`. Gives the rows, and the name of each answer.
 fn drive(file: &Bytes, scan: &Scan) -> (StripeRows, Vec<&'static str>) {
     let run = scan.prepare(Delivery::Decoded).unwrap();
-    let (directory, rows) = run.stripes(&run.open(0).unwrap().unwrap(), 0).remove(0);
+    let (directory, rows) =
+        run.stripes(&run.open(0).unwrap().unwrap().view, 0, &[false]).left.remove(0);
     let mut reader = StripeReader::new(run.query.clone(), directory, rows);
     let (mut answers, scratch) = (Vec::new(), &mut Scratch::default());
     loop {

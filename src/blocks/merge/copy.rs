@@ -43,7 +43,7 @@ impl<W: Write> Copier<W> {
     pub fn advance(&mut self) -> Result<Option<u64>> {
         let Some(load) = self.filler.next_load()? else { return Ok(None) };
         for (entry, partition, bytes) in &load {
-            self.framer.stripe(|sink| Ok(sink.write_all(bytes).map(|()| *entry)?))?;
+            self.framer.copy(*entry, bytes)?;
             self.index.iter_mut().for_each(|index| index.owners.push(*partition));
         }
         Ok(Some(load.iter().map(|(entry, ..)| u64::from(entry.rows)).sum()))

@@ -1,5 +1,6 @@
 //! A merge's inputs, all of which are looked at before anything is written.
 
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
@@ -7,10 +8,10 @@ use arrow_schema::SchemaRef;
 use dally_format::error::invalid;
 use dally_format::metadata::schema;
 use dally_reader::blocks::RawStripes;
-use dally_reader::{FolderUse, Joined, Joiner};
+use dally_reader::{FolderUse, Joined, Joiner, inspect};
 
 use super::remote::{REMOTE_AT_ONCE, remote_workers};
-use crate::{Error, ErrorKind, Partitioning, Result, Table};
+use crate::{Error, ErrorKind, Partitioning, Result, Table, WriteOptions};
 
 /// The rest are opened again when their turn comes. A local input holds a file descriptor, and a
 /// remote one the end of its file.
@@ -53,6 +54,9 @@ pub(super) struct Inputs {
     /// There is at least one.
     pub all: Vec<Input>,
     open: Open,
+    /// Whether some input has a row copy, and what some input has an index of.
+    has_row_copy: bool,
+    indexed: BTreeSet<String>,
 }
 
 fn kept_local() -> usize {
@@ -78,7 +82,8 @@ impl Inputs {
         if count == 0 {
             return Err(invalid("a merge needs at least one input"));
         }
-        let (mut inputs, mut at_once) = (Self { all: Vec::with_capacity(count), open }, 1);
+        let (all, indexed) = (Vec::with_capacity(count), BTreeSet::new());
+        let (mut inputs, mut at_once) = (Self { all, open, has_row_copy: false, indexed }, 1);
         let mut joiner = Joiner::new(unites_by_name, FolderUse::Fill)
             .remedy("only a rewrite can merge files whose schemas differ");
         while inputs.all.len() < count {
@@ -100,6 +105,8 @@ impl Inputs {
         let most_kept = if stripes.is_remote() { KEPT_REMOTE } else { kept_local() };
         let index = stripes.partition_index()?;
         let (partitioning, owners) = index.map(|index| (index.partitioning, index.owners)).unzip();
+        self.has_row_copy |= stripes.footer().summary.has_row_copy;
+        self.indexed.extend(inspect::indexed(&stripes.0));
         let input = Input {
             name: stripes.name(),
             schema: last.filter(|last| **last == schema).cloned().unwrap_or(schema),
@@ -115,6 +122,11 @@ impl Inputs {
         };
         self.all.push(input);
         Ok(())
+    }
+
+    /// The options for a rewrite that nobody asked for, which must lose no row copy and no index.
+    pub fn write_options(&self) -> WriteOptions {
+        WriteOptions::default().row_copy(self.has_row_copy).index(&self.indexed)
     }
 
     /// Whether the stripes of all belong in a file with this schema as they are.

@@ -21,8 +21,8 @@ use crate::{Error, Result, Table, WriteOptions};
 ///
 /// Every stripe's checksum is verified. The inputs must mean the same table, but their maps may
 /// have different keys. Where they hold it in different types, such as `Utf8` and `Utf8View`, the
-/// rows are written anew. If all are partitioned alike the output is too, and otherwise it is an
-/// ordinary table.
+/// rows are written anew. Row copies and indexes are kept in either case. If all are partitioned
+/// alike the output is too, and otherwise it is an ordinary table.
 ///
 /// ```
 /// # let _folder = dally_manual::enter_samples();
@@ -41,6 +41,8 @@ pub struct Merge {
     open: Open,
     buffer_bytes: usize,
     rewrite: Option<WriteOptions>,
+    /// A pair that a rewrite puts in the table's metadata.
+    metadata: Option<(String, String)>,
 }
 
 impl Merge {
@@ -54,7 +56,7 @@ impl Merge {
     ) -> Self {
         let inputs: Vec<I> = inputs.into_iter().collect();
         let (count, open) = (inputs.len(), Arc::new(move |input| open(&inputs[input])));
-        Self { count, open, buffer_bytes: 32 << 20, rewrite: None }
+        Self { count, open, buffer_bytes: 32 << 20, rewrite: None, metadata: None }
     }
 
     /// Of local files.
@@ -77,7 +79,8 @@ impl Merge {
     }
 
     /// Decodes the rows and writes them anew, which turns small stripes into full ones and lets
-    /// the inputs' schemas differ: columns are matched by name.
+    /// the inputs' schemas differ: columns are matched by name. The output has only the row copy and
+    /// the indexes that `options` ask for.
     pub fn rewrite(self, options: WriteOptions) -> Self {
         Self { rewrite: Some(options), ..self }
     }
@@ -108,11 +111,20 @@ impl Merge {
         let method = if self.rewrite.is_none() && inputs.are_stored_as(joined.schema())? {
             Method::Copy(Copier::new(inputs, joined.schema().clone(), buffer_bytes, sink)?.into())
         } else {
-            let options = self.rewrite.clone().unwrap_or_default();
-            Method::Rewrite(Rewriter::new(inputs, joined, buffer_bytes, options, sink)?.into())
+            let options = self.rewrite.clone().unwrap_or_else(|| inputs.write_options());
+            let mut rewriter = Rewriter::new(inputs, joined, buffer_bytes, options, sink)?;
+            if let Some((key, value)) = self.metadata.clone() {
+                rewriter.framer.insert_metadata(key, value);
+            }
+            Method::Rewrite(rewriter.into())
         };
         Ok(Work { method, total_rows, had_partitions })
     }
+}
+
+/// For a rewrite that sorts: replaces metadata which describes rows by their places.
+pub fn with_metadata(merge: Merge, (key, value): (String, String)) -> Merge {
+    Merge { metadata: Some((key, value)), ..merge }
 }
 
 /// As [`Merge::write_to`]. Returns whether an input had partitions that the output does not keep.

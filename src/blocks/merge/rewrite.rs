@@ -44,7 +44,7 @@ pub(super) struct Rewriter<W: Write> {
     partition: u32,
     batches: Option<Batches>,
     stripe: StripeBuilder,
-    framer: Framer<W>,
+    pub framer: Framer<W>,
     pub index: Option<PartitionIndex>,
 }
 

@@ -23,7 +23,7 @@ use self::layout::{Census, KeyLayout};
 use self::remainder::Remainder;
 pub(crate) use self::repeats::MapSegment;
 use self::repeats::rows_to_store;
-pub(crate) use self::sorted::{SEGMENT_ROWS, SortedMap};
+pub(crate) use self::sorted::{Change, SEGMENT_ROWS, SortedMap};
 use self::streams::Streams;
 use crate::buffer::Segment;
 use crate::description::Description;
@@ -78,10 +78,6 @@ fn cut(values: Values) -> Vec<Values> {
     if values.len() <= SEGMENT_ROWS {
         return vec![values];
     }
-    let run = |start: usize| {
-        let mut run = values.empty_like();
-        run.extend_range(&values, start..values.len().min(start + SEGMENT_ROWS));
-        run
-    };
+    let run = |start: usize| values.sliced(start..values.len().min(start + SEGMENT_ROWS));
     (0..values.len()).step_by(SEGMENT_ROWS).map(run).collect()
 }

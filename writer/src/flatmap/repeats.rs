@@ -4,6 +4,7 @@
 //! is cut down to its distinct rows before it is sorted. When the stripe ends, the fingerprints of
 //! all segments say whether comparing the rows in full is worth the time.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use dally_format::error::Result;
@@ -12,7 +13,7 @@ use dally_format::values::{Content, RowInterner, Values, mismatch, span};
 use dally_runtime::Workers;
 use foldhash::HashSet;
 
-use super::sorted::SortedMap;
+use super::sorted::{Change, SortedMap};
 
 /// Rows with fewer bytes of values take little more room than their codes would, which a query
 /// for one key would have to read as well.
@@ -43,17 +44,12 @@ pub(super) struct Repeats {
     pub times: Vec<u32>,
 }
 
-fn picked(values: &Values, rows: &[u32]) -> Result<Values> {
-    let mut picked = values.empty_like();
-    picked.extend_rows(values, rows).map(|()| picked)
-}
-
 /// The hashes of the last `most` entries of each row that has any, and how many such rows there are.
 fn fingerprints(rows: &Values, most: usize) -> (Vec<u64>, usize) {
     let (_, Values::List { offsets, items }) = rows.present() else { mismatch() };
     let (content, lists) = (Content::of(items), 0..offsets.len() / 4 - 1);
     let lists = lists.map(|row| span(offsets, row..row + 1)).filter(|own| !own.is_empty());
-    let hash = |own: std::ops::Range<usize>| {
+    let hash = |own: Range<usize>| {
         content.hash(own.end - own.len().min(most)..own.end).wrapping_add(own.len() as u64)
     };
     let (all, mut seen) = (Vec::from_iter(lists.map(hash)), HashSet::default());
@@ -86,7 +82,7 @@ impl MapSegment {
         } else if hashes.0.len() * 4 < hashes.1 * 3 {
             let (content, mut codes) = (Content::of(&rows), Vec::new());
             let firsts = intern(&mut RowInterner::default(), (&content, rows.len()), &mut codes);
-            let distinct = picked(&rows, &firsts)?;
+            let distinct = rows.picked(&firsts)?;
             hashes.0 = fingerprints(&distinct, usize::MAX).0;
             let scale = rows.weight() as f64 / distinct.weight() as f64;
             if scale >= LEAST_GAIN as f64 {
@@ -103,8 +99,35 @@ impl MapSegment {
         Self { sorted, codes: None, scale: 1.0, fingerprints: Default::default() }
     }
 
-    fn rows(&self) -> usize {
+    pub fn rows(&self) -> usize {
         self.codes.as_ref().map_or(self.sorted.present.rows(), Vec::len)
+    }
+
+    /// That of the rows as they were.
+    pub fn weight(&self) -> usize {
+        (self.scale * self.sorted.weight as f64) as usize
+    }
+
+    /// About how many its rows have.
+    pub fn entries(&self) -> usize {
+        (self.scale * self.sorted.entries.items::<u32>().len() as f64) as usize
+    }
+
+    /// Some rows as they were, in an `Optional`, after a `change` to their keys and their values.
+    pub fn slice(&self, rows: Range<usize>, fields: &MapFields, change: Change) -> Result<Values> {
+        let Some(codes) = &self.codes else { return self.sorted.slice(rows, fields, change) };
+        // Distinct rows are numbered as they appear, so none after the greatest code is needed.
+        let end = codes[rows.clone()].iter().max().map_or(0, |code| *code as usize + 1);
+        self.sorted.slice(0..end, fields, change)?.picked(&codes[rows])
+    }
+
+    /// The first value of a stored key in each row, in an `Optional`.
+    pub fn values_of(&self, key: &[u8]) -> Result<Values> {
+        let distinct = self.sorted.values_of(key);
+        match &self.codes {
+            Some(codes) => distinct.picked(codes),
+            None => Ok(distinct),
+        }
     }
 
     /// Bytes held, if the rows turn out to be needed in full.
@@ -119,7 +142,7 @@ impl MapSegment {
     pub fn into_plain(self) -> Result<Values> {
         let rows = self.sorted.into_plain()?;
         self.codes
-            .map_or(Ok(None), |codes| picked(&rows, &codes).map(Some))
+            .map_or(Ok(None), |codes| rows.picked(&codes).map(Some))
             .map(|all| all.unwrap_or(rows))
     }
 }
@@ -182,7 +205,7 @@ pub(super) fn rows_to_store(
     drop(contents);
     let sort = move |((rows, own_codes, _), firsts): (Unsorted, Vec<u32>)| {
         let kept = if pays { Some(firsts) } else { own_codes };
-        SortedMap::new(kept.map(|kept| picked(&rows, &kept)).transpose()?.unwrap_or(rows), &fields)
+        SortedMap::new(kept.map(|kept| rows.picked(&kept)).transpose()?.unwrap_or(rows), &fields)
     };
     let sorted = workers.map(Vec::from_iter(pieces.into_iter().zip(firsts)), sort);
     Ok((sorted.collect::<Result<_>>()?, repeats))

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use dally_format::bits::Presence;
+use dally_format::bits::{Bits, Presence};
 use dally_format::error::Result;
 use dally_format::layout::MapFields;
-use dally_format::values::{Shape, Values, mismatch};
+use dally_format::row_copy::is_pooled;
+use dally_format::values::{Shape, Values, mismatch, span};
 use dally_memory::Buf;
 
 use super::numbering::number;
@@ -13,6 +14,9 @@ use crate::flush::BUDGETED_THREADS;
 
 /// The most rows in a segment, so that a row's number takes 16 bits.
 pub(crate) const SEGMENT_ROWS: usize = 1 << 16;
+
+/// Changes values of this shape, which hold their node's pooled leaves from the one of this number on.
+pub(crate) type Change<'a> = &'a dyn Fn(usize, Values, &Shape) -> Result<Values>;
 
 /// Values in groups, each value with its row.
 pub(super) struct Groups {
@@ -47,7 +51,7 @@ pub(crate) struct SortedMap {
     /// Where the entries of those rows start.
     offsets: Buf,
     /// The group of each entry, as a `u32`.
-    entries: Buf,
+    pub(super) entries: Buf,
     /// The key of each group.
     pub(super) keys: Values,
     /// How many groups do not hold repeats.
@@ -150,16 +154,50 @@ impl SortedMap {
 
     /// The rows as they were, in an `Optional`.
     pub(super) fn into_plain(self) -> Result<Values> {
-        let (mut next, groups) = (self.groups.starts, self.entries.items::<u32>());
+        let (groups, positions) = self.entries_in(0..self.entries.len() / 4);
+        let pair = vec![self.keys.picked(groups)?, self.groups.values.picked(&positions)?];
+        Ok(Values::Struct(pair).lists(self.offsets).optional(self.present))
+    }
+
+    /// The group of each of some entries, and where its value is.
+    fn entries_in(&self, entries: Range<usize>) -> (&[u32], Vec<u32>) {
+        let (mut next, groups) = (self.groups.starts.clone(), self.entries.items::<u32>());
+        groups[..entries.start].iter().for_each(|group| next[*group as usize] += 1);
         let position = |group: &u32| {
             next[*group as usize] += 1;
             next[*group as usize] - 1
         };
-        let positions: Vec<u32> = groups.iter().map(position).collect();
-        let (mut keys, mut values) = (self.keys.empty_like(), self.groups.values.empty_like());
-        keys.extend_rows(&self.keys, groups)?;
-        values.extend_rows(&self.groups.values, &positions)?;
-        Ok(Values::Struct(vec![keys, values]).lists(self.offsets).optional(self.present))
+        (&groups[entries.clone()], groups[entries].iter().map(position).collect())
+    }
+
+    /// Some rows as they were, in an `Optional`, after a `change` to their keys and their values.
+    pub(super) fn slice(
+        &self,
+        rows: Range<usize>,
+        fields: &MapFields,
+        change: Change,
+    ) -> Result<Values> {
+        let rank = |row: usize| self.present.bits().map_or(row, |bits| bits.count_in(0..row));
+        let lists = rank(rows.start)..rank(rows.end);
+        let present = Values::Unit(rank(self.present.rows())).optional(self.present.clone());
+        let ends = &self.offsets.items::<u32>()[lists.start..=lists.end];
+        let offsets = Buf::of(&Vec::from_iter(ends.iter().map(|end| end - ends[0])));
+        let (groups, positions) = self.entries_in(span(&self.offsets, lists));
+        let (key, value) = (Shape::of(&fields.key), Shape::of(&fields.value));
+        let pair = vec![
+            change(0, self.keys.clone(), &key)?.picked(groups)?,
+            change(is_pooled(&key).into(), self.groups.values.picked(&positions)?, &value)?,
+        ];
+        Ok(Values::Struct(pair).lists(offsets).optional(present.sliced(rows).into_parts().0))
+    }
+
+    /// The first value of a stored key in each row, in an `Optional`.
+    pub(super) fn values_of(&self, key: &[u8]) -> Values {
+        let group = (0..self.distinct).find(|group| self.keys.item(*group) == key);
+        let own = group.map_or(0..0, |group| self.groups.range(group));
+        let mut found = Bits::filled(false, self.present.rows());
+        found.set_ascending(0, &self.groups.rows.items()[own.clone()]);
+        self.groups.values.sliced(own).optional(Presence::Some(found))
     }
 }
 

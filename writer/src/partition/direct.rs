@@ -14,6 +14,7 @@ use crate::buffer::{Buffer, Segment};
 use crate::description::Description;
 use crate::flush::flush;
 use crate::placement::Placer;
+use crate::target::Targets;
 
 /// Makes stripes with plain maps, of a schema in which each column is one stream.
 pub(super) struct Direct {
@@ -50,7 +51,7 @@ impl Direct {
         };
         let buffers = columns.into_iter().zip(&self.columns).map(fill).collect::<Result<_>>()?;
         let mut placer = Placer::new(sink, self.columns.len());
-        flush(buffers, rows, options, &mut placer)?;
-        placer.finish(rows as u32, self.fingerprint)
+        flush(buffers, rows, (options, &Targets::default()), &mut placer)?;
+        Ok(placer.finish(rows as u32, self.fingerprint)?.entry)
     }
 }

@@ -152,7 +152,7 @@ impl Encoder<'_> {
         builder.expect_rows(spans.iter().map(|span| span.rows as usize).sum());
         let mut finish = |builder: &mut StripeBuilder| -> Result<()> {
             if builder.rows() > 0 {
-                self.out.entries.push((partition, builder.finish(&mut self.out.bytes)?));
+                self.out.entries.push((partition, builder.finish(&mut self.out.bytes)?.entry));
             }
             Ok(())
         };

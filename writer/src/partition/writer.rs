@@ -21,7 +21,8 @@ use crate::{AtomicFile, Framer, StripeBuilder, WriteOptions};
 ///
 /// When the buffered rows take seven eighths of [`WriteOptions::memory`], each partition's rows
 /// go straight to the sink as a segment, so nothing is spilled or written twice. A partition's rows
-/// keep their order. To write to a path, use a [`PartitionedFileWriter`].
+/// keep their order, unless [`WriteOptions::sort_by`] sorts each segment. To write to a path, use a
+/// [`PartitionedFileWriter`].
 pub struct PartitionedWriter<W: Write> {
     options: WriteOptions,
     /// Checks batches, and holds no rows.
@@ -50,7 +51,9 @@ impl<W: Write> PartitionedWriter<W> {
         let buffer = RowBuffer::new(schema.clone(), options.budget());
         let (index, mut framer) =
             (PartitionIndex::new(partitioning), Framer::new(sink, schema.clone())?);
-        let direct = Direct::new(&schema, framer.footer().fingerprint).map(Arc::new);
+        let direct = Direct::new(&schema, framer.footer().fingerprint)
+            .filter(|_| !options.has_extras())
+            .map(Arc::new);
         let reservation = Reservation::new(&options);
         Ok(Self { options, checker, buffer, reservation, direct, index, framer, failure: None })
     }
@@ -130,7 +133,7 @@ impl<W: Write> PartitionedWriter<W> {
             for (partition, entry) in entries {
                 let stripe;
                 (stripe, rest) = rest.split_at(entry.length as usize);
-                self.framer.stripe(|sink| Ok(sink.write_all(stripe).map(|()| entry)?))?;
+                self.framer.copy(entry, stripe)?;
                 self.index.owners.push(partition);
             }
             Ok(())

@@ -31,6 +31,9 @@ impl Report {
         let sums =
             sums.map(|sum| json!({ "rows": sum.rows, "bytes": sum.bytes, "stripes": sum.stripes }));
         let Sum { rows, bytes, .. } = Sum::of(all);
+        let (copy, indexes) = (&self.contents.row_copy, self.contents.indexes.iter());
+        let indexes =
+            indexes.map(|(of, own)| json!({ "of": of, "bytes": own.bytes, "rows": own.rows }));
         view::json(&json!({
             "rows": rows,
             "bytes": bytes,
@@ -39,6 +42,8 @@ impl Report {
             "stripes": Value::from_iter(stripes),
             "partitioned_by": partitions.as_ref().map(|(rule, _)| rule.keys()),
             "partitions": Value::from_iter(sums),
+            "row_copy": (copy.rows > 0).then(|| json!({ "bytes": copy.bytes, "rows": copy.rows })),
+            "indexes": Value::from_iter(indexes),
             "columns": Value::from_iter(self.contents.columns.iter().map(|one| field(one, rows))),
         }))
     }

@@ -50,7 +50,21 @@ impl Report {
         let grid = Grid::new(["column or key", ">size", "", ">coverage", "encodings"]);
         let mut sizes = Sizes { grid, total, most_keys };
         sizes.add_fields(&self.contents.columns, "");
-        let data: u64 = self.contents.columns.iter().map(|column| column.stored.bytes).sum();
+        let mut data: u64 = self.contents.columns.iter().map(|column| column.stored.bytes).sum();
+        let indexes =
+            self.contents.indexes.iter().map(|(of, own)| (format!("(index of {of})"), own));
+        for (name, own) in
+            [("(row copy)".into(), &self.contents.row_copy)].into_iter().chain(indexes)
+        {
+            if own.rows > 0 {
+                sizes.add(
+                    &name,
+                    Some(&Stored { bytes: own.bytes, ..Stored::default() }),
+                    Some(own.rows),
+                );
+                data += own.bytes;
+            }
+        }
         let rest = Stored { bytes: total.bytes.saturating_sub(data), ..Stored::default() };
         sizes.add("(metadata)", Some(&rest), None);
         sizes.grid.to_string()

@@ -1,13 +1,13 @@
 //! Columns, literals and calls.
 
 use dally_format::error::{Result, invalid};
+use dally_names::{Name, is_reserved, parse_hex};
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, Word};
 
 use super::SqlReader;
 use crate::expr::Expr;
-use crate::expr::literal::{Literal, parse_hex};
-use crate::expr::name::{Name, is_reserved};
+use crate::expr::literal::Literal;
 use crate::expr::node::Node;
 use crate::expr::number::Number;
 

@@ -1,10 +1,10 @@
-//! A projection as callers write it.
+//! A column, or a part of one, as callers write it.
 
 use std::fmt;
 
 use dally_format::key::MapKey;
 
-use crate::expr::name::Name;
+use crate::Name;
 
 /// A column to read, or a part of one.
 ///
@@ -22,31 +22,26 @@ use crate::expr::name::Name;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Column {
-    pub(super) root: Selector,
-    pub(super) parts: Vec<Part>,
+    pub(crate) root: Selector,
+    pub(crate) parts: Vec<Part>,
 }
 
+/// A column or a field.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Selector {
+pub enum Selector {
+    /// By its name.
     Name(Name),
+    /// By its position.
     Index(usize),
 }
 
+/// One step into a column.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Part {
+pub enum Part {
+    /// As in `s.x`.
     Field(Selector),
+    /// As in `m[1,2]`.
     Keys(Vec<MapKey>),
-}
-
-/// The form in which the chosen keys of a map come back.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum KeysAs {
-    /// A map of the same type, without the other keys. Entries keep their order.
-    #[default]
-    Map,
-    /// A struct with a nullable field for each key, in the order asked for.
-    Struct,
 }
 
 impl Column {
@@ -79,26 +74,31 @@ impl Column {
         self.parts.push(part);
         self
     }
+}
 
-    /// The path as far as its first `parts` parts.
-    pub(super) fn prefix(&self, parts: usize) -> impl fmt::Display {
-        fmt::from_fn(move |f| {
-            write!(f, "{}", self.root)?;
-            self.parts[..parts].iter().try_for_each(|part| match part {
-                Part::Field(field) => write!(f, ".{field}"),
-                Part::Keys(keys) => {
-                    let keys: Vec<_> = keys.iter().map(MapKey::to_string).collect();
-                    write!(f, "[{}]", keys.join(","))
-                }
-            })
+/// The top-level column that `column` names, and the steps from there.
+pub fn parts_of(column: &Column) -> (&Selector, &[Part]) {
+    (&column.root, &column.parts)
+}
+
+/// The path of `column` as far as its first `parts` parts.
+pub fn prefix_of(column: &Column, parts: usize) -> impl fmt::Display {
+    fmt::from_fn(move |f| {
+        write!(f, "{}", column.root)?;
+        column.parts[..parts].iter().try_for_each(|part| match part {
+            Part::Field(field) => write!(f, ".{field}"),
+            Part::Keys(keys) => {
+                let keys: Vec<_> = keys.iter().map(MapKey::to_string).collect();
+                write!(f, "[{}]", keys.join(","))
+            }
         })
-    }
+    })
 }
 
 /// Formats the column as it is written in a list of columns, with `#2` for an index.
 impl fmt::Display for Column {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.prefix(self.parts.len()).fmt(f)
+        prefix_of(self, self.parts.len()).fmt(f)
     }
 }
 

@@ -6,32 +6,40 @@ use arrow_schema::Fields;
 use dally_format::error::{Error, Result, invalid};
 use foldhash::HashMap;
 
+use crate::Selector;
+
 /// Words that a filter cannot use as a column's name without quotes.
 const RESERVED: [&str; 12] =
     ["AND", "BETWEEN", "FALSE", "ILIKE", "IN", "IS", "LIKE", "NOT", "NULL", "OR", "SELECT", "TRUE"];
 
+/// The name of a column or a field.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Name {
-    pub(crate) text: String,
+pub struct Name {
+    /// Without any quotes.
+    pub text: String,
     /// Written without quotes, so it may differ from the schema's in case.
     unquoted: bool,
 }
 
 impl Name {
-    pub(crate) fn exact(text: impl Into<String>) -> Self {
+    /// One that must match in case too.
+    pub fn exact(text: impl Into<String>) -> Self {
         Self { text: text.into(), unquoted: false }
     }
 
-    pub(crate) fn unquoted(text: impl Into<String>) -> Self {
+    /// One that may differ in case, if no name matches it exactly.
+    pub fn unquoted(text: impl Into<String>) -> Self {
         Self { text: text.into(), unquoted: true }
     }
 
-    pub(super) fn quoted(&self) -> impl fmt::Display {
+    /// In double quotes.
+    pub fn quoted(&self) -> impl fmt::Display {
         fmt::from_fn(|f| write!(f, "\"{}\"", self.text.replace('"', "\"\"")))
     }
 }
 
-pub(super) fn is_reserved(word: &str) -> bool {
+/// Whether a filter needs quotes around this name.
+pub fn is_reserved(word: &str) -> bool {
     RESERVED.iter().any(|reserved| reserved.eq_ignore_ascii_case(word))
 }
 
@@ -49,7 +57,7 @@ impl fmt::Display for Name {
 
 /// Finds names by scanning, until a list of fields is asked often enough to pay for an index.
 #[derive(Default)]
-pub(crate) struct Resolver {
+pub struct Resolver {
     /// By the address of the fields, which the schema being bound keeps alive.
     lists: HashMap<usize, Lookups>,
 }
@@ -64,7 +72,7 @@ const SCANS_BEFORE_INDEX: usize = 32;
 
 impl Resolver {
     /// The positions of the fields that `name` could mean.
-    pub(crate) fn matches(&mut self, fields: &Fields, name: &Name) -> Vec<usize> {
+    pub fn matches(&mut self, fields: &Fields, name: &Name) -> Vec<usize> {
         let lookups = self.lists.entry(fields.as_ptr().addr()).or_default();
         lookups.scans += 1;
         if lookups.scans == SCANS_BEFORE_INDEX {
@@ -88,8 +96,26 @@ impl Resolver {
         exact
     }
 
+    /// As [`Self::find`], by a name or a position.
+    pub fn select(
+        &mut self,
+        fields: &Fields,
+        selector: &Selector,
+        parent: Option<&dyn fmt::Display>,
+    ) -> Result<usize> {
+        let count = fields.len();
+        match (selector, parent) {
+            (Selector::Name(name), _) => self.find(fields, name, parent),
+            (Selector::Index(index), _) if *index < count => Ok(*index),
+            (_, None) => Err(invalid(format_args!("no column {selector}; there are {count}"))),
+            (_, Some(parent)) => {
+                Err(invalid(format_args!("no field {selector} in {parent}; there are {count}")))
+            }
+        }
+    }
+
     /// The position of the one field that `name` means. `parent` is `None` for a top-level column.
-    pub(crate) fn find(
+    pub fn find(
         &mut self,
         fields: &Fields,
         name: &Name,

@@ -4,10 +4,7 @@ use arrow_schema::Schema;
 use dally_format::error::{Error, Result, invalid};
 use dally_format::key::MapKey;
 
-use super::Column;
-use super::column::{Part, Selector};
-use crate::expr::literal::parse_hex;
-use crate::expr::name::{Name, Resolver};
+use crate::{Column, Name, Part, Resolver, Selector};
 
 /// Reads a comma-separated list. Text that is exactly a column's name needs no quotes.
 pub fn parse_columns(text: &str, schema: &Schema) -> Result<Vec<Column>> {
@@ -60,6 +57,13 @@ pub fn parse_key_groups(text: &str) -> Result<Vec<(String, Vec<MapKey>)>> {
     let refuse = |column: &Column| invalid(format!("{column} is not a map's name and its keys"));
     let columns = parse_columns(text, &Schema::empty())?;
     columns.iter().map(|column| group(column).ok_or_else(|| refuse(column))).collect()
+}
+
+/// The bytes that pairs of hexadecimal digits stand for.
+pub fn parse_hex(digits: &[u8]) -> Option<Vec<u8>> {
+    let value = |digit: u8| char::from(digit).to_digit(16);
+    let (pairs, []) = digits.as_chunks() else { return None };
+    pairs.iter().map(|&[high, low]| Some((value(high)? * 16 + value(low)?) as u8)).collect()
 }
 
 struct Cursor<'a> {

@@ -1,0 +1,13 @@
+//! Columns, fields and keys as callers name them, to the reader and to the writer alike.
+//!
+//! Internal to Dally, with no promise of stability: use the `dally` crate.
+
+#![forbid(unsafe_code)]
+
+mod column;
+mod name;
+mod parse;
+
+pub use column::{Column, Part, Selector, parts_of, prefix_of};
+pub use name::{Name, Resolver, is_reserved};
+pub use parse::{parse_columns, parse_hex, parse_key_groups};

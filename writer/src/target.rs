@@ -1,0 +1,202 @@
+//! The columns, fields and keys that a stripe is indexed or sorted by.
+
+use std::sync::Arc;
+
+use arrow_schema::{DataType, Schema};
+use dally_format::error::{Error, Result, invalid};
+use dally_format::key::MapKey;
+use dally_format::layout::{Layout, Node};
+use dally_format::lookup::Subject;
+use dally_format::statistics::Order;
+use dally_format::values::Values;
+use dally_names::{Column, Name, Part, Resolver, Selector, parse_columns, parts_of, prefix_of};
+
+use crate::buffer::{Buffer, Segment};
+use crate::description::Description;
+use crate::options::WriteOptions;
+
+/// One value for each row, or the keys of a map.
+#[derive(Clone)]
+pub(crate) struct Target {
+    /// Its position among the buffers.
+    pub buffer: usize,
+    pub subject: Subject,
+    /// `None` for the keys of a map.
+    pub order: Option<Order>,
+    is_dictionary: bool,
+}
+
+/// What the options name.
+#[derive(Default)]
+pub(crate) struct Targets {
+    pub indexed: Vec<Target>,
+    /// Each with whether it descends.
+    pub sorted_by: Vec<(Target, bool)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Use {
+    Index,
+    Sort,
+}
+
+impl Targets {
+    pub fn new(
+        (schema, layout): (&Schema, &Layout),
+        descriptions: &[Arc<Description>],
+        options: &WriteOptions,
+    ) -> Result<Self> {
+        let (mut binder, mut targets) =
+            (Binder { schema, layout, descriptions, names: Resolver::default() }, Self::default());
+        for text in &options.indexed {
+            let bound = binder.bind_all(text, Use::Index);
+            targets
+                .indexed
+                .extend(bound.map_err(|error| error.context(format!("cannot index {text}")))?);
+        }
+        targets.indexed.sort_by(|a, b| a.subject.cmp(&b.subject));
+        targets.indexed.dedup_by(|a, b| a.subject == b.subject);
+        for text in &options.sorted_by {
+            let locate = |error: Error| error.context(format!("cannot sort by {text}"));
+            for (names, descends) in directions(text, schema) {
+                let bound = binder.bind_all(names, Use::Sort).map_err(locate)?;
+                let last = bound.len().saturating_sub(1);
+                let each = bound.into_iter().enumerate();
+                targets.sorted_by.extend(each.map(|(at, one)| (one, descends && at == last)));
+            }
+        }
+        Ok(targets)
+    }
+}
+
+/// Cuts a list after each `ASC` or `DESC`, and says whether the last name of each piece descends.
+fn directions<'a>(text: &'a str, schema: &Schema) -> Vec<(&'a str, bool)> {
+    let (mut pieces, mut start) = (Vec::new(), 0);
+    for end in text.match_indices(',').map(|(at, _)| at).chain([text.len()]) {
+        let piece = text[start..end].trim();
+        let last_name = piece.rsplit(',').next().unwrap_or(piece).trim();
+        let (names, word) = piece.rsplit_once(char::is_whitespace).unwrap_or_default();
+        let descends = word.eq_ignore_ascii_case("desc");
+        // Within quotes, what comes before the word is no whole list.
+        let is_direction = (descends || word.eq_ignore_ascii_case("asc"))
+            && schema.column_with_name(last_name).is_none()
+            && parse_columns(names, schema).is_ok();
+        if is_direction || end == text.len() {
+            pieces.push(if is_direction { (names, descends) } else { (piece, false) });
+            start = end + 1;
+        }
+    }
+    pieces
+}
+
+struct Binder<'a> {
+    schema: &'a Schema,
+    layout: &'a Layout,
+    descriptions: &'a [Arc<Description>],
+    names: Resolver,
+}
+
+impl Binder<'_> {
+    fn bind_all(&mut self, text: &str, purpose: Use) -> Result<Vec<Target>> {
+        let mut targets = Vec::new();
+        for column in parse_columns(text, self.schema)? {
+            let (node, keys) = self.find(&column)?;
+            match keys {
+                None => targets.push(self.target(&node, None, purpose)?),
+                Some([]) => return Err(invalid(format!("{column} names no key"))),
+                Some(keys) => {
+                    for key in keys {
+                        targets.push(self.target(&node, Some(key), purpose)?);
+                    }
+                }
+            }
+        }
+        Ok(targets)
+    }
+
+    /// The node that `column` leads to, and the keys that it names of that.
+    fn find<'c>(&mut self, column: &'c Column) -> Result<(Node, Option<&'c [MapKey]>)> {
+        let (root, parts) = parts_of(column);
+        let position = self.names.select(self.schema.fields(), root, None)?;
+        let mut node = self.layout.column(self.schema, position);
+        for (done, part) in parts.iter().enumerate() {
+            let (parent, data_type) = (prefix_of(column, done), node.field.data_type());
+            let (fields, field) = match (data_type, part) {
+                (DataType::Struct(fields), Part::Field(field)) => (fields, field.clone()),
+                (DataType::Struct(fields), Part::Keys(keys))
+                    if let [MapKey::String(name)] = &keys[..] =>
+                {
+                    (fields, Selector::Name(Name::unquoted(name)))
+                }
+                (DataType::Map(..), Part::Keys(keys)) if done + 1 == parts.len() => {
+                    return Ok((node, Some(keys)));
+                }
+                _ => {
+                    let cause = "only fields of structs, and then a key as in m['k'], can be named";
+                    return Err(invalid(format!("{parent} is {data_type}, and {cause}")));
+                }
+            };
+            let position = self.names.select(fields, &field, Some(&parent))?;
+            node = node.children().unwrap_or_default().swap_remove(position);
+        }
+        Ok((node, None))
+    }
+
+    fn target(&self, node: &Node, key: Option<&MapKey>, purpose: Use) -> Result<Target> {
+        let buffer = self.descriptions.partition_point(|one| one.node.number < node.number);
+        let (mut data_type, map) = (node.field.data_type(), node.map_fields());
+        let mut subject = Subject { node: node.number, key: None };
+        match (&map, key) {
+            (Some(_), None) if purpose == Use::Index => {
+                return Ok(Target { buffer, subject, order: None, is_dictionary: false });
+            }
+            (Some(map), Some(key)) => {
+                let missing = || invalid(format!("no map of this type can have the key {key}"));
+                subject.key = Some(map.key_type.encode(key)?.ok_or_else(missing)?);
+                data_type = map.value.data_type();
+            }
+            (None, Some(_)) => return Err(invalid("its keys are not integers, text or binary")),
+            _ => {}
+        }
+        let (values, is_dictionary) = match data_type {
+            DataType::Dictionary(_, values) => (&**values, true),
+            DataType::RunEndEncoded(_, values) => (values.data_type(), false),
+            other => (other, false),
+        };
+        let is_suitable = match values {
+            DataType::Dictionary(..) | DataType::RunEndEncoded(..) => false,
+            DataType::FixedSizeBinary(..=0) => false,
+            DataType::Boolean => purpose == Use::Sort,
+            _ => true,
+        };
+        let order = Order::of(values).filter(|_| is_suitable).ok_or_else(|| {
+            let name = node.field.name();
+            invalid(format!("{name:?} holds {data_type}, not numbers, times, text or binary"))
+        })?;
+        Ok(Target { buffer, subject, order: Some(order), is_dictionary })
+    }
+}
+
+impl Target {
+    /// Its value in each row of a segment of `buffer`. For a key, the outermost `Optional` says
+    /// which rows have it.
+    pub fn values(&self, buffer: &Buffer, segment: &Segment) -> Result<Values> {
+        let own = match &self.subject.key {
+            Some(key) => segment.values_of(key)?,
+            None => segment.slice(0..segment.rows(), &buffer.description)?,
+        };
+        match buffer.lowerer.as_ref().filter(|_| self.is_dictionary) {
+            Some(lowerer) => looked_up(own, lowerer.dictionary_values(0)),
+            None => Ok(own),
+        }
+    }
+}
+
+/// The keys of a dictionary type, replaced by their values.
+fn looked_up(keys: Values, dictionary: &Values) -> Result<Values> {
+    if let Values::Optional { present, values } = keys {
+        return Ok(looked_up(*values, dictionary)?.optional(present));
+    }
+    let number = |row| keys.item(row).iter().rev().fold(0, |all, byte| all << 8 | u32::from(*byte));
+    dictionary.picked(&Vec::from_iter((0..keys.len()).map(number)))
+}
