@@ -5,10 +5,13 @@ from types import SimpleNamespace as Record
 
 from checksums import crc
 from cursor import Cursor, Region, require, same
+from indexes import read_indexes
 from nodes import read_columns
 from partitions import read_index
+from row_copy import check_row_copy
 from schema import Schema, read_schema
 from streams import Stripe
+from stripe_bounds import check_stripe_bounds, check_summary
 from tables import root
 
 MAGIC, BLOCKS_MAGIC, TRAILER = b"DALLY\0\r\n", b"DALLYB\r\n", 20
@@ -18,8 +21,9 @@ VERSIONS = (1, 2)
 @dataclass
 class Table:
     schema: Schema
-    # The footer's entries, each with its decoded `columns`. Numbers are their bytes,
-    # structs and map entries are tuples, and unions are {type id: value}.
+    # The footer's entries, each with its `header`, `nodes`, `indexes` and decoded
+    # `columns`. Numbers are their bytes, structs and map entries are tuples, and unions
+    # are {type id: value}.
     stripes: list[Record]
     # The stripes of each partition, if the file has an index.
     partitions: list[list[Record]]
@@ -53,20 +57,26 @@ def read_header(stripe: Stripe, entry: Record, fingerprint: int) -> Record:
     return header
 
 
-def read_stripes(region: Region, footer: Record) -> Table:
+def read_stripes(region: Region, footer: Record, is_block_stream: bool) -> Table:
     schema, fingerprint = read_schema(footer.schema)
     seen: set[str] = set()
     for entry in footer.stripes:
         data = region.claim(entry.offset, entry.length)
         stripe = Stripe(data, entry.rows, seen)
-        header = read_header(stripe, entry, fingerprint)
+        entry.header = header = read_header(stripe, entry, fingerprint)
         require(1 <= header.version <= footer.version, "a header's version")
         if header.version < footer.version:
             seen.add("a stripe of an earlier version")
-        entry.columns = read_columns(stripe, header, schema.fields)
+        entry.columns, entry.nodes = read_columns(stripe, header, schema.fields)
+        entry.indexes = read_indexes(stripe, header, entry.nodes)
+        if header.row_copy:
+            check_row_copy(stripe, header, entry.nodes)
         directory = entry.length - stripe.directory_start
         same(entry.directory_length, directory, "the directory's length")
         stripe.finish()
+    check_summary(footer, is_block_stream, seen)
+    if footer.bounds:
+        check_stripe_bounds(region, footer, schema.fields, seen)
     region.finish()
     offsets = [entry.offset for entry in footer.stripes]
     if len(offsets) > 1:
@@ -83,7 +93,7 @@ def read_stripes(region: Region, footer: Record) -> Table:
 def read_file(data: bytes) -> Table:
     region = Region(data)
     same(region.claim(0, 8), MAGIC, "the opening magic")
-    return read_stripes(region, read_footer(region))
+    return read_stripes(region, read_footer(region), is_block_stream=False)
 
 
 def read_block_stream(data: bytes) -> Table:
@@ -95,6 +105,7 @@ def read_block_stream(data: bytes) -> Table:
     footer = read_footer(first)
     first.finish()
     same(footer.sections, [], "a block stream's sections")
+    same(footer.bounds, None, "a block stream's bounds")
     offsets = [entry.offset for entry in footer.stripes]
     same(offsets, sorted(offsets), "the order of the stripes")
-    return read_stripes(Region(cursor.rest()), footer)
+    return read_stripes(Region(cursor.rest()), footer, is_block_stream=True)

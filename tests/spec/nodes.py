@@ -1,27 +1,57 @@
 """Walks a stripe's nodes and rebuilds its columns."""
 
+from dataclasses import dataclass
 from types import SimpleNamespace as Record
 
 from cursor import require, same
 from flat_maps import read_flat_map
-from schema import Field
-from shapes import UNIT, Some, field_shape, field_value, optional
+from schema import Field, Type
+from shapes import UNIT, Shape, Some, field_shape, field_value, optional
+from stats import stored_bounds
 from streams import Stripe
+
+
+@dataclass
+class Node:
+    """What the bounds of stripes, indexes and the row copy are checked against."""
+
+    entry: Record
+    bounds: list[bytes]
+    type: Type
+    is_flat: bool
+    # False for a dictionary's values, which have none of what follows.
+    by_row: bool
+    # As if every struct had a stream, and no map were flat.
+    shape: Shape
+    stored: list
+    # What `stored` stands for.
+    values: list
+
+
+def count_nodes(fields: list[Field]) -> int:
+    return len(fields) + sum(
+        count_nodes(field.type.fields)
+        if field.type.name == "struct"
+        else sum(type_.name == "dictionary" for type_ in field.type.walk())
+        for field in fields
+    )
 
 
 class Nodes:
     def __init__(self, stripe: Stripe, header: Record) -> None:
         self.stripe = stripe
         self.pages = stripe.pages(header, "NodePage")
-        self.count = 0
+        self.found: list[Node] = []
 
-    def next(self) -> tuple[Record, Record, Record | None]:
-        """Returns the next node's page, `Stream` and `FlatMap`."""
-        node = self.count
-        self.count += 1
-        page = self.pages[node // 32]
-        flat = next((flat for flat in page.maps if flat.node == node), None)
-        return page, page.streams[node % 32], flat
+    def next(self, type_: Type, by_row: bool) -> tuple[Node, Record, Record | None]:
+        """Returns the next node, yet to be filled, with its page and `FlatMap`."""
+        number = len(self.found)
+        page = self.pages[number // 32]
+        entry = page.streams[number % 32]
+        flat = next((flat for flat in page.maps if flat.node == number), None)
+        bounds = stored_bounds(entry, page.bounds.data)
+        self.found.append(Node(entry, bounds, type_, bool(flat), by_row, UNIT, [], []))
+        return self.found[-1], page, flat
 
     def presence(self, entry: Record, page: Record, visible: list[bool]) -> list[bool]:
         if entry.head_length == 0:
@@ -36,11 +66,11 @@ class Nodes:
         found = []
         for type_ in field.type.walk():
             if type_.name == "dictionary":
-                page, entry, _ = self.next()
+                node, page, _ = self.next(type_.parameters[1], by_row=False)
                 values = Field("", type_.parameters[1], nullable=True)
                 shape = field_shape(values)
                 stored = self.stripe.stream(
-                    entry, page, shape, values.type, is_dictionary=True
+                    node.entry, page, shape, values.type, is_dictionary=True
                 )
                 found.append((id(type_), values, stored))
         # Last first, since a dictionary's values may use a later one.
@@ -50,31 +80,41 @@ class Nodes:
         return result
 
     def column(self, field: Field, within_nullable: bool, visible: list[bool]) -> list:
-        page, entry, flat = self.next()
+        node, page, flat = self.next(field.type, by_row=True)
         nullable = field.nullable or within_nullable
         if field.type.name == "struct":
-            present = self.presence(entry, page, visible)
+            present = self.presence(node.entry, page, visible)
             members = [self.column(f, nullable, present) for f in field.type.fields]
-            return [tuple(row) if bit else None for bit, *row in zip(present, *members)]
-        field = Field(field.name, field.type, nullable or flat is not None)
+            node.shape = optional(UNIT)
+            node.stored = [Some(()) if bit else None for bit in present]
+            node.values = [tuple(r) if b else None for b, *r in zip(present, *members)]
+            return node.values
+        field = Field(field.name, field.type, nullable)
+        node.shape = field_shape(field)
         if flat:
-            present = self.presence(entry, page, visible)
+            present = self.presence(node.entry, page, visible)
             rows = read_flat_map(self.stripe, flat, page, field.type.fields[0])
-            stored = [Some(row) if bit else None for bit, row in zip(present, rows)]
             for bit, row in zip(present, rows):
                 require(bit or not row, "a null map has entries")
+                require(bit or nullable, "a required map is null")
+            wrapped = [Some(row) if bit else None for bit, row in zip(present, rows)]
+            node.stored = wrapped if nullable else rows
         else:
-            stored = self.stripe.column(entry, page, field_shape(field), field.type)
-        for bit, row in zip(visible, stored):
+            node.stored = self.stripe.column(node.entry, page, node.shape, field.type)
+        for bit, row in zip(visible, node.stored):
             require(bit or row is None, "a hidden row is present")
         dictionaries = self.dictionaries(field)
-        return [field_value(field, row, dictionaries) for row in stored]
+        node.values = [field_value(field, row, dictionaries) for row in node.stored]
+        return node.values
 
 
-def read_columns(stripe: Stripe, header: Record, fields: list[Field]) -> list[list]:
+def read_columns(
+    stripe: Stripe, header: Record, fields: list[Field]
+) -> tuple[list[list], list[Node]]:
     nodes = Nodes(stripe, header)
     columns = [nodes.column(field, False, [True] * stripe.rows) for field in fields]
-    same(sum(len(page.streams) for page in nodes.pages), nodes.count, "the node count")
+    count = sum(len(page.streams) for page in nodes.pages)
+    same(count, count_nodes(fields), "the node count")
     for page in nodes.pages:
         page.bounds.finish()
-    return columns
+    return columns, nodes.found

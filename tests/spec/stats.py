@@ -93,6 +93,14 @@ def check_counts(entry: Record, type_: Type, values: list) -> None:
     same(entry.nans, nans, "the count of NaNs")
 
 
+def stored_bounds(entry: Record, page: bytes) -> list[bytes]:
+    """A `Stream`'s least and greatest value, if it has such."""
+    if not entry.has_bounds:
+        return []
+    cursor = Cursor(page[entry.bounds_offset :])
+    return [cursor.take(entry.min_length), cursor.take(entry.max_length)]
+
+
 def check_bounds(
     entry: Record,
     page: Region,
@@ -102,10 +110,10 @@ def check_bounds(
     seen: set[str],
 ) -> None:
     """Checks a `Stream`'s bounds, which are in `page`."""
-    valid, type_, stored = not_null(values), value_type(type_), []
-    if entry.has_bounds:
-        both = page.claim(entry.bounds_offset, entry.min_length + entry.max_length)
-        stored = [both[: entry.min_length], both[entry.min_length :]]
+    valid, type_ = not_null(values), value_type(type_)
+    stored = stored_bounds(entry, page.data)
+    if stored:
+        page.claim(entry.bounds_offset, entry.min_length + entry.max_length)
     if is_dictionary and stored:
         # They may leave out unused values, but must still be those of two of its values.
         valid = [value for value in valid if bounds(type_, [value], seen)[0] in stored]

@@ -48,7 +48,8 @@ def read_table(table: Table, kind: str) -> Record:
             members[name] = read(table.Bytes, table.Pos + offset, member)
         elif member in SCALARS:
             members[name] = 0
-        elif member.startswith("["):
+        # An index with no key differs from an index of the empty key.
+        elif member.startswith("[") and (kind, name) != ("Index", "key"):
             members[name] = b"" if member == "[ubyte]" else []
         else:
             members[name] = None

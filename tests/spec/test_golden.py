@@ -57,6 +57,34 @@ FEATURES = {
     *("repeated rows with buckets", "repeated rows with an order stream"),
     *("key lists of repeated rows", "entries of several buckets that tie"),
     "a stripe of an earlier version",
+    *("stripe bounds, bounds, nulls", "stripe bounds, bounds, no nulls"),
+    *("stripe bounds, no bounds, nulls", "stripe bounds, no bounds, no nulls"),
+    "bounds of several stripes",
+    *(f"index of {name}" for name in ("int32", "double", "string", "dictionary")),
+    *("index of a map's keys", "index of a key's values", "index of a flat map"),
+    *("index of a key that a row repeats", "several index pages"),
+    *("index over a key's null value", "index over a NaN", "index over -0"),
+    *("index count 0", "index count 1", "index count above 1"),
+    *("index zones of one row", "index zones of several rows"),
+    *("Bytes in the pool", "Bytes outside the pool"),
+    *("Fixed in the pool", "Fixed outside the pool"),
+    *("row copy of 1-byte Fixed", "row copy of 8-byte Fixed"),
+    *("row copy with a pool", "several blocks in a band", "row copy of a plain map"),
+    *("row copy of a dictionary", "row copy of a struct with a stream"),
+    *("a row copy that only some stripes have", "an index that only some stripes have"),
+    *("index of a plain map", "index over a null row"),
+    *("row copy beside indexes", "row copy of 2-byte Fixed"),
+    *("row copy of 4-byte Fixed", "row copy of a flat map"),
+}
+
+# The reader knows these, but no golden file has them. One that gains a file moves up.
+UNREACHED = {
+    *("a stripe beyond the bounds", "empty index page"),
+    *("index of run_end_encoded", "index of the empty key"),
+    *("row copy of a required map", "row copy of a struct without a stream"),
+    *("row copy with keys in another order", "row copy without a pool"),
+    *("several bands", "several bounds pages"),
+    "stripe bounds, no stream",
 }
 
 
@@ -104,6 +132,7 @@ def test_the_golden_files_use_every_feature():
             if any(value not in (None, b"") for value in values):
                 seen.add(f"values of {field.type.name}")
     assert FEATURES - seen == set()
+    assert UNREACHED & seen == set()
 
 
 @pytest.mark.parametrize("name", ["v1/zstd.dally", "v1/no_rows.dally"])
