@@ -65,8 +65,8 @@ impl CopyEstimator<'_> {
     fn cost_of_blocks(self, rows: Pick) -> f64 {
         let bytes = (self.copy.blocks.end - self.copy.blocks.start) as f64;
         let [row, block] = [self.stripe.rows, self.copy.block_count].map(|n| bytes / f64::from(n));
-        let [cheap, dear] =
-            [CHEAP_GAP_BYTES, u64::MAX].map(|gap| gap.min(self.profile.max_gap) as f64);
+        let dear = self.profile.max_gap as f64;
+        let cheap = dear.min(CHEAP_GAP_BYTES as f64);
         let mut free =
             if self.profile.weighs_bytes { scattered_share(self.profile) - 1 } else { 0 };
         let later = rows.iter().skip(1).zip(rows.iter()).map(|(next, last)| {
