@@ -67,7 +67,7 @@ pub use dally_format::key::MapKey;
 #[cfg(feature = "reader")]
 pub use dally_reader::{
     AsyncSource, BatchStream, Batches, Column, ColumnExplanation, ColumnIndex, Damage, Dataset,
-    DatasetOptions, Explanation, Expr, FileSource, IoCounts, IoMode, IoStats, KeyCoverage, KeysAs,
+    DatasetOptions, Explanation, Expr, FileSource, IoCounts, IoMode, IoStats, KeyCoverage, KeySearch, KeysAs,
     LazyBatch, LazyBatchStream, LazyBatches, MmapSource, PathOrUrl, PruningCounts,
     RowCopyExplanation, Scan, Source, SourceProfile, Split, Strings, Table,
 };
@@ -93,6 +93,7 @@ pub mod internal {
         folder_values, inspect, locate_files, observed, parse_columns, parse_key_groups, scan_as,
         stripe_ranges, unify_schemas, with_predicate,
     };
+    pub use dally_format::variant;
     pub use dally_runtime::Runtime;
     #[cfg(feature = "object-store")]
     pub use dally_store::{Address, is_url, local_path};

@@ -3,16 +3,38 @@
 //! Structs at the top of a column are split, so that each field can be read alone and each map
 //! within them can be flat. Everything below a list or a map stays together in one stream.
 
+use std::sync::Arc;
+
 use arrow_schema::{DataType, Field, FieldRef, Schema};
 
+use crate::error::Result;
 use crate::key::KeyType;
 use crate::statistics::Order;
 use crate::values::{Shape, dictionary_fields};
+use crate::variant::{VariantType, is_path_map, is_variant, path_map_field, split_key};
 
 /// The number of each column's first node.
 #[derive(Clone, Debug)]
 pub struct Layout {
     firsts: Vec<usize>,
+    variants: Variants,
+}
+
+/// How a file stores those of its nodes that are Variants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Variants {
+    /// As maps of paths.
+    ByPath,
+    /// As the structs that they are in Arrow. Format 1 knew no other way.
+    AsStructs,
+}
+
+impl Variants {
+    /// The field that `field` is stored as.
+    fn stored(self, field: &FieldRef) -> FieldRef {
+        let is_by_path = self == Self::ByPath && is_variant(field);
+        if is_by_path { Arc::new(path_map_field(field)) } else { field.clone() }
+    }
 }
 
 /// A column, or a field of a split struct. It has a value or a gap for each row of the table.
@@ -20,10 +42,12 @@ pub struct Layout {
 pub struct Node {
     /// Its position in the directory. The values of its dictionary types take the next positions.
     pub number: usize,
-    /// Its field.
+    /// Its field, or for a Variant that is stored by path, that of its map.
     pub field: FieldRef,
     /// Whether it or a struct around it is nullable.
     pub has_gaps: bool,
+    /// How the Variants among its fields are stored.
+    pub variants: Variants,
 }
 
 /// The parts of a map that can be flat.
@@ -35,12 +59,14 @@ pub struct MapFields {
     pub key: FieldRef,
     /// The values' field.
     pub value: FieldRef,
+    /// Whether it holds the paths of a Variant.
+    pub is_variant: bool,
 }
 
-fn count_nodes(data_type: &DataType) -> usize {
-    1 + match data_type {
-        DataType::Struct(fields) => fields.iter().map(|field| count_nodes(field.data_type())).sum(),
-        DataType::Dictionary(..) => dictionary_fields(data_type).len(),
+fn count_nodes(field: &Field, variants: Variants) -> usize {
+    1 + match field.data_type() {
+        DataType::Struct(_) if variants == Variants::ByPath && is_variant(field) => 0,
+        DataType::Struct(fields) => fields.iter().map(|field| count_nodes(field, variants)).sum(),
         other if other.is_primitive() => 0,
         other => dictionary_fields(other).len(),
     }
@@ -48,12 +74,12 @@ fn count_nodes(data_type: &DataType) -> usize {
 
 impl Layout {
     /// Numbers the nodes.
-    pub fn new(schema: &Schema) -> Self {
+    pub fn new(schema: &Schema, variants: Variants) -> Self {
         let mut firsts = vec![0];
         for field in schema.fields() {
-            firsts.push(firsts[firsts.len() - 1] + count_nodes(field.data_type()));
+            firsts.push(firsts[firsts.len() - 1] + count_nodes(field, variants));
         }
-        Self { firsts }
+        Self { firsts, variants }
     }
 
     /// How many nodes, dictionaries included.
@@ -63,8 +89,8 @@ impl Layout {
 
     /// The node of a top-level column of `schema`.
     pub fn column(&self, schema: &Schema, column: usize) -> Node {
-        let field = schema.fields()[column].clone();
-        Node { number: self.firsts[column], has_gaps: field.is_nullable(), field }
+        let (field, variants) = (self.variants.stored(&schema.fields()[column]), self.variants);
+        Node { number: self.firsts[column], has_gaps: field.is_nullable(), field, variants }
     }
 
     /// The column and the struct fields that lead to the node with this number, which comes last.
@@ -88,8 +114,9 @@ impl Node {
         let mut next = self.number + 1;
         let child = |field: &FieldRef| {
             let number = next;
-            next += count_nodes(field.data_type());
-            Node { number, field: field.clone(), has_gaps: self.has_gaps || field.is_nullable() }
+            next += count_nodes(field, self.variants);
+            let has_gaps = self.has_gaps || field.is_nullable();
+            Node { number, field: self.variants.stored(field), has_gaps, ..*self }
         };
         Some(fields.iter().map(child).collect())
     }
@@ -100,7 +127,13 @@ impl Node {
         let DataType::Struct(fields) = entries.data_type() else { return None };
         let [key, value] = &fields[..] else { return None };
         let key_type = KeyType::of(key.data_type()).filter(|_| !key.is_nullable())?;
-        Some(MapFields { key_type, key: key.clone(), value: value.clone() })
+        let is_variant = self.is_variant();
+        Some(MapFields { key_type, key: key.clone(), value: value.clone(), is_variant })
+    }
+
+    /// Whether it is a Variant that is stored by path.
+    pub fn is_variant(&self) -> bool {
+        is_path_map(self.field.data_type())
     }
 
     /// The shape of its stream, unless it is a struct or a flat map.
@@ -116,7 +149,19 @@ impl Node {
 }
 
 impl MapFields {
-    /// The shape of one key's stream.
+    /// For a Variant: the type in which the stream of a stored key holds its values, unless that is
+    /// as the map has them.
+    pub fn type_of_stream(&self, key: &[u8]) -> Result<Option<VariantType>> {
+        let own = self.is_variant.then(|| split_key(key)).transpose()?;
+        Ok(own.map(|(_, variant_type)| variant_type).filter(|own| !own.is_bytes()))
+    }
+
+    /// The shape of the stream of a stored key.
+    pub fn stream_of(&self, key: &[u8]) -> Result<Shape> {
+        Ok(self.type_of_stream(key)?.map_or_else(|| self.key_stream(), |own| own.shape().optional()))
+    }
+
+    /// The shape of one key's values in the map, by row. Outside a Variant, that is its stream's.
     pub fn key_stream(&self) -> Shape {
         Shape::of(&self.value).optional()
     }

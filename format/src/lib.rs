@@ -24,6 +24,7 @@ pub mod row_copy;
 pub mod statistics;
 pub mod stream;
 pub mod values;
+pub mod variant;
 
 pub use kernels::accelerated;
 #[cfg(feature = "fuzzing")]

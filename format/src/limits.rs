@@ -7,6 +7,12 @@ const ARE_LOW: bool = cfg!(all(fuzzing, feature = "fuzzing"));
 
 /// Levels of nesting in a type.
 pub const MAX_DEPTH: usize = 64;
+/// Levels of objects and arrays in a Variant.
+pub const MAX_VARIANT_DEPTH: usize = 64;
+
+/// Bytes in the names on a Variant's path, with one more for each name.
+pub const MAX_PATH_BYTES: usize = 4096;
+
 /// Fields in a schema, nested ones included.
 pub const MAX_FIELDS: usize = 1 << 22;
 /// Rows in a stripe.

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use dally::{Bytes, MapKey, Result};
 use dally_format::extents::Extents;
-use dally_format::layout::Layout;
 use dally_format::metadata::{Directory, Footer, StripeEntry};
 use dally_format::stream::Stream;
 
@@ -23,7 +22,7 @@ pub struct Located {
 fn open(file: &Bytes, footer: &Footer) -> Result<(Directory, Extents)> {
     let (stripe, mut extents) = (&footer.stripes[0], Extents::default());
     extents.extend([(0, file.slice(stripe.offset as usize..))]);
-    let nodes = Layout::new(&footer.schema).nodes();
+    let nodes = footer.layout().nodes();
     Ok((Directory::read(stripe, &extents, footer.fingerprint, nodes)?, extents))
 }
 
@@ -42,7 +41,7 @@ pub fn lookups(file: &Bytes, footer: &Footer) -> Result<Vec<Range<usize>>> {
 }
 
 pub fn locate(file: &Bytes, footer: &Footer) -> Result<Vec<Located>> {
-    let ((directory, extents), layout) = (open(file, footer)?, Layout::new(&footer.schema));
+    let ((directory, extents), layout) = (open(file, footer)?, footer.layout());
     let in_file = |at: Range<u64>| place(&footer.stripes[0], at);
     let ranges = |stream: Stream| [stream.head.start..stream.zones().end, stream.body].map(in_file);
 

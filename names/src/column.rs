@@ -2,13 +2,17 @@
 
 use std::fmt;
 
+use arrow_schema::DataType;
+use dally_format::error::Result;
 use dally_format::key::MapKey;
+use dally_format::variant::Path;
 
-use crate::Name;
+use crate::{Cast, Name};
 
 /// A column to read, or a part of one.
 ///
-/// Several parts of one column come back as one column, where it was first named.
+/// Several parts of one column come back as one column, where it was first named. A part that has an
+/// [alias](Self::alias) or a [cast](Self::cast), or is a path in a Variant, is a column of its own.
 ///
 /// ```
 /// # use dally::Column;
@@ -24,6 +28,9 @@ use crate::Name;
 pub struct Column {
     pub(crate) root: Selector,
     pub(crate) parts: Vec<Part>,
+    /// The innermost first.
+    pub(crate) casts: Vec<Cast>,
+    pub(crate) alias: Option<String>,
 }
 
 /// A column or a field.
@@ -42,17 +49,21 @@ pub enum Part {
     Field(Selector),
     /// As in `m[1,2]`.
     Keys(Vec<MapKey>),
+    /// As in `m[*]`.
+    AllKeys,
+    /// As in `m[LIKE 'a!_%' ESCAPE '!']`.
+    KeysLike(String, Option<char>),
 }
 
 impl Column {
     /// The top-level column with exactly this name.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { root: Selector::Name(Name::exact(name)), parts: Vec::new() }
+        Self::of(Selector::Name(Name::exact(name)))
     }
 
     /// The top-level column at `index`, which tells apart columns that share a name.
     pub fn at(index: usize) -> Self {
-        Self { root: Selector::Index(index), parts: Vec::new() }
+        Self::of(Selector::Index(index))
     }
 
     /// Keeps only the field with exactly this name, of a struct or of the structs in a list.
@@ -70,6 +81,39 @@ impl Column {
         self.then(Part::Keys(keys.into_iter().map(Into::into).collect()))
     }
 
+    /// Keeps all keys of a map. Unlike the map's name alone, this makes a struct of them where the
+    /// scan asks for one.
+    pub fn all_keys(self) -> Self {
+        self.then(Part::AllKeys)
+    }
+
+    /// Keeps the text keys of a map that match `pattern`, which is as in SQL's `LIKE`.
+    pub fn keys_like(self, pattern: impl Into<String>, escape: Option<char>) -> Self {
+        self.then(Part::KeysLike(pattern.into(), escape))
+    }
+
+    /// Makes it a column of its own with this name. If it names one field or one key, the column holds
+    /// that value itself.
+    pub fn alias(self, name: impl Into<String>) -> Self {
+        Self { alias: Some(name.into()), ..self }
+    }
+
+    /// Converts the one value that it names. The scan fails at a value that cannot be converted.
+    pub fn cast(mut self, to: DataType) -> Self {
+        self.casts.push(Cast { to, is_try: false });
+        self
+    }
+
+    /// As [`cast`](Self::cast), but such a value becomes null.
+    pub fn try_cast(mut self, to: DataType) -> Self {
+        self.casts.push(Cast { to, is_try: true });
+        self
+    }
+
+    pub(crate) fn of(root: Selector) -> Self {
+        Self { root, parts: Vec::new(), casts: Vec::new(), alias: None }
+    }
+
     fn then(mut self, part: Part) -> Self {
         self.parts.push(part);
         self
@@ -79,6 +123,22 @@ impl Column {
 /// The top-level column that `column` names, and the steps from there.
 pub fn parts_of(column: &Column) -> (&Selector, &[Part]) {
     (&column.root, &column.parts)
+}
+
+/// The casts of `column`, the innermost first.
+pub fn casts_of(column: &Column) -> &[Cast] {
+    &column.casts
+}
+
+/// The name that `column` has after `AS`.
+pub fn alias_of(column: &Column) -> Option<&str> {
+    column.alias.as_deref()
+}
+
+/// The bytes of a Variant's [`Path`], as its names are written after the Variant's and a dot.
+pub fn path_text(path: &[u8]) -> Result<String> {
+    let names = Path::names(path).map(|name| Ok(Name::exact(name?).to_string()));
+    Ok(names.collect::<Result<Vec<_>>>()?.join("."))
 }
 
 /// The path of `column` as far as its first `parts` parts.
@@ -91,6 +151,12 @@ pub fn prefix_of(column: &Column, parts: usize) -> impl fmt::Display {
                 let keys: Vec<_> = keys.iter().map(MapKey::to_string).collect();
                 write!(f, "[{}]", keys.join(","))
             }
+            Part::AllKeys => f.write_str("[*]"),
+            Part::KeysLike(pattern, None) => write!(f, "[LIKE {}]", MapKey::from(pattern)),
+            Part::KeysLike(pattern, Some(escape)) => {
+                let [pattern, escape] = [pattern, &escape.to_string()].map(MapKey::from);
+                write!(f, "[LIKE {pattern} ESCAPE {escape}]")
+            }
         })
     })
 }
@@ -98,7 +164,10 @@ pub fn prefix_of(column: &Column, parts: usize) -> impl fmt::Display {
 /// Formats the column as it is written in a list of columns, with `#2` for an index.
 impl fmt::Display for Column {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        prefix_of(self, self.parts.len()).fmt(f)
+        self.casts.iter().rev().try_for_each(|cast| write!(f, "{}(", cast.function()))?;
+        prefix_of(self, self.parts.len()).fmt(f)?;
+        self.casts.iter().try_for_each(|cast| write!(f, " AS {})", cast.type_name()))?;
+        self.alias.iter().try_for_each(|alias| write!(f, " AS {}", Name::exact(alias)))
     }
 }
 

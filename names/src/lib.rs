@@ -4,10 +4,12 @@
 
 #![forbid(unsafe_code)]
 
+mod cast;
 mod column;
 mod name;
 mod parse;
 
-pub use column::{Column, Part, Selector, parts_of, prefix_of};
+pub use cast::{Cast, sql_type};
+pub use column::{Column, Part, Selector, alias_of, casts_of, parts_of, path_text, prefix_of};
 pub use name::{Name, Resolver, is_reserved};
 pub use parse::{parse_columns, parse_hex, parse_key_groups};

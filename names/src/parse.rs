@@ -1,10 +1,12 @@
-//! Lists of columns as text: `id,s.x,features[1,2],tags['name'],"odd name",#7`.
+//! Lists of columns as text: `id,s.x,features[1,2],tags[LIKE 'a%'],"odd name",#7,x::INT AS y`.
 
-use arrow_schema::Schema;
+use arrow_schema::{FieldRef, Schema};
 use dally_format::error::{Error, Result, invalid};
 use dally_format::key::MapKey;
+use dally_format::limits::MAX_DEPTH;
+use dally_format::values::child_fields;
 
-use crate::{Column, Name, Part, Resolver, Selector};
+use crate::{Cast, Column, Name, Part, Resolver, Selector, sql_type};
 
 /// Reads a comma-separated list. Text that is exactly a column's name needs no quotes.
 pub fn parse_columns(text: &str, schema: &Schema) -> Result<Vec<Column>> {
@@ -16,7 +18,7 @@ pub fn parse_columns(text: &str, schema: &Schema) -> Result<Vec<Column>> {
     if !is_word(text) && is_column(text) {
         return Ok(vec![Column::new(text)]);
     }
-    let mut cursor = Cursor { text, rest: text };
+    let mut cursor = Cursor { text, rest: text, schema };
     let mut columns = Vec::new();
     loop {
         let (item, rest) = cursor.rest.split_at(cursor.rest.find(',').unwrap_or(cursor.rest.len()));
@@ -25,7 +27,11 @@ pub fn parse_columns(text: &str, schema: &Schema) -> Result<Vec<Column>> {
             columns.push(Column::new(item));
             cursor.rest = rest;
         } else {
-            columns.push(cursor.column()?);
+            let mut column = cursor.value(0)?;
+            if cursor.eat_word("AS") {
+                column.alias = Some(cursor.text_of_name()?.0);
+            }
+            columns.push(column);
         }
         if cursor.rest.trim().is_empty() {
             return Ok(columns);
@@ -40,8 +46,8 @@ pub fn parse_columns(text: &str, schema: &Schema) -> Result<Vec<Column>> {
 /// keys, which is what a writer's key groups take.
 pub fn parse_key_groups(text: &str) -> Result<Vec<(String, Vec<MapKey>)>> {
     let group = |column: &Column| {
-        let (Selector::Name(root), [fields @ .., Part::Keys(keys)]) =
-            (&column.root, &column.parts[..])
+        let (Selector::Name(root), [fields @ .., Part::Keys(keys)], [], None) =
+            (&column.root, &column.parts[..], &column.casts[..], &column.alias)
         else {
             return None;
         };
@@ -69,16 +75,71 @@ pub fn parse_hex(digits: &[u8]) -> Option<Vec<u8>> {
 struct Cursor<'a> {
     text: &'a str,
     rest: &'a str,
+    schema: &'a Schema,
+}
+
+/// Where `AS` or `::` first stands in some text, as an operator.
+fn operator_in(text: &str) -> Option<usize> {
+    let is_space = u8::is_ascii_whitespace;
+    let is_as = |four: &[u8]| {
+        is_space(&four[0]) && four[1..3].eq_ignore_ascii_case(b"as") && is_space(&four[3])
+    };
+    [text.as_bytes().windows(4).position(is_as), text.find("::")].into_iter().flatten().min()
+}
+
+/// Whether some field at any depth has this name, in any case.
+fn has_name<'a>(fields: impl IntoIterator<Item = &'a FieldRef>, name: &str) -> bool {
+    fields.into_iter().any(|field| {
+        field.name().eq_ignore_ascii_case(name) || has_name(child_fields(field.data_type()), name)
+    })
 }
 
 impl<'a> Cursor<'a> {
+    /// A column with its casts, within `depth` others.
+    fn value(&mut self, depth: usize) -> Result<Column> {
+        let call = [("CAST", false), ("TRY_CAST", true)].into_iter().find_map(|(name, is_try)| {
+            let mut after = Self { ..*self };
+            (depth < MAX_DEPTH && after.eat_word(name) && after.eat('(')).then_some((after, is_try))
+        });
+        let mut column = match call.filter(|(after, _)| operator_in(after.rest).is_some()) {
+            Some((after, is_try)) => {
+                *self = after;
+                let mut column = self.value(depth + 1)?;
+                if !self.eat_word("AS") {
+                    return Err(self.expected("AS"));
+                }
+                column.casts.push(self.cast(is_try)?);
+                self.eat(')').then_some(column).ok_or_else(|| self.expected("`)`"))?
+            }
+            None => self.column()?,
+        };
+        while let Some(rest) = self.rest.trim_start().strip_prefix("::") {
+            self.rest = rest;
+            column.casts.push(self.cast(false)?);
+        }
+        Ok(column)
+    }
+
+    fn cast(&mut self, is_try: bool) -> Result<Cast> {
+        let (rest, ends_name) = (self.rest, |c: char| matches!(c, '(' | ')' | ','));
+        let mut end = rest.find(ends_name).unwrap_or(rest.len());
+        if let Some(operator) = operator_in(&rest[..end]) {
+            end = operator;
+        } else if rest[end..].starts_with('(') {
+            end = rest.find(')').map_or(rest.len(), |close| close + 1);
+        }
+        let to = sql_type(&rest[..end]).ok_or_else(|| self.expected("a scalar type"))?;
+        self.rest = &rest[end..];
+        Ok(Cast { to, is_try })
+    }
+
     fn column(&mut self) -> Result<Column> {
-        let mut column = Column { root: self.name()?, parts: Vec::new() };
+        let mut column = Column::of(self.name()?);
         loop {
             if self.eat('.') {
                 column.parts.push(Part::Field(self.name()?));
             } else if self.eat('[') {
-                column.parts.push(Part::Keys(self.keys()?));
+                column.parts.push(self.brackets()?);
             } else {
                 return Ok(column);
             }
@@ -86,12 +147,48 @@ impl<'a> Cursor<'a> {
     }
 
     fn name(&mut self) -> Result<Selector> {
-        if self.eat('"') {
-            return Ok(Selector::Name(Name::exact(self.quoted('"')?)));
+        let (word, is_quoted) = self.text_of_name()?;
+        if is_quoted {
+            return Ok(Selector::Name(Name::exact(word)));
         }
-        let word = self.bare(&[',', '.', '[', ']', '"'], "a name")?;
         let index = word.strip_prefix('#').and_then(|digits| digits.parse().ok());
         Ok(index.map_or_else(|| Selector::Name(Name::unquoted(word)), Selector::Index))
+    }
+
+    /// Also says whether it had quotes.
+    fn text_of_name(&mut self) -> Result<(String, bool)> {
+        if self.eat('"') {
+            return Ok((self.quoted('"')?, true));
+        }
+        let start = self.rest;
+        let mut word = self.bare(&[',', '.', '[', ']', '"'], "a name")?;
+        // A name such as `known as` needs no quotes either.
+        if let Some(end) = operator_in(&start[..start.len() - self.rest.len()])
+            && !has_name(self.schema.fields(), word)
+        {
+            (word, self.rest) = start.split_at(end);
+        }
+        Ok((word.trim().to_owned(), false))
+    }
+
+    /// What follows an opening bracket.
+    fn brackets(&mut self) -> Result<Part> {
+        let [mut all, mut like] = [(); 2].map(|()| Self { ..*self });
+        if all.eat('*') && all.eat(']') {
+            *self = all;
+            return Ok(Part::AllKeys);
+        }
+        if !(like.eat_word("LIKE") && like.eat('\'')) {
+            return self.keys().map(Part::Keys);
+        }
+        *self = like;
+        let (pattern, mut escape) = (self.quoted('\'')?, None);
+        if self.eat_word("ESCAPE") {
+            let at_escape = Self { ..*self };
+            let given = if self.eat('\'') { self.quoted('\'')? } else { String::new() };
+            escape = Some(given.parse().map_err(|_| at_escape.expected("one character in quotes"))?);
+        }
+        self.eat(']').then_some(Part::KeysLike(pattern, escape)).ok_or_else(|| self.expected("`]`"))
     }
 
     fn keys(&mut self) -> Result<Vec<MapKey>> {
@@ -124,6 +221,12 @@ impl<'a> Cursor<'a> {
     fn eat(&mut self, character: char) -> bool {
         self.rest = self.rest.trim_start();
         self.rest.strip_prefix(character).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn eat_word(&mut self, word: &str) -> bool {
+        let rest = self.rest.trim_start();
+        let end = rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len());
+        rest[..end].eq_ignore_ascii_case(word).then(|| self.rest = &rest[end..]).is_some()
     }
 
     fn bare(&mut self, stops: &[char], what: &str) -> Result<&'a str> {

@@ -24,9 +24,9 @@ const CORE: &[&str] = &[
 
 /// These read, or start threads.
 const ABOVE: &[&str] = &[
-    "trace", "source", "fetch", "catalog", "damage", "lazy", "driver",
+    "trace", "source", "fetch", "catalog", "damage", "lazy", "driver", "coverage",
     // The public face.
-    "scan", "coverage", "table", "blocks", "inspect", "dataset",
+    "scan", "table", "blocks", "inspect", "dataset",
 ];
 
 /// The code of a module, without its comments and its tests.

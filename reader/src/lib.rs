@@ -38,7 +38,7 @@ mod take;
 mod trace;
 mod types;
 
-pub use coverage::KeyCoverage;
+pub use coverage::{KeyCoverage, KeySearch};
 pub use damage::Damage;
 pub use dataset::{
     Dataset, DatasetOptions, FolderUse, Joined, Joiner, PathOrUrl, Split, folder_takes,

@@ -10,7 +10,7 @@ use dally_format::error::{Error, Result, invalid};
 use dally_runtime::{Runtime, Task};
 
 use crate::catalog::{OneFile, OpenFile};
-use crate::coverage::{KeyCoverage, map_keys};
+use crate::coverage::KeyCoverage;
 use crate::fetch::{Fetcher, Scope, read_footer};
 use crate::file::{FileView, FooterReader};
 use crate::io::{Counters, IoStats};
@@ -143,9 +143,10 @@ impl Table {
     /// The keys of a map, the most common first, each with how many rows have it.
     ///
     /// `map` is a column's name or a path through structs, as in [`Scan::columns`]. Keys that have
-    /// streams of their own are counted from metadata; the others are read.
+    /// streams of their own are counted from metadata; the others are read. [`Scan::map_keys`] can
+    /// list fewer keys, or those of some rows.
     pub fn map_keys(&self, map: &str) -> Result<Vec<KeyCoverage>> {
-        map_keys(&self.catalog(), map)
+        self.scan().map_keys(map)
     }
 
     /// What has been read since the file was opened, by all scans and clones.

@@ -6,7 +6,7 @@ use dally::arrow::datatypes::{DataType, Field, Schema};
 use dally::{Bytes, Result, Scan, Table};
 use dally_format::checksum::crc32c;
 use dally_format::extents::Extents;
-use dally_format::layout::Layout;
+use dally_format::layout::Variants;
 use dally_format::metadata::{Directory, Footer, MAGIC, schema};
 use dally_format::stream::Stream;
 
@@ -32,7 +32,7 @@ fn place_of(part: &[u8], file: &[u8]) -> usize {
 pub fn file_of_structure(structure: &[u8]) -> Vec<u8> {
     let wanted = [&varint(structure.len()), structure, &vec![0; structure.len()]].concat();
     let roomy = Schema::new(vec![Field::new("x".repeat(wanted.len()), DataType::Null, true)]);
-    let stored = schema::write(&roomy).unwrap().0;
+    let stored = schema::write(&roomy, Variants::ByPath).unwrap().0;
     let mut footer = Footer::new(roomy.into()).unwrap().write().unwrap();
     let (start, end) = (place_of(&stored, &footer), footer.len() - MAGIC.len() - 4);
     footer[start..][..wanted.len()].copy_from_slice(&wanted);
@@ -56,7 +56,7 @@ impl Forgery {
     }
 
     pub fn stream(&self, node: usize) -> Stream {
-        let (stripe, nodes) = (&self.footer.stripes[0], Layout::new(&self.footer.schema).nodes());
+        let (stripe, nodes) = (&self.footer.stripes[0], self.footer.layout().nodes());
         let mut extents = Extents::default();
         extents.extend([(0, self.bytes[stripe.offset as usize..].to_vec().into())]);
         let directory = Directory::read(stripe, &extents, self.footer.fingerprint, nodes).unwrap();

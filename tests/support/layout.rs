@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use dally::Bytes;
 use dally_format::extents::Extents;
-use dally_format::layout::{Layout, Node};
+use dally_format::layout::Node;
 use dally_format::metadata::{Directory, FlatMap, Footer, Lookups};
 use dally_format::stream::{Stream, StreamIndex};
 use dally_format::values::Shape;
@@ -54,7 +54,7 @@ impl Stripe {
         let size = file.len() as u64;
         let start = file.len() - Footer::length(file, size).unwrap();
         let footer = Footer::read(&file[start..], size).unwrap();
-        let (schema, layout) = (&footer.schema, Layout::new(&footer.schema));
+        let (schema, layout) = (&footer.schema, footer.layout());
         let stripes = footer.stripes.iter().map(|entry| {
             let mut extents = Extents::default();
             extents.extend([(0, file.slice(entry.offset as usize..))]);

@@ -3,13 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::ArrayRef;
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, StructArray};
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 use dally_format::bits::{Bits, Presence};
-use dally_format::error::Result;
+use dally_format::error::{Error, Result};
 use dally_format::key::KeyType;
 use dally_format::values::{Lowerer, Refusal, Values, mismatch, span};
+use dally_format::variant::{Shredder, for_each_variant};
 
 use crate::description::Description;
 use crate::flatmap::{Change, MapSegment, SEGMENT_ROWS, SortedMap, is_worth_trying};
@@ -143,8 +145,10 @@ impl Piece {
         }
         let (mut stateless, rows) = (Lowerer::new(&DataType::Null), self.rows.clone());
         let lowerer = self.lowerer.as_mut().unwrap_or(&mut stateless);
-        let values =
-            lowerer.lower(self.array.as_ref(), &node.field, rows, self.visible.as_ref())?;
+        let values = match node.is_variant() {
+            true => shred(self.array.as_struct(), rows, self.visible.as_ref())?,
+            false => lowerer.lower(self.array.as_ref(), &node.field, rows, self.visible.as_ref())?,
+        };
         let values = if node.has_gaps { values } else { values.into_parts().1 };
         let weight = values.weight();
         let Some(fields) = map else { return Ok((Segment::Plain(values), weight)) };
@@ -162,6 +166,23 @@ impl Piece {
         let mut bits = Bits::default();
         bits.extend_arrow(visible.inner(), self.rows.clone());
         Values::Unit(bits.count()).optional(Presence::Some(bits))
+    }
+}
+
+/// Some rows of a Variant as a map of paths, in an `Optional`.
+fn shred(
+    variants: &StructArray,
+    rows: Range<usize>,
+    visible: Option<&NullBuffer>,
+) -> Result<Values, Refusal> {
+    // What a null struct hides need not be a Variant at all.
+    let (fields, parts, nulls) = variants.clone().into_parts();
+    let variants = StructArray::try_new(fields, parts, NullBuffer::union(nulls.as_ref(), visible));
+    let mut shredder = Shredder::default();
+    match for_each_variant(&variants.map_err(Error::from)?, rows, |_, row| shredder.push(row.as_ref())) {
+        Ok(()) => Ok(shredder.into_values()),
+        Err(_) if shredder.is_too_large() => Err(Refusal::Overflow),
+        Err(error) => Err(error.into()),
     }
 }
 

@@ -74,6 +74,7 @@ fn describe(node: Node, path: String, may_flatten: bool, out: &mut Vec<Descripti
 fn group_keys(descriptions: &mut [Description], options: &WriteOptions) -> Result<()> {
     for (path, keys) in &options.key_groups {
         let named = descriptions.iter_mut().filter(|description| description.path == *path);
+        let named = named.filter(|description| !description.node.is_variant());
         let mut maps = named.filter_map(|map| Some((map.node.map_fields()?.key_type, map)));
         let Some((key_type, map)) = maps.next() else {
             let wanted = "a map with integer, string or binary keys";

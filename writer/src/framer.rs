@@ -6,7 +6,6 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 use dally_format::error::Result;
 use dally_format::extents::Extents;
-use dally_format::layout::Layout;
 use dally_format::metadata::{BoundsWriter, Directory, Footer, MAGIC, StripeEntry};
 
 use crate::Written;
@@ -39,7 +38,7 @@ impl<W: Write> Framer<W> {
     /// Starts a file.
     pub fn new(sink: W, schema: SchemaRef) -> Result<Self> {
         let footer = Footer::new(schema)?;
-        let nodes = Layout::new(&footer.schema).nodes();
+        let nodes = footer.layout().nodes();
         let mut sink = BufWriter::with_capacity(BUFFER_BYTES, InPieces(sink));
         sink.write_all(&MAGIC)?;
         Ok(Self {

@@ -31,6 +31,7 @@ pub(crate) enum Output {
     EndOfMap {
         node: usize,
         has_duplicate_keys: bool,
+        bucket_types: Option<u32>,
         row_index: Option<(Sealed, usize)>,
     },
 }
@@ -123,8 +124,8 @@ impl<'a> Placer<'a> {
                 self.bands.push(stream);
             }
             Output::EndOfRowCopy { pool, weight } => self.end_row_copy(&pool, weight)?,
-            Output::EndOfMap { node, has_duplicate_keys, row_index } => {
-                self.map.has_duplicate_keys = has_duplicate_keys;
+            Output::EndOfMap { node, has_duplicate_keys, bucket_types, row_index } => {
+                (self.map.has_duplicate_keys, self.map.bucket_types) = (has_duplicate_keys, bucket_types);
                 self.nodes[node].flat = Some(Box::new(self.end_map(row_index)?));
             }
         }

@@ -9,7 +9,7 @@ use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_buffer::NullBuffer;
 use arrow_schema::SchemaRef;
 use dally_format::error::{Error, Result, invalid, over_limit};
-use dally_format::layout::Layout;
+use dally_format::layout::{Layout, Variants};
 use dally_format::limits::MAX_WEIGHT;
 use dally_format::metadata::schema;
 use dally_format::values::{Refusal, weigh};
@@ -61,18 +61,19 @@ fn repeated_bytes(options: &WriteOptions) -> usize {
     REPEATED_ROW_BYTES.saturating_mul(options.stripe_rows.max(LEAST_REPEATING_ROWS))
 }
 
-/// Each node's array, and the rows that are not hidden from it.
+/// Each node's array, and the rows that are not hidden from it. `buffers` are those of all nodes.
 fn flatten(
+    buffers: &[Buffer],
     array: &ArrayRef,
     outer: Option<&NullBuffer>,
     out: &mut Vec<(ArrayRef, Option<NullBuffer>)>,
 ) {
-    let Some(parent) = array.as_struct_opt() else {
+    let Some(parent) = array.as_struct_opt().filter(|_| buffers[out.len()].description.is_struct()) else {
         return out.push((array.clone(), outer.cloned()));
     };
     let visible = NullBuffer::union(parent.nulls(), outer);
     out.push((array.clone(), visible.clone()));
-    parent.columns().iter().for_each(|child| flatten(child, visible.as_ref(), out));
+    parent.columns().iter().for_each(|child| flatten(buffers, child, visible.as_ref(), out));
 }
 
 impl StripeBuilder {
@@ -96,8 +97,8 @@ impl StripeBuilder {
         whole_bytes: usize,
     ) -> Result<Self> {
         options.check()?;
-        let (_, fingerprint) = schema::write(&schema)?;
-        let layout = Layout::new(&schema);
+        let (_, fingerprint) = schema::write(&schema, Variants::ByPath)?;
+        let layout = Layout::new(&schema, Variants::ByPath);
         let descriptions = describe_all(&schema, &layout, &options)?;
         let descriptions = Vec::from_iter(descriptions.into_iter().map(Arc::new));
         let targets = Targets::new((&schema, &layout), &descriptions, &options)?;
@@ -220,7 +221,7 @@ impl StripeBuilder {
     /// Cuts `rows` of each node into pieces, and gathers those into jobs worth a thread's while.
     fn jobs(&mut self, batch: &RecordBatch, rows: Range<usize>) -> Vec<Vec<(usize, Piece)>> {
         let mut arrays = Vec::with_capacity(self.buffers.len());
-        batch.columns().iter().for_each(|column| flatten(column, None, &mut arrays));
+        batch.columns().iter().for_each(|column| flatten(&self.buffers, column, None, &mut arrays));
         let (mut jobs, mut job, mut job_weight) = (Vec::new(), Vec::new(), 0);
         for (node, (buffer, (array, visible))) in self.buffers.iter_mut().zip(arrays).enumerate() {
             let description = &buffer.description;

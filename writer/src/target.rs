@@ -9,7 +9,10 @@ use dally_format::layout::{Layout, Node};
 use dally_format::lookup::Subject;
 use dally_format::statistics::Order;
 use dally_format::values::Values;
-use dally_names::{Column, Name, Part, Resolver, Selector, parse_columns, parts_of, prefix_of};
+use dally_format::variant::{Path, VariantType};
+use dally_names::{
+    Column, Name, Part, Resolver, Selector, alias_of, casts_of, parse_columns, parts_of, prefix_of,
+};
 
 use crate::buffer::{Buffer, Segment};
 use crate::description::Description;
@@ -100,22 +103,25 @@ impl Binder<'_> {
     fn bind_all(&mut self, text: &str, purpose: Use) -> Result<Vec<Target>> {
         let mut targets = Vec::new();
         for column in parse_columns(text, self.schema)? {
-            let (node, keys) = self.find(&column)?;
-            match keys {
-                None => targets.push(self.target(&node, None, purpose)?),
-                Some([]) => return Err(invalid(format!("{column} names no key"))),
-                Some(keys) => {
+            match self.find(&column)? {
+                _ if !casts_of(&column).is_empty() || alias_of(&column).is_some() => {
+                    return Err(invalid(format!("{column} is not a column, a field or a key")));
+                }
+                (node, []) => targets.push(self.target(&node, None, purpose)?),
+                (node, parts) if node.is_variant() => targets.extend(self.path(&node, parts, purpose)?),
+                (node, [Part::Keys(keys)]) if !keys.is_empty() => {
                     for key in keys {
                         targets.push(self.target(&node, Some(key), purpose)?);
                     }
                 }
+                _ => return Err(invalid(format!("{column} names no key"))),
             }
         }
         Ok(targets)
     }
 
-    /// The node that `column` leads to, and the keys that it names of that.
-    fn find<'c>(&mut self, column: &'c Column) -> Result<(Node, Option<&'c [MapKey]>)> {
+    /// The node that `column` leads to, and the parts that name something within that.
+    fn find<'c>(&mut self, column: &'c Column) -> Result<(Node, &'c [Part])> {
         let (root, parts) = parts_of(column);
         let position = self.names.select(self.schema.fields(), root, None)?;
         let mut node = self.layout.column(self.schema, position);
@@ -128,8 +134,10 @@ impl Binder<'_> {
                 {
                     (fields, Selector::Name(Name::unquoted(name)))
                 }
-                (DataType::Map(..), Part::Keys(keys)) if done + 1 == parts.len() => {
-                    return Ok((node, Some(keys)));
+                (DataType::Map(..), _)
+                    if node.is_variant() || matches!(parts[done..], [Part::Keys(_)]) =>
+                {
+                    return Ok((node, &parts[done..]));
                 }
                 _ => {
                     let cause = "only fields of structs, and then a key as in m['k'], can be named";
@@ -139,11 +147,41 @@ impl Binder<'_> {
             let position = self.names.select(fields, &field, Some(&parent))?;
             node = node.children().unwrap_or_default().swap_remove(position);
         }
-        Ok((node, None))
+        Ok((node, &[]))
+    }
+
+    fn buffer_of(&self, node: &Node) -> usize {
+        self.descriptions.partition_point(|one| one.node.number < node.number)
+    }
+
+    /// A target for each type that the path of a Variant may have a single value of.
+    fn path(&self, node: &Node, parts: &[Part], purpose: Use) -> Result<Vec<Target>> {
+        let mut path = Path::default();
+        for part in parts {
+            match part {
+                Part::Field(Selector::Name(name)) => path.push(&name.text),
+                Part::Keys(keys) if let [MapKey::String(name)] = &keys[..] => path.push(name),
+                _ => return Err(invalid("of a Variant, only one path through objects can be named")),
+            }
+        }
+        let target = |own: VariantType| {
+            let order = match (own, purpose) {
+                // Equal decimals may differ in their bytes, so a lookup only asks which rows have one.
+                (VariantType::Decimal, Use::Index) => Order::Bytes,
+                (VariantType::Boolean, Use::Index) => return None,
+                _ => Order::of(&own.data_type()).filter(|_| own.is_plain_scalar())?,
+            };
+            let subject = Subject { node: node.number, key: Some(path.key(own)) };
+            Some(Target { buffer: self.buffer_of(node), subject, order: Some(order), is_dictionary: false })
+        };
+        Ok(VariantType::ALL.into_iter().filter_map(target).collect())
     }
 
     fn target(&self, node: &Node, key: Option<&MapKey>, purpose: Use) -> Result<Target> {
-        let buffer = self.descriptions.partition_point(|one| one.node.number < node.number);
+        if node.is_variant() && purpose == Use::Sort {
+            return Err(invalid(format!("{:?} is a Variant: name a path in it", node.field.name())));
+        }
+        let buffer = self.buffer_of(node);
         let (mut data_type, map) = (node.field.data_type(), node.map_fields());
         let mut subject = Subject { node: node.number, key: None };
         match (&map, key) {

@@ -55,7 +55,7 @@ fn fold(state: u64, word: u64) -> u64 {
 }
 
 /// Folds one key column into each row's hash. `None` if its type cannot be a key.
-pub(super) fn fold_column(array: &dyn Array, hashes: &mut [u64]) -> Option<()> {
+pub fn fold_column(array: &dyn Array, hashes: &mut [u64]) -> Option<()> {
     let word = words(array)?;
     hashes.iter_mut().enumerate().for_each(|(row, hash)| *hash = fold(*hash, word(row)));
     Some(())

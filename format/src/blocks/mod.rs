@@ -7,5 +7,6 @@ pub mod head;
 mod index;
 mod partitioning;
 
+pub use hash::fold_column;
 pub use index::PartitionIndex;
 pub use partitioning::Partitioning;

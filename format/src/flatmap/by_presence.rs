@@ -180,7 +180,7 @@ impl Sources<'_> {
         let (first_key, first_value) = (self.keys.len(), pool.len());
         for (list, row) in present.ones().map(|bit| bit % stride).enumerate() {
             for entry in span(offsets, list..list + 1).filter(|_| wanted.get(row)) {
-                if self.chosen.is_none_or(|chosen| chosen.contains(keys.item(entry))) {
+                if self.chosen.is_none_or(|chosen| chosen(keys.item(entry))) {
                     bucketed.push(BucketEntry {
                         row: row as u32,
                         ordinal: ordinals.items()[entry],

@@ -22,4 +22,4 @@ pub use key_lists::{KeyLists, NOT_READ, Postings};
 pub use rare::RareStreams;
 pub use row_index::RowIndex;
 pub use size::MapSize;
-pub use sources::{Entries, Order, Sources};
+pub use sources::{Entries, KeyChoice, Order, Sources};

@@ -71,7 +71,6 @@ impl RareStreams {
                 values => values.len() as u32,
             };
             next[source] = count(pool);
-            let Some(stream) = stream.loaded() else { mismatch() };
             stream.decode_present(sources.extents, pool, scratch)?;
             ends[source] = count(pool);
             // The entries chose the streams, and so bound what all of them may hold.
@@ -165,9 +164,10 @@ fn choose<'a>(sources: &Sources, streams: impl Iterator<Item = &'a Stream>) -> O
     let rare = all.filter(|(_, (entry, _))| entry.present <= entry.rows / RARE_SHARE);
     let size = |(source, (entry, stream)): (usize, (&Stream, &StreamRows))| {
         let MapSize { entries, weight, .. } = MapSize::of_key(&[], entry);
-        let is_coded = matches!(stream.loaded()?.entries(), Some(Values::Coded(_)));
+        let is_coded = matches!(stream.loaded().and_then(|own| own.entries()), Some(Values::Coded(_)));
         let entries = if source < sources.streams.len() { entries } else { entry.slot.into() };
-        Some((if is_coded { 4 * entries } else { weight.max(entries) } as usize, source))
+        let bytes = if is_coded { 4 * entries } else { weight.max(entries) };
+        stream.is_loaded().then_some((bytes as usize, source))
     };
     let mut sizes = Vec::from_iter(rare.filter_map(size));
     sizes.sort_unstable();

@@ -1,9 +1,9 @@
 //! What goes into rebuilding a flat map, and what comes out.
 
+use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 
 use dally_memory::{Buf, Scratch};
-use foldhash::HashSet;
 
 use super::KeyLists;
 use crate::bits::Presence;
@@ -22,6 +22,9 @@ const BYTES_PER_VISIT: f64 = 256.0;
 /// With one row in this many wanted, decoding all and skipping some beats picking them out.
 pub(super) const WIDENED_SHARE: usize = 4;
 
+/// Says whether a stored key is wanted.
+pub type KeyChoice = Arc<dyn Fn(&[u8]) -> bool + Send + Sync + RefUnwindSafe>;
+
 /// The loaded streams of the chosen keys of a flat map.
 #[derive(Clone, Copy)]
 pub struct Sources<'a> {
@@ -33,8 +36,8 @@ pub struct Sources<'a> {
     pub streams: &'a [StreamRows],
     /// The buckets that may hold chosen keys.
     pub buckets: &'a [StreamRows],
-    /// The stored keys to take from the buckets, unless all are wanted.
-    pub chosen: Option<&'a HashSet<Vec<u8>>>,
+    /// The keys to take from the buckets, unless all are wanted.
+    pub chosen: Option<&'a KeyChoice>,
     /// How their entries are ordered.
     pub order: Order<'a>,
     /// The strings of the streams' dictionaries, if the values have strings.

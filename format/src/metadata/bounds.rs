@@ -61,14 +61,24 @@ impl StripeBounds {
         let mut page = Cursor::new(page);
         (0..node % (1 << self.shift)).try_for_each(|_| page.bytes().map(drop))?;
         let mut from = Cursor::new(page.bytes()?);
-        let entry = |_| {
-            let Some(head) = from.count(usize::MAX)?.checked_sub(1) else { return Ok(None) };
-            let bounds = if head % 2 == 1 { Some((from.bytes()?, from.bytes()?)) } else { None };
-            let nulls = u32::try_from(head / 2).map_err(|_| corrupt("too many nulls"))?;
-            Ok(Some(Statistics { nulls, bounds, ..Statistics::default() }))
-        };
-        (0..self.stripes).map(entry).collect::<Result<_>>().map(BoundsPage)
+        (0..self.stripes).map(|_| read_entry(&mut from)).collect::<Result<_>>().map(BoundsPage)
     }
+}
+
+/// Some nulls and bounds, unless the entry tells nothing.
+pub(super) fn read_entry<'a>(from: &mut Cursor<'a>) -> Result<Option<Statistics<'a>>> {
+    let Some(head) = from.count(usize::MAX)?.checked_sub(1) else { return Ok(None) };
+    let bounds = if head % 2 == 1 { Some((from.bytes()?, from.bytes()?)) } else { None };
+    let nulls = u32::try_from(head / 2).map_err(|_| corrupt("too many nulls"))?;
+    Ok(Some(Statistics { nulls, bounds, ..Statistics::default() }))
+}
+
+type Bounds = Option<(Vec<u8>, Vec<u8>)>;
+
+pub(super) fn write_entry(entry: Option<(u32, &Bounds)>, out: &mut Vec<u8>) {
+    let Some((nulls, bounds)) = entry else { return out.varint(0) };
+    out.varint(1 + 2 * u64::from(nulls) + u64::from(bounds.is_some()));
+    bounds.iter().flat_map(|(min, max)| [min, max]).for_each(|bound| out.sized(bound));
 }
 
 /// For each stripe that has bounds: a node's nulls and bounds, unless it has no stream there.
@@ -105,12 +115,7 @@ impl BoundsWriter {
             let page = header.page(extents, number)?;
             for (node, out) in nodes.iter_mut().enumerate() {
                 let (stream, before) = (page.dictionary(node)?, out.len());
-                let head = 1 + 2 * u64::from(stream.nulls) + u64::from(stream.bounds.is_some());
-                out.varint(if stream.exists() { head } else { 0 });
-                for (min, max) in stream.bounds.iter().filter(|_| stream.exists()) {
-                    out.sized(min);
-                    out.sized(max);
-                }
+                write_entry(stream.exists().then_some((stream.nulls, &stream.bounds)), out);
                 self.bytes += (out.len() - before) as u64;
             }
         }

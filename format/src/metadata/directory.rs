@@ -6,12 +6,13 @@ use std::sync::Arc;
 use flatbuffers::Vector;
 
 use super::{Lookups, NODES_PER_PAGE, StripeEntry, check_features, check_version, fb, parse};
-use crate::checksum::{is_ignored, key_hash, unseal, verify};
+use crate::checksum::{is_ignored, unseal, verify};
 use crate::error::{Result, corrupt, over_limit};
 use crate::extents::Extents;
 use crate::flatmap::{MapSize, RowIndex};
 use crate::limits::{MAX_CHUNK_SHIFT, MAX_WEIGHT};
 use crate::stream::Stream;
+use crate::variant::{VariantType, placement_hash};
 
 /// What every entry must lie within.
 #[derive(Clone, Copy, Debug)]
@@ -48,6 +49,7 @@ impl Frame {
                 let (min, max) = both.split_at(min.into());
                 (min.to_vec(), max.to_vec())
             }),
+            fields: Vec::new(),
             chunk_shift: entry.chunk_shift(),
             slot: entry.key_slot(),
             distinct_rows: self.distinct_rows,
@@ -109,6 +111,13 @@ fn nth<'a>(streams: Option<Vector<'a, fb::Stream>>, index: usize) -> Result<&'a 
     streams
         .map(|streams| streams.get(index))
         .ok_or_else(|| corrupt("a directory page is too short"))
+}
+
+/// One of the pieces that lie end to end in `bytes`.
+fn piece<'a>(ends: Vector<u32>, bytes: Option<Vector<'a, u8>>, index: usize) -> Result<&'a [u8]> {
+    let start = index.checked_sub(1).map_or(0, |before| ends.get(before));
+    let own = bytes.unwrap_or_default().bytes().get(start as usize..ends.get(index) as usize);
+    own.ok_or_else(|| corrupt("a key lies outside its page"))
 }
 
 /// A stripe's header, which leads to the pages of its nodes.
@@ -217,6 +226,8 @@ impl NodePage<'_> {
             keys,
             buckets,
             has_duplicate_keys: map.has_repeats(),
+            is_variant: map.is_variant(),
+            bucket_types: map.bucket_types(),
             order: frame.optional(map.order())?,
             row_index: index.transpose()?,
             key_lists: lists.transpose()?,
@@ -270,6 +281,10 @@ pub struct FlatMap {
     pub buckets: usize,
     /// Whether a row repeats a key that has a stream. The repeats are in its bucket.
     pub has_duplicate_keys: bool,
+    /// Whether it holds the paths of a Variant.
+    pub is_variant: bool,
+    /// If so: a [bit](VariantType::bit) for each type that some entry in a bucket has.
+    pub bucket_types: u32,
     /// For the rows whose keys are not in the order of their slots.
     pub order: Stream,
     /// Which keys each row has.
@@ -295,7 +310,12 @@ impl FlatMap {
 
     /// The page that lists a stored key, and its bucket.
     pub fn page_of(&self, key: &[u8]) -> usize {
-        key_hash(key) as usize % self.pages()
+        placement_hash(key, self.is_variant) % self.pages()
+    }
+
+    /// The bucket that may hold a stored key, if there are any.
+    pub fn bucket_of(&self, key: &[u8]) -> Option<usize> {
+        placement_hash(key, self.is_variant).checked_rem(self.buckets)
     }
 
     /// The page that describes the key or the bucket for which key lists have this number.
@@ -356,17 +376,16 @@ impl<'a> KeyPage<'a> {
 
     /// The stored form of a key.
     pub fn key(&self, index: usize) -> Result<&'a [u8]> {
-        let ends = self.table.key_ends().unwrap_or_default();
-        let start = index.checked_sub(1).map_or(0, |before| ends.get(before));
-        let keys = self.table.keys().unwrap_or_default().bytes();
-        keys.get(start as usize..ends.get(index) as usize)
-            .ok_or_else(|| corrupt("a key lies outside its page"))
+        piece(self.table.key_ends().unwrap_or_default(), self.table.keys(), index)
     }
 
     /// The stream of a key.
     pub fn stream(&self, index: usize) -> Result<Stream> {
         let bounds = self.table.bounds().unwrap_or_default().bytes();
-        self.frame.aligned(nth(self.table.streams(), index)?, bounds)
+        let stream = self.frame.aligned(nth(self.table.streams(), index)?, bounds)?;
+        let (ends, fields) = (self.table.field_ends(), self.table.fields());
+        let fields = ends.filter(|ends| index < ends.len()).map(|ends| piece(ends, fields, index));
+        Ok(Stream { fields: fields.transpose()?.unwrap_or_default().to_vec(), ..stream })
     }
 
     /// As [`Self::stream`] without the bounds, which spares two allocations.
@@ -376,16 +395,35 @@ impl<'a> KeyPage<'a> {
 
     /// The index of `key`, if it has a stream.
     pub fn find(&self, key: &[u8]) -> Result<Option<usize>> {
+        Ok(self.search(key)?.ok())
+    }
+
+    /// For a Variant: each type of a path that has a stream, and its index.
+    pub fn find_path(&self, path: &[u8]) -> Result<Vec<(VariantType, usize)>> {
+        let (Ok(first) | Err(first), mut found) = (self.search(path)?, Vec::new());
+        for index in first..self.keys() {
+            // Only a name that starts with a control character can lie among them.
+            match self.key(index)?.strip_prefix(path) {
+                Some([tag]) => found.extend(VariantType::of_tag(*tag).map(|own| (own, index))),
+                Some([] | [..b' ', ..]) => {}
+                _ => break,
+            }
+        }
+        Ok(found)
+    }
+
+    /// As a slice's binary search.
+    fn search(&self, key: &[u8]) -> Result<Result<usize, usize>> {
         let (mut low, mut high) = (0, self.keys());
         while low < high {
             let middle = low.midpoint(high);
             match self.key(middle)?.cmp(key) {
                 std::cmp::Ordering::Less => low = middle + 1,
-                std::cmp::Ordering::Equal => return Ok(Some(middle)),
+                std::cmp::Ordering::Equal => return Ok(Ok(middle)),
                 std::cmp::Ordering::Greater => high = middle,
             }
         }
-        Ok(None)
+        Ok(Err(low))
     }
 
     /// The stream of a bucket whose number agrees with the page's in their low bits.

@@ -5,11 +5,12 @@ use std::ops::Range;
 use flatbuffers::{FlatBufferBuilder, WIPOffset};
 
 use super::{Lookups, NODES_PER_PAGE, StripeEntry, VERSION, fb};
-use crate::checksum::{Blocks, Sealed, crc32c, key_hash};
+use crate::checksum::{Blocks, Sealed, crc32c};
 use crate::error::{Result, over_limit};
 use crate::flatmap::MapSize;
 use crate::limits::MAX_METADATA_BYTES;
 use crate::stream::Stream;
+use crate::variant::placement_hash;
 
 const ENTRIES_PER_PAGE: usize = 48;
 
@@ -31,6 +32,8 @@ pub struct FlatEntry {
     pub buckets: Vec<Stream>,
     /// Whether a row repeats one of `keys`.
     pub has_duplicate_keys: bool,
+    /// For a Variant: a bit for each type that its buckets hold.
+    pub bucket_types: Option<u32>,
     /// The order stream.
     pub order: Stream,
     /// Where the row index is, and its salt.
@@ -77,31 +80,35 @@ fn finish<T>(builder: &mut FlatBufferBuilder, root: WIPOffset<T>, blocks: &mut B
 }
 
 /// For each page of a map, the positions of its keys among `keys`, in its order.
-fn paginate(keys: &[&[u8]], buckets: usize) -> Vec<Vec<usize>> {
+fn paginate(keys: &[&[u8]], buckets: usize, is_variant: bool) -> Vec<Vec<usize>> {
     let count = (keys.len() + buckets.max(1)).div_ceil(ENTRIES_PER_PAGE).next_power_of_two();
     let mut pages = vec![Vec::new(); count];
-    (0..keys.len()).for_each(|at| pages[key_hash(keys[at]) as usize % count].push(at));
+    (0..keys.len()).for_each(|at| pages[placement_hash(keys[at], is_variant) % count].push(at));
     pages.iter_mut().for_each(|page| page.sort_unstable_by_key(|at| keys[*at]));
     pages
 }
 
 /// The number that key lists have for each of a map's `keys`: its position in the directory.
-pub fn key_numbers(keys: &[&[u8]], buckets: usize) -> Vec<u32> {
+pub fn key_numbers(keys: &[&[u8]], buckets: usize, is_variant: bool) -> Vec<u32> {
     let mut numbers = vec![0; keys.len()];
-    paginate(keys, buckets).concat().into_iter().zip(0..).for_each(|(at, own)| numbers[at] = own);
+    let in_order = paginate(keys, buckets, is_variant).concat();
+    in_order.into_iter().zip(0..).for_each(|(at, own)| numbers[at] = own);
     numbers
 }
 
 /// The pages, and how many keys there are up to the end of each.
 fn key_pages(map: &FlatEntry) -> (Sealed, Vec<u32>) {
-    let pages =
-        paginate(&Vec::from_iter(map.keys.iter().map(|(key, _)| &key[..])), map.buckets.len());
+    let keys = Vec::from_iter(map.keys.iter().map(|(key, _)| &key[..]));
+    let pages = paginate(&keys, map.buckets.len(), map.bucket_types.is_some());
     let (count, mut page_keys) = (pages.len(), Vec::new());
     let (mut builder, mut blocks) = (FlatBufferBuilder::new(), Blocks::default());
     for (number, page) in pages.into_iter().enumerate() {
         page_keys.push(page_keys.last().unwrap_or(&0) + page.len() as u32);
         let (mut bounds, mut keys, mut ends, mut streams) = (vec![], vec![], vec![], vec![]);
+        let (mut fields, mut field_ends) = (vec![], vec![]);
         for (key, stream) in page.into_iter().map(|at| &map.keys[at]) {
+            fields.extend_from_slice(&stream.fields);
+            field_ends.push(fields.len() as u32);
             keys.extend_from_slice(key);
             ends.push(keys.len() as u32);
             streams.push(entry(stream, &mut bounds));
@@ -114,6 +121,8 @@ fn key_pages(map: &FlatEntry) -> (Sealed, Vec<u32>) {
             key_ends: Some(builder.create_vector(&ends)),
             keys: Some(builder.create_vector(&keys)),
             buckets: Some(builder.create_vector(&buckets)),
+            field_ends: (!fields.is_empty()).then(|| builder.create_vector(&field_ends)),
+            fields: (!fields.is_empty()).then(|| builder.create_vector(&fields)),
         };
         let root = fb::KeyPage::create(&mut builder, &args);
         finish(&mut builder, root, &mut blocks);
@@ -152,8 +161,8 @@ pub fn write_directory(
     fingerprint: u64,
 ) -> Result<(Vec<u8>, StripeEntry)> {
     let keys = nodes.iter().flat_map(|node| &node.flat).flat_map(|map| &map.keys);
-    if keys.map(|(key, _)| key.len() + 200).sum::<usize>() + 200 * nodes.len() > MAX_METADATA_BYTES
-    {
+    let key_bytes: usize = keys.map(|(key, stream)| key.len() + stream.fields.len() + 200).sum();
+    if key_bytes + 200 * nodes.len() > MAX_METADATA_BYTES {
         return Err(over_limit("a stripe's directory would pass 1 GiB"));
     }
     let (mut out, mut builder, mut blocks) =
@@ -181,6 +190,8 @@ pub fn write_directory(
                 key_lists: map.key_lists.exists().then(|| key_lists(&mut builder, map, &page_keys)),
                 codes: map.codes.0.exists().then_some(&codes),
                 distinct_rows: map.codes.1,
+                is_variant: map.bucket_types.is_some(),
+                bucket_types: map.bucket_types.unwrap_or(0),
             };
             maps.push(fb::FlatMap::create(&mut builder, &args));
             out.extend_from_slice(pages.bytes.items());

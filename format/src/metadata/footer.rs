@@ -11,6 +11,7 @@ use super::{StripeBounds, VERSION, check_features, check_version, fb, parse, sch
 use crate::checksum::{crc32c, verify};
 use crate::cursor::Cursor;
 use crate::error::{Error, ErrorKind, Result, corrupt, over_limit};
+use crate::layout::{Layout, Variants};
 use crate::limits::{MAX_METADATA_BYTES, MAX_STRIPE_ROWS};
 use crate::lookup::Subject;
 
@@ -71,6 +72,8 @@ pub struct Footer {
     pub schema: SchemaRef,
     /// What each stripe must carry to belong to this schema.
     pub fingerprint: u64,
+    /// How the schema's Variants are stored.
+    pub variants: Variants,
     /// The stripes, in the order of their rows.
     pub stripes: Vec<StripeEntry>,
     /// Optional data by name, which a reader may ignore.
@@ -130,21 +133,27 @@ impl Summary {
 impl Footer {
     /// A footer with no stripes yet. Fails if the schema cannot be stored.
     pub fn new(schema: SchemaRef) -> Result<Self> {
-        let (_, fingerprint) = schema::write(&schema)?;
+        let variants = Variants::ByPath;
+        let (_, fingerprint) = schema::write(&schema, variants)?;
         let (stripes, sections, summary) = Default::default();
-        Ok(Self { schema, fingerprint, stripes, sections, summary })
+        Ok(Self { schema, fingerprint, variants, stripes, sections, summary })
+    }
+
+    /// The nodes of its schema.
+    pub fn layout(&self) -> Layout {
+        Layout::new(&self.schema, self.variants)
     }
 
     /// A footer for some of its stripes that lie elsewhere, and so without sections or bounds.
     pub fn with_stripes(&self, stripes: Vec<StripeEntry>) -> Self {
-        let (schema, fingerprint, own) = (self.schema.clone(), self.fingerprint, &self.summary);
+        let (schema, own) = (self.schema.clone(), &self.summary);
         let summary = Summary { bounds: None, indexed: own.indexed.clone(), ..*own };
-        Self { schema, fingerprint, stripes, sections: Vec::new(), summary }
+        Self { schema, stripes, sections: Vec::new(), summary, ..*self }
     }
 
     /// The footer and the trailer.
     pub fn write(&self) -> Result<Vec<u8>> {
-        let (schema, _) = schema::write(&self.schema)?;
+        let (schema, _) = schema::write(&self.schema, self.variants)?;
         let sections: usize =
             self.sections.iter().map(|(name, data)| name.len() + data.len()).sum();
         if schema.len() + sections + 64 * (self.stripes.len() + 16) > MAX_METADATA_BYTES {
@@ -220,7 +229,7 @@ impl Footer {
         check_version(version)?;
         let footer = parse::<fb::Footer>(&bytes[..length], "the footer")?;
         check_features(footer.required_features())?;
-        let (schema, fingerprint) = schema::read(footer.schema().unwrap_or_default().bytes())?;
+        let (schema, fingerprint, variants) = schema::read(footer.schema().unwrap_or_default().bytes())?;
         let data_end = size - bytes.len() as u64;
         let stripe = |stripe: &fb::Stripe| {
             let entry = StripeEntry {
@@ -244,6 +253,7 @@ impl Footer {
         Ok(Self {
             schema: schema.into(),
             fingerprint,
+            variants,
             stripes: footer.stripes().into_iter().flatten().map(stripe).collect::<Result<_>>()?,
             sections: footer.sections().into_iter().flatten().map(section).collect(),
             summary: Summary::read(footer, data_end)?,

@@ -2362,6 +2362,8 @@ pub mod fb {
         pub const VT_KEY_LISTS: ::flatbuffers::VOffsetT = 26;
         pub const VT_CODES: ::flatbuffers::VOffsetT = 28;
         pub const VT_DISTINCT_ROWS: ::flatbuffers::VOffsetT = 30;
+        pub const VT_IS_VARIANT: ::flatbuffers::VOffsetT = 32;
+        pub const VT_BUCKET_TYPES: ::flatbuffers::VOffsetT = 34;
 
         #[inline]
         pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
@@ -2380,6 +2382,7 @@ pub mod fb {
             let mut builder = FlatMapBuilder::new(_fbb);
             builder.add_row_index_offset(args.row_index_offset);
             builder.add_pages_offset(args.pages_offset);
+            builder.add_bucket_types(args.bucket_types);
             builder.add_distinct_rows(args.distinct_rows);
             if let Some(x) = args.codes {
                 builder.add_codes(x);
@@ -2399,6 +2402,7 @@ pub mod fb {
             builder.add_buckets(args.buckets);
             builder.add_keys(args.keys);
             builder.add_node(args.node);
+            builder.add_is_variant(args.is_variant);
             builder.add_has_repeats(args.has_repeats);
             builder.finish()
         }
@@ -2509,6 +2513,20 @@ pub mod fb {
             // which contains a valid value in this slot
             unsafe { self._tab.get::<u32>(FlatMap::VT_DISTINCT_ROWS, Some(0)).unwrap() }
         }
+        #[inline]
+        pub fn is_variant(&self) -> bool {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<bool>(FlatMap::VT_IS_VARIANT, Some(false)).unwrap() }
+        }
+        #[inline]
+        pub fn bucket_types(&self) -> u32 {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe { self._tab.get::<u32>(FlatMap::VT_BUCKET_TYPES, Some(0)).unwrap() }
+        }
     }
 
     impl ::flatbuffers::Verifiable for FlatMap<'_> {
@@ -2540,6 +2558,8 @@ pub mod fb {
                 )?
                 .visit_field::<Stream>("codes", Self::VT_CODES, false)?
                 .visit_field::<u32>("distinct_rows", Self::VT_DISTINCT_ROWS, false)?
+                .visit_field::<bool>("is_variant", Self::VT_IS_VARIANT, false)?
+                .visit_field::<u32>("bucket_types", Self::VT_BUCKET_TYPES, false)?
                 .finish();
             Ok(())
         }
@@ -2559,6 +2579,8 @@ pub mod fb {
         pub key_lists: Option<::flatbuffers::WIPOffset<KeyLists<'a>>>,
         pub codes: Option<&'a Stream>,
         pub distinct_rows: u32,
+        pub is_variant: bool,
+        pub bucket_types: u32,
     }
     impl<'a> Default for FlatMapArgs<'a> {
         #[inline]
@@ -2578,6 +2600,8 @@ pub mod fb {
                 key_lists: None,
                 codes: None,
                 distinct_rows: 0,
+                is_variant: false,
+                bucket_types: 0,
             }
         }
     }
@@ -2651,6 +2675,14 @@ pub mod fb {
             self.fbb_.push_slot::<u32>(FlatMap::VT_DISTINCT_ROWS, distinct_rows, 0);
         }
         #[inline]
+        pub fn add_is_variant(&mut self, is_variant: bool) {
+            self.fbb_.push_slot::<bool>(FlatMap::VT_IS_VARIANT, is_variant, false);
+        }
+        #[inline]
+        pub fn add_bucket_types(&mut self, bucket_types: u32) {
+            self.fbb_.push_slot::<u32>(FlatMap::VT_BUCKET_TYPES, bucket_types, 0);
+        }
+        #[inline]
         pub fn new(
             _fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
         ) -> FlatMapBuilder<'a, 'b, A> {
@@ -2681,6 +2713,8 @@ pub mod fb {
             ds.field("key_lists", &self.key_lists());
             ds.field("codes", &self.codes());
             ds.field("distinct_rows", &self.distinct_rows());
+            ds.field("is_variant", &self.is_variant());
+            ds.field("bucket_types", &self.bucket_types());
             ds.finish()
         }
     }
@@ -2884,6 +2918,8 @@ pub mod fb {
         pub const VT_KEY_ENDS: ::flatbuffers::VOffsetT = 8;
         pub const VT_KEYS: ::flatbuffers::VOffsetT = 10;
         pub const VT_BUCKETS: ::flatbuffers::VOffsetT = 12;
+        pub const VT_FIELD_ENDS: ::flatbuffers::VOffsetT = 14;
+        pub const VT_FIELDS: ::flatbuffers::VOffsetT = 16;
 
         #[inline]
         pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
@@ -2900,6 +2936,12 @@ pub mod fb {
             args: &'args KeyPageArgs<'args>,
         ) -> ::flatbuffers::WIPOffset<KeyPage<'bldr>> {
             let mut builder = KeyPageBuilder::new(_fbb);
+            if let Some(x) = args.fields {
+                builder.add_fields(x);
+            }
+            if let Some(x) = args.field_ends {
+                builder.add_field_ends(x);
+            }
             if let Some(x) = args.buckets {
                 builder.add_buckets(x);
             }
@@ -2978,6 +3020,30 @@ pub mod fb {
                 )
             }
         }
+        #[inline]
+        pub fn field_ends(&self) -> Option<::flatbuffers::Vector<'a, u32>> {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe {
+                self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u32>>>(
+                    KeyPage::VT_FIELD_ENDS,
+                    None,
+                )
+            }
+        }
+        #[inline]
+        pub fn fields(&self) -> Option<::flatbuffers::Vector<'a, u8>> {
+            // Safety:
+            // Created from valid Table for this object
+            // which contains a valid value in this slot
+            unsafe {
+                self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(
+                    KeyPage::VT_FIELDS,
+                    None,
+                )
+            }
+        }
     }
 
     impl ::flatbuffers::Verifiable for KeyPage<'_> {
@@ -3012,6 +3078,16 @@ pub mod fb {
                     Self::VT_BUCKETS,
                     false,
                 )?
+                .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u32>>>(
+                    "field_ends",
+                    Self::VT_FIELD_ENDS,
+                    false,
+                )?
+                .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>(
+                    "fields",
+                    Self::VT_FIELDS,
+                    false,
+                )?
                 .finish();
             Ok(())
         }
@@ -3022,11 +3098,21 @@ pub mod fb {
         pub key_ends: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u32>>>,
         pub keys: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
         pub buckets: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Stream>>>,
+        pub field_ends: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u32>>>,
+        pub fields: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
     }
     impl<'a> Default for KeyPageArgs<'a> {
         #[inline]
         fn default() -> Self {
-            KeyPageArgs { streams: None, bounds: None, key_ends: None, keys: None, buckets: None }
+            KeyPageArgs {
+                streams: None,
+                bounds: None,
+                key_ends: None,
+                keys: None,
+                buckets: None,
+                field_ends: None,
+                fields: None,
+            }
         }
     }
 
@@ -3069,6 +3155,23 @@ pub mod fb {
             self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(KeyPage::VT_BUCKETS, buckets);
         }
         #[inline]
+        pub fn add_field_ends(
+            &mut self,
+            field_ends: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b, u32>>,
+        ) {
+            self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(
+                KeyPage::VT_FIELD_ENDS,
+                field_ends,
+            );
+        }
+        #[inline]
+        pub fn add_fields(
+            &mut self,
+            fields: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b, u8>>,
+        ) {
+            self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(KeyPage::VT_FIELDS, fields);
+        }
+        #[inline]
         pub fn new(
             _fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
         ) -> KeyPageBuilder<'a, 'b, A> {
@@ -3090,6 +3193,8 @@ pub mod fb {
             ds.field("key_ends", &self.key_ends());
             ds.field("keys", &self.keys());
             ds.field("buckets", &self.buckets());
+            ds.field("field_ends", &self.field_ends());
+            ds.field("fields", &self.fields());
             ds.finish()
         }
     }

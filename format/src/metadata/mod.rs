@@ -3,6 +3,7 @@
 mod bounds;
 mod directory;
 mod directory_writer;
+mod field_statistics;
 mod footer;
 #[allow(unsafe_code, missing_docs, unused, clippy::all, clippy::undocumented_unsafe_blocks)]
 #[rustfmt::skip]
@@ -16,6 +17,7 @@ pub use bounds::{BoundsPage, BoundsWriter, StripeBounds};
 pub use directory::{Directory, FlatMap, KeyListsEntry, KeyPage, NodePage};
 pub use directory_writer::{FlatEntry, NodeEntry, key_numbers, write_directory};
 use flatbuffers::{Follow, ForwardsUOffset, Vector, Verifiable};
+pub use field_statistics::field_statistics;
 pub use footer::{Footer, MAGIC, StripeEntry, Summary, TRAILER_BYTES};
 use generated::fb;
 pub use lookups::{Lookups, RowCopy, write_bands};

@@ -16,7 +16,7 @@ fn footer(version: u32, features: &[&str]) -> Result<()> {
     let features = Vec::from_iter(features.iter().map(|name| builder.create_string(name)));
     let args = fb::FooterArgs {
         required_features: Some(builder.create_vector(&features)),
-        schema: Some(builder.create_vector(&schema::write(&Schema::empty())?.0)),
+        schema: Some(builder.create_vector(&schema::write(&Schema::empty(), crate::layout::Variants::ByPath)?.0)),
         ..Default::default()
     };
     let root = fb::Footer::create(&mut builder, &args);

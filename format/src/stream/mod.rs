@@ -66,6 +66,8 @@ pub struct Stream {
     pub nans: u32,
     /// The least and the greatest value, as in [`Statistics`].
     pub bounds: Option<(Vec<u8>, Vec<u8>)>,
+    /// For a key whose values are structs: the statistics of their fields, as they are stored.
+    pub fields: Vec<u8>,
     /// Each chunk has two to this power of rows.
     pub chunk_shift: u8,
     /// A flat key's position in its map's order, or the number of entries in an overflow bucket.

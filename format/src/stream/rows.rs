@@ -6,7 +6,8 @@ use super::{DecodedRows, LoadedStream};
 use crate::error::Result;
 use crate::extents::Extents;
 use crate::pick::Pick;
-use crate::values::Values;
+use crate::values::{Shape, Values, mismatch};
+use crate::variant::append_entries;
 
 /// Rows that are ready to be appended to a batch.
 pub enum StreamRows {
@@ -14,6 +15,8 @@ pub enum StreamRows {
     Loaded(LoadedStream),
     /// Their values are.
     Decoded(DecodedRows),
+    /// Those of a Variant's key, which have this shape and are wanted as the bytes of entries.
+    Typed(Box<(StreamRows, Shape)>),
 }
 
 impl StreamRows {
@@ -40,12 +43,51 @@ impl StreamRows {
         match self {
             Self::Loaded(stream) => stream.decode_around(extents, (rows, needed), out, scratch),
             Self::Decoded(decoded) => decoded.copy(rows, out),
+            Self::Typed(typed) => {
+                let mut own = Values::new(&typed.1);
+                typed.0.decode_around(extents, (rows, needed), &mut own, scratch)?;
+                let ((more, own), Values::Optional { present, values }) = (own.into_parts(), out)
+                else {
+                    mismatch()
+                };
+                match more.bits() {
+                    Some(bits) => present.bits_mut().extend(bits.words(), 0..bits.len()),
+                    None => present.push_present(more.rows()),
+                }
+                append_entries(&own, values)
+            }
+        }
+    }
+
+    /// Whether its bytes are in memory.
+    pub(crate) fn is_loaded(&self) -> bool {
+        if let Self::Typed(typed) = self { typed.0.is_loaded() } else { self.loaded().is_some() }
+    }
+
+    /// As [`LoadedStream::decode_present`], if it [is loaded](Self::is_loaded).
+    pub(crate) fn decode_present(
+        &self,
+        extents: &Extents,
+        out: &mut Values,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        match self {
+            Self::Loaded(stream) => stream.decode_present(extents, out, scratch),
+            Self::Decoded(_) => mismatch(),
+            Self::Typed(typed) => {
+                let mut own = Values::new(&typed.1).into_parts().1;
+                typed.0.decode_present(extents, &mut own, scratch)?;
+                append_entries(&own, out)
+            }
         }
     }
 
     /// Whether the rows beside those that were asked for can be decoded too, if only as missing.
     pub(crate) fn can_widen(&self) -> bool {
-        self.loaded().is_some_and(LoadedStream::has_whole_dictionaries)
+        match self {
+            Self::Typed(typed) => typed.0.can_widen(),
+            _ => self.loaded().is_some_and(LoadedStream::has_whole_dictionaries),
+        }
     }
 
     /// The stream, if its bytes are held.
@@ -70,6 +112,7 @@ impl StreamRows {
         match self {
             Self::Loaded(stream) => stream.held_bytes(),
             Self::Decoded(decoded) => decoded.values.capacity(),
+            Self::Typed(typed) => typed.0.held_bytes(),
         }
     }
 

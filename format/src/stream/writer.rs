@@ -108,6 +108,7 @@ fn encode_once(values: &Values, shape: &Shape, settings: Settings) -> Encoded {
         chunk_shift,
         slot: 0,
         distinct_rows: None,
+        fields: Vec::new(),
     };
     Encoded { stream, body, head }
 }

@@ -6,10 +6,11 @@ use std::ops::Range;
 
 use arrow_array::ArrayRef;
 use arrow_schema::{DataType, FieldRef};
+use dally_format::flatmap::KeyChoice;
 use dally_format::layout::MapFields;
 use dally_format::values::Values;
-use foldhash::HashSet;
 
+use super::extracted::Extracted;
 use crate::projection::Narrow;
 
 pub(super) enum Assembly {
@@ -26,6 +27,7 @@ pub(super) enum Assembly {
     /// The flat map with this index among the column's.
     Flat(usize),
     KeyStruct(Box<KeyStruct>),
+    Extracted(Box<Extracted>),
     /// Whether each row of a flat map has the key of this stream.
     HasKey {
         presence: Option<usize>,
@@ -65,8 +67,8 @@ pub(super) struct Flat {
     /// The key lists, and as in [`KeyLists`](dally_format::flatmap::KeyLists), what they refer to.
     pub lists: Option<usize>,
     pub positions: Option<Vec<u32>>,
-    /// The stored keys to take from the buckets, unless all are wanted.
-    pub chosen: Option<HashSet<Vec<u8>>>,
+    /// The keys to take from the buckets, unless all are wanted.
+    pub chosen: Option<KeyChoice>,
     pub row_bytes: f64,
 }
 

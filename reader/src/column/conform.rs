@@ -13,6 +13,7 @@ use arrow_schema::{DataType, FieldRef, Fields};
 use dally_format::error::{Error, Result, invalid};
 use dally_format::layout::Node;
 use dally_format::values::null_array;
+use dally_format::variant::{Path, assemble, is_path_map, is_variant};
 
 use crate::filter::domain::tick;
 use crate::types::{are_synonyms, entry_fields, list_item};
@@ -43,6 +44,7 @@ fn is_stored_alike(stored: &DataType, wanted: &DataType) -> bool {
     use DataType::*;
     let fields = |stored: &FieldRef, wanted: &FieldRef| {
         stored.is_nullable() == wanted.is_nullable()
+            && is_variant(stored) == is_variant(wanted)
             && is_stored_alike(stored.data_type(), wanted.data_type())
     };
     match (stored, wanted) {
@@ -80,6 +82,7 @@ pub(crate) fn conform(array: ArrayRef, to: &DataType) -> Result<ArrayRef> {
         (Dictionary(_, values), _) => conform(cast(&array, values)?, to),
         (RunEndEncoded(_, values), _) => conform(cast(&array, values.data_type())?, to),
         (_, Dictionary(_, values)) => cast(&conform(array, values)?, to),
+        (from, Struct(_)) if is_path_map(from) => assemble(array.as_map(), &Path::default(), to),
         (Struct(_), Struct(fields)) => record(array.as_struct(), fields),
         (Map(..), Map(entries, is_sorted)) => map(array.as_map(), entries, *is_sorted),
         _ => match list_item(to) {

@@ -105,7 +105,7 @@ impl StripeDirectory {
                     let mut resolver = Resolver::new(&mut pages, self.rows(), &column.goal);
                     (resolver.is_in_copy, resolver.bytes) =
                         (copied_bytes.is_some(), copied_bytes.unwrap_or(0.0));
-                    resolver.column(&self.view.file, stored, column)
+                    resolver.column(&self.view.file, (stored, first_row), column)
                 }
                 None => synthetic(&self.view, first_row, column),
             };

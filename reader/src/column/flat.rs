@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, FieldRef};
 use dally_format::error::{Result, corrupt};
+use dally_format::flatmap::KeyChoice;
 use dally_format::key::MapKey;
 use dally_format::layout::{MapFields, Node, key_lists_shape, order_shape};
 use dally_format::metadata::FlatMap;
 use dally_format::stream::Stream;
 use dally_format::values::{Shape, Values, mismatch, slot_bits, with_nulls};
+use dally_format::variant::{Path, VariantType};
 use foldhash::HashSet;
 
 use super::assembly::{Assembly, Flat, KeyStruct, Leaf};
@@ -21,13 +23,16 @@ use crate::filter::Step;
 use crate::projection::Narrow;
 
 /// The entries to read of a map.
-#[derive(Clone, Copy)]
 pub(super) enum Entries<'a> {
     All,
     /// Those of these keys, in their written order.
     InOrder(&'a [MapKey]),
     /// Those of these keys, of which only the first for each key matters.
     Firsts(&'a [MapKey]),
+    /// Those whose keys pass a test, in their written order.
+    Matching(KeyChoice),
+    /// Those of a Variant that have this path, whatever their type.
+    AtPath(&'a Path),
     /// Those in buckets. The keys that have streams are only counted.
     Overflow,
 }
@@ -48,7 +53,44 @@ fn stored_form(fields: &MapFields, key: &MapKey) -> Option<Vec<u8>> {
     fields.key_type.encode(key).ok().flatten()
 }
 
+/// The stream of a key that is read by itself.
+pub(super) fn checked_key(stream: Stream, map: &FlatMap) -> Result<Stream> {
+    let is_possible = stream.exists() && (stream.slot as usize) < map.keys;
+    is_possible.then_some(stream).ok_or_else(|| corrupt("a key's entry is impossible"))
+}
+
 impl Resolver<'_, '_> {
+    /// Finds the streams that may hold `entries`, and says which keys to take from the buckets.
+    fn find_entries(
+        &mut self,
+        (node, map, fields): (&Node, &FlatMap, &MapFields),
+        entries: &Entries,
+        found: &mut Found,
+    ) -> Result<Option<KeyChoice>> {
+        Ok(match entries {
+            Entries::InOrder(keys) | Entries::Firsts(keys) => {
+                let keys: HashSet<_> = keys.iter().filter_map(|key| stored_form(fields, key)).collect();
+                keys.iter().try_for_each(|key| self.find(node, map, key, found))?;
+                Some(Arc::new(move |key| keys.contains(key)))
+            }
+            Entries::AtPath(path) => {
+                let any_key = path.key(VariantType::Null);
+                let page = self.pages.keys(node.number, map, map.page_of(&any_key))?;
+                page.map_or(Ok(()), |page| found.add_path(map, &page, path))?;
+                let path = path.as_bytes().to_vec();
+                Some(Arc::new(move |key| key.split_last().is_some_and(|(_, own)| own == path)))
+            }
+            // Which keys some rows have shows only in their lists, so the loader finds those.
+            Entries::All if map.key_lists.is_some() => None,
+            _ => {
+                found.add_all(map, |number| self.pages.keys(node.number, map, number))?;
+                let Entries::Matching(choice) = entries else { return Ok(None) };
+                found.keys.retain(|one| choice(&one.key));
+                Some(choice.clone())
+            }
+        })
+    }
+
     fn find(&mut self, node: &Node, map: &FlatMap, key: &[u8], found: &mut Found) -> Result<()> {
         let page = self.pages.keys(node.number, map, map.page_of(key))?;
         page.map_or(Ok(()), |page| found.add_named(map, &page, key))
@@ -64,10 +106,7 @@ impl Resolver<'_, '_> {
         let mut found = Found::default();
         stored_form(fields, key).map_or(Ok(()), |key| self.find(node, map, &key, &mut found))?;
         Ok(match found.keys.pop().map(|one| one.stream) {
-            Some(stream) if stream.exists() && (stream.slot as usize) < map.keys => {
-                KeyLocation::Stream(stream)
-            }
-            Some(_) => return Err(corrupt("a key's entry is impossible")),
+            Some(stream) => KeyLocation::Stream(checked_key(stream, map)?),
             None if found.buckets.values().any(Stream::exists) => KeyLocation::Bucket,
             None => KeyLocation::Nowhere,
         })
@@ -84,7 +123,7 @@ impl Resolver<'_, '_> {
     }
 
     /// Makes the streams from `first` on, which are of keys of `map`, readable by row.
-    fn add_codes(&mut self, map: &FlatMap, first: usize) {
+    pub(super) fn add_codes(&mut self, map: &FlatMap, first: usize) {
         let streams = first..self.streams.all.len();
         let codes = if streams.is_empty() { None } else { self.codes(map) };
         self.streams.repeat(codes, streams);
@@ -100,18 +139,8 @@ impl Resolver<'_, '_> {
         entries: Entries,
     ) -> Result<Assembly> {
         let (fields, mut found) = (fields_of(node)?, Found::default());
-        let chosen: Option<HashSet<_>> = match entries {
-            Entries::InOrder(keys) | Entries::Firsts(keys) => {
-                Some(keys.iter().filter_map(|key| stored_form(&fields, key)).collect())
-            }
-            _ => None,
-        };
-        // Which keys some rows have shows only in their lists, so the loader finds those.
+        let chosen = self.find_entries((node, map, &fields), &entries, &mut found)?;
         let unresolved = map.key_lists.as_ref().filter(|_| matches!(entries, Entries::All));
-        if chosen.is_none() && unresolved.is_none() {
-            found.add_all(map, |number| self.pages.keys(node.number, map, number))?;
-        }
-        chosen.iter().flatten().try_for_each(|key| self.find(node, map, key, &mut found))?;
         if let Entries::Overflow = entries {
             let counts = found.keys.drain(..).map(|one| (one.key, one.stream.present.into()));
             self.counted_keys.extend(counts);
@@ -120,7 +149,8 @@ impl Resolver<'_, '_> {
         let needs_order = match entries {
             Entries::All => true,
             Entries::InOrder(keys) => keys.len() > 1 && sources > 0,
-            Entries::Firsts(_) | Entries::Overflow => false,
+            Entries::Matching(_) => sources > 0,
+            Entries::Firsts(_) | Entries::AtPath(_) | Entries::Overflow => false,
         };
         // A key's repeats are anchored to other keys, which only the order stream can place.
         let has_duplicate_keys = map.has_duplicate_keys && (1..sources).contains(&found.keys.len());
@@ -128,7 +158,7 @@ impl Resolver<'_, '_> {
         let lists =
             lists.filter(|lists| unresolved.is_some() || needs_order && !lists.in_slot_order);
         let bytes = 4.0 * self.rows as f64
-            + found.array_bytes(&fields, chosen.is_none())
+            + found.array_bytes(&fields, chosen.is_none() || matches!(entries, Entries::Matching(_)))
             + unresolved.map_or(0.0, |lists| entry_bytes(lists.size, &fields));
         self.bytes += bytes;
 

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, FieldRef};
-use dally_format::checksum::key_hash;
 use dally_format::error::{Result, corrupt};
 use dally_format::flatmap::{MapSize, NOT_READ};
 use dally_format::layout::MapFields;
 use dally_format::metadata::{FlatMap, KeyPage};
 use dally_format::stream::Stream;
 use dally_format::values::{Shape, Values};
+use dally_format::variant::{Path, VariantType};
 
 use super::assembly::Flat;
 use super::resolve::array_bytes;
@@ -72,11 +72,19 @@ impl Found {
     /// Adds the stream of `key`, and the bucket that may hold its entries or its repeats.
     pub fn add_named(&mut self, map: &FlatMap, page: &KeyPage, key: &[u8]) -> Result<()> {
         let index = page.find(key)?;
-        if map.buckets > 0 && (index.is_none() || map.has_duplicate_keys) {
-            let bucket = key_hash(key) as usize % map.buckets;
+        if let Some(bucket) = map.bucket_of(key).filter(|_| index.is_none() || map.has_duplicate_keys) {
             self.buckets.insert(bucket, page.bucket(bucket)?);
         }
         index.map_or(Ok(()), |index| self.push(page, index, page.stream(index)?))
+    }
+
+    /// Adds the streams of a Variant's path, or if it has none, its bucket.
+    pub fn add_path(&mut self, map: &FlatMap, page: &KeyPage, path: &Path) -> Result<()> {
+        let streams = page.find_path(path.as_bytes())?;
+        if streams.is_empty() {
+            return self.add_named(map, page, &path.key(VariantType::Null));
+        }
+        streams.into_iter().try_for_each(|(_, index)| self.add_key(page, index))
     }
 
     /// About how many bytes their entries take in Arrow.
@@ -113,7 +121,8 @@ impl Found {
             flat.keys.push_item(&one.key);
             flat.slots.push(one.stream.slot);
             numbers.push(one.number);
-            streams.add(one.stream, &shape);
+            let typed = flat.fields.type_of_stream(&one.key)?.map(|own| own.shape().optional().into());
+            streams.add(one.stream, typed.as_ref().unwrap_or(&shape));
         }
         flat.streams = first..streams.all.len();
         let shape: Arc<Shape> = Arc::new(flat.fields.bucket_stream());

@@ -108,6 +108,15 @@ impl LoadedColumn {
         let text = |stream: &usize| Ok((*stream, SharedText::new(streams[*stream].entries_mut())?));
         let texts =
             resolved.streams.coded.iter().map(text).collect::<Result<_>>().map_err(locate)?;
+        for flat in resolved.flats.iter().filter(|flat| flat.fields.is_variant) {
+            let as_entries = |(stream, rows): (usize, StreamRows)| match resolved.streams.shape(stream) {
+                shape if flat.streams.contains(&stream) && *shape != Shape::Bytes.optional() => {
+                    StreamRows::Typed((rows, shape.clone()).into())
+                }
+                _ => rows,
+            };
+            streams = streams.into_iter().enumerate().map(as_entries).collect();
+        }
         let maps = resolved
             .flats
             .iter()
@@ -164,7 +173,11 @@ impl LoadedColumn {
 
     /// For such a column: the distinct values, if all its values are codes into them.
     pub fn entries(&self) -> Option<&Values> {
-        self.streams[self.sole_leaf().stream].loaded()?.entries()
+        self.entries_of(self.sole_leaf().stream)
+    }
+
+    pub(super) fn entries_of(&self, stream: usize) -> Option<&Values> {
+        self.streams[stream].loaded()?.entries()
     }
 
     /// For a column that has [entries](Self::entries): the unchecked codes of `rows`.
@@ -179,6 +192,7 @@ impl LoadedColumn {
         let flat = &self.resolved.flats[flat];
         let are_alike = match self.resolved.steps.first() {
             Some(Step::Key(_)) => true,
+            Some(Step::Variant(read)) => !read.path.as_bytes().is_empty(),
             Some(Step::HasKey(_)) => flat.presence.is_none(),
             _ => false,
         };
@@ -190,7 +204,7 @@ impl LoadedColumn {
         Ok(Some(present.into_bits()))
     }
 
-    fn codes_of(
+    pub(super) fn codes_of(
         &self,
         stream: usize,
         rows: Pick,
@@ -275,7 +289,7 @@ impl LoadedColumn {
         Ok(self.extended(Values::new(&presence_shape()), stream, rows, scratch)?.into_parts().0)
     }
 
-    fn raise_leaf(&self, leaf: &Leaf, mut values: Values) -> Result<ArrayRef> {
+    pub(super) fn raise_leaf(&self, leaf: &Leaf, mut values: Values) -> Result<ArrayRef> {
         // A run-end type keeps the nulls of its own values.
         let own = optional_depth(&Shape::of_type(leaf.field.data_type()));
         let mut present = Presence::All(values.len());
@@ -291,7 +305,7 @@ impl LoadedColumn {
         &self.dictionaries[indices.clone()]
     }
 
-    fn assemble(&self, assembly: &Assembly, rows: Pick, scratch: &mut Scratch) -> Result<ArrayRef> {
+    pub(super) fn assemble(&self, assembly: &Assembly, rows: Pick, scratch: &mut Scratch) -> Result<ArrayRef> {
         match assembly {
             Assembly::Constant(value) => repeat(value, rows.len()),
             Assembly::RowNumbers(first) => Ok(Arc::new(UInt64Array::from_iter_values(
@@ -305,6 +319,7 @@ impl LoadedColumn {
             }
             Assembly::Flat(flat) => self.flat(*flat, rows, scratch),
             Assembly::KeyStruct(keys) => self.key_struct(keys, rows, scratch),
+            Assembly::Extracted(extracted) => self.extracted(extracted, rows, scratch),
             Assembly::HasKey { presence, stream } => {
                 let has_key = self.presence(Some(*stream), rows, scratch)?.into_bits().into_arrow();
                 let maps = self.presence(*presence, rows, scratch)?.into_bits().into_arrow();

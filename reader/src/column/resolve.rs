@@ -1,7 +1,7 @@
 //! From a bound column to the streams that answer it.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow_array::{ArrayRef, StringArray, new_null_array};
 use arrow_schema::{DataType, Field, FieldRef};
@@ -14,12 +14,13 @@ use dally_format::values::{Shape, has_views, mismatch, null_array, slot_bits, we
 use super::assembly::{Assembly, Flat, Leaf};
 use super::bound::{narrow_along, nullable};
 use super::conform::{conform, namesake, restyled};
+use super::extracted::Extracted;
 use super::flat::Entries;
 use super::pages::Pages;
 use super::{BoundColumn, Goal, ResolvedColumn};
 use crate::file::{FileMetadata, FileView, Origin};
 use crate::filter::{Step, follow};
-use crate::projection::{Narrow, apply, narrowed_field};
+use crate::projection::{Extraction, Narrow, apply, narrowed_field};
 use crate::stream_set::StreamSet;
 
 /// Resolves one column. Where a page is not loaded it leaves a placeholder, as the pass will be
@@ -63,6 +64,11 @@ pub(super) fn synthetic(
     let name = || -> ArrayRef { Arc::new(StringArray::from(vec![&*view.label])) };
     let output = |value| conform(value, column.output().data_type()).map(Assembly::Constant);
     let assembly = match &column.goal {
+        // A value that cannot be cast is an error only in a row that is read.
+        Goal::Narrowed(Narrow::Value(extraction)) => {
+            let inner = (Assembly::Constant(constant()), extraction.steps.clone());
+            extracted(inner, extraction, &column.output())?
+        }
         Goal::Narrowed(narrow) => output(apply(&constant(), narrow)?)?,
         Goal::Along(steps) | Goal::Keys(steps) => Assembly::Constant(follow(&constant(), steps)?),
         Goal::RowNumbers => Assembly::RowNumbers(first_row),
@@ -73,7 +79,32 @@ pub(super) fn synthetic(
     let row_bytes = column.slot_bytes.max(value_bytes as f64);
     let (index, field, assembly) = (column.index, column.field.clone(), Arc::new(assembly));
     let (steps, streams, counted_keys, flats) = Default::default();
-    Ok(ResolvedColumn { index, field, steps, row_bytes, streams, counted_keys, assembly, flats })
+    Ok(ResolvedColumn { index, field, first_row, steps, row_bytes, streams, counted_keys, assembly, flats })
+}
+
+/// The `output` of an extraction, from a stored value and the steps that are left from there.
+fn extracted(
+    (inner, steps): (Assembly, Vec<Step>),
+    extraction: &Arc<Extraction>,
+    output: &Field,
+) -> Result<Assembly> {
+    if matches!(&inner, Assembly::Constant(value) if value.logical_null_count() > 0) {
+        return nulls(output);
+    }
+    let (extraction, to) = (extraction.clone(), output.data_type().clone());
+    Ok(Assembly::Extracted(Extracted { inner, steps, extraction, to, entries: OnceLock::new() }.into()))
+}
+
+/// What `narrow` keeps of `inner`, once that has the type of `field`, with the type of `output`.
+fn converted(inner: Assembly, (field, narrow): (&FieldRef, &Narrow), output: &FieldRef) -> Assembly {
+    let convert = |inner, to: &FieldRef, narrow| Assembly::Converted {
+        inner: Box::new(inner),
+        to: to.data_type().clone(),
+        narrow,
+    };
+    let converted = convert(inner, field, narrow.clone());
+    let has_type = narrowed_field(field, narrow).data_type() == output.data_type();
+    if has_type { converted } else { convert(converted, output, Narrow::Whole) }
 }
 
 /// About how many bytes a stream's values take in an array that has a slot for each of its rows.
@@ -99,15 +130,19 @@ impl<'a, 'b> Resolver<'a, 'b> {
         Self { pages, streams, flats, counted_keys, goal, rows, bytes: 0.0, is_in_copy: false }
     }
 
-    /// `column`, whose values are in the file's column with the index `stored`.
+    /// `column`, whose values are in the file's column with the index `stored`, in a stripe that starts
+    /// at `first_row`.
     pub fn column(
         mut self,
         file: &FileMetadata,
-        stored: usize,
+        (stored, first_row): (usize, u64),
         column: &BoundColumn,
     ) -> Result<ResolvedColumn> {
         let (node, field) = (file.layout.column(&file.footer.schema, stored), &column.field);
         let (assembly, steps) = match self.goal {
+            Goal::Narrowed(Narrow::Value(extraction)) => {
+                (self.value(&node, (field, extraction), &column.output())?, Vec::new())
+            }
             Goal::Narrowed(narrow) => {
                 (self.narrowed(&node, (field, narrow), &column.output())?, Vec::new())
             }
@@ -120,6 +155,7 @@ impl<'a, 'b> Resolver<'a, 'b> {
         Ok(ResolvedColumn {
             index,
             field,
+            first_row,
             steps,
             row_bytes,
             streams,
@@ -137,6 +173,9 @@ impl<'a, 'b> Resolver<'a, 'b> {
         let stream = page.stream(node.number)?;
         let is_map = matches!(node.field.data_type(), DataType::Map(..));
         Ok(match is_map.then(|| page.flat_map(node.number)).transpose()?.flatten() {
+            Some(map) if map.is_variant != node.is_variant() => {
+                return Err(corrupt("a stripe and its schema disagree on what is a Variant"));
+            }
             Some(map) => Stored::Flat(stream, Box::new(map)),
             None => Stored::Plain(stream),
         })
@@ -165,6 +204,7 @@ impl<'a, 'b> Resolver<'a, 'b> {
     pub fn code_text(&mut self, stream: usize, stored: &DataType, output: &DataType) {
         let is_output = matches!(self.goal, Goal::Narrowed(_));
         if is_output
+            && self.streams.coded.last() != Some(&stream)
             && self.streams.shape(stream).has_bytes()
             && (stored != output || has_views(output))
         {
@@ -194,6 +234,28 @@ impl<'a, 'b> Resolver<'a, 'b> {
         stream
     }
 
+    /// What an extraction makes of `node`, which the scan knows as `field`, with the type of `output`.
+    fn value(
+        &mut self,
+        node: &Node,
+        (field, extraction): (&FieldRef, &Arc<Extraction>),
+        output: &FieldRef,
+    ) -> Result<Assembly> {
+        let (inner, steps) = self.along(node, field, &extraction.steps)?;
+        let own = extraction.field.data_type();
+        match inner {
+            Assembly::Leaf(leaf)
+                if steps.is_empty()
+                    && leaf.field.data_type() == own
+                    && extraction.casts.iter().all(|cast| cast.to == *own) =>
+            {
+                self.code_text(leaf.stream, own, output.data_type());
+                Ok(Assembly::Leaf(Leaf { field: output.clone(), ..leaf }))
+            }
+            inner => extracted((inner, steps), extraction, output),
+        }
+    }
+
     /// What `narrow` keeps of `node`, which the scan knows as `field`, with the type of `output`.
     fn narrowed(
         &mut self,
@@ -201,6 +263,11 @@ impl<'a, 'b> Resolver<'a, 'b> {
         (field, narrow): (&FieldRef, &Narrow),
         output: &FieldRef,
     ) -> Result<Assembly> {
+        if let Narrow::Values { keys, part } = narrow {
+            let whole = narrowed_field(field, keys);
+            let inner = self.narrowed(node, (field, keys), &whole)?;
+            return Ok(converted(inner, (&whole, &keys.then_values(part)), output));
+        }
         let node = &restyled(node, field);
         let stored = self.stored(node)?;
         if let (Some(children), DataType::Struct(fields)) = (node.children(), field.data_type()) {
@@ -243,23 +310,17 @@ impl<'a, 'b> Resolver<'a, 'b> {
                 let entries = match narrow {
                     Narrow::Keys { keys, as_struct: true } => Entries::Firsts(keys),
                     Narrow::Keys { keys, .. } => Entries::InOrder(keys),
+                    Narrow::Matching(patterns) => {
+                        let patterns = patterns.clone();
+                        Entries::Matching(Arc::new(move |key| patterns.matches(key)))
+                    }
                     _ if matches!(self.goal, Goal::Keys(_)) && is_direct => Entries::Overflow,
                     _ => Entries::All,
                 };
                 self.flat(node, own, stream, &map, entries)?
             }
         };
-        if is_direct {
-            return Ok(inner);
-        }
-        let convert = |inner, to: &FieldRef, narrow| Assembly::Converted {
-            inner: Box::new(inner),
-            to: to.data_type().clone(),
-            narrow,
-        };
-        let converted = convert(inner, field, narrow.clone());
-        let has_type = narrowed_field(field, narrow).data_type() == output.data_type();
-        Ok(if has_type { converted } else { convert(converted, output, Narrow::Whole) })
+        Ok(if is_direct { inner } else { converted(inner, (field, narrow), output) })
     }
 
     /// The nearest stored value to the end of `steps`, and the steps from there.
@@ -280,6 +341,15 @@ impl<'a, 'b> Resolver<'a, 'b> {
                     self.along(&child, &nullable(&fields[*index]), rest)
                 }
                 None => Ok((nulls(&fields[*index])?, rest.to_vec())),
+            };
+        }
+        if let (true, [Step::Variant(read)]) = (node.is_variant(), steps) {
+            return match self.stored(node)? {
+                Stored::Flat(presence, map) => self.path(node, (presence, &map), read),
+                _ => {
+                    let own = &nullable(&node.field);
+                    Ok((self.narrowed(node, (own, &Narrow::Whole), own)?, steps.to_vec()))
+                }
             };
         }
         let is_same = node.field.data_type() == field.data_type();

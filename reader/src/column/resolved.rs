@@ -21,6 +21,8 @@ pub(crate) struct ResolvedColumn {
     /// That of the bound column.
     pub index: usize,
     pub field: FieldRef,
+    /// The number that the scan gives the stripe's first row.
+    pub first_row: u64,
     /// For a filter's operand: the steps that remain to be followed through the decoded array.
     pub steps: Vec<Step>,
     /// About how many bytes a row takes in Arrow.
@@ -106,7 +108,7 @@ impl ResolvedColumn {
     pub fn statistics(&self) -> Option<Statistics<'_>> {
         let Assembly::HasKey { presence, stream } = *self.assembly else {
             let own = self.sole_stream().map(|(stream, _)| stream.statistics());
-            return own.or_else(|| self.dictionary_statistics());
+            return own.or_else(|| self.field_statistics()).or_else(|| self.dictionary_statistics());
         };
         let Stream { rows, present, .. } = *self.streams.entry(stream);
         let nulls = presence.map_or(0, |presence| self.streams.entry(presence).nulls);
@@ -122,6 +124,14 @@ impl ResolvedColumn {
         let Flat { streams, buckets, .. } = &self.flats[flat];
         let is_in_a_bucket = !self.steps.is_empty() && streams.is_empty() && buckets.len() == 1;
         is_in_a_bucket.then(|| self.streams.entry(buckets.start).present as usize)
+    }
+
+    /// For a field of a key whose values are structs.
+    fn field_statistics(&self) -> Option<Statistics<'_>> {
+        let (Assembly::Leaf(leaf), [Step::Field(position)]) = (&*self.assembly, &self.steps[..]) else {
+            return None;
+        };
+        self.streams.entry(leaf.stream).statistics_of_field(*position)
     }
 
     fn dictionary_statistics(&self) -> Option<Statistics<'_>> {

@@ -142,12 +142,7 @@ impl Dataset {
 
     /// As [`Table::map_keys`](crate::Table::map_keys), over all files.
     pub fn map_keys(&self, map: &str) -> Result<Vec<KeyCoverage>> {
-        self.scan().columns([map]).schema()?;
-        if self.0.is_remote {
-            // Together, and not each in its turn.
-            self.num_rows()?;
-        }
-        crate::coverage::map_keys(&*self.0, map)
+        self.scan().map_keys(map)
     }
 
     /// What has been read of the files since they were listed, by all scans and clones.

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::Expr;
 use super::literal::Literal;
-use super::node::Node;
+use super::node::{Call, Node};
 
 /// Formats the expression as SQL.
 impl Display for Expr {
@@ -20,6 +20,16 @@ impl Display for Expr {
             Node::Field(parent, name) => write!(f, "{}.{name}", Tight(parent)),
             Node::Key(map, key) => write!(f, "{}[{key}]", Tight(map)),
             Node::Literal(literal) => literal.fmt(f),
+            Node::Cast(value, cast) => {
+                write!(f, "{}({value} AS {})", cast.function(), cast.type_name())
+            }
+            Node::Arithmetic(left, operator, right) => {
+                write!(f, "{} {} {}", Tight(left), operator.symbol(), Tight(right))
+            }
+            Node::Call(call @ Call::Matches(pattern), text) => {
+                write!(f, "{}({text}, {})", call.name(), Literal::String(pattern.clone()))
+            }
+            Node::Call(call, value) => write!(f, "{}({value})", call.name()),
             Node::Compare(left, comparison, right) => {
                 write!(f, "{} {} {}", Tight(left), comparison.symbol(), Tight(right))
             }
@@ -82,7 +92,11 @@ struct Tight<'a>(&'a Expr);
 
 impl Display for Tight<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let is_call = matches!(self.0.node(), Node::MapContains(..) | Node::ListContains(..));
-        if self.0.is_condition() && !is_call { write!(f, "({})", self.0) } else { self.0.fmt(f) }
+        let has_operator = match self.0.node() {
+            Node::MapContains(..) | Node::ListContains(..) | Node::Call(..) => false,
+            Node::Arithmetic(..) => true,
+            _ => self.0.is_condition(),
+        };
+        if has_operator { write!(f, "({})", self.0) } else { self.0.fmt(f) }
     }
 }

@@ -2,6 +2,7 @@
 
 mod display;
 mod from;
+mod functions;
 pub(crate) mod literal;
 pub(crate) mod node;
 pub(crate) mod number;
@@ -60,12 +61,13 @@ impl Expr {
         Self::constant(Literal::Null)
     }
 
-    /// The field of this struct with exactly this name; null where the struct is.
+    /// The field of this struct or Variant with exactly this name; null where that is.
     pub fn field(self, name: impl Into<String>) -> Self {
         Self::new(Node::Field(self, Name::exact(name)))
     }
 
-    /// The value of this map's first entry with `key`, or null.
+    /// The value of this map's first entry with `key`, or null. Of a Variant, a string names a field
+    /// and a number an item, from 0.
     pub fn key(self, key: impl Into<MapKey>) -> Self {
         Self::new(Node::Key(self, key.into().into()))
     }

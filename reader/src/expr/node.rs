@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::VecDeque;
 
 use dally_format::error::{Error, invalid};
-use dally_names::Name;
+use dally_names::{Cast, Name};
 
 use super::Expr;
 use super::literal::Literal;
@@ -21,6 +21,9 @@ pub(crate) enum Node {
     Field(Expr, Name),
     Key(Expr, Literal),
     Literal(Literal),
+    Cast(Expr, Cast),
+    Arithmetic(Expr, Operator, Expr),
+    Call(Call, Expr),
     Compare(Expr, Comparison, Expr),
     /// `IS NOT DISTINCT FROM`.
     Same(Expr, Expr),
@@ -40,6 +43,48 @@ pub(crate) enum Node {
     Not(Expr),
     /// Replaces a whole tree that passed [`MAX_DEPTH`], since builder methods cannot fail.
     TooDeep,
+}
+
+/// A function of one value.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Call {
+    Lower,
+    Hash,
+    VariantType,
+    /// With its regular expression.
+    Matches(String),
+}
+
+impl Call {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Lower => "lower",
+            Self::Hash => "hash",
+            Self::VariantType => "variant_type",
+            Self::Matches(_) => "regexp_matches",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+}
+
+impl Operator {
+    pub(crate) fn symbol(self) -> &'static str {
+        match self {
+            Self::Add => "+",
+            Self::Subtract => "-",
+            Self::Multiply => "*",
+            Self::Divide => "/",
+            Self::Remainder => "%",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,11 +155,14 @@ impl Expr {
             Node::Column(_) | Node::Literal(_) => 0,
             Node::Field(inner, _)
             | Node::Key(inner, _)
+            | Node::Cast(inner, _)
+            | Node::Call(_, inner)
             | Node::Is(inner, _)
             | Node::Like { text: inner, .. }
             | Node::MapContains(inner, _)
             | Node::Not(inner) => inner.depth,
             Node::Compare(left, _, right)
+            | Node::Arithmetic(left, _, right)
             | Node::Same(left, right)
             | Node::ListContains(left, right) => left.depth.max(right.depth),
             Node::In(value, list) => list.iter().fold(value.depth, |most, e| most.max(e.depth)),
@@ -136,7 +184,11 @@ impl Expr {
 
     /// Whether this is boolean by its form, whatever the schema.
     pub(crate) fn is_condition(&self) -> bool {
-        !matches!(*self.node, Node::Column(_) | Node::Field(..) | Node::Key(..) | Node::Literal(_))
+        use Node::*;
+        match &*self.node {
+            Call(call, _) => matches!(call, self::Call::Matches(_)),
+            node => !matches!(node, Column(_) | Field(..) | Key(..) | Literal(_) | Cast(..) | Arithmetic(..)),
+        }
     }
 
     /// Moves the shorter chain into the longer, so that folds from either side take linear time.

@@ -119,7 +119,6 @@ impl Number {
     }
 
     /// Rounds to `scale` decimal places, halves away from zero. `None` if that passes 76 digits.
-    #[cfg(feature = "sql")]
     pub(crate) fn rounded(&self, scale: i32) -> Option<Self> {
         let tenths = Self { negative: false, ..self.clone() }.position(scale + 1).floor;
         let magnitude = tenths.checked_add(i256::from_i128(5))? / i256::from_i128(10);

@@ -78,7 +78,7 @@ pub(crate) fn interval_length(interval: IntervalMonthDayNano) -> i128 {
     i128::from(months) * MONTH + i128::from(days) * DAY + i128::from(nanoseconds)
 }
 
-fn to_clock(nanos: i128) -> Option<NaiveDateTime> {
+pub(crate) fn to_clock(nanos: i128) -> Option<NaiveDateTime> {
     let seconds = nanos.div_euclid(SECOND).try_into().ok()?;
     Some(DateTime::from_timestamp(seconds, nanos.rem_euclid(SECOND) as u32)?.naive_utc())
 }
@@ -92,7 +92,7 @@ pub(super) fn write_instant(f: &mut fmt::Formatter<'_>, nanos: i128) -> fmt::Res
 }
 
 /// Writes `hh:mm:ss`, with a fraction if there is one.
-pub(super) fn write_clock(f: &mut fmt::Formatter<'_>, nanos: i128) -> fmt::Result {
+pub(crate) fn write_clock(f: &mut fmt::Formatter<'_>, nanos: i128) -> fmt::Result {
     let sign = if nanos < 0 { "-" } else { "" };
     let (seconds, fraction) = (nanos.abs() / SECOND, nanos.abs() % SECOND);
     write!(f, "{sign}{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)?;

@@ -14,6 +14,8 @@ use dally_format::layout::{Layout, Node};
 use dally_format::lookup::Subject;
 use dally_format::metadata::Footer;
 use dally_format::row_copy::Fields;
+use dally_format::variant::split_key;
+use dally_names::path_text;
 use dally_runtime::lock;
 
 use crate::cost::CostModel;
@@ -71,7 +73,7 @@ struct Kept {
 impl FileMetadata {
     pub fn new(name: String, profile: SourceProfile, footer: Arc<Footer>) -> Self {
         let (identity, tail, kept) = Default::default();
-        let (layout, allowance) = (Layout::new(&footer.schema), Allowance::new(MOST_KEPT_BYTES));
+        let (layout, allowance) = (footer.layout(), Allowance::new(MOST_KEPT_BYTES));
         Self { name, profile, footer, layout, identity, allowance, tail, kept }
     }
 
@@ -164,8 +166,14 @@ impl FileMetadata {
             }
         }
         let map = path.last().and_then(|(_, node)| node.map_fields()).zip(subject.key.as_ref());
-        let key =
-            map.map(|(map, key)| format!("[{}]", map.key_type.decode(key))).unwrap_or_default();
+        let key = match map {
+            Some((map, key)) if map.is_variant => {
+                let path = split_key(key).and_then(|(path, _)| path_text(path));
+                format!(".{}", path.unwrap_or_default())
+            }
+            Some((map, key)) => format!("[{}]", map.key_type.decode(key)),
+            None => String::new(),
+        };
         if schema.column_with_name(&(steps.join(".") + &key)).is_some_and(|(at, _)| at != path[0].0)
         {
             steps[0] = Column::at(path[0].0).to_string();

@@ -1,16 +1,20 @@
 //! From an expression and a schema to a filter.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use arrow_schema::{DataType, Schema};
 use dally_format::error::{Error, Result, invalid};
+use dally_format::variant::VariantType;
 use dally_names::Resolver;
 
 use super::domain::{Domain, Kind, Point, literal_order};
 use super::like::Pattern;
 use super::numerals::Numerals;
-use super::operand::Path;
+use super::operand::InVariant;
 use super::predicate::{Predicate, Rule};
+use super::term::{Term, Terms, Typed, needs_cast};
+use super::variant::{Form, types_like};
 use super::{Filter, Test};
 use crate::expr::Expr;
 use crate::expr::literal::Literal;
@@ -26,24 +30,17 @@ impl Filter {
     ///
     /// Text compares with a number only in the `folder_columns`, where `month=01` is a number too.
     pub fn bind(expr: &Expr, schema: &Schema, folder_columns: &[usize]) -> Result<Self> {
-        let names = Resolver::default();
-        Binder { schema, folder_columns, names, condition_values: 0 }.rows_where(expr, true)
+        let terms = Terms { schema, names: Resolver::default() };
+        Binder { terms, folder_columns, condition_values: 0 }.rows_where(expr, true)
     }
 }
 
 /// Throughout, `truth` asks for the rows where a condition is true, or for those where it is
 /// false. The rows where it is null are in neither.
 struct Binder<'a> {
-    schema: &'a Schema,
+    terms: Terms<'a>,
     folder_columns: &'a [usize],
-    names: Resolver,
     condition_values: usize,
-}
-
-enum Term<'a> {
-    Literal(&'a Literal),
-    Path(Path<'a>),
-    Condition,
 }
 
 impl<'a> Binder<'a> {
@@ -77,25 +74,16 @@ impl<'a> Binder<'a> {
         }
     }
 
-    fn term(&mut self, expr: &'a Expr) -> Result<Term<'a>> {
-        Ok(match expr.node() {
-            Node::Literal(literal) => Term::Literal(literal),
-            Node::Column(_) | Node::Field(..) | Node::Key(..) | Node::MapContains(..) => {
-                Term::Path(self.path(expr)?)
-            }
-            _ => Term::Condition,
-        })
-    }
-
-    fn path(&mut self, expr: &'a Expr) -> Result<Path<'a>> {
-        Path::bind(expr, self.schema, &mut self.names)
-    }
-
     fn boolean(&mut self, expr: &'a Expr, truth: bool) -> Result<Filter> {
-        let what = match self.term(expr)? {
+        let what = match self.terms.bind(expr)? {
             Term::Literal(Literal::Null) => return Ok(Filter::constant(false)),
-            Term::Literal(Literal::Boolean(value)) => return Ok(Filter::constant(*value == truth)),
-            Term::Path(path) => match unencoded(path.data_type) {
+            Term::Literal(Literal::Boolean(value)) => return Ok(Filter::constant(value == truth)),
+            Term::Variant(at, _) => {
+                return in_variant((&at, expr), &Literal::Boolean(true), |path| {
+                    Ok(test(&[path], path.compare(Comparison::Equal, &Literal::Boolean(true))?, expr, truth))
+                });
+            }
+            Term::Typed(path) => match unencoded(&path.data_type) {
                 DataType::Null => return Ok(Filter::constant(false)),
                 DataType::Boolean => {
                     let rule = path.compare(Comparison::Equal, &Literal::Boolean(true))?;
@@ -109,16 +97,14 @@ impl<'a> Binder<'a> {
     }
 
     fn nulls(&mut self, value: &'a Expr, truth: bool) -> Result<Filter> {
-        Ok(match self.term(value)? {
-            Term::Literal(literal) => Filter::constant((*literal == Literal::Null) == truth),
-            Term::Path(path) => Filter::Test(Test {
-                operands: vec![path.operand],
-                domain: Domain::of(path.data_type),
-                rule: Rule::constant(!truth),
-                on_null: truth,
-                sql: format!("{value} IS {}NULL", if truth { "" } else { "NOT " }),
-                complemented: false,
-            }),
+        let of = |path: Typed| {
+            let sql = format!("{value} IS {}NULL", if truth { "" } else { "NOT " });
+            Filter::Test(Test { on_null: truth, ..Test::new(&[&path], Rule::constant(!truth), sql) })
+        };
+        Ok(match self.terms.bind(value)? {
+            Term::Literal(literal) => Filter::constant((literal == Literal::Null) == truth),
+            Term::Typed(path) => of(path),
+            Term::Variant(at, _) => of(Typed::of_any_type(&at, value, Form::Shallow)),
             Term::Condition => {
                 let known = Filter::join(Junction::Or, self.condition_value(value)?);
                 if truth { known.complement() } else { known }
@@ -154,39 +140,48 @@ impl<'a> Binder<'a> {
         truth: bool,
     ) -> Result<Filter> {
         let sql = format_args!("{left} {} {right}", comparison.symbol());
-        let (path, rule) = match (self.term(left)?, self.term(right)?) {
+        let (path, rule) = match (self.terms.bind(left)?, self.terms.bind(right)?) {
             (Term::Condition, _) | (_, Term::Condition) => {
                 return self.compare_conditions(left, comparison, right, truth);
             }
             (Term::Literal(Literal::Null), _) | (_, Term::Literal(Literal::Null)) => {
                 return Ok(Filter::constant(false));
             }
-            (Term::Path(path), _) | (_, Term::Path(path)) if path.is_null() => {
+            (Term::Typed(path), _) | (_, Term::Typed(path)) if path.is_null() => {
                 return Ok(Filter::constant(false));
             }
             (Term::Literal(left), Term::Literal(right)) => {
-                let order = literal_order(left, right).ok_or_else(|| incomparable(left, right))?;
+                let order = literal_order(&left, &right).ok_or_else(|| incomparable(left, right))?;
                 return Ok(Filter::constant(comparison.holds(order) == truth));
             }
-            (Term::Path(left), Term::Path(right)) => {
+            (Term::Typed(left), Term::Typed(right)) => {
                 if !left.domain()?.compares_with(&right.domain()?) {
                     return Err(incomparable(left.described(), right.described()));
                 }
                 return Ok(test(&[&left, &right], Predicate::Pair(comparison).into(), sql, truth));
             }
-            (Term::Path(path), Term::Literal(literal)) => {
-                let rule = self.rule(&path, comparison, literal)?;
+            (Term::Variant(at, expr), Term::Literal(literal)) => {
+                return in_variant((&at, expr), &literal, |path| {
+                    Ok(test(&[path], path.compare(comparison, &literal)?, sql, truth))
+                });
+            }
+            (Term::Literal(_), Term::Variant(..)) => {
+                return self.compare(right, comparison.mirrored(), left, truth);
+            }
+            (Term::Variant(_, expr), _) | (_, Term::Variant(_, expr)) => return Err(needs_cast(expr)),
+            (Term::Typed(path), Term::Literal(literal)) => {
+                let rule = self.rule(&path, comparison, &literal)?;
                 (path, rule)
             }
-            (Term::Literal(literal), Term::Path(path)) => {
-                let rule = self.rule(&path, comparison.mirrored(), literal)?;
+            (Term::Literal(literal), Term::Typed(path)) => {
+                let rule = self.rule(&path, comparison.mirrored(), &literal)?;
                 (path, rule)
             }
         };
         Ok(test(&[&path], rule, sql, truth))
     }
 
-    fn rule(&self, path: &Path, comparison: Comparison, literal: &Literal) -> Result<Rule> {
+    fn rule(&self, path: &Typed, comparison: Comparison, literal: &Literal) -> Result<Rule> {
         match self.number_against_text(path, literal) {
             Some(number) => Ok(Numerals::rule(path.expr, comparison, vec![number])),
             None => path.compare(comparison, literal),
@@ -194,10 +189,9 @@ impl<'a> Binder<'a> {
     }
 
     /// The number that `literal` is, if `path` is a folder's text.
-    fn number_against_text(&self, path: &Path, literal: &Literal) -> Option<Number> {
-        let is_text = Domain::of(path.data_type)?.kind == Kind::Text;
+    fn number_against_text(&self, path: &Typed, literal: &Literal) -> Option<Number> {
         match literal {
-            _ if !is_text || !self.folder_columns.contains(&path.operand.column) => None,
+            _ if !path.is_text() || !self.folder_columns.contains(&path.operand()?.column) => None,
             Literal::Number(number) => Some(number.clone()),
             Literal::Float(value) => Number::from_float(*value),
             _ => None,
@@ -228,8 +222,9 @@ impl<'a> Binder<'a> {
         list: &'a [Expr],
         truth: bool,
     ) -> Result<Vec<Filter>> {
-        let path = match self.term(value)? {
-            Term::Path(path) if !path.is_null() => Some((path.domain()?, path)),
+        let path = match self.terms.bind(value)? {
+            Term::Typed(path) if !path.is_null() => Some((path.domain()?, path)),
+            Term::Variant(at, _) => return self.one_of_in_variant(expr, (&at, value), list, truth),
             Term::Condition => {
                 return Err(invalid(format_args!("IN needs a column or a literal, not {value}")));
             }
@@ -258,14 +253,46 @@ impl<'a> Binder<'a> {
         Ok(parts)
     }
 
+    /// As [`Self::one_of`], with the literals of each kind as one.
+    fn one_of_in_variant(
+        &mut self,
+        expr: &Expr,
+        (at, value): (&InVariant, &'a Expr),
+        list: &'a [Expr],
+        truth: bool,
+    ) -> Result<Vec<Filter>> {
+        let (mut kinds, mut parts) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        for item in list {
+            match item.node() {
+                Node::Literal(literal) if *literal != Literal::Null => {
+                    kinds.entry(types_like(literal)).or_default().push(literal);
+                }
+                _ => parts.push(self.compare(value, Comparison::Equal, item, truth)?),
+            }
+        }
+        for literals in kinds.into_values() {
+            parts.push(in_variant((at, value), literals[0], |path| {
+                let domain = path.domain()?;
+                let points = literals.iter().map(|literal| path.locate(&domain, literal));
+                let rule = Rule::one_of(&domain, points.collect::<Result<Vec<_>>>()?);
+                Ok(test(&[path], rule, expr, truth))
+            })?);
+        }
+        Ok(parts)
+    }
+
     fn like(&mut self, expr: &Expr, text: &'a Expr, like: Pattern, truth: bool) -> Result<Filter> {
-        let what = match self.term(text)? {
+        let term = match self.terms.bind(text)? {
+            Term::Variant(at, _) => Term::Typed(Typed::in_variant(&at, text, VariantType::String)),
+            other => other,
+        };
+        let what = match term {
             Term::Literal(Literal::Null) => return Ok(Filter::constant(false)),
             Term::Literal(Literal::String(text)) => {
                 return Ok(Filter::constant(like.matches(text.as_bytes(), &mut vec![]) == truth));
             }
-            Term::Path(path) if path.is_null() => return Ok(Filter::constant(false)),
-            Term::Path(path) => match Domain::of(path.data_type) {
+            Term::Typed(path) if path.is_null() => return Ok(Filter::constant(false)),
+            Term::Typed(path) => match Domain::of(&path.data_type) {
                 Some(domain) if domain.kind == Kind::Text => {
                     return Ok(test(&[&path], like.into_rule(&domain), expr, truth));
                 }
@@ -283,15 +310,42 @@ impl<'a> Binder<'a> {
         item: &Expr,
         truth: bool,
     ) -> Result<Filter> {
-        let path = self.path(list)?;
-        let Some(items) = list_item(unencoded(path.data_type)) else {
+        let (term, Node::Literal(literal)) = (self.terms.bind(list)?, item.node()) else {
+            return Err(invalid(format_args!("list_contains looks for a literal, not {item}")));
+        };
+        match term {
+            Term::Typed(path) => contains(expr, &path, literal, truth),
+            Term::Variant(..) if types_like(literal).is_empty() => Ok(Filter::constant(false)),
+            Term::Variant(at, _) => {
+                let each = types_like(literal).iter().map(|own| Typed::items(&at, list, *own));
+                let each = each.map(|path| contains(expr, &path, literal, truth));
+                let junction = if truth { Junction::Or } else { Junction::And };
+                Ok(Filter::join(junction, each.collect::<Result<Vec<_>>>()?))
+            }
+            _ => Err(invalid(format_args!("expected a column, found {list}"))),
+        }
+    }
+}
+
+/// The rows that pass `test_of` for some type of the values at a Variant's path that are like `literal`.
+fn in_variant(
+    (at, expr): (&InVariant, &Expr),
+    literal: &Literal,
+    test_of: impl Fn(&Typed) -> Result<Filter>,
+) -> Result<Filter> {
+    if types_like(literal).is_empty() {
+        return Err(incomparable(format_args!("{expr} (Variant)"), literal));
+    }
+    let each = types_like(literal).iter().map(|own| test_of(&Typed::in_variant(at, expr, *own)));
+    Ok(Filter::join(Junction::Or, each.collect::<Result<Vec<_>>>()?))
+}
+
+fn contains(expr: &Expr, path: &Typed, literal: &Literal, truth: bool) -> Result<Filter> {
+        let Some(items) = list_item(unencoded(&path.data_type)) else {
             return Err(invalid(format_args!(
                 "list_contains needs a list, not {}",
                 path.described()
             )));
-        };
-        let Node::Literal(literal) = item.node() else {
-            return Err(invalid(format_args!("list_contains looks for a literal, not {item}")));
         };
         let wrong = || incomparable(format_args!("the items of {}", path.described()), literal);
         let rule = match Domain::of(items.data_type()) {
@@ -304,38 +358,22 @@ impl<'a> Binder<'a> {
             Some(_) => rule,
             None => Predicate::Contains(Box::new(rule.predicate)).into(),
         };
-        Ok(test(&[&path], rule, expr, truth))
-    }
+        Ok(test(&[path], rule, expr, truth))
 }
 
 /// The rows where a condition that is null on null operands has the value `truth`.
-fn test(paths: &[&Path], rule: Rule, sql: impl Display, truth: bool) -> Filter {
-    let test = Test {
-        operands: paths.iter().map(|path| path.operand.clone()).collect(),
-        domain: Domain::of(paths[0].data_type),
-        rule: if truth { rule } else { rule.inverse() },
-        on_null: false,
-        sql: if truth { sql.to_string() } else { format!("NOT ({sql})") },
-        complemented: false,
-    };
-    test.into_filter()
+fn test(paths: &[&Typed], rule: Rule, sql: impl Display, truth: bool) -> Filter {
+    let sql = if truth { sql.to_string() } else { format!("NOT ({sql})") };
+    Test::new(paths, if truth { rule } else { rule.inverse() }, sql).into_filter()
 }
 
 fn incomparable(left: impl Display, right: impl Display) -> Error {
     invalid(format_args!("cannot compare {left} with {right}"))
 }
 
-impl Path<'_> {
-    fn is_null(&self) -> bool {
-        unencoded(self.data_type).is_null()
-    }
-
-    fn described(&self) -> String {
-        format!("{} ({})", self.expr, self.data_type)
-    }
-
+impl Typed<'_> {
     fn domain(&self) -> Result<Domain> {
-        Domain::of(self.data_type).ok_or_else(|| {
+        Domain::of(&self.data_type).ok_or_else(|| {
             invalid(format_args!("cannot compare {}, which is not a scalar", self.described()))
         })
     }

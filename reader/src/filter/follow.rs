@@ -39,6 +39,7 @@ fn descend(array: &ArrayRef, step: &Step) -> Result<ArrayRef> {
             let found = found.map_or(BooleanBuffer::new_set(map.len()), NullBuffer::into_inner);
             Ok(Arc::new(BooleanArray::new(found, map.nulls().cloned())))
         }
+        (Step::Variant(read), Some(_), _) | (Step::Variant(read), _, Some(_)) => read.read(array),
         _ => Err(invalid(format_args!("cannot follow {step:?} into {}", array.data_type()))),
     }
 }

@@ -6,19 +6,23 @@ use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use dally_format::error::{Result, invalid};
 
+use super::compute::Value;
 use super::domain::Domain;
 use super::predicate::{Predicate, Rule};
+use super::term::Typed;
 use super::{Filter, Operand, kernels};
 use crate::interrupt::Interrupt;
 
-/// A condition on one or two operands that is true or false in every row.
+/// A condition on one or two values that is true or false in every row.
 #[derive(Clone)]
 pub struct Test {
     pub(super) operands: Vec<Operand>,
-    /// The first operand's, if that is a scalar.
+    /// How the values come from the operands, unless they are those.
+    pub(super) computed: Option<Vec<Value>>,
+    /// The first value's, if that is a scalar.
     pub(super) domain: Option<Domain>,
     pub(super) rule: Rule,
-    /// The result where an operand is null.
+    /// The result where a value is null.
     pub(super) on_null: bool,
     pub(super) sql: String,
     /// The test is true where `sql` is not.
@@ -26,19 +30,48 @@ pub struct Test {
 }
 
 impl Test {
-    /// One operand, or two for a comparison of columns.
+    /// A test that a null fails.
+    pub(super) fn new(values: &[&Typed], rule: Rule, sql: String) -> Self {
+        let plain: Option<Vec<_>> = values.iter().map(|own| own.operand().cloned()).collect();
+        let computed =
+            plain.is_none().then(|| Vec::from_iter(values.iter().map(|own| own.value.clone())));
+        let mut operands = plain.unwrap_or_default();
+        computed.iter().flatten().for_each(|value| value.collect_operands(&mut operands));
+        let domain = Domain::of(&values[0].data_type);
+        Self { operands, computed, domain, rule, on_null: false, sql, complemented: false }
+    }
+
+    /// What it reads, which is at least one.
     pub fn operands(&self) -> &[Operand] {
         &self.operands
     }
 
+    /// Whether it tests what is computed from its operands, of which statistics and indexes say nothing.
+    pub fn is_computed(&self) -> bool {
+        self.computed.is_some()
+    }
+
+    /// Whether some value of an operand makes a computation fail.
+    pub fn can_fail(&self) -> bool {
+        self.computed.iter().flatten().any(Value::can_fail)
+    }
+
     /// False if only the operand's nulls matter, so that any array with those nulls will do.
     pub fn needs_values(&self) -> bool {
-        self.rule.as_constant().is_none()
+        self.rule.as_constant().is_none() || self.is_computed()
     }
 
     /// Sets a bit for each row that passes. Operands may be dictionaries over their own type.
     pub fn evaluate(&self, operands: &[ArrayRef]) -> Result<BooleanBuffer> {
-        let (inside, nulls) = match (&self.rule.predicate, operands) {
+        let Some(computed) = &self.computed else { return self.test(operands) };
+        let array_of = |operand: &Operand| {
+            operands[self.operands.iter().take_while(|own| *own != operand).count()].clone()
+        };
+        self.test(&computed.iter().map(|own| own.evaluate(&array_of)).collect::<Result<Vec<_>>>()?)
+    }
+
+    fn test(&self, values: &[ArrayRef]) -> Result<BooleanBuffer> {
+        let (inside, nulls) = match (&self.rule.predicate, values) {
             (Predicate::Pair(comparison), [left, right]) if left.len() == right.len() => {
                 let (left_nulls, right_nulls) = (left.logical_nulls(), right.logical_nulls());
                 let nulls = NullBuffer::union(left_nulls.as_ref(), right_nulls.as_ref());

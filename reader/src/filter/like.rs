@@ -12,7 +12,7 @@ use crate::interrupt::Interrupt;
 
 /// The segments between a pattern's `%` signs.
 #[derive(Debug)]
-pub(super) struct Pattern {
+pub(crate) struct Pattern {
     first: Segment,
     /// Each with a searcher for its leading text.
     middle: Vec<(Finder<'static>, Segment)>,
@@ -31,7 +31,7 @@ struct Segment {
 }
 
 impl Pattern {
-    pub(super) fn new(pattern: &str, escape: Option<char>, fold_case: bool) -> Result<Self> {
+    pub fn new(pattern: &str, escape: Option<char>, fold_case: bool) -> Result<Self> {
         let (mut closed, mut open) = (Vec::new(), Segment::default());
         let mut characters = pattern.chars();
         while let Some(character) = characters.next() {
@@ -89,7 +89,7 @@ impl Pattern {
     }
 
     /// `scratch` is space to fold case in.
-    pub(super) fn matches(&self, text: &[u8], scratch: &mut Vec<u8>) -> bool {
+    pub fn matches(&self, text: &[u8], scratch: &mut Vec<u8>) -> bool {
         if !self.fold_case {
             return self.consume(text).is_some();
         }
@@ -161,6 +161,6 @@ fn skip_character(text: &[u8]) -> Option<&[u8]> {
 }
 
 /// One character for one, so that `_` counts the same before and after.
-fn lower(character: char) -> char {
+pub(super) fn lower(character: char) -> char {
     character.to_lowercase().next().unwrap_or(character)
 }

@@ -68,7 +68,8 @@ impl Filter {
 
 /// An `OR` is merged as the `AND` of its complements, so there every rule counts as negated.
 fn form(test: &Test, all: bool) -> Option<Form> {
-    let (domain, outside) = (test.domain.as_ref()?, test.rule.negated == all);
+    let domain = test.domain.as_ref().filter(|_| !test.is_computed())?;
+    let outside = test.rule.negated == all;
     match &test.rule.predicate {
         Predicate::OneOf(_) | Predicate::OneOfBytes(_) => outside.then_some(Form::Exclusion),
         predicate if domain.is_bytes() => byte_range(predicate, outside).map(|_| Form::Range),

@@ -6,6 +6,7 @@
 //! that evaluating rows and pruning by statistics cannot disagree.
 
 mod bind;
+mod compute;
 pub(crate) mod domain;
 mod follow;
 mod kernels;
@@ -20,13 +21,18 @@ mod predicate;
 pub(crate) mod rows;
 mod scalar;
 mod sought;
+mod term;
 #[cfg(test)]
 mod tests;
+pub(crate) mod variant;
 mod views;
 
+pub(crate) use self::compute::{cast_all, check_cast, spells_objects};
 pub use self::follow::follow;
 pub(crate) use self::follow::pick;
 pub use self::leaf::Test;
+pub(crate) use self::like::Pattern;
+pub(crate) use self::operand::InVariant;
 pub use self::operand::{Operand, Step};
 pub use self::outcome::Outcome;
 

@@ -1,11 +1,15 @@
 //! Paths from a top-level column to the value that a test reads.
 
-use arrow_schema::{DataType, Schema};
+use std::sync::Arc;
+
+use arrow_schema::{DataType, Field, Schema};
 use dally_format::error::{Result, invalid};
 use dally_format::key::MapKey;
+use dally_format::variant::is_variant;
 use dally_names::{Name, Resolver};
 
 use super::keys::bind_key;
+use super::variant::{Form, VariantRead};
 use crate::expr::Expr;
 use crate::expr::literal::Literal;
 use crate::expr::node::Node;
@@ -20,6 +24,8 @@ pub enum Step {
     Key(MapKey),
     /// To whether a map has this key. Always the last step.
     HasKey(MapKey),
+    /// To the values at a path of a Variant. Always the last step.
+    Variant(Arc<VariantRead>),
 }
 
 /// A column, or a value inside one.
@@ -31,20 +37,42 @@ pub struct Operand {
     pub steps: Vec<Step>,
 }
 
-/// An operand with its type, and the expression that named it.
-pub(super) struct Path<'a> {
-    pub(super) operand: Operand,
-    pub(super) data_type: &'a DataType,
-    pub(super) expr: &'a Expr,
+/// What a column's name and the fields and keys after it lead to.
+pub(super) enum Reached<'a> {
+    Typed(Operand, &'a DataType),
+    Variant(InVariant),
 }
 
-impl<'a> Path<'a> {
-    pub(super) fn bind(expr: &'a Expr, schema: &'a Schema, names: &mut Resolver) -> Result<Self> {
+/// A path in the Variant that an operand is.
+#[derive(Clone)]
+pub(crate) struct InVariant {
+    pub variant: Operand,
+    pub read: VariantRead,
+}
+
+impl InVariant {
+    /// The operand that gives its values in this form.
+    pub fn operand(&self, form: Form) -> Operand {
+        let (mut operand, mut read) = (self.variant.clone(), self.read.clone());
+        read.form = form;
+        operand.steps.push(Step::Variant(read.into()));
+        operand
+    }
+}
+
+impl<'a> Reached<'a> {
+    fn of(operand: Operand, field: &'a Field) -> Self {
+        match is_variant(field) {
+            true => Self::Variant(InVariant { variant: operand, read: VariantRead::default() }),
+            false => Self::Typed(operand, field.data_type()),
+        }
+    }
+
+    pub(super) fn bind(expr: &Expr, schema: &'a Schema, names: &mut Resolver) -> Result<Self> {
         let (parent, name, key) = match expr.node() {
             Node::Column(name) => {
                 let column = names.find(schema.fields(), name, None)?;
-                let operand = Operand { column, steps: Vec::new() };
-                return Ok(Self { operand, data_type: schema.field(column).data_type(), expr });
+                return Ok(Self::of(Operand { column, steps: Vec::new() }, schema.field(column)));
             }
             // As in DuckDB, `m.k` can name a key and `s['x']` a field.
             Node::Field(parent, name) => {
@@ -56,18 +84,22 @@ impl<'a> Path<'a> {
             Node::Key(parent, key) | Node::MapContains(parent, key) => (parent, None, key.clone()),
             _ => return Err(invalid(format_args!("expected a column, found {expr}"))),
         };
-        let Self { mut operand, data_type, .. } = Self::bind(parent, schema, names)?;
-        let (step, data_type) = match (unencoded(data_type), name) {
+        let (mut operand, data_type) = match Self::bind(parent, schema, names)? {
+            Self::Typed(operand, data_type) => (operand, data_type),
+            Self::Variant(at) => return within_variant(at, expr, &key).map(Self::Variant),
+        };
+        let (step, field) = match (unencoded(data_type), name) {
             (DataType::Struct(fields), Some(name)) => {
                 let position = names.find(fields, &name, Some(parent))?;
-                (Step::Field(position), fields[position].data_type())
+                (Step::Field(position), &fields[position])
             }
             (DataType::Map(entries, _), _) => {
                 let (key, value) = bind_key(entries, &key, parent)?;
-                match expr.node() {
-                    Node::MapContains(..) => (Step::HasKey(key), &DataType::Boolean),
-                    _ => (Step::Key(key), value.data_type()),
+                if let Node::MapContains(..) = expr.node() {
+                    operand.steps.push(Step::HasKey(key));
+                    return Ok(Self::Typed(operand, &DataType::Boolean));
                 }
+                (Step::Key(key), value)
             }
             _ => {
                 let wanted = if let Node::Field(..) = expr.node() { "struct" } else { "map" };
@@ -77,6 +109,19 @@ impl<'a> Path<'a> {
             }
         };
         operand.steps.push(step);
-        Ok(Self { operand, data_type, expr })
+        Ok(Self::of(operand, field))
     }
+}
+
+/// Where `expr` leads from `at`, by the `key` in it.
+fn within_variant(mut at: InVariant, expr: &Expr, key: &Literal) -> Result<InVariant> {
+    let moved = match (expr.node(), key) {
+        (Node::MapContains(..), _) => Err(invalid("a Variant has a path where that IS NOT NULL")),
+        (_, Literal::String(name)) => at.read.push(&name.into()),
+        _ => match key.to_string().parse() {
+            Ok(index) => at.read.push(&MapKey::Integer(index)),
+            Err(_) => Err(invalid(format!("{key} names no field, and no item from 0 on"))),
+        },
+    };
+    moved.map(|()| at).map_err(|error| error.context(format!("cannot read {expr}")))
 }

@@ -25,7 +25,7 @@ impl Test {
     /// For a [`Step::HasKey`] operand, `nulls` must count the null maps alone, unlike in the key's
     /// own statistics, and `present` the maps that have the key.
     pub fn outcome(&self, statistics: &Statistics) -> Outcome {
-        if self.operands.len() != 1 || statistics.nulls > statistics.rows {
+        if self.operands.len() != 1 || self.is_computed() || statistics.nulls > statistics.rows {
             return Outcome::Unknown;
         }
         let on_values = || Some(self.all_inside(statistics)? != self.rule.negated);

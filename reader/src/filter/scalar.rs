@@ -23,7 +23,7 @@ impl Expr {
     }
 }
 
-fn literal_of(array: &dyn Array) -> Result<Literal> {
+pub(super) fn literal_of(array: &dyn Array) -> Result<Literal> {
     if array.len() != 1 {
         return Err(invalid(format_args!("a literal needs one value, not {}", array.len())));
     }

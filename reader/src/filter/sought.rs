@@ -18,8 +18,8 @@ const LONGEST_LISTED_RANGE: i64 = 16;
 impl Test {
     /// The [hashes](hash) of the values that pass, if they are few enough to list and no null does.
     pub fn sought_hashes(&self) -> Option<Arc<[u32]>> {
-        let data_type =
-            &self.domain.as_ref().filter(|_| !self.on_null && !self.rule.negated)?.data_type;
+        let is_plain = !(self.on_null || self.rule.negated || self.is_computed());
+        let data_type = &self.domain.as_ref().filter(|_| is_plain)?.data_type;
         let (order, width) = (Order::of(data_type)?, data_type.primitive_width());
         let of_number = |number: i256| Some(hash(&stored(number, order, width?)[..width?], order));
         match &self.rule.predicate {
@@ -37,7 +37,7 @@ impl Test {
 
     /// For a test whose operand leads through a map's key: whether a row must have it to pass.
     pub fn needs_key(&self) -> bool {
-        let [operand] = &self.operands[..] else { return false };
+        let ([operand], false) = (&self.operands[..], self.is_computed()) else { return false };
         let passes_absent = || {
             let absent: ArrayRef = Arc::new(BooleanArray::from(vec![false]));
             !self.evaluate(&[absent]).is_ok_and(|passes| !passes.value(0))

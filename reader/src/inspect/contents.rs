@@ -11,6 +11,8 @@ use dally_format::key::MapKey;
 use dally_format::layout::Node;
 use dally_format::metadata::{Lookups, StripeEntry};
 use dally_format::stream::StreamIndex;
+use dally_format::values::child_fields;
+use dally_format::variant::is_variant;
 use dally_memory::Scratch;
 
 use super::streams::{Listed, Role, list};
@@ -79,11 +81,14 @@ pub struct FieldContents {
     pub rows: Option<u64>,
     /// A struct's fields.
     pub fields: Vec<FieldContents>,
-    /// A map's keys.
-    pub keys: HashMap<MapKey, KeyContents>,
+    /// A map's keys, or a Variant's paths with each of their types.
+    pub keys: HashMap<TypedKey, KeyContents>,
     /// The streams that a map's keys share where they have none of their own.
     pub overflow: Stored,
 }
+
+/// A key, and for a Variant the name of a type.
+pub type TypedKey = (MapKey, Option<String>);
 
 /// A key of a map.
 #[derive(Default)]
@@ -99,7 +104,7 @@ pub struct KeyContents {
 struct Tally {
     all: Stored,
     nulls: u64,
-    keys: HashMap<MapKey, Stored>,
+    keys: HashMap<TypedKey, Stored>,
     overflow: Stored,
 }
 
@@ -119,13 +124,19 @@ impl Contents {
                 .map_err(|error| file.locate(stripe, error))?;
             let rows = file.footer.stripes[stripe].rows;
             lookups.row_copy.iter().for_each(|copy| self.row_copy.add(copy.range(), rows));
+            // A Variant's path has an index for each type, but its rows count once.
+            let mut names = BTreeSet::new();
             for index in &lookups.indexes {
-                let own = self.indexes.entry(file.name_of(&index.subject)).or_default();
-                own.add(index.range.clone(), rows);
+                let name = file.name_of(&index.subject);
+                let rows = if names.insert(name.clone()) { rows } else { 0 };
+                self.indexes.entry(name).or_default().add(index.range.clone(), rows);
             }
         }
         let schema = &file.footer.schema;
-        let column = |at| describe(table, &file.layout.column(schema, at), &[at], &mut tallies);
+        let column = |at| {
+            let node = (&file.layout.column(schema, at), &schema.fields()[at]);
+            describe(table, node, &[at], &mut tallies)
+        };
         join(&mut self.columns, (0..schema.fields().len()).map(column).collect::<Result<_>>()?);
 
         let (partitions, mut owners) = (table.partitions()?, HashMap::new());
@@ -188,7 +199,7 @@ fn tally_stripe(
             tally.nulls += u64::from(stream.nulls);
         }
         match role {
-            Role::Key(key) => tally.keys.entry(key).or_default().add(&stored),
+            Role::Key(key, own) => tally.keys.entry((key, own.map(Into::into))).or_default().add(&stored),
             Role::PlainMap | Role::Overflow => tally.overflow.add(&stored),
             Role::Rows | Role::Support | Role::RowIndex(..) => {}
         }
@@ -198,23 +209,25 @@ fn tally_stripe(
 
 fn describe(
     table: &Table,
-    node: &Node,
+    (node, field): (&Node, &FieldRef),
     path: &[usize],
     tallies: &mut HashMap<Vec<usize>, Tally>,
 ) -> Result<FieldContents> {
     let Tally { all: mut stored, nulls, keys: own, overflow } =
         tallies.remove(path).unwrap_or_default();
     let mut fields = Vec::new();
-    for (at, child) in node.children().iter().flatten().enumerate() {
+    let children = node.children().unwrap_or_default();
+    for (at, child) in children.iter().zip(child_fields(field.data_type())).enumerate() {
         fields.push(describe(table, child, &[path, &[at]].concat(), tallies)?);
         stored.add(&fields[at].stored);
     }
     let mut keys = HashMap::new();
-    if node.map_fields().is_some() {
+    if node.map_fields().is_some() || is_variant(field) {
         let column = path[1..].iter().fold(Column::at(path[0]), |column, &at| column.field_at(at));
         for coverage in table.map_keys(&column.to_string())? {
-            let stored = own.get(coverage.key()).cloned();
-            keys.insert(coverage.key().clone(), KeyContents { rows: coverage.num_rows(), stored });
+            let key = (coverage.key().clone(), coverage.variant_type().map(Into::into));
+            let stored = own.get(&key).cloned();
+            keys.insert(key, KeyContents { rows: coverage.num_rows(), stored });
         }
     }
     let rows = match node.field.data_type() {
@@ -223,5 +236,5 @@ fn describe(
         DataType::Union(..) | DataType::RunEndEncoded(..) => None,
         _ => Some(table.num_rows().saturating_sub(nulls)),
     };
-    Ok(FieldContents { field: node.field.clone(), stored, rows, fields, keys, overflow })
+    Ok(FieldContents { field: field.clone(), stored, rows, fields, keys, overflow })
 }

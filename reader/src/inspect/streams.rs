@@ -14,6 +14,7 @@ use dally_format::values::Shape;
 
 use crate::blocks::Held;
 use crate::column::in_column;
+use crate::coverage::describe_key;
 use crate::file::{BufferedInput, FileMetadata};
 use crate::io::Purpose;
 use crate::source::{AnySource, Source};
@@ -31,8 +32,8 @@ pub(super) struct Listed {
 pub(super) enum Role {
     /// A field's values, or which rows a struct or a flat map has.
     Rows,
-    /// The values of a key.
-    Key(MapKey),
+    /// The values of a key, or of a Variant's path that have one type.
+    Key(MapKey, Option<&'static str>),
     /// Entries of a map that is plain in this stripe.
     PlainMap,
     Overflow,
@@ -117,11 +118,10 @@ impl<'a> Lister<'a> {
         for number in 0..map.pages() {
             let page = map.page(self.extents, number)?;
             for at in 0..page.keys() {
-                add(
-                    Role::Key(fields.key_type.decode(page.key(at)?)),
-                    page.stream(at)?,
-                    fields.key_stream(),
-                );
+                let stored = page.key(at)?;
+                let key_type = (!fields.is_variant).then_some(fields.key_type);
+                let (key, variant_type) = describe_key(key_type, stored)?;
+                add(Role::Key(key, variant_type), page.stream(at)?, fields.stream_of(stored)?);
             }
             for bucket in (number..map.buckets).step_by(map.pages()) {
                 add(Role::Overflow, page.bucket(bucket)?, fields.bucket_stream());
@@ -140,7 +140,10 @@ pub const LOOKUP_PARTS: [&str; 2] = ["(row copy)", "(indexes)"];
 /// What some stripe of the table has an index of, as a writer's options would name it.
 pub fn indexed(table: &Table) -> Vec<String> {
     let file = &table.view.file;
-    file.footer.summary.indexed.iter().map(|subject| file.name_of(subject)).collect()
+    let mut names = Vec::from_iter(file.footer.summary.indexed.iter().map(|one| file.name_of(one)));
+    // A Variant's path has an index for each type.
+    names.dedup();
+    names
 }
 
 /// For each stripe, the ranges of the file that hold streams, in order, each with its column.

@@ -158,7 +158,7 @@ impl Check {
             for listed in streams {
                 let Err(error) = check_stream(&listed, &extents, &mut scratch) else { continue };
                 let (error, key) = match listed.role {
-                    Role::Key(key) => (error.context(format!("key {key}")), Some(key)),
+                    Role::Key(key, _) => (error.context(format!("key {key}")), Some(key)),
                     Role::Overflow => (error.context("its rare keys"), None),
                     _ => (error, None),
                 };

@@ -231,7 +231,8 @@ impl LazyBatch {
                 if stripe.fetcher.source.is_async() && stripe.rows.loaded(column).is_some() =>
             {
                 let decoded = stripe.decode(pace, move |rows, scratch| {
-                    apply(&rows.batch_column(column, positions, scratch)?, &narrow)
+                    let keys = if let Narrow::Values { keys, .. } = &narrow { keys } else { &narrow };
+                    apply(&rows.batch_column(column, positions, scratch)?, keys)
                 });
                 decoded.await?
             }
@@ -248,19 +249,26 @@ impl LazyBatch {
         let (own, table) = (&self.stripe.rows.bound, &self.stripe.table_schema);
         let (name, BoundColumn { index, goal, strings, .. }) =
             (own.schema.field(column).name(), &own.columns[column]);
-        let (Goal::Narrowed(kept), DataType::Map(..)) =
-            (goal, own.schema.field(column).data_type())
-        else {
-            return Err(invalid(format!("column {name:?} is not a map")));
+        let (kept, part) = match (goal, own.schema.field(column).data_type()) {
+            (Goal::Narrowed(Narrow::Value(_)), DataType::Map(..)) => {
+                return Err(invalid(format!("column {name:?} is not a map of the table's own")));
+            }
+            (Goal::Narrowed(Narrow::Values { keys, part }), DataType::Map(..)) => (&**keys, &**part),
+            (Goal::Narrowed(kept), DataType::Map(..)) => (kept, &Narrow::Whole),
+            _ => return Err(invalid(format!("column {name:?} is not a map"))),
         };
-        let only_key = [Column::at(*index).keys([key.clone()])];
+        let (only_key, no_keys) = ([Column::at(*index).keys([key.clone()])], |_: &_| Ok([].into()));
         let (_, narrow) =
-            Projection::bind(Some(&only_key), KeysAs::Struct, table)?.columns.remove(0);
-        if let (Narrow::Keys { keys: kept, .. }, Narrow::Keys { keys, .. }) = (kept, &narrow)
-            && !kept.contains(&keys[0])
-        {
+            Projection::bind(Some(&only_key), (KeysAs::Struct, &no_keys), table)?.columns.remove(0);
+        let is_chosen = match (kept, &narrow) {
+            (Narrow::Keys { keys: kept, .. }, Narrow::Keys { keys, .. }) => kept.contains(&keys[0]),
+            (Narrow::Matching(patterns), _) => key.as_bytes().is_some_and(|key| patterns.matches(key)),
+            _ => true,
+        };
+        if !is_chosen {
             return Err(invalid(format!("the key {key} is not among those chosen of {name:?}")));
         }
+        let narrow = Narrow::of_values(narrow, part.clone());
         Ok(BoundColumn::narrowed(table, *index, &narrow).with_strings(*strings))
     }
 }

@@ -7,7 +7,7 @@ use arrow_array::{
     Array, ArrayRef, BooleanArray, FixedSizeListArray, GenericListArray, GenericListViewArray,
     MapArray, OffsetSizeTrait, StructArray, UInt32Array,
 };
-use arrow_buffer::OffsetBuffer;
+use arrow_buffer::{BooleanBuffer, OffsetBuffer};
 use arrow_schema::{DataType, FieldRef};
 use arrow_select::filter::filter;
 use arrow_select::take::take;
@@ -15,8 +15,9 @@ use dally_format::error::{Result, invalid};
 use dally_format::key::MapKey;
 use dally_format::values::{RowPool, has_runs_or_unions};
 
-use super::{Narrow, key_fields, narrowed_field, narrowed_fields};
+use super::{Narrow, entries_with_part, key_fields, narrowed_field, narrowed_fields};
 use crate::filter::keys::{entries_with, entry_range, first_entries};
+use crate::filter::rows;
 use crate::types::entry_fields;
 
 /// The part of `array` that `narrow` keeps, with the type that [`narrowed_field`] gives.
@@ -43,8 +44,21 @@ pub fn apply(array: &ArrayRef, narrow: &Narrow) -> Result<ArrayRef> {
             Arc::new(FixedSizeListArray::try_new_with_length(item, *size, items, nulls, rows)?)
         }
         (Narrow::Keys { keys, as_struct: false }, DataType::Map(..)) => {
-            keys_as_map(array.as_map(), keys)?
+            with_entries(array.as_map(), entries_with(array.as_map(), keys)?)?
         }
+        (Narrow::Matching(patterns), DataType::Map(..)) => {
+            let (map, range) = (array.as_map(), entry_range(array.as_map()));
+            let keys = map.keys().slice(range.start, range.len());
+            with_entries(map, rows::bytes(&keys)?.into_iter().map(|key| patterns.matches(key)).collect())?
+        }
+        (Narrow::Items(part), DataType::Map(..)) => {
+            let (field, offsets, entries, nulls, is_sorted) = array.as_map().clone().into_parts();
+            let (part, entries): (_, ArrayRef) = (entries_with_part(part), Arc::new(entries));
+            let (field, entries) = (narrowed_field(&field, &part), apply(&entries, &part)?);
+            Arc::new(MapArray::try_new(field, offsets, entries.as_struct().clone(), nulls, is_sorted)?)
+        }
+        (Narrow::Values { keys, part }, _) => apply(&apply(array, keys)?, &keys.then_values(part))?,
+        (Narrow::Value(extraction), _) => extraction.apply(array, &extraction.steps)?,
         (Narrow::Keys { keys, as_struct: true }, DataType::Map(..)) => {
             keys_as_struct(array.as_map(), keys)?
         }
@@ -64,8 +78,9 @@ fn views<O: OffsetSizeTrait>(lists: &GenericListViewArray<O>, part: &Narrow) -> 
     Ok(Arc::new(GenericListViewArray::try_new(item, offsets, sizes, items, nulls)?))
 }
 
-fn keys_as_map(map: &MapArray, keys: &[MapKey]) -> Result<ArrayRef> {
-    let (range, kept) = (entry_range(map), entries_with(map, keys)?);
+/// With only those of the entries in its [`entry_range`] that are `kept`.
+fn with_entries(map: &MapArray, kept: BooleanBuffer) -> Result<ArrayRef> {
+    let range = entry_range(map);
     let mut positions = kept.set_indices().map(|position| range.start + position).peekable();
     let offsets = OffsetBuffer::from_lengths(map.value_offsets()[1..].iter().map(|&end| {
         std::iter::from_fn(|| positions.next_if(|position| *position < end as usize)).count()

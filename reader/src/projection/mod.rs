@@ -2,6 +2,9 @@
 
 mod apply;
 mod bind;
+mod extract;
+mod merge;
+mod patterns;
 mod strings;
 #[cfg(test)]
 mod tests;
@@ -16,6 +19,8 @@ use dally_format::values::with_nulls;
 pub use dally_names::{Column, parse_columns, parse_key_groups};
 
 pub use self::apply::apply;
+pub use self::extract::Extraction;
+pub use self::patterns::KeyPatterns;
 pub use self::strings::Strings;
 
 /// The form in which the chosen keys of a map come back.
@@ -27,6 +32,9 @@ pub enum KeysAs {
     Map,
     /// A struct with a nullable field for each key, in the order asked for.
     Struct,
+    /// A column for each key, named like `tags.name`, so that an engine which prunes only columns
+    /// reads only the keys that it uses. A map that is named alone, or not at all, gives all its keys.
+    Columns,
 }
 
 /// The part of a value that is kept.
@@ -36,7 +44,7 @@ pub enum Narrow {
     Whole,
     /// These fields of a struct, by their positions, in this order.
     Fields(Vec<(usize, Narrow)>),
-    /// This part of each item of a list.
+    /// This part of each item of a list, or of each value of a map.
     Items(Box<Narrow>),
     /// These keys of a map.
     Keys {
@@ -45,6 +53,34 @@ pub enum Narrow {
         /// Whether the keys become the fields of a struct.
         as_struct: bool,
     },
+    /// The keys of a map that match, as a map.
+    Matching(Arc<KeyPatterns>),
+    /// This part of the values of these keys.
+    Values {
+        /// What is kept of the map, with whole values.
+        keys: Box<Narrow>,
+        /// Never all.
+        part: Box<Narrow>,
+    },
+    /// One value from within it. Only a top-level column is narrowed in this way.
+    Value(Arc<Extraction>),
+}
+
+impl Narrow {
+    /// The `keys` of a map, with only this `part` of their values.
+    pub fn of_values(keys: Self, part: Self) -> Self {
+        if part == Self::Whole { keys } else { Self::Values { keys: keys.into(), part: part.into() } }
+    }
+
+    /// What keeps this `part` of each value, once this has chosen a map's keys.
+    pub fn then_values(&self, part: &Self) -> Self {
+        match self {
+            Self::Keys { keys, as_struct: true } => {
+                Self::Fields((0..keys.len()).map(|position| (position, part.clone())).collect())
+            }
+            _ => Self::Items(part.clone().into()),
+        }
+    }
 }
 
 /// A choice of columns, bound to a schema.
@@ -71,6 +107,13 @@ pub fn narrowed_field(field: &FieldRef, narrow: &Narrow) -> FieldRef {
         (Narrow::Keys { keys, as_struct: true }, Map(entries, _)) => {
             Struct(key_fields(entries, keys))
         }
+        (Narrow::Items(part), Map(entries, is_sorted)) => {
+            Map(narrowed_field(entries, &entries_with_part(part)), *is_sorted)
+        }
+        (Narrow::Values { keys, part }, _) => {
+            return narrowed_field(&narrowed_field(field, keys), &keys.then_values(part));
+        }
+        (Narrow::Value(extraction), _) => return extraction.field.clone(),
         _ => return field.clone(),
     };
     let mut narrowed = Field::clone(field).with_data_type(data_type);
@@ -80,6 +123,11 @@ pub fn narrowed_field(field: &FieldRef, narrow: &Narrow) -> FieldRef {
         narrowed.metadata_mut().remove(EXTENSION_TYPE_METADATA_KEY);
     }
     Arc::new(narrowed)
+}
+
+/// What keeps a map's keys, and this `part` of its values.
+fn entries_with_part(part: &Narrow) -> Narrow {
+    Narrow::Fields(vec![(0, Narrow::Whole), (1, part.clone())])
 }
 
 fn narrowed_fields(fields: &Fields, kept: &[(usize, Narrow)]) -> Fields {

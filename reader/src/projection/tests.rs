@@ -50,7 +50,7 @@ fn sample() -> RecordBatch {
 fn project(table: &RecordBatch, columns: &str, keys_as: KeysAs) -> Result<Vec<String>> {
     let columns = parse_columns(columns, &table.schema())?;
     let Projection { schema, columns } =
-        Projection::bind(Some(&columns), keys_as, &table.schema())?;
+        Projection::bind(Some(&columns), (keys_as, &|_| Ok([].into())), &table.schema())?;
     let options = FormatOptions::new().with_null("null");
     let show = |((position, narrow), field): (&(usize, Narrow), &Arc<Field>)| {
         let array = apply(table.column(*position), narrow)?;

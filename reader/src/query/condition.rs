@@ -31,6 +31,8 @@ pub(crate) struct Condition {
     pub kind: Kind,
     /// For a test: those that it seeks, once an index has been met.
     pub hashes: OnceLock<Option<Arc<[u32]>>>,
+    /// Whether some row may make it fail, as a `CAST` does.
+    can_fail: bool,
     /// Summed over the stripes so far.
     nanoseconds: AtomicU64,
     rows_paid_for: AtomicU64,
@@ -80,9 +82,14 @@ impl Conditions {
     }
 
     /// The members of a group, the one to run first at the end. `row_bytes` gives an operand's size.
+    ///
+    /// Those that can fail run last, as they were written, so that which rows they see never varies.
     pub fn ranked(&self, group: usize, row_bytes: &dyn Fn(usize) -> f64) -> Vec<usize> {
         let decides_by_passing = matches!(self.all[group].kind, Kind::Any(_));
-        let rank = |&member: &usize| (self.rank(member, decides_by_passing, row_bytes), member);
+        let rank = |&member: &usize| match self.all[member].can_fail {
+            true => (f64::INFINITY, member),
+            false => (self.rank(member, decides_by_passing, row_bytes), member),
+        };
         let mut ranked = Vec::from_iter(self.members(group).iter().map(rank));
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         ranked.into_iter().rev().map(|(_, member)| member).collect()
@@ -130,9 +137,14 @@ fn add(filter: Filter, all: &mut Vec<Condition>, operands: &mut HashMap<Operand,
             Kind::Test(Box::new(test), indices)
         }
     };
+    let can_fail = match &kind {
+        Kind::Test(test, _) => test.can_fail(),
+        Kind::All(members) | Kind::Any(members) => members.iter().any(|one| all[*one].can_fail),
+    };
     let [nanoseconds, rows_paid_for, rows_in, rows_out] = Default::default();
     all.push(Condition {
         kind,
+        can_fail,
         hashes: OnceLock::new(),
         nanoseconds,
         rows_paid_for,

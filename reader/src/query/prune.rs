@@ -186,6 +186,20 @@ impl Pruner<'_> {
         Ok(statistics.map_or(Outcome::Unknown, |statistics| test.outcome(&statistics)))
     }
 
+    /// A condition that passes the same rows of that stripe: for an `Any`, the only member that can pass,
+    /// if there is just one. So it is for a number in a Variant, where one type occurs at the path.
+    pub fn simplest(self, condition: usize, operands: &[Arc<ResolvedColumn>]) -> Result<usize> {
+        let Kind::Any(members) = &self.filter.get(condition).kind else { return Ok(condition) };
+        let mut sole = None;
+        for &member in members {
+            let outcome = self.outcome(member, &|test, own| self.test(test, own, operands))?;
+            if outcome != Outcome::Never && sole.replace(member).is_some() {
+                return Ok(condition);
+            }
+        }
+        Ok(sole.unwrap_or(condition))
+    }
+
     /// At most how many rows of that stripe pass, if the filter needs a key or a value that few have.
     pub fn most_passing(self, operands: &[Arc<ResolvedColumn>]) -> Option<usize> {
         let Kind::All(members) = &self.filter.get(self.filter.root()).kind else { return None };
@@ -196,10 +210,10 @@ impl Pruner<'_> {
         members.iter().filter_map(most).min()
     }
 
-    /// The stream whose zones can rule out rows for a test of `operand`.
-    pub fn zoned_stream(self, operand: &ResolvedColumn) -> Option<&Stream> {
+    /// The stream whose zones can rule out rows for a `test` of `operand`.
+    pub fn zoned_stream<'c>(self, test: &Test, operand: &'c ResolvedColumn) -> Option<&'c Stream> {
         let (stream, _) = operand.sole_stream()?;
-        (self.options.prunes && stream.zones_length > 0).then_some(stream)
+        (self.options.prunes && stream.zones_length > 0 && !test.is_computed()).then_some(stream)
     }
 
     /// Those of `rows` that lie in zones where `test` may pass. `extents` holds the stream's zones.
@@ -247,5 +261,9 @@ fn of_constants(
     values: impl Iterator<Item = Option<Result<ArrayRef>>>,
 ) -> Result<Option<Outcome>> {
     let Some(values) = values.collect::<Option<Result<Vec<_>>>>() else { return Ok(None) };
-    Ok(Some(if test.evaluate(&values?)?.value(0) { Outcome::Always } else { Outcome::Never }))
+    match test.evaluate(&values?) {
+        // It is an error only if some row gets as far as this test.
+        Err(_) if test.can_fail() => Ok(Some(Outcome::Unknown)),
+        passes => Ok(Some(if passes?.value(0) { Outcome::Always } else { Outcome::Never })),
+    }
 }

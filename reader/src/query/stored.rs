@@ -6,6 +6,7 @@ use dally_format::layout::Node;
 
 use crate::column::namesake;
 use crate::file::{FileView, Origin};
+use crate::filter::variant::Form;
 use crate::filter::{Operand, Step};
 use crate::types::{are_synonyms, entry_fields, unencoded};
 
@@ -45,7 +46,14 @@ impl<'a> StoredOperand<'a> {
     }
 
     pub fn key(&self) -> Option<StoredKey> {
-        let (Step::Key(key) | Step::HasKey(key)) = self.steps.first()? else { return None };
+        let key = match self.steps.first()? {
+            Step::Key(key) | Step::HasKey(key) => key,
+            Step::Variant(read) if self.node.is_variant() && !read.enters_array() => {
+                let Form::Typed(own) = read.form else { return None };
+                return Some(StoredKey { bytes: read.path.key(own), is_value: own.is_plain_scalar() });
+            }
+            _ => return None,
+        };
         let (DataType::Map(entries, _), stored) = (self.scanned, self.node.map_fields()?) else {
             return None;
         };

@@ -9,6 +9,7 @@ use arrow_schema::SchemaRef;
 use dally_format::error::Result;
 use dally_runtime::{CancelToken, Context};
 
+use super::keys::ListedKeys;
 use super::{BatchStream, Batches, Explanation, LazyBatchStream, LazyBatches};
 use crate::catalog::Catalog;
 use crate::damage::Damage;
@@ -55,6 +56,7 @@ pub struct Scan {
     pub(super) context: Context,
     pub(super) cancel: Option<CancelToken>,
     pub(super) observer: Option<Observer>,
+    pub(super) listed_keys: ListedKeys,
 }
 
 #[derive(Clone, Debug)]
@@ -86,11 +88,13 @@ impl Scan {
             context: Context::default(),
             cancel: None,
             observer: None,
+            listed_keys: ListedKeys::default(),
         }
     }
 
     /// Reads only these columns, struct fields and map keys: `id`, `user.country`,
-    /// `features[1,2]`, `tags['name']`. One string may list several, with commas between.
+    /// `features[1,2]`, `tags['name']`, `tags[LIKE 'addr:%']`, `CAST(doc.a.b AS INT) AS b`. One string
+    /// may list several, with commas between.
     ///
     /// This replaces any earlier choice of columns.
     pub fn columns(self, columns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
@@ -102,7 +106,10 @@ impl Scan {
         Self { columns: Columns::Typed(columns.into_iter().collect()), ..self }
     }
 
-    /// Whether the chosen keys of a map come back as a map or as a struct.
+    /// Whether the chosen keys of a map come back as a map, as a struct or as columns.
+    ///
+    /// To make fields or columns of keys that it does not name, the scan must first
+    /// [list](Self::map_keys) them. It does so once, and blocks for it even in [`stream`](Self::stream).
     pub fn keys_as(self, form: KeysAs) -> Self {
         Self { keys_as: form, ..self }
     }

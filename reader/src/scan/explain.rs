@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_schema::{DataType, Schema};
+use arrow_schema::{DataType, FieldRef, Schema};
 use dally_format::error::Result;
 use dally_memory::Scratch;
 use dally_runtime::{Urgency, block_on};
@@ -119,8 +119,8 @@ impl Explanation {
             is_shared: query.is_output(operand),
             is_indexed: false,
         };
-        let column = |column: &BoundColumn| ColumnExplanation {
-            name: Column::new(column.field.name()).to_string(),
+        let column = |(column, field): (&BoundColumn, &FieldRef)| ColumnExplanation {
+            name: Column::new(field.name()).to_string(),
             stored_bytes: 0,
             is_shared: operands
                 .clone()
@@ -131,7 +131,7 @@ impl Explanation {
             files: run.catalog.files() as u64,
             pruned: run.io_stats().pruned(),
             operands: operands.clone().map(operand).collect(),
-            columns: query.output.columns.iter().map(column).collect(),
+            columns: query.output.columns.iter().zip(query.output.schema.fields()).map(column).collect(),
             ..Self::default()
         };
         for &(file, first_row) in &run.files {
@@ -149,7 +149,22 @@ impl Explanation {
                 added.or_else(|error| run.skip(&stripe, stripe.locate(error)))?;
             }
         }
+        explanation.join_types_of_paths(&query.filter.operands);
         Ok(explanation)
+    }
+
+    /// A path of a Variant is an operand for each of its types, but users know it as one.
+    fn join_types_of_paths(&mut self, operands: &[Operand]) {
+        let mut all = Vec::from_iter(self.operands.drain(..).zip(operands));
+        all.dedup_by(|(next, operand), (first, _)| {
+            let joins = next.name == first.name && matches!(operand.steps.last(), Some(Step::Variant(_)));
+            if joins {
+                first.stored_bytes += next.stored_bytes;
+                first.is_indexed |= next.is_indexed;
+            }
+            joins
+        });
+        self.operands.extend(all.into_iter().map(|(explanation, _)| explanation));
     }
 
     fn add_pruned(&mut self, stripes: usize) {
@@ -225,8 +240,8 @@ fn rows_left_by_zones(
 ) -> Result<Selection> {
     let (filter, pruner) = (&query.filter, query.pruner());
     for member in filter.members(filter.root()) {
-        let Kind::Test(test, own) = &filter.get(*member).kind else { continue };
-        let Some(stream) = pruner.zoned_stream(&operands[own[0]]) else { continue };
+        let Kind::Test(test, own) = &filter.get(pruner.simplest(*member, operands)?).kind else { continue };
+        let Some(stream) = pruner.zoned_stream(test, &operands[own[0]]) else { continue };
         input.enqueue(stream.zones(), Purpose::Metadata);
         fetcher.load(input)?;
         rows = pruner.zones(test, stream, input.extents(), &rows)?;
@@ -249,6 +264,7 @@ fn spell(operand: &Operand, schema: &Schema) -> String {
                 }
                 text = format!("{text}[{key}]");
             }
+            (Step::Variant(read), _) => text = format!("{text}{read}"),
             // Encoded values are read whole.
             _ => break,
         }

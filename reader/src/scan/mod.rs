@@ -5,6 +5,7 @@ mod builder;
 mod engine;
 mod explain;
 mod explain_copy;
+mod keys;
 mod prepare;
 mod stream;
 mod take;

@@ -78,7 +78,7 @@ impl Scan {
             }
         };
         BatchColumns::new(
-            Projection::bind(columns, self.keys_as, schema)?,
+            Projection::bind(columns, (self.keys_as, &|map| self.all_keys(map)), schema)?,
             schema,
             added,
             &self.options,

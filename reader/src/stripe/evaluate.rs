@@ -11,7 +11,7 @@ use dally_format::values::{Values, mismatch};
 use dally_memory::Scratch;
 
 use super::pivot::Pivot;
-use crate::column::{LoadedColumn, ResolvedColumn};
+use crate::column::{LoadedColumn, ResolvedColumn, at_failing_row};
 use crate::filter::{Test, follow};
 use crate::interrupt::Interrupt;
 use crate::selection::Selection;
@@ -26,10 +26,10 @@ pub(super) enum Input {
 }
 
 impl Input {
-    fn row_bytes(&self) -> f64 {
+    fn resolved(&self) -> &ResolvedColumn {
         match self {
-            Self::Stored(column) => column.resolved.row_bytes,
-            Self::Pivoted(_, operand) => operand.row_bytes,
+            Self::Stored(column) => &column.resolved,
+            Self::Pivoted(_, operand) => operand,
         }
     }
 
@@ -70,19 +70,43 @@ enum Form<'a> {
 fn choose<'a>(test: &Test, inputs: &'a [Input], rows: usize) -> Result<Form<'a>> {
     let [Input::Stored(column)] = inputs else { return Ok(Form::Arrays) };
     let Some((_, field)) = column.resolved.sole_stream() else { return Ok(Form::Arrays) };
-    let on_null = test.evaluate(&[new_null_array(field.data_type(), 1)])?.value(0);
+    let on_null = match test.evaluate(&[new_null_array(field.data_type(), 1)]) {
+        Err(_) if test.can_fail() => return Ok(Form::Arrays),
+        passes => passes?.value(0),
+    };
     if !test.needs_values() {
         return Ok(Form::Presence { column, on_null });
     }
     let Some(entries) = column.entries().filter(|entries| entries.len() <= rows) else {
         return Ok(Form::Values { column, on_null });
     };
-    let passes = test.evaluate(&[column.raise(entries.clone())?])?;
+    let passes = match test.evaluate(&[column.raise(entries.clone())?]) {
+        // The entry at fault may be in none of the rows.
+        Err(_) if test.can_fail() => return Ok(Form::Values { column, on_null }),
+        passes => passes?,
+    };
     Ok(Form::Codes { column, on_null, passes: passes.iter().map(u8::from).collect() })
 }
 
 /// Those of `rows` that pass. If `kept` is given and values are decoded, theirs are left in it.
 pub(super) fn evaluate(
+    test: &Test,
+    inputs: &[Input],
+    rows: Pick,
+    kept: Option<&mut Option<Values>>,
+    interrupt: &Interrupt,
+    scratch: &mut Scratch,
+) -> Result<Selection> {
+    match passing_rows(test, inputs, rows, kept, interrupt, scratch) {
+        Err(error) if test.can_fail() => {
+            let again = |rows: Pick| passing_rows(test, inputs, rows, None, interrupt, scratch);
+            Err(at_failing_row(error, (rows, inputs[0].resolved().first_row), again).context(test))
+        }
+        passed => passed,
+    }
+}
+
+fn passing_rows(
     test: &Test,
     inputs: &[Input],
     rows: Pick,
@@ -94,7 +118,7 @@ pub(super) fn evaluate(
     let rows = fewer.as_ref().map_or(rows, Selection::pick);
     let form = choose(test, inputs, rows.len())?;
     let mut passed = Selection::default();
-    for tile in tiles(rows, inputs.iter().map(Input::row_bytes).sum()) {
+    for tile in tiles(rows, inputs.iter().map(|input| input.resolved().row_bytes).sum()) {
         let passes = match &form {
             Form::Arrays => on_arrays(test, inputs, tile, scratch)?,
             Form::Presence { column, on_null } => {

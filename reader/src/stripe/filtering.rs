@@ -48,6 +48,8 @@ pub(super) struct Filtering {
 /// A condition that is being run on some rows.
 struct Running {
     condition: usize,
+    /// The one that it runs for, which is the same or a group around it.
+    asked: usize,
     given: Selection,
     /// Those of the given rows that it has yet to decide.
     in_doubt: Selection,
@@ -73,7 +75,8 @@ enum State {
 
 impl Running {
     fn new(condition: usize, rows: &Selection) -> Self {
-        Self { condition, given: rows.clone(), in_doubt: rows.clone(), start: Instant::now() }
+        let (given, in_doubt) = (rows.clone(), rows.clone());
+        Self { condition, asked: condition, given, in_doubt, start: Instant::now() }
     }
 
     /// The test that it is, and the indices of its operands.
@@ -170,7 +173,7 @@ impl Filtering {
     /// Hands the rows that passed a condition to the group around it.
     fn conclude(&mut self, query: &Query, running: &Running, passed: Selection) -> State {
         let counts = (running.given.len(), passed.len());
-        query.filter.get(running.condition).record(
+        query.filter.get(running.asked).record(
             running.start.elapsed(),
             counts,
             self.stripe_rows,
@@ -193,15 +196,16 @@ impl Filtering {
     fn start(
         &mut self,
         query: &Query,
-        running: Running,
+        mut running: Running,
         input: &mut BufferedInput,
     ) -> Result<State> {
+        running.condition = query.pruner().simplest(running.condition, &self.operands.resolved)?;
         let Kind::Test(test, own) = &query.filter.get(running.condition).kind else {
             self.open_group(query, running);
             return Ok(State::Choosing);
         };
         let (pruner, first) = (query.pruner(), &self.operands.resolved[own[0]]);
-        Ok(match (pruner.test(test, own, &self.operands.resolved)?, pruner.zoned_stream(first)) {
+        Ok(match (pruner.test(test, own, &self.operands.resolved)?, pruner.zoned_stream(test, first)) {
             (Outcome::Always, _) => self.conclude(query, &running, running.given.clone()),
             (Outcome::Never, _) => self.conclude(query, &running, Selection::default()),
             (Outcome::Unknown, Some(stream)) => {
@@ -220,7 +224,7 @@ impl Filtering {
         input: &BufferedInput,
     ) -> Result<State> {
         let ((test, own), pruner) = (running.test(query), query.pruner());
-        if let Some(stream) = pruner.zoned_stream(&self.operands.resolved[own[0]]) {
+        if let Some(stream) = pruner.zoned_stream(test, &self.operands.resolved[own[0]]) {
             running.in_doubt = pruner.zones(test, stream, input.extents(), &running.given)?;
         }
         if self.is_required() {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use dally_format::error::invalid;
-use dally_format::metadata::schema;
+use dally_format::metadata::Footer;
 use dally_reader::blocks::RawStripes;
 use dally_reader::{FolderUse, Joined, Joiner, inspect};
 
@@ -131,7 +131,7 @@ impl Inputs {
 
     /// Whether the stripes of all belong in a file with this schema as they are.
     pub fn are_stored_as(&self, schema: &SchemaRef) -> Result<bool> {
-        let (_, fingerprint) = schema::write(schema)?;
+        let fingerprint = Footer::new(schema.clone())?.fingerprint;
         Ok(self.all.iter().all(|input| input.fingerprint == fingerprint))
     }
 

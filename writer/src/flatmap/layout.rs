@@ -6,6 +6,7 @@ use dally_format::flatmap::RowIndex;
 use dally_format::layout::MapFields;
 use dally_format::metadata::key_numbers;
 use dally_format::values::Interner;
+use foldhash::HashSet;
 
 use super::order::slot_order;
 use super::sorted::SortedMap;
@@ -81,7 +82,17 @@ struct Count {
     stored: usize,
 }
 
-impl Census<'_> {
+impl<'a> Census<'a> {
+    /// For a Variant: all keys that have the path of one of `keys`. A reader that finds a stream for
+    /// a path can then do without its bucket.
+    fn with_all_types(self, keys: &[&[u8]]) -> Vec<&'a [u8]> {
+        let path = |key: &'_ [u8]| key.len() - 1;
+        let paths = numbered(keys.iter().map(|key| &key[..path(key)]));
+        let all = self.segments.iter().flat_map(|map| (0..map.distinct).map(|at| map.keys.item(at)));
+        let found = all.filter(|key| paths.find(&key[..path(key)]).is_some());
+        HashSet::from_iter(found).into_iter().collect()
+    }
+
     fn total(self, of: fn(&SortedMap) -> usize) -> usize {
         self.segments.iter().map(of).sum()
     }
@@ -151,13 +162,17 @@ impl KeyLayout {
                 .collect();
         }
         common.truncate(MOST_FLAT_KEYS);
-        common.sort_by_cached_key(|number| fields.key_type.decode(all.get(*number)));
         let flat_entries: usize = common.iter().map(|number| counts[*number].stored).sum();
         let bucket_entries = (BUCKET_WEIGHT * entries / weight.max(1)).clamp(1, BUCKET_ENTRIES);
         let buckets = (entries - flat_entries).div_ceil(bucket_entries).next_power_of_two();
         let buckets = buckets.min(MOST_BUCKETS);
 
-        let mut keys = numbered(common.iter().map(|number| all.get(*number)));
+        let mut common = Vec::from_iter(common.iter().map(|number| all.get(*number)));
+        if fields.is_variant {
+            common = map.with_all_types(&common);
+        }
+        common.sort_by_cached_key(|key| fields.key_type.decode(key));
+        let mut keys = numbered(common.into_iter());
         let is_bucketed = BUCKETED_SHARE * (entries - flat_entries) > entries;
         let slots =
             (keeps_order && !is_bucketed).then(|| slot_order(map.segments, &keys)).flatten();
@@ -173,7 +188,8 @@ impl KeyLayout {
         let is_sparse =
             streams >= LEAST_SPARSE_STREAMS && streams * stored_rows >= SPARSE_SHARE * entries;
         let numbers = (order == RowOrder::Lists || is_sparse).then(|| {
-            key_numbers(&Vec::from_iter((0..keys.len()).map(|slot| keys.get(slot))), buckets)
+            let keys = Vec::from_iter((0..keys.len()).map(|slot| keys.get(slot)));
+            key_numbers(&keys, buckets, fields.is_variant)
         });
         let indexed_from = size_that_repays_index(keys.len(), rows, flat_entries)
             .filter(|size| *size <= weight && numbers.is_none() && map.times.is_none());

@@ -1,10 +1,10 @@
 //! What a segment holds beyond the runs of common keys: its overflow, and what orders its rows.
 
 use dally_format::bits::{Bits, Presence};
-use dally_format::checksum::key_hash;
 use dally_format::error::Result;
 use dally_format::layout::{MapFields, key_lists_shape, order_shape};
 use dally_format::values::{Shape, Values};
+use dally_format::variant::{placement_hash, split_key};
 use dally_memory::Buf;
 
 use super::layout::{KeyLayout, RowOrder};
@@ -18,6 +18,8 @@ pub(super) struct Remainder {
     pub slots: Vec<u32>,
     /// Whether a row repeats a key that has a slot.
     pub has_duplicate_keys: bool,
+    /// For a Variant: a bit for the type of each entry that overflows.
+    pub bucket_types: u32,
     /// A group of entries for each bucket, if any entry overflows.
     pub overflow: Option<Groups>,
     /// The segment's rows of the order stream.
@@ -37,9 +39,13 @@ impl Remainder {
             (map.distinct..map.keys.len()).any(|group| slot_of(group).is_some());
         slots.resize(map.keys.len(), NO_SLOT);
         let bucket = |(group, slot): (usize, &u32)| {
-            let hash = if *slot == NO_SLOT { key_hash(map.keys.item(group)) } else { 0 };
-            hash as usize % layout.buckets
+            let hash = || placement_hash(map.keys.item(group), fields.is_variant);
+            if *slot == NO_SLOT { hash() % layout.buckets } else { 0 }
         };
+        let mut bucket_types = 0;
+        for group in (0..slots.len()).filter(|at| fields.is_variant && slots[*at] == NO_SLOT) {
+            bucket_types |= split_key(map.keys.item(group))?.1.bit();
+        }
         let buckets = Vec::from_iter(slots.iter().enumerate().map(bucket));
         let overflow =
             slots.contains(&NO_SLOT).then(|| overflow(map, (&slots, &buckets), layout, fields));
@@ -60,6 +66,7 @@ impl Remainder {
         Ok(Self {
             slots,
             has_duplicate_keys,
+            bucket_types,
             overflow: overflow.transpose()?,
             order,
             lists,

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use arrow_schema::DataType;
 use dally_format::bits::{Bits, Presence};
 use dally_format::error::Result;
 use dally_format::flatmap::RowIndex;
 use dally_format::layout::{MapFields, bounds_order, key_lists_shape, order_shape, presence_shape};
+use dally_format::metadata::field_statistics;
 use dally_format::statistics::Order;
 use dally_format::stream::{Effort, Encoded};
 use dally_format::values::{Shape, Values};
@@ -152,10 +154,18 @@ impl Streams {
         }
         let present =
             if count == present.len() { Presence::All(count) } else { Presence::Some(present) };
-        let (shape, order) =
-            (self.fields.key_stream(), bounds_order(self.fields.value.data_type()));
-        let encoded = self.encode(&values.optional(present), &shape, order, slot)?;
-        Ok(Output::Key(self.layout.keys.get(slot).to_vec(), encoded))
+        let (key, mut data_type) = (self.layout.keys.get(slot), self.fields.value.data_type().clone());
+        if let Some(own) = self.fields.type_of_stream(key)? {
+            values = own.to_stream((0..count).map(|entry| values.item(entry)))?;
+            data_type = own.data_type();
+        }
+        let (values, shape) = (values.optional(present), self.fields.stream_of(key)?);
+        let mut encoded = self.encode(&values, &shape, bounds_order(&data_type), slot)?;
+        if let DataType::Struct(fields) = self.fields.value.data_type() {
+            let times = self.repeats.as_ref().map(|repeats| &repeats.times[..]);
+            encoded.stream.fields = field_statistics(&values, fields, times);
+        }
+        Ok(Output::Key(key.to_vec(), encoded))
     }
 
     fn bucket(&self, bucket: usize) -> Result<Output> {
@@ -199,6 +209,8 @@ impl Streams {
             (RowIndex::write(bitmaps.items(), self.runs.len()), least)
         });
         let has_duplicate_keys = self.segments.iter().any(|(_, rest)| rest.has_duplicate_keys);
-        Ok(Output::EndOfMap { node, has_duplicate_keys, row_index })
+        let types = self.segments.iter().fold(0, |all, (_, rest)| all | rest.bucket_types);
+        let bucket_types = self.fields.is_variant.then_some(types);
+        Ok(Output::EndOfMap { node, has_duplicate_keys, bucket_types, row_index })
     }
 }

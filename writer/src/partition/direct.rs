@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_schema::Schema;
 use dally_format::error::Result;
-use dally_format::layout::Layout;
+use dally_format::layout::{Layout, Variants};
 use dally_format::metadata::StripeEntry;
 use dally_format::values::Values;
 
@@ -24,9 +24,9 @@ pub(super) struct Direct {
 }
 
 impl Direct {
-    /// `None` if a column is a struct, or holds dictionaries or runs.
+    /// `None` if a column is a struct or a Variant, or holds dictionaries or runs.
     pub fn new(schema: &Schema, fingerprint: u64) -> Option<Self> {
-        let layout = Layout::new(schema);
+        let layout = Layout::new(schema, Variants::AsStructs);
         let describe = |column| {
             let (node, path) = (layout.column(schema, column), schema.field(column).name().clone());
             let description = Description::new(node, path, false);

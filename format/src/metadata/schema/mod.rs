@@ -11,6 +11,7 @@ pub use reader::read;
 pub use writer::write;
 
 use crate::error::{Result, over_limit};
+use crate::layout::Variants;
 use crate::limits::{MAX_DEPTH, MAX_FIELDS, MAX_WEIGHT};
 use crate::values::child_fields;
 
@@ -71,6 +72,7 @@ const RUN_END: u8 = 44;
 
 const NULLABLE: usize = 1;
 const ORDERED: usize = 2;
+const BY_PATH: usize = 4;
 
 fn fingerprint(structure: &[u8]) -> u64 {
     crc_fast::checksum(crc_fast::CrcAlgorithm::Crc64Nvme, structure)

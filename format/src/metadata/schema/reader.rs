@@ -8,19 +8,25 @@ use super::*;
 use crate::cursor::Cursor;
 use crate::error::{corrupt, unsupported};
 
-/// The schema in `bytes`, and its fingerprint.
-pub fn read(bytes: &[u8]) -> Result<(Schema, u64)> {
+/// The schema in `bytes`, its fingerprint, and how the file stores Variants.
+pub fn read(bytes: &[u8]) -> Result<(Schema, u64, Variants)> {
     let mut notes = Cursor::new(bytes);
     let structure = notes.bytes()?;
-    let mut reader = Reader { from: Cursor::new(structure), notes, tally: Tally::default() };
+    let (from, variants) = (Cursor::new(structure), Variants::AsStructs);
+    let mut reader = Reader { from, notes, tally: Tally::default(), variants };
     let metadata = reader.metadata()?;
-    Ok((Schema::new_with_metadata(reader.fields(0)?, metadata), fingerprint(structure)))
+    let (schema, own) = (Schema::new_with_metadata(reader.fields(0)?, metadata), fingerprint(structure));
+    if reader.variants == Variants::ByPath && write(&schema, Variants::ByPath)?.1 != own {
+        return Err(corrupt("the fields that are stored by path are not the schema's Variants"));
+    }
+    Ok((schema, own, reader.variants))
 }
 
 struct Reader<'a> {
     from: Cursor<'a>,
     notes: Cursor<'a>,
     tally: Tally,
+    variants: Variants,
 }
 
 fn text<'a>(from: &mut Cursor<'a>) -> Result<&'a str> {
@@ -46,7 +52,10 @@ impl Reader<'_> {
     }
 
     fn field(&mut self, depth: usize) -> Result<FieldRef> {
-        let (name, flags) = (text(&mut self.from)?, self.from.count(NULLABLE | ORDERED)?);
+        let (name, flags) = (text(&mut self.from)?, self.from.count(NULLABLE | ORDERED | BY_PATH)?);
+        if flags & BY_PATH != 0 {
+            self.variants = Variants::ByPath;
+        }
         let metadata = self.metadata()?;
         let field = Field::new(name, self.data_type(depth + 1)?, flags & NULLABLE != 0);
         Ok(Arc::new(field.with_dict_is_ordered(flags & ORDERED != 0).with_metadata(metadata)))

@@ -5,10 +5,11 @@ use arrow_schema::{Field, FieldRef, Metadata, Schema, UnionMode};
 use super::*;
 use crate::cursor::Put;
 use crate::error::invalid;
+use crate::variant::is_variant;
 
 /// The stored form of `schema`, and its fingerprint.
-pub fn write(schema: &Schema) -> Result<(Vec<u8>, u64)> {
-    let mut writer = Writer::default();
+pub fn write(schema: &Schema, variants: Variants) -> Result<(Vec<u8>, u64)> {
+    let mut writer = Writer { may_be_by_path: variants == Variants::ByPath, ..Writer::default() };
     writer.tally.expect(schema.fields().len())?;
     writer.metadata(schema.metadata());
     writer.out.varint(schema.fields().len() as u64);
@@ -28,6 +29,8 @@ struct Writer {
     out: Vec<u8>,
     notes: Vec<u8>,
     tally: Tally,
+    /// Whether the next field is a node, and the file stores such Variants by path.
+    may_be_by_path: bool,
 }
 
 impl Writer {
@@ -42,11 +45,18 @@ impl Writer {
     fn field(&mut self, field: &Field, depth: usize) -> Result<()> {
         let is_ordered = field.dict_is_ordered() == Some(true);
         self.out.sized(field.name().as_bytes());
-        self.out.push(
-            (NULLABLE * usize::from(field.is_nullable()) + ORDERED * usize::from(is_ordered)) as u8,
-        );
+        let flags = [
+            (NULLABLE, field.is_nullable()),
+            (ORDERED, is_ordered),
+            (BY_PATH, self.may_be_by_path && is_variant(field)),
+        ];
+        self.out.push(flags.iter().map(|(flag, is_set)| *flag as u8 * u8::from(*is_set)).sum());
         self.metadata(field.metadata());
-        self.data_type(field.data_type(), depth)
+        let outside = self.may_be_by_path;
+        self.may_be_by_path &= matches!(field.data_type(), DataType::Struct(_));
+        self.data_type(field.data_type(), depth)?;
+        self.may_be_by_path = outside;
+        Ok(())
     }
 
     fn nested(&mut self, start: &[u8], fields: &[FieldRef], depth: usize) -> Result<()> {

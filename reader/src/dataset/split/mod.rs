@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use dally_format::error::Result;
+use dally_format::layout::Variants;
 use dally_format::metadata::{StripeEntry, schema};
 
 use super::files::{Files, columns_named};
@@ -69,7 +70,7 @@ fn divide(stripes: &[StripeEntry], target: u64) -> Vec<Range<usize>> {
 }
 
 pub(super) fn splits(files: &Files, target: u64) -> Result<Vec<Split>> {
-    let schema: Arc<[u8]> = schema::write(&files.schema)?.0.into();
+    let schema: Arc<[u8]> = schema::write(&files.schema, Variants::AsStructs)?.0.into();
     let mut splits = Vec::new();
     for (member, file) in files.describe_all() {
         let file = &*file?;

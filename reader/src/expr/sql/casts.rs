@@ -1,32 +1,17 @@
-//! Literals with a type: `DATE '2024-05-01'`, `'NaN'::DOUBLE`, `CAST(1 AS REAL)`.
+//! Casts, and literals with a type: `DATE '2024-05-01'`, `'NaN'::DOUBLE`, `CAST(1 AS REAL)`.
 
+use arrow_schema::DataType;
 use dally_format::error::{Result, invalid};
+use dally_names::{Cast, sql_type};
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::Token;
 
 use super::SqlReader;
-use super::values::into_literal;
 use crate::expr::Expr;
 use crate::expr::literal::{Literal, parse_blob, parse_boolean, parse_id, parse_number};
+use crate::expr::node::Node;
 use crate::expr::number::Number;
 use crate::expr::temporal::{DAY, Moment, parse_interval, parse_time};
-
-#[derive(Clone, Copy, PartialEq)]
-enum Target {
-    Boolean,
-    Integer,
-    Decimal { scale: i32 },
-    Real,
-    Double,
-    Text,
-    Blob,
-    Uuid,
-    Date,
-    Time,
-    Timestamp,
-    ZonedTimestamp,
-    Interval,
-}
 
 const INTERVAL_UNITS: [&str; 10] = [
     "year",
@@ -42,11 +27,13 @@ const INTERVAL_UNITS: [&str; 10] = [
 ];
 
 impl SqlReader<'_> {
-    /// Reads a type, and converts the literal `value` to it.
-    pub(super) fn cast(&mut self, value: Expr) -> Result<Expr> {
-        let (target, name) = self.target().ok_or_else(|| self.expected("a scalar type"))?;
-        let target = self.modifiers(target)?;
-        convert(&into_literal(value, "a value to cast")?, target, &name).map(Expr::constant)
+    /// Reads a type, and converts `value` to it. A literal is converted at once.
+    pub(super) fn cast(&mut self, value: Expr, is_try: bool) -> Result<Expr> {
+        let (to, name) = self.data_type()?.ok_or_else(|| self.expected("a scalar type"))?;
+        match value.node() {
+            Node::Literal(literal) if !is_try => convert(literal, &to, &name).map(Expr::constant),
+            _ => Ok(Expr::new(Node::Cast(value, Cast { to, is_try }))),
+        }
     }
 
     /// Reads a type and then a string, or nothing: a column may be called `date`.
@@ -56,65 +43,47 @@ impl SqlReader<'_> {
             Token::Word(word) => matches!(word.keyword, Keyword::WITH | Keyword::WITHOUT),
             _ => false,
         };
-        let Some((target, name)) = continues.then(|| self.target()).flatten() else {
+        let Some((to, name)) = continues.then(|| self.data_type()).transpose()?.flatten() else {
             return Ok(None);
         };
-        let target = self.modifiers(target)?;
+        let is_interval = matches!(to, DataType::Interval(_));
         let mut text = match self.peek(0) {
             Token::SingleQuotedString(text) => text.clone(),
-            Token::Number(digits, _) if target == Target::Interval => digits.clone(),
+            Token::Number(digits, _) if is_interval => digits.clone(),
             _ => return Err(self.expected("a string")),
         };
         self.tokens.advance_token();
-        if let (Target::Interval, Token::Word(unit)) = (target, self.peek(0))
+        if let (true, Token::Word(unit)) = (is_interval, self.peek(0))
             && INTERVAL_UNITS.contains(&unit.value.to_ascii_lowercase().trim_end_matches('s'))
         {
             text = format!("{text} {}", unit.value);
             self.tokens.advance_token();
         }
-        convert(&Literal::String(text), target, &name).map(Some)
+        convert(&Literal::String(text), &to, &name).map(Some)
     }
 
-    fn target(&mut self) -> Option<(Target, String)> {
-        let Token::Word(word) = self.peek(0) else { return None };
-        let name = word.value.to_ascii_uppercase();
-        let target = match name.as_str() {
-            "BOOL" | "BOOLEAN" => Target::Boolean,
-            "TINYINT" | "SMALLINT" | "INT" | "INTEGER" | "BIGINT" | "HUGEINT" => Target::Integer,
-            "UTINYINT" | "USMALLINT" | "UINTEGER" | "UBIGINT" | "UHUGEINT" => Target::Integer,
-            "DECIMAL" | "NUMERIC" => Target::Decimal { scale: 3 },
-            "REAL" | "FLOAT" | "FLOAT4" => Target::Real,
-            "DOUBLE" | "FLOAT8" => Target::Double,
-            "VARCHAR" | "TEXT" | "STRING" => Target::Text,
-            "BLOB" | "BYTEA" | "BINARY" | "VARBINARY" => Target::Blob,
-            "UUID" => Target::Uuid,
-            "DATE" => Target::Date,
-            "TIME" => Target::Time,
-            "TIMESTAMP" | "DATETIME" | "TIMESTAMP_NS" => Target::Timestamp,
-            "TIMESTAMPTZ" => Target::ZonedTimestamp,
-            "INTERVAL" => Target::Interval,
-            _ => return None,
-        };
-        self.tokens.advance_token();
-        Some((target, name))
-    }
-
-    fn modifiers(&mut self, target: Target) -> Result<Target> {
+    /// A type and the first word of its name, if the next word starts one.
+    fn data_type(&mut self) -> Result<Option<(DataType, String)>> {
         use Keyword::{PRECISION, TIME, WITH, WITHOUT, ZONE};
-        Ok(match target {
-            Target::Decimal { .. } if self.eat(&Token::LParen) => {
-                self.digit_count()?;
+        let Token::Word(word) = self.peek(0) else { return Ok(None) };
+        let name = word.value.to_ascii_uppercase();
+        let Some(data_type) = sql_type(&name) else { return Ok(None) };
+        self.tokens.advance_token();
+        let modified = match data_type {
+            DataType::Decimal128(_, 1..) if self.eat(&Token::LParen) => {
+                let precision = self.digit_count()?;
                 let scale = if self.eat(&Token::Comma) { self.digit_count()? } else { 0 };
                 self.expect(&Token::RParen)?;
-                Target::Decimal { scale }
+                sql_type(&format!("DECIMAL({precision},{scale})"))
             }
-            Target::Timestamp if self.tokens.parse_keywords(&[WITH, TIME, ZONE]) => {
-                Target::ZonedTimestamp
+            DataType::Timestamp(_, None) if self.tokens.parse_keywords(&[WITH, TIME, ZONE]) => {
+                sql_type("TIMESTAMPTZ")
             }
-            Target::Timestamp if self.tokens.parse_keywords(&[WITHOUT, TIME, ZONE]) => target,
-            Target::Double if self.eat_word(PRECISION) => target,
-            _ => target,
-        })
+            DataType::Timestamp(_, None) if self.tokens.parse_keywords(&[WITHOUT, TIME, ZONE]) => None,
+            DataType::Float64 if self.eat_word(PRECISION) => None,
+            _ => None,
+        };
+        Ok(Some((modified.unwrap_or(data_type), name)))
     }
 
     fn digit_count(&mut self) -> Result<i32> {
@@ -128,52 +97,51 @@ impl SqlReader<'_> {
     }
 }
 
-fn convert(literal: &Literal, target: Target, name: &str) -> Result<Literal> {
-    converted(literal, target)
-        .ok_or_else(|| invalid(format_args!("{literal} is not a valid {name}")))
+fn convert(literal: &Literal, to: &DataType, name: &str) -> Result<Literal> {
+    converted(literal, to).ok_or_else(|| invalid(format_args!("{literal} is not a valid {name}")))
 }
 
-fn converted(literal: &Literal, target: Target) -> Option<Literal> {
-    use Literal as L;
-    Some(match (literal, target) {
-        (L::String(text), _) => return parsed(text, target),
-        (L::Number(number), Target::Integer) => L::Number(number.rounded(0)?),
-        (L::Number(number), Target::Decimal { scale }) => L::Number(number.rounded(scale)?),
-        (L::Number(number), Target::Real) => L::Float(number.to_float::<f32>().into()),
-        (L::Number(number), Target::Double) => L::Float(number.to_float()),
-        (L::Number(number), Target::Text) => L::String(number.to_string()),
-        (L::Float(value), Target::Real) => L::Float((*value as f32).into()),
-        (L::Float(value), Target::Integer) => {
-            L::Number(Number::from_float(value.round_ties_even())?)
+fn converted(literal: &Literal, to: &DataType) -> Option<Literal> {
+    use {DataType::*, Literal as L};
+    let is_whole = to.is_integer() || *to == Decimal128(38, 0);
+    Some(match (literal, to) {
+        (L::String(text), _) => return parsed(text, to),
+        (L::Number(number), _) if is_whole => L::Number(number.rounded(0)?),
+        (L::Number(number), Decimal128(_, scale) | Decimal256(_, scale)) => {
+            L::Number(number.rounded((*scale).into())?)
         }
-        (L::Float(value), Target::Decimal { .. }) => {
-            return converted(&L::Number(Number::from_float(*value)?), target);
+        (L::Number(number), Float32) => L::Float(number.to_float::<f32>().into()),
+        (L::Number(number), Float64) => L::Float(number.to_float()),
+        (L::Number(number), Utf8) => L::String(number.to_string()),
+        (L::Float(value), Float32) => L::Float((*value as f32).into()),
+        (L::Float(value), _) if is_whole => L::Number(Number::from_float(value.round_ties_even())?),
+        (L::Float(value), Decimal128(..) | Decimal256(..)) => {
+            return converted(&L::Number(Number::from_float(*value)?), to);
         }
-        (L::Instant(nanos), Target::Date) => L::Instant(nanos - nanos.rem_euclid(DAY)),
+        (L::Instant(nanos), Date32) => L::Instant(nanos - nanos.rem_euclid(DAY)),
         (L::Null, _)
-        | (L::Boolean(_), Target::Boolean)
-        | (L::Float(_), Target::Double)
-        | (L::Binary(_), Target::Blob)
-        | (L::Instant(_), Target::Timestamp | Target::ZonedTimestamp)
-        | (L::Time(_), Target::Time)
-        | (L::Span(_), Target::Interval) => literal.clone(),
+        | (L::Boolean(_), Boolean)
+        | (L::Float(_), Float64)
+        | (L::Binary(_), Binary)
+        | (L::Instant(_), Timestamp(..))
+        | (L::Time(_), Time64(_))
+        | (L::Span(_), Interval(_)) => literal.clone(),
         _ => return None,
     })
 }
 
-fn parsed(text: &str, target: Target) -> Option<Literal> {
-    Some(match target {
-        Target::Boolean => Literal::Boolean(parse_boolean(text)?),
-        Target::Integer | Target::Decimal { .. } | Target::Real | Target::Double => {
-            converted(&parse_number(text)?, target)?
-        }
-        Target::Text => Literal::String(text.into()),
-        Target::Blob => Literal::Binary(parse_blob(text)),
-        Target::Uuid => Literal::Binary(parse_id(text).filter(|id| id.len() == 16)?),
-        Target::Date => Literal::Instant(Moment::parse(text)?.midnight()),
-        Target::Time => Literal::Time(parse_time(text)?),
-        Target::Timestamp => Literal::Instant(Moment::parse(text)?.local),
-        Target::ZonedTimestamp => Literal::Instant(Moment::parse(text)?.utc),
-        Target::Interval => Literal::Span(parse_interval(text)?),
+fn parsed(text: &str, to: &DataType) -> Option<Literal> {
+    use DataType::*;
+    Some(match to {
+        Boolean => Literal::Boolean(parse_boolean(text)?),
+        Utf8 => Literal::String(text.into()),
+        Binary => Literal::Binary(parse_blob(text)),
+        FixedSizeBinary(_) => Literal::Binary(parse_id(text).filter(|id| id.len() == 16)?),
+        Date32 => Literal::Instant(Moment::parse(text)?.midnight()),
+        Time64(_) => Literal::Time(parse_time(text)?),
+        Timestamp(_, None) => Literal::Instant(Moment::parse(text)?.local),
+        Timestamp(..) => Literal::Instant(Moment::parse(text)?.utc),
+        Interval(_) => Literal::Span(parse_interval(text)?),
+        _ => converted(&parse_number(text)?, to)?,
     })
 }

@@ -74,7 +74,7 @@ impl SqlReader<'_> {
     }
 
     fn membership(&mut self) -> Result<Expr> {
-        let value = self.value()?;
+        let value = self.sum()?;
         let negated = self.eat_word(Keyword::NOT);
         let expr = if self.eat_word(Keyword::IN) {
             value.is_in(self.list()?)
@@ -93,9 +93,45 @@ impl SqlReader<'_> {
     }
 
     fn between(&mut self, value: Expr) -> Result<Expr> {
-        let low = self.value()?;
+        let low = self.sum()?;
         self.expect_word(Keyword::AND)?;
-        Ok(value.between(low, self.value()?))
+        Ok(value.between(low, self.sum()?))
+    }
+
+    fn sum(&mut self) -> Result<Expr> {
+        let mut expr = self.product()?;
+        loop {
+            expr = if self.eat(&Token::Plus) {
+                expr + self.product()?
+            } else if self.eat(&Token::Minus) {
+                expr - self.product()?
+            } else {
+                return Ok(expr);
+            };
+        }
+    }
+
+    fn product(&mut self) -> Result<Expr> {
+        let mut expr = self.signed()?;
+        loop {
+            expr = if self.eat(&Token::Mul) {
+                expr * self.signed()?
+            } else if self.eat(&Token::Div) {
+                expr / self.signed()?
+            } else if self.eat(&Token::Mod) {
+                expr % self.signed()?
+            } else {
+                return Ok(expr);
+            };
+        }
+    }
+
+    /// The sign of a number is a part of that.
+    fn signed(&mut self) -> Result<Expr> {
+        if !matches!(self.peek(1), Token::Number(..)) && self.eat(&Token::Minus) {
+            return Ok(-self.nested(Self::signed)?);
+        }
+        self.value()
     }
 
     fn list(&mut self) -> Result<Vec<Expr>> {
@@ -129,7 +165,7 @@ impl SqlReader<'_> {
         Ok(Expr::new(Node::Like { text, pattern, escape, fold_case }))
     }
 
-    fn string(&mut self, role: &str) -> Result<String> {
+    pub(super) fn string(&mut self, role: &str) -> Result<String> {
         match self.literal(role)? {
             Literal::String(text) => Ok(text),
             other => Err(invalid(format_args!("{role} must be a string, not {other}"))),

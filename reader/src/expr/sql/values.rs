@@ -25,7 +25,7 @@ impl SqlReader<'_> {
                 self.expect(&Token::RBracket)?;
                 Expr::new(Node::Key(expr, key))
             } else if self.eat(&Token::DoubleColon) {
-                self.cast(expr)?
+                self.cast(expr, false)?
             } else {
                 return Ok(expr);
             };
@@ -85,10 +85,23 @@ impl SqlReader<'_> {
     /// What follows a function's opening bracket.
     fn call(&mut self, function: &Name) -> Result<Expr> {
         let expr = match function.text.to_ascii_lowercase().as_str() {
-            "cast" => {
+            name @ ("cast" | "try_cast") => {
                 let value = self.condition()?;
                 self.expect_word(Keyword::AS)?;
-                self.cast(value)?
+                self.cast(value, name == "try_cast")?
+            }
+            "lower" | "lcase" => self.condition()?.lower(),
+            "hash" => self.condition()?.hash(),
+            "variant_type" => self.condition()?.variant_type(),
+            "starts_with" | "prefix" => {
+                let text = self.condition()?;
+                self.expect(&Token::Comma)?;
+                text.starts_with(&self.string("a prefix")?)
+            }
+            "regexp_matches" => {
+                let text = self.condition()?;
+                self.expect(&Token::Comma)?;
+                text.regexp_matches(self.regular_expression()?)
             }
             "map_contains" => {
                 let map = self.condition()?;
@@ -102,16 +115,30 @@ impl SqlReader<'_> {
             }
             _ => {
                 return Err(invalid(format_args!(
-                    "no function {function}; a filter can call map_contains and list_contains"
+                    "no function {function}; a filter can call map_contains, list_contains, \
+                     starts_with, regexp_matches, lower, hash and variant_type"
                 )));
             }
         };
         self.expect(&Token::RParen)?;
         Ok(expr)
     }
+
+    /// A pattern, with any options after it as its own flags.
+    fn regular_expression(&mut self) -> Result<String> {
+        let pattern = self.string("a regular expression")?;
+        let options = if self.eat(&Token::Comma) { self.string("an option")? } else { String::new() };
+        let flag = |option| match option {
+            'i' => Ok("(?i)"),
+            'c' => Ok("(?-i)"),
+            's' => Ok("(?s)"),
+            _ => Err(invalid(format!("regexp_matches has the options i, c and s, and no {option}"))),
+        };
+        Ok(options.chars().map(flag).collect::<Result<String>>()? + &pattern)
+    }
 }
 
-pub(super) fn into_literal(expr: Expr, role: &str) -> Result<Literal> {
+fn into_literal(expr: Expr, role: &str) -> Result<Literal> {
     match *expr.node {
         Node::Literal(literal) => Ok(literal),
         Node::Column(_) => Err(invalid(format_args!(

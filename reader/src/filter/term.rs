@@ -1,0 +1,199 @@
+//! Binding what stands on one side of a comparison.
+
+use arrow_schema::{DataType, Field, Schema};
+use dally_format::error::{Error, Result, invalid};
+use dally_format::variant::VariantType;
+use dally_names::{Cast, Resolver};
+
+use super::compute::{
+    Arithmetic, Function, Value, check_cast, compile_regex, literal_array, spells_objects,
+};
+use super::domain::{Domain, Kind};
+use super::operand::{InVariant, Operand, Reached};
+use super::scalar::literal_of;
+use super::variant::{Form, operand_type};
+use crate::expr::Expr;
+use crate::expr::literal::Literal;
+use crate::expr::node::{Call, Node, Operator, too_deep};
+use crate::types::unencoded;
+
+pub(super) enum Term<'a> {
+    Literal(Literal),
+    Typed(Typed<'a>),
+    /// It has a type only once something is asked of it.
+    Variant(InVariant, &'a Expr),
+    Condition,
+}
+
+/// Values of one type, and the expression that named them.
+#[derive(Clone)]
+pub(super) struct Typed<'a> {
+    pub value: Value,
+    pub data_type: DataType,
+    pub expr: &'a Expr,
+}
+
+impl<'a> Typed<'a> {
+    /// The values of one type at a Variant's path.
+    pub fn in_variant(at: &InVariant, expr: &'a Expr, own: VariantType) -> Self {
+        let value = Value::Operand(at.operand(Form::Typed(own)));
+        Self { value, data_type: operand_type(own), expr }
+    }
+
+    /// Whatever values are at a Variant's path, whose Arrow type depends on the stripe.
+    pub fn of_any_type(at: &InVariant, expr: &'a Expr, form: Form) -> Self {
+        let data_type = DataType::Struct(Default::default());
+        Self { value: Value::Operand(at.operand(form)), data_type, expr }
+    }
+
+    /// The arrays at a Variant's path, as lists of their items of one type.
+    pub fn items(at: &InVariant, expr: &'a Expr, own: VariantType) -> Self {
+        let lists = DataType::List(Field::new_list_field(operand_type(own), true).into());
+        Self::of_any_type(at, expr, Form::Shallow).then(Function::Items(own), lists, expr)
+    }
+
+    fn then(self, function: Function, data_type: DataType, expr: &'a Expr) -> Self {
+        Self { value: Value::Call(function, self.value.into()), data_type, expr }
+    }
+
+    pub fn operand(&self) -> Option<&Operand> {
+        if let Value::Operand(operand) = &self.value { Some(operand) } else { None }
+    }
+
+    pub fn is_null(&self) -> bool {
+        unencoded(&self.data_type).is_null()
+    }
+
+    pub fn is_text(&self) -> bool {
+        Domain::of(&self.data_type).is_some_and(|domain| domain.kind == Kind::Text)
+    }
+
+    pub fn described(&self) -> String {
+        format!("{} ({})", self.expr, self.data_type)
+    }
+}
+
+pub(super) fn needs_cast(variant: &Expr) -> Error {
+    invalid(format!("{variant} is a Variant: compare it with a literal, or CAST it to a type first"))
+}
+
+pub(super) struct Terms<'a> {
+    pub schema: &'a Schema,
+    pub names: Resolver,
+}
+
+impl<'a> Terms<'a> {
+    pub fn bind(&mut self, expr: &'a Expr) -> Result<Term<'a>> {
+        let computed = match expr.node() {
+            Node::TooDeep => return Err(too_deep()),
+            Node::Literal(literal) => return Ok(Term::Literal(literal.clone())),
+            Node::Column(_) | Node::Field(..) | Node::Key(..) | Node::MapContains(..) => {
+                return Ok(match Reached::bind(expr, self.schema, &mut self.names)? {
+                    Reached::Variant(at) => Term::Variant(at, expr),
+                    Reached::Typed(operand, data_type) => {
+                        let (value, data_type) = (Value::Operand(operand), data_type.clone());
+                        Term::Typed(Typed { value, data_type, expr })
+                    }
+                });
+            }
+            Node::Cast(input, cast) => Some(self.cast(expr, input, cast)?),
+            Node::Call(call, input) => self.call(expr, call, input)?,
+            Node::Arithmetic(left, operator, right) => {
+                self.arithmetic(expr, *operator, [left, right])?
+            }
+            _ => return Ok(Term::Condition),
+        };
+        let Some(computed) = computed else { return Ok(Term::Literal(Literal::Null)) };
+        let mut operands = Vec::new();
+        computed.value.collect_operands(&mut operands);
+        if !operands.is_empty() {
+            return Ok(Term::Typed(computed));
+        }
+        // A literal can be held against statistics.
+        let constant = computed.value.evaluate(&|_| unreachable!("it has no operands"))?;
+        literal_of(&constant).map(Term::Literal)
+    }
+
+    /// The input of a function. `in_variant` says what that takes of a Variant.
+    fn input(
+        &mut self,
+        expr: &'a Expr,
+        in_variant: impl FnOnce(&InVariant) -> Option<Typed<'a>>,
+    ) -> Result<Typed<'a>> {
+        match self.bind(expr)? {
+            Term::Typed(typed) => Ok(typed),
+            Term::Variant(at, _) => in_variant(&at).ok_or_else(|| needs_cast(expr)),
+            Term::Literal(literal) => {
+                let array = literal_array(&literal)?;
+                Ok(Typed { data_type: array.data_type().clone(), value: Value::Literal(array), expr })
+            }
+            Term::Condition => Err(invalid(format!("nothing can be computed from the condition {expr}"))),
+        }
+    }
+
+    fn cast(&mut self, expr: &'a Expr, input: &'a Expr, cast: &Cast) -> Result<Typed<'a>> {
+        let mut is_variant = false;
+        let form = if spells_objects(&cast.to) { Form::AnyType } else { Form::Shallow };
+        let input = self.input(input, |at| {
+            is_variant = true;
+            Some(Typed::of_any_type(at, input, form))
+        })?;
+        check_cast(input.expr, (!is_variant).then_some(&input.data_type), cast)?;
+        if *unencoded(&input.data_type) == cast.to {
+            return Ok(Typed { expr, ..input });
+        }
+        Ok(input.then(Function::Cast(cast.clone()), cast.to.clone(), expr))
+    }
+
+    /// `None` if the result is always null.
+    fn call(&mut self, expr: &'a Expr, call: &Call, input: &'a Expr) -> Result<Option<Typed<'a>>> {
+        let mut is_variant = false;
+        let input = self.input(input, |at| {
+            is_variant = true;
+            match call {
+                Call::Hash => None,
+                Call::VariantType => Some(Typed::of_any_type(at, input, Form::Shallow)),
+                _ => Some(Typed::in_variant(at, input, VariantType::String)),
+            }
+        })?;
+        let wrong = |wanted| invalid(format!("{} needs {wanted}, not {}", call.name(), input.described()));
+        let (function, data_type) = match call {
+            Call::Hash if Domain::of(&input.data_type).is_none() => return Err(wrong("a scalar")),
+            Call::Hash => (Function::Hash, DataType::UInt64),
+            _ if input.is_null() => return Ok(None),
+            Call::VariantType if is_variant => (Function::TypeName, DataType::Utf8),
+            Call::VariantType => return Err(wrong("a Variant")),
+            _ if !input.is_text() => return Err(wrong("a string")),
+            Call::Lower => (Function::Lower, DataType::LargeUtf8),
+            Call::Matches(pattern) => (Function::Matches(compile_regex(pattern)?), DataType::Boolean),
+        };
+        Ok(Some(input.then(function, data_type, expr)))
+    }
+
+    /// `None` if the result is always null.
+    fn arithmetic(
+        &mut self,
+        expr: &'a Expr,
+        operator: Operator,
+        [left, right]: [&'a Expr; 2],
+    ) -> Result<Option<Typed<'a>>> {
+        let (left, right) = (self.input(left, |_| None)?, self.input(right, |_| None)?);
+        if left.is_null() || right.is_null() {
+            return Ok(None);
+        }
+        let Some(arithmetic) = Arithmetic::new(operator, [&left.data_type, &right.data_type]) else {
+            let (symbol, left, right) = (operator.symbol(), left.described(), right.described());
+            return Err(invalid(format!("{symbol} needs numbers, not {left} and {right}")));
+        };
+        let data_type = arithmetic.data_type().map_err(|error| error.context(expr))?;
+        let with = |side, literal, other: Value| {
+            Value::Call(Function::WithLiteral(arithmetic.clone(), side, literal), other.into())
+        };
+        let value = match (left.value, right.value) {
+            (other, Value::Literal(literal)) => with(1, literal, other),
+            (Value::Literal(literal), other) => with(0, literal, other),
+            (left, right) => Value::Arithmetic(arithmetic, [left, right].into()),
+        };
+        Ok(Some(Typed { value, data_type, expr }))
+    }
+}
