@@ -67,9 +67,9 @@ pub use dally_format::key::MapKey;
 #[cfg(feature = "reader")]
 pub use dally_reader::{
     AsyncSource, BatchStream, Batches, Column, ColumnExplanation, ColumnIndex, Damage, Dataset,
-    DatasetOptions, Explanation, Expr, FileSource, IoCounts, IoMode, IoStats, KeyCoverage, KeySearch, KeysAs,
-    LazyBatch, LazyBatchStream, LazyBatches, MmapSource, PathOrUrl, PruningCounts,
-    RowCopyExplanation, Scan, Source, SourceProfile, Split, Strings, Table,
+    DatasetOptions, Explanation, Expr, FileSource, IoCounts, IoMode, IoStats, KeyCoverage,
+    KeySearch, KeysAs, LazyBatch, LazyBatchStream, LazyBatches, MmapSource, PathOrUrl,
+    PruningCounts, RowCopyExplanation, Scan, Source, SourceProfile, Split, Strings, Table,
 };
 pub use dally_runtime::{CancelToken, Context};
 #[cfg(feature = "object-store")]
@@ -87,13 +87,13 @@ pub mod arrow {
 pub mod internal {
     #[cfg(all(feature = "reader", feature = "writer"))]
     pub use crate::blocks::merge::{merge_into, with_metadata};
+    pub use dally_format::variant;
     #[cfg(feature = "reader")]
     pub use dally_reader::{
         FolderUse, Joined, Joiner, NextBefore, StripeEvent, file_source, folder_takes,
         folder_values, inspect, locate_files, observed, parse_columns, parse_key_groups, scan_as,
         stripe_ranges, unify_schemas, with_predicate,
     };
-    pub use dally_format::variant;
     pub use dally_runtime::Runtime;
     #[cfg(feature = "object-store")]
     pub use dally_store::{Address, is_url, local_path};

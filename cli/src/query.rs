@@ -14,7 +14,7 @@ use crate::units::parse_size;
 
 #[derive(Args, Clone, Default)]
 pub struct Query {
-    /// Columns, struct fields and map keys, as in "id,s.x,features[1,2],tags['name']"
+    /// Columns, struct fields and map keys, as in "id,s.x,features[1,2],tags[LIKE 'addr:%'],doc.a.b::INT AS b"
     #[arg(long, value_name = "LIST")]
     pub columns: Vec<String>,
     /// The form in which the chosen keys of a map come back
@@ -65,6 +65,8 @@ pub enum KeyForm {
     #[default]
     Map,
     Struct,
+    /// A column for each key, and for all keys of a map that is named alone
+    Columns,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -138,6 +140,7 @@ impl Query {
         let form = match self.keys_as {
             KeyForm::Map => KeysAs::Map,
             KeyForm::Struct => KeysAs::Struct,
+            KeyForm::Columns => KeysAs::Columns,
         };
         Ok(scan.keys_as(form).prune(!self.no_prune).threads(self.threads.unwrap_or(0)))
     }

@@ -158,7 +158,9 @@ impl MapFields {
 
     /// The shape of the stream of a stored key.
     pub fn stream_of(&self, key: &[u8]) -> Result<Shape> {
-        Ok(self.type_of_stream(key)?.map_or_else(|| self.key_stream(), |own| own.shape().optional()))
+        Ok(self
+            .type_of_stream(key)?
+            .map_or_else(|| self.key_stream(), |own| own.shape().optional()))
     }
 
     /// The shape of one key's values in the map, by row. Outside a Variant, that is its stream's.

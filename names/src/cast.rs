@@ -46,7 +46,8 @@ fn named_types() -> [(DataType, &'static [&'static str]); 22] {
 pub fn sql_type(text: &str) -> Option<DataType> {
     let (name, digits) = text.split_once('(').map_or((text, None), |(a, b)| (a, Some(b)));
     let name = name.split_whitespace().collect::<Vec<_>>().join(" ").to_ascii_uppercase();
-    let (data_type, names) = named_types().into_iter().find(|(_, names)| names.contains(&&*name))?;
+    let (data_type, names) =
+        named_types().into_iter().find(|(_, names)| names.contains(&&*name))?;
     let Some(digits) = digits else { return Some(data_type) };
     let digits = digits.trim_end().strip_suffix(')').filter(|_| names[0] == "DECIMAL")?;
     let (precision, scale) = digits.split_once(',').unwrap_or((digits, "0"));

@@ -186,7 +186,8 @@ impl<'a> Cursor<'a> {
         if self.eat_word("ESCAPE") {
             let at_escape = Self { ..*self };
             let given = if self.eat('\'') { self.quoted('\'')? } else { String::new() };
-            escape = Some(given.parse().map_err(|_| at_escape.expected("one character in quotes"))?);
+            escape =
+                Some(given.parse().map_err(|_| at_escape.expected("one character in quotes"))?);
         }
         self.eat(']').then_some(Part::KeysLike(pattern, escape)).ok_or_else(|| self.expected("`]`"))
     }

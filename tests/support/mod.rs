@@ -4,8 +4,10 @@
 #![allow(dead_code, reason = "each test binary uses a part")]
 
 pub mod arrays;
+pub mod batches;
 pub mod dataset;
 pub mod delayed;
+pub mod documents;
 pub mod draw;
 mod errors;
 pub mod filter;

@@ -147,7 +147,9 @@ impl Piece {
         let lowerer = self.lowerer.as_mut().unwrap_or(&mut stateless);
         let values = match node.is_variant() {
             true => shred(self.array.as_struct(), rows, self.visible.as_ref())?,
-            false => lowerer.lower(self.array.as_ref(), &node.field, rows, self.visible.as_ref())?,
+            false => {
+                lowerer.lower(self.array.as_ref(), &node.field, rows, self.visible.as_ref())?
+            }
         };
         let values = if node.has_gaps { values } else { values.into_parts().1 };
         let weight = values.weight();
@@ -179,7 +181,9 @@ fn shred(
     let (fields, parts, nulls) = variants.clone().into_parts();
     let variants = StructArray::try_new(fields, parts, NullBuffer::union(nulls.as_ref(), visible));
     let mut shredder = Shredder::default();
-    match for_each_variant(&variants.map_err(Error::from)?, rows, |_, row| shredder.push(row.as_ref())) {
+    match for_each_variant(&variants.map_err(Error::from)?, rows, |_, row| {
+        shredder.push(row.as_ref())
+    }) {
         Ok(()) => Ok(shredder.into_values()),
         Err(_) if shredder.is_too_large() => Err(Refusal::Overflow),
         Err(error) => Err(error.into()),

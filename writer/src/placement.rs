@@ -125,7 +125,8 @@ impl<'a> Placer<'a> {
             }
             Output::EndOfRowCopy { pool, weight } => self.end_row_copy(&pool, weight)?,
             Output::EndOfMap { node, has_duplicate_keys, bucket_types, row_index } => {
-                (self.map.has_duplicate_keys, self.map.bucket_types) = (has_duplicate_keys, bucket_types);
+                (self.map.has_duplicate_keys, self.map.bucket_types) =
+                    (has_duplicate_keys, bucket_types);
                 self.nodes[node].flat = Some(Box::new(self.end_map(row_index)?));
             }
         }

@@ -68,7 +68,8 @@ fn flatten(
     outer: Option<&NullBuffer>,
     out: &mut Vec<(ArrayRef, Option<NullBuffer>)>,
 ) {
-    let Some(parent) = array.as_struct_opt().filter(|_| buffers[out.len()].description.is_struct()) else {
+    let Some(parent) = array.as_struct_opt().filter(|_| buffers[out.len()].description.is_struct())
+    else {
         return out.push((array.clone(), outer.cloned()));
     };
     let visible = NullBuffer::union(parent.nulls(), outer);

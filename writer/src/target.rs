@@ -53,9 +53,8 @@ impl Targets {
             (Binder { schema, layout, descriptions, names: Resolver::default() }, Self::default());
         for text in &options.indexed {
             let bound = binder.bind_all(text, Use::Index);
-            targets
-                .indexed
-                .extend(bound.map_err(|error| error.context(format!("cannot index {text}")))?);
+            let bound = bound.map_err(|error| error.context(format!("cannot index {text}")))?;
+            targets.indexed.extend(bound.into_iter().flatten());
         }
         targets.indexed.sort_by(|a, b| a.subject.cmp(&b.subject));
         targets.indexed.dedup_by(|a, b| a.subject == b.subject);
@@ -64,8 +63,11 @@ impl Targets {
             for (names, descends) in directions(text, schema) {
                 let bound = binder.bind_all(names, Use::Sort).map_err(locate)?;
                 let last = bound.len().saturating_sub(1);
-                let each = bound.into_iter().enumerate();
-                targets.sorted_by.extend(each.map(|(at, one)| (one, descends && at == last)));
+                for (at, own) in bound.into_iter().enumerate() {
+                    targets
+                        .sorted_by
+                        .extend(own.into_iter().map(|one| (one, descends && at == last)));
+                }
             }
         }
         Ok(targets)
@@ -100,18 +102,21 @@ struct Binder<'a> {
 }
 
 impl Binder<'_> {
-    fn bind_all(&mut self, text: &str, purpose: Use) -> Result<Vec<Target>> {
+    /// The targets of each name or key in `text`. Only a Variant's path has more than one.
+    fn bind_all(&mut self, text: &str, purpose: Use) -> Result<Vec<Vec<Target>>> {
         let mut targets = Vec::new();
         for column in parse_columns(text, self.schema)? {
             match self.find(&column)? {
                 _ if !casts_of(&column).is_empty() || alias_of(&column).is_some() => {
                     return Err(invalid(format!("{column} is not a column, a field or a key")));
                 }
-                (node, []) => targets.push(self.target(&node, None, purpose)?),
-                (node, parts) if node.is_variant() => targets.extend(self.path(&node, parts, purpose)?),
+                (node, []) => targets.push(vec![self.target(&node, None, purpose)?]),
+                (node, parts) if node.is_variant() => {
+                    targets.push(self.path(&node, parts, purpose)?)
+                }
                 (node, [Part::Keys(keys)]) if !keys.is_empty() => {
                     for key in keys {
-                        targets.push(self.target(&node, Some(key), purpose)?);
+                        targets.push(vec![self.target(&node, Some(key), purpose)?]);
                     }
                 }
                 _ => return Err(invalid(format!("{column} names no key"))),
@@ -161,7 +166,11 @@ impl Binder<'_> {
             match part {
                 Part::Field(Selector::Name(name)) => path.push(&name.text),
                 Part::Keys(keys) if let [MapKey::String(name)] = &keys[..] => path.push(name),
-                _ => return Err(invalid("of a Variant, only one path through objects can be named")),
+                _ => {
+                    return Err(invalid(
+                        "of a Variant, only one path through objects can be named",
+                    ));
+                }
             }
         }
         let target = |own: VariantType| {
@@ -172,14 +181,22 @@ impl Binder<'_> {
                 _ => Order::of(&own.data_type()).filter(|_| own.is_plain_scalar())?,
             };
             let subject = Subject { node: node.number, key: Some(path.key(own)) };
-            Some(Target { buffer: self.buffer_of(node), subject, order: Some(order), is_dictionary: false })
+            Some(Target {
+                buffer: self.buffer_of(node),
+                subject,
+                order: Some(order),
+                is_dictionary: false,
+            })
         };
         Ok(VariantType::ALL.into_iter().filter_map(target).collect())
     }
 
     fn target(&self, node: &Node, key: Option<&MapKey>, purpose: Use) -> Result<Target> {
         if node.is_variant() && purpose == Use::Sort {
-            return Err(invalid(format!("{:?} is a Variant: name a path in it", node.field.name())));
+            return Err(invalid(format!(
+                "{:?} is a Variant: name a path in it",
+                node.field.name()
+            )));
         }
         let buffer = self.buffer_of(node);
         let (mut data_type, map) = (node.field.data_type(), node.map_fields());

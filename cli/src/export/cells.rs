@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, bail};
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, OffsetSizeTrait, RecordBatch, downcast_run_array};
+use arrow_array::{Array, OffsetSizeTrait, RecordBatch, StructArray, downcast_run_array};
 use arrow_buffer::NullBuffer;
 use arrow_schema::{DataType, Field};
+use dally::internal::variant::is_variant;
 
 use super::scalars::Formatter;
 pub use super::scalars::Kind;
@@ -25,6 +26,7 @@ enum Shape<'a> {
     List(Spans<'a>, Box<Cells<'a>>),
     Map(Spans<'a>, Box<[Cells<'a>; 2]>),
     Struct(Vec<(&'a str, Cells<'a>)>),
+    Variant(&'a StructArray),
     /// Each value is at some row of one of these arrays.
     Indirect(Box<dyn Fn(usize) -> (usize, usize) + 'a>, Vec<Cells<'a>>),
 }
@@ -37,6 +39,7 @@ pub enum Cell<'a> {
     /// The keys and the values, and the rows of the entries.
     Map(&'a [Cells<'a>; 2], Range<usize>),
     Struct(&'a [(&'a str, Cells<'a>)], usize),
+    Variant(&'a StructArray, usize),
 }
 
 #[derive(Clone, Copy)]
@@ -100,6 +103,7 @@ impl<'a> Cells<'a> {
                 let entries = [Self::new(map.keys(), key)?, Self::new(map.values(), value)?];
                 Shape::Map(between(map.offsets()), entries.into())
             }
+            Struct(_) if is_variant(field) => Shape::Variant(array.as_struct()),
             Struct(fields) => {
                 let fields = fields.iter().zip(array.as_struct().columns());
                 let fields =
@@ -146,6 +150,7 @@ impl<'a> Cells<'a> {
             Shape::List(span, items) => Cell::List(items, span(row)),
             Shape::Map(span, entries) => Cell::Map(entries, span(row)),
             Shape::Struct(fields) => Cell::Struct(fields, row),
+            Shape::Variant(variants) => Cell::Variant(variants, row),
             Shape::Indirect(find, arrays) => {
                 let (array, row) = find(row);
                 arrays[array].get(row)

@@ -9,7 +9,8 @@ use anyhow::{Context, Result};
 use arrow_array::RecordBatch;
 
 use super::cells::{Cell, Cells, Kind};
-use super::{Destination, Encoder};
+use super::{Destination, Encoder, variant};
+use crate::logical_types::WHOLE_ROW_KEY;
 use crate::terminal::{is_control, quoted};
 
 pub struct Json {
@@ -27,16 +28,20 @@ impl Json {
 impl Encoder for Json {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let (columns, mut line) = (Cells::of_batch(batch)?, String::new());
+        let is_whole = matches!(&batch.schema_ref().fields()[..], [only] if only.metadata().get(WHOLE_ROW_KEY).is_some());
         for row in 0..batch.num_rows() {
             line.clear();
             if self.is_array {
                 line += if self.rows == 0 { "[\n" } else { ",\n" };
             }
             self.rows += 1;
-            write_all(&columns, ['{', '}'], &mut line, |(name, values), out| {
-                write_member(name, values.get(row), out)
-                    .with_context(|| format!("row {}, column {}", self.rows, quoted(name)))
-            })?;
+            match is_whole {
+                true => write_value(columns[0].1.get(row), &mut line)?,
+                false => write_all(&columns, ['{', '}'], &mut line, |(name, values), out| {
+                    write_member(name, values.get(row), out)
+                        .with_context(|| format!("row {}, column {}", self.rows, quoted(name)))
+                })?,
+            }
             line.extend((!self.is_array).then_some('\n'));
             self.out.write_all(line.as_bytes())?;
         }
@@ -66,6 +71,7 @@ pub fn write_value(cell: Cell, out: &mut String) -> Result<()> {
             out.replace_range(start.., name);
         }
         Cell::Scalar(scalar) => write_string(out, |out| scalar.write(out))?,
+        Cell::Variant(variants, row) => variant::write_row(variants, row, out)?,
         Cell::List(items, rows) => {
             write_all(rows, ['[', ']'], out, |row, out| write_value(items.get(row), out))?;
         }
@@ -90,7 +96,7 @@ fn write_member(name: &str, value: Cell, out: &mut String) -> Result<()> {
     write_value(value, out)
 }
 
-fn write_all<T>(
+pub(super) fn write_all<T>(
     items: impl IntoIterator<Item = T>,
     [open, close]: [char; 2],
     out: &mut String,
@@ -106,7 +112,10 @@ fn write_all<T>(
 }
 
 /// Makes a string of what `write` adds. It escapes all that a terminal would act on.
-fn write_string(out: &mut String, write: impl FnOnce(&mut String) -> Result<()>) -> Result<()> {
+pub(super) fn write_string(
+    out: &mut String,
+    write: impl FnOnce(&mut String) -> Result<()>,
+) -> Result<()> {
     out.push('"');
     let start = out.len();
     write(out)?;

@@ -11,6 +11,7 @@ mod options;
 mod parquet;
 mod scalars;
 mod table;
+mod variant;
 
 use std::path::Path;
 

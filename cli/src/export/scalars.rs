@@ -10,6 +10,7 @@ use arrow_buffer::ScalarBuffer;
 use arrow_cast::cast;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{DataType, Field, TimeUnit};
+use dally::internal::variant::is_variant;
 use parquet::basic::LogicalType;
 
 use crate::failure::from_arrow;
@@ -44,9 +45,13 @@ impl Kind {
 
 /// What text does not keep of a field.
 pub fn note(field: &Field) -> Option<String> {
+    if is_variant(field) {
+        return None;
+    }
     if let Some(LogicalType::Variant(_)) = logical_types::recall(field) {
         return Some(
-            "has Variants, which are written as the bytes and fields that store them".into(),
+            "has shredded Variants, which are written as the bytes and fields that store them"
+                .into(),
         );
     }
     if field.metadata().get(UTC_KEY).is_some() {

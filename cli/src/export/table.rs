@@ -11,7 +11,7 @@ use arrow_schema::SchemaRef;
 use unicode_width::UnicodeWidthStr;
 
 use super::cells::{Cell, Cells, Kind};
-use super::{Destination, Encoder};
+use super::{Destination, Encoder, json};
 use crate::terminal::{self, printable, shorten};
 use crate::units::counted;
 
@@ -70,6 +70,12 @@ impl Preview {
                     (_, Kind::Text | Kind::Bytes) => Self::Text(printable(&text).into()),
                     _ => Self::Whole(text),
                 }
+            }
+            Cell::Variant(..) => {
+                let mut text = String::new();
+                Self::Text(
+                    json::write_value(cell, &mut text).map_or("(malformed)".into(), |()| text),
+                )
             }
             Cell::List(items, rows) => {
                 nested(['[', ']'], rows.len(), &|at| show(items.get(rows.start + at)))

@@ -59,6 +59,9 @@ pub struct ImportOptions {
     /// JSON: read the objects at this path as a struct ("." is the row); may be repeated
     #[arg(long = "struct", value_name = "PATH")]
     pub structs: Vec<String>,
+    /// JSON: read the values at this path as Variants, which may differ in type ("." is the row); may be repeated
+    #[arg(long, value_name = "PATH")]
+    pub variant: Vec<String>,
     /// JSON: leave out lines that are not whole objects, and name each
     #[arg(long)]
     pub skip_bad_lines: bool,
@@ -90,6 +93,7 @@ impl ImportOptions {
             ("pad-rows", self.pad_rows, csv),
             ("map", !self.map.is_empty(), json),
             ("struct", !self.structs.is_empty(), json),
+            ("variant", !self.variant.is_empty(), json),
             ("skip-bad-lines", self.skip_bad_lines, json),
         ];
         match flags.into_iter().find(|&(_, is_given, (applies, _))| is_given && !applies) {
@@ -106,10 +110,15 @@ impl ImportOptions {
         }
     }
 
-    /// The paths that `--map`, `--struct` and `--schema` name, without that of the row.
+    /// The paths that `--map`, `--struct`, `--variant` and `--schema` name, without that of the row.
     pub(super) fn named_paths(&self) -> impl Iterator<Item = &str> {
-        let forced = self.map.iter().chain(&self.structs).map(String::as_str);
+        let forced = self.map.iter().chain(&self.structs).chain(&self.variant).map(String::as_str);
         forced.filter(|&path| path != ".").chain(self.schema.iter().flat_map(DeclaredTypes::names))
+    }
+
+    /// Whether `--variant` names the path that `spell` gives.
+    pub(super) fn is_variant(&self, spell: impl FnOnce() -> String) -> bool {
+        !self.variant.is_empty() && self.variant.contains(&spell())
     }
 
     /// Whether a flag names this key of the rows, or something within it.

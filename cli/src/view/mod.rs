@@ -27,6 +27,11 @@ pub fn json(value: &Value) -> String {
     text
 }
 
+/// A Variant's path. That of a document which is no object is empty.
+pub fn path(key: &MapKey) -> &str {
+    key.as_str().filter(|path| !path.is_empty()).unwrap_or("(top)")
+}
+
 /// A map's key as a JSON number or string.
 pub fn key(key: &MapKey) -> Value {
     match key {

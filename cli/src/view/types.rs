@@ -1,10 +1,16 @@
 //! Short names of Arrow types, which agree with those of `--schema`.
 
 use arrow_schema::{DataType, FieldRef};
+use dally::internal::variant::is_variant;
+
+/// As [`type_name`], but it knows a Variant.
+pub fn type_of(field: &FieldRef) -> String {
+    if is_variant(field) { "variant".into() } else { type_name(field.data_type()) }
+}
 
 pub fn type_name(data_type: &DataType) -> String {
     use DataType::*;
-    let of = |field: &FieldRef| type_name(field.data_type());
+    let of = type_of;
     let named = |fields: &mut dyn Iterator<Item = &FieldRef>| {
         fields.map(|field| format!("{} {}", field.name(), of(field))).collect::<Vec<_>>().join(", ")
     };

@@ -26,3 +26,4 @@ mod strings;
 mod support;
 #[cfg(target_os = "linux")]
 mod terminal;
+mod variants;

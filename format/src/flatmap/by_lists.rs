@@ -155,8 +155,7 @@ impl Sources<'_> {
         let chosen = self.chosen.filter(|_| with_buckets.is_some());
         if wanted.len() < decoded.len() || chosen.is_some() {
             let is_chosen = |key: u32| {
-                key < flat_keys
-                    || chosen.is_none_or(|keys| keys(all_keys.item(key as usize)))
+                key < flat_keys || chosen.is_none_or(|keys| keys(all_keys.item(key as usize)))
             };
             let (mut ends, mut kept) = (Vec::with_capacity(wanted.len()), 0);
             for index in 0..wanted.len() {

@@ -164,7 +164,8 @@ fn choose<'a>(sources: &Sources, streams: impl Iterator<Item = &'a Stream>) -> O
     let rare = all.filter(|(_, (entry, _))| entry.present <= entry.rows / RARE_SHARE);
     let size = |(source, (entry, stream)): (usize, (&Stream, &StreamRows))| {
         let MapSize { entries, weight, .. } = MapSize::of_key(&[], entry);
-        let is_coded = matches!(stream.loaded().and_then(|own| own.entries()), Some(Values::Coded(_)));
+        let is_coded =
+            matches!(stream.loaded().and_then(|own| own.entries()), Some(Values::Coded(_)));
         let entries = if source < sources.streams.len() { entries } else { entry.slot.into() };
         let bytes = if is_coded { 4 * entries } else { weight.max(entries) };
         stream.is_loaded().then_some((bytes as usize, source))

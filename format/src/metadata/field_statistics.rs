@@ -17,9 +17,8 @@ pub fn field_statistics(values: &Values, fields: &Fields, times: Option<&[u32]>)
     let mut out = Vec::new();
     for (field, column) in fields.iter().zip(columns) {
         let present = structs.within(column.present().0).into_bits();
-        let count = times.map_or(present.count() as u32, |times| {
-            present.ones().map(|row| times[row]).sum()
-        });
+        let count = times
+            .map_or(present.count() as u32, |times| present.ones().map(|row| times[row]).sum());
         // The others keep their nulls elsewhere.
         let is_plain = !(is_indirect(field.data_type()) || field.data_type().is_null());
         let bounds = bounds_order(field.data_type()).and_then(|order| bounds_of(column, order));

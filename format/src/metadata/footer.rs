@@ -229,7 +229,8 @@ impl Footer {
         check_version(version)?;
         let footer = parse::<fb::Footer>(&bytes[..length], "the footer")?;
         check_features(footer.required_features())?;
-        let (schema, fingerprint, variants) = schema::read(footer.schema().unwrap_or_default().bytes())?;
+        let (schema, fingerprint, variants) =
+            schema::read(footer.schema().unwrap_or_default().bytes())?;
         let data_end = size - bytes.len() as u64;
         let stripe = |stripe: &fb::Stripe| {
             let entry = StripeEntry {

@@ -14,11 +14,14 @@ use crate::limits::MAX_METADATA_BYTES;
 fn footer(version: u32, features: &[&str]) -> Result<()> {
     let mut builder = FlatBufferBuilder::new();
     let features = Vec::from_iter(features.iter().map(|name| builder.create_string(name)));
-    let args = fb::FooterArgs {
-        required_features: Some(builder.create_vector(&features)),
-        schema: Some(builder.create_vector(&schema::write(&Schema::empty(), crate::layout::Variants::ByPath)?.0)),
-        ..Default::default()
-    };
+    let args =
+        fb::FooterArgs {
+            required_features: Some(builder.create_vector(&features)),
+            schema: Some(builder.create_vector(
+                &schema::write(&Schema::empty(), crate::layout::Variants::ByPath)?.0,
+            )),
+            ..Default::default()
+        };
     let root = fb::Footer::create(&mut builder, &args);
     builder.finish_minimal(root);
     let mut bytes = builder.finished_data().to_vec();

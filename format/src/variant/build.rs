@@ -168,7 +168,9 @@ fn scalar(variant_type: VariantType, bytes: &[u8]) -> Option<Variant<'_, '_>> {
         (Type::TimestampNtz, _) => {
             Variant::TimestampNtzMicros(DateTime::from_timestamp_micros(long()?)?.naive_utc())
         }
-        (Type::TimestampNanos, _) => Variant::TimestampNanos(DateTime::from_timestamp_nanos(long()?)),
+        (Type::TimestampNanos, _) => {
+            Variant::TimestampNanos(DateTime::from_timestamp_nanos(long()?))
+        }
         (Type::TimestampNtzNanos, _) => {
             Variant::TimestampNtzNanos(DateTime::from_timestamp_nanos(long()?).naive_utc())
         }

@@ -14,6 +14,7 @@ use super::names::Names;
 use super::validate::{malformed, read_variant};
 use crate::error::{Result, invalid, over_limit};
 use crate::limits::MAX_WEIGHT;
+use crate::values::null_array;
 
 const EXTENSION_NAME: &str = "arrow.parquet.variant";
 
@@ -113,7 +114,10 @@ impl Default for VariantWriter {
 
 impl VariantWriter {
     /// Adds the row that `write` writes.
-    pub fn push<E>(&mut self, write: impl FnOnce(ParentState<()>) -> Result<(), E>) -> Result<(), E> {
+    pub fn push<E>(
+        &mut self,
+        write: impl FnOnce(ParentState<()>) -> Result<(), E>,
+    ) -> Result<(), E> {
         write(ParentState::variant(&mut self.values, &mut self.names))?;
         self.end_row(true);
         Ok(())
@@ -144,7 +148,10 @@ impl VariantWriter {
         };
         let parts = [self.names.finished, self.values.into_inner()].map(Buffer::from_vec);
         let column = |field: &FieldRef| {
-            let part = usize::from(field.name() == "value");
+            let Some(part) = ["metadata", "value"].iter().position(|name| name == field.name())
+            else {
+                return null_array(field.data_type(), self.nulls.len());
+            };
             binary(field.data_type(), &self.ends[part], parts[part].clone())
         };
         let (columns, rows) = (fields.iter().map(column).collect::<Result<_>>()?, self.nulls.len());

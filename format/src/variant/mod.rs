@@ -28,4 +28,4 @@ pub use parquet_variant as encoding;
 pub use shred::Shredder;
 pub use types::VariantType;
 pub(crate) use types::append_entries;
-pub use validate::read_variant;
+pub use validate::{check_extent, read_variant};

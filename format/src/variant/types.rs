@@ -222,7 +222,11 @@ pub(crate) fn append_entries(typed: &Values, entries: &mut Values) -> Result<()>
     };
     if let Values::Fixed { width, data: all } = typed {
         let ends = (data.len() + width..).step_by(*width);
-        offsets.grow::<u32>(typed.len()).iter_mut().zip(ends).for_each(|(to, end)| *to = end as u32);
+        offsets
+            .grow::<u32>(typed.len())
+            .iter_mut()
+            .zip(ends)
+            .for_each(|(to, end)| *to = end as u32);
         data.extend(all.items::<u8>());
         return Ok(());
     }

@@ -28,9 +28,14 @@ pub fn read_variant<'m, 'v>(
     metadata: VariantMetadata<'m>,
     value: &'v [u8],
 ) -> Result<Variant<'m, 'v>> {
-    // What is cut short ends this walk, and the crate then says what is wrong with it.
-    walk(value, 0, &mut value.len())?;
+    check_extent(value)?;
     Variant::try_new_with_metadata(metadata, value).map_err(malformed)
+}
+
+/// Fails if a value is nested too deeply, or holds more than its bytes can. One that is cut short may
+/// pass, and the crate then says what is wrong with it.
+pub fn check_extent(value: &[u8]) -> Result<()> {
+    walk(value, 0, &mut value.len())
 }
 
 fn number(bytes: &[u8], start: usize, width: usize) -> Option<usize> {

@@ -49,18 +49,30 @@ pub(crate) fn at_failing_row<T>(
 }
 
 impl LoadedColumn {
-    pub(super) fn extracted(&self, own: &Extracted, rows: Pick, scratch: &mut Scratch) -> Result<ArrayRef> {
+    pub(super) fn extracted(
+        &self,
+        own: &Extracted,
+        rows: Pick,
+        scratch: &mut Scratch,
+    ) -> Result<ArrayRef> {
         let mut run = |rows: Pick| match self.through_entries(own, rows, scratch)? {
             Some(array) => Ok(array),
             None => own.extraction.apply(&self.assemble(&own.inner, rows, scratch)?, &own.steps),
         };
-        let array = run(rows).map_err(|error| at_failing_row(error, (rows, self.resolved.first_row), run))?;
+        let array = run(rows)
+            .map_err(|error| at_failing_row(error, (rows, self.resolved.first_row), run))?;
         conform(array, &own.to)
     }
 
     /// Casts each entry of the stream's dictionary once for the stripe, if it has one.
-    fn through_entries(&self, own: &Extracted, rows: Pick, scratch: &mut Scratch) -> Result<Option<ArrayRef>> {
-        let (Assembly::Leaf(leaf), [], [_, ..]) = (&own.inner, &own.steps[..], &own.extraction.casts[..])
+    fn through_entries(
+        &self,
+        own: &Extracted,
+        rows: Pick,
+        scratch: &mut Scratch,
+    ) -> Result<Option<ArrayRef>> {
+        let (Assembly::Leaf(leaf), [], [_, ..]) =
+            (&own.inner, &own.steps[..], &own.extraction.casts[..])
         else {
             return Ok(None);
         };
@@ -70,7 +82,8 @@ impl LoadedColumn {
                 && (own.entries.get().is_some() || entries.len() <= ENTRIES_A_ROW * rows.len())
         });
         let cast = |entries| own.extraction.apply(&self.raise_leaf(leaf, entries).ok()?, &[]).ok();
-        let results = entries.and_then(|all| own.entries.get_or_init(|| cast(all.clone())).as_ref());
+        let results =
+            entries.and_then(|all| own.entries.get_or_init(|| cast(all.clone())).as_ref());
         let Some(results) = results else { return Ok(None) };
         let (present, codes) = self.codes_of(leaf.stream, rows, scratch)?;
         if !are_below(codes.as_indices(), results.len()) {

@@ -69,7 +69,8 @@ impl Resolver<'_, '_> {
     ) -> Result<Option<KeyChoice>> {
         Ok(match entries {
             Entries::InOrder(keys) | Entries::Firsts(keys) => {
-                let keys: HashSet<_> = keys.iter().filter_map(|key| stored_form(fields, key)).collect();
+                let keys: HashSet<_> =
+                    keys.iter().filter_map(|key| stored_form(fields, key)).collect();
                 keys.iter().try_for_each(|key| self.find(node, map, key, found))?;
                 Some(Arc::new(move |key| keys.contains(key)))
             }
@@ -158,7 +159,8 @@ impl Resolver<'_, '_> {
         let lists =
             lists.filter(|lists| unresolved.is_some() || needs_order && !lists.in_slot_order);
         let bytes = 4.0 * self.rows as f64
-            + found.array_bytes(&fields, chosen.is_none() || matches!(entries, Entries::Matching(_)))
+            + found
+                .array_bytes(&fields, chosen.is_none() || matches!(entries, Entries::Matching(_)))
             + unresolved.map_or(0.0, |lists| entry_bytes(lists.size, &fields));
         self.bytes += bytes;
 

@@ -72,7 +72,9 @@ impl Found {
     /// Adds the stream of `key`, and the bucket that may hold its entries or its repeats.
     pub fn add_named(&mut self, map: &FlatMap, page: &KeyPage, key: &[u8]) -> Result<()> {
         let index = page.find(key)?;
-        if let Some(bucket) = map.bucket_of(key).filter(|_| index.is_none() || map.has_duplicate_keys) {
+        if let Some(bucket) =
+            map.bucket_of(key).filter(|_| index.is_none() || map.has_duplicate_keys)
+        {
             self.buckets.insert(bucket, page.bucket(bucket)?);
         }
         index.map_or(Ok(()), |index| self.push(page, index, page.stream(index)?))
@@ -121,7 +123,8 @@ impl Found {
             flat.keys.push_item(&one.key);
             flat.slots.push(one.stream.slot);
             numbers.push(one.number);
-            let typed = flat.fields.type_of_stream(&one.key)?.map(|own| own.shape().optional().into());
+            let typed =
+                flat.fields.type_of_stream(&one.key)?.map(|own| own.shape().optional().into());
             streams.add(one.stream, typed.as_ref().unwrap_or(&shape));
         }
         flat.streams = first..streams.all.len();

@@ -109,7 +109,10 @@ impl LoadedColumn {
         let texts =
             resolved.streams.coded.iter().map(text).collect::<Result<_>>().map_err(locate)?;
         for flat in resolved.flats.iter().filter(|flat| flat.fields.is_variant) {
-            let as_entries = |(stream, rows): (usize, StreamRows)| match resolved.streams.shape(stream) {
+            let as_entries = |(stream, rows): (usize, StreamRows)| match resolved
+                .streams
+                .shape(stream)
+            {
                 shape if flat.streams.contains(&stream) && *shape != Shape::Bytes.optional() => {
                     StreamRows::Typed((rows, shape.clone()).into())
                 }
@@ -305,7 +308,12 @@ impl LoadedColumn {
         &self.dictionaries[indices.clone()]
     }
 
-    pub(super) fn assemble(&self, assembly: &Assembly, rows: Pick, scratch: &mut Scratch) -> Result<ArrayRef> {
+    pub(super) fn assemble(
+        &self,
+        assembly: &Assembly,
+        rows: Pick,
+        scratch: &mut Scratch,
+    ) -> Result<ArrayRef> {
         match assembly {
             Assembly::Constant(value) => repeat(value, rows.len()),
             Assembly::RowNumbers(first) => Ok(Arc::new(UInt64Array::from_iter_values(

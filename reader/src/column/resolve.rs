@@ -79,7 +79,17 @@ pub(super) fn synthetic(
     let row_bytes = column.slot_bytes.max(value_bytes as f64);
     let (index, field, assembly) = (column.index, column.field.clone(), Arc::new(assembly));
     let (steps, streams, counted_keys, flats) = Default::default();
-    Ok(ResolvedColumn { index, field, first_row, steps, row_bytes, streams, counted_keys, assembly, flats })
+    Ok(ResolvedColumn {
+        index,
+        field,
+        first_row,
+        steps,
+        row_bytes,
+        streams,
+        counted_keys,
+        assembly,
+        flats,
+    })
 }
 
 /// The `output` of an extraction, from a stored value and the steps that are left from there.
@@ -92,11 +102,17 @@ fn extracted(
         return nulls(output);
     }
     let (extraction, to) = (extraction.clone(), output.data_type().clone());
-    Ok(Assembly::Extracted(Extracted { inner, steps, extraction, to, entries: OnceLock::new() }.into()))
+    Ok(Assembly::Extracted(
+        Extracted { inner, steps, extraction, to, entries: OnceLock::new() }.into(),
+    ))
 }
 
 /// What `narrow` keeps of `inner`, once that has the type of `field`, with the type of `output`.
-fn converted(inner: Assembly, (field, narrow): (&FieldRef, &Narrow), output: &FieldRef) -> Assembly {
+fn converted(
+    inner: Assembly,
+    (field, narrow): (&FieldRef, &Narrow),
+    output: &FieldRef,
+) -> Assembly {
     let convert = |inner, to: &FieldRef, narrow| Assembly::Converted {
         inner: Box::new(inner),
         to: to.data_type().clone(),

@@ -108,7 +108,9 @@ impl ResolvedColumn {
     pub fn statistics(&self) -> Option<Statistics<'_>> {
         let Assembly::HasKey { presence, stream } = *self.assembly else {
             let own = self.sole_stream().map(|(stream, _)| stream.statistics());
-            return own.or_else(|| self.field_statistics()).or_else(|| self.dictionary_statistics());
+            return own
+                .or_else(|| self.field_statistics())
+                .or_else(|| self.dictionary_statistics());
         };
         let Stream { rows, present, .. } = *self.streams.entry(stream);
         let nulls = presence.map_or(0, |presence| self.streams.entry(presence).nulls);
@@ -128,7 +130,8 @@ impl ResolvedColumn {
 
     /// For a field of a key whose values are structs.
     fn field_statistics(&self) -> Option<Statistics<'_>> {
-        let (Assembly::Leaf(leaf), [Step::Field(position)]) = (&*self.assembly, &self.steps[..]) else {
+        let (Assembly::Leaf(leaf), [Step::Field(position)]) = (&*self.assembly, &self.steps[..])
+        else {
             return None;
         };
         self.streams.entry(leaf.stream).statistics_of_field(*position)

@@ -28,21 +28,35 @@ pub(crate) struct Census {
 
 impl Census {
     /// Of the whole table. Unless it `reads_entries`, only keys that have streams are counted.
-    pub fn of(catalog: &dyn Catalog, map: &Operand, reads_entries: bool, scope: &Scope) -> Result<Self> {
+    pub fn of(
+        catalog: &dyn Catalog,
+        map: &Operand,
+        reads_entries: bool,
+        scope: &Scope,
+    ) -> Result<Self> {
         let bound = BoundColumn::along(catalog.schema(), map.column, &map.steps);
         let bound: Arc<[_]> = [BoundColumn { goal: Goal::Keys(map.steps.clone()), ..bound }].into();
         let mut census = Self::default();
-        let workers = if catalog.is_remote() { metadata_workers(scope, true) } else { scope.runtime.workers(0) };
+        let workers = if catalog.is_remote() {
+            metadata_workers(scope, true)
+        } else {
+            scope.runtime.workers(0)
+        };
         for file in 0..catalog.files() {
             let file = catalog.open(file, scope)?;
-            let (fetcher, bound, stripes) = (file.fetcher(scope), bound.clone(), file.view.stripes.to_vec());
+            let (fetcher, bound, stripes) =
+                (file.fetcher(scope), bound.clone(), file.view.stripes.to_vec());
             let count = move |stripe: usize| {
-                let resolving = Resolving::new(StripeDirectory::new(file.view.clone(), stripe, 0), bound.clone());
+                let resolving = Resolving::new(
+                    StripeDirectory::new(file.view.clone(), stripe, 0),
+                    bound.clone(),
+                );
                 let own = Self::of_stripe(&fetcher, resolving, reads_entries);
                 own.map_err(|error| file.view.file.locate(stripe, error))
             };
             for own in workers.map(stripes, count) {
-                own?.into_counts().for_each(|(key, rows)| census.counts.entry(key).or_default().0 += rows);
+                own?.into_counts()
+                    .for_each(|(key, rows)| census.counts.entry(key).or_default().0 += rows);
             }
         }
         Ok(census)

@@ -9,7 +9,9 @@ use arrow_schema::{DataType, Schema};
 use dally_format::error::{Result, invalid};
 use dally_format::key::{KeyType, MapKey};
 use dally_format::variant::{is_variant, split_key};
-use dally_names::{Name, Part, Resolver, Selector, alias_of, casts_of, parts_of, path_text, prefix_of};
+use dally_names::{
+    Name, Part, Resolver, Selector, alias_of, casts_of, parts_of, path_text, prefix_of,
+};
 
 pub(crate) use self::census::Census;
 use crate::filter::variant::Form;
@@ -91,16 +93,21 @@ pub(crate) struct Keyed {
 impl Keyed {
     pub fn find(schema: &Schema, path: &str) -> Result<Self> {
         let wrong = || {
-            invalid(format!("{path:?} is not a map with integer, string or binary keys, or a Variant"))
+            invalid(format!(
+                "{path:?} is not a map with integer, string or binary keys, or a Variant"
+            ))
         };
         let [column] = &parse_columns(path, schema)?[..] else { return Err(wrong()) };
         let (mut names, (root, parts)) = (Resolver::default(), parts_of(column));
-        let mut operand = Operand { column: names.select(schema.fields(), root, None)?, steps: Vec::new() };
+        let mut operand =
+            Operand { column: names.select(schema.fields(), root, None)?, steps: Vec::new() };
         let mut field = schema.field(operand.column);
         for (done, part) in parts.iter().enumerate() {
             let selector = match part {
                 Part::Field(selector) => selector.clone(),
-                Part::Keys(keys) if let [MapKey::String(name)] = &keys[..] => Selector::Name(Name::unquoted(name)),
+                Part::Keys(keys) if let [MapKey::String(name)] = &keys[..] => {
+                    Selector::Name(Name::unquoted(name))
+                }
                 _ => return Err(wrong()),
             };
             let DataType::Struct(fields) = field.data_type() else { return Err(wrong()) };
@@ -116,7 +123,8 @@ impl Keyed {
     pub fn at(schema: &Schema, operand: &Operand) -> Option<Self> {
         let (mut field, mut column) = (schema.field(operand.column), Column::at(operand.column));
         for step in &operand.steps {
-            let (DataType::Struct(fields), Step::Field(position)) = (field.data_type(), step) else {
+            let (DataType::Struct(fields), Step::Field(position)) = (field.data_type(), step)
+            else {
                 return None;
             };
             (field, column) = (&fields[*position], column.field_at(*position));
@@ -138,10 +146,17 @@ impl Keyed {
             *counts.entry(describe_key(self.key_type, &stored)?).or_default() += rows;
         }
         let has_prefix = |key: &MapKey| match key.as_bytes() {
-            Some(bytes) => bytes.starts_with(prefix.as_bytes()) || self.key_type.is_none() && is_quoted_start(bytes, prefix),
+            Some(bytes) => {
+                bytes.starts_with(prefix.as_bytes())
+                    || self.key_type.is_none() && is_quoted_start(bytes, prefix)
+            }
             None => key.to_string().starts_with(prefix),
         };
-        let each = counts.into_iter().map(|((key, variant_type), rows)| KeyCoverage { key, variant_type, rows });
+        let each = counts.into_iter().map(|((key, variant_type), rows)| KeyCoverage {
+            key,
+            variant_type,
+            rows,
+        });
         let mut keys = Vec::from_iter(each.filter(|one| has_prefix(&one.key)));
         keys.sort_by_key(|one| Reverse(one.rows));
         Ok(keys)
@@ -154,7 +169,10 @@ fn is_quoted_start(path: &[u8], prefix: &str) -> bool {
 }
 
 /// A stored key as users know it, and its type if the `key_type` is a Variant's.
-pub(crate) fn describe_key(key_type: Option<KeyType>, stored: &[u8]) -> Result<(MapKey, Option<&'static str>)> {
+pub(crate) fn describe_key(
+    key_type: Option<KeyType>,
+    stored: &[u8],
+) -> Result<(MapKey, Option<&'static str>)> {
     Ok(match key_type {
         Some(key_type) => (key_type.decode(stored), None),
         None => {

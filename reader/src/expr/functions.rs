@@ -30,9 +30,9 @@ impl Expr {
 
     /// Whether this string starts with `prefix`.
     pub fn starts_with(self, prefix: &str) -> Self {
-        let escaped = ["\\", "%", "_"]
-            .iter()
-            .fold(prefix.to_owned(), |text, special| text.replace(special, &format!("\\{special}")));
+        let escaped = ["\\", "%", "_"].iter().fold(prefix.to_owned(), |text, special| {
+            text.replace(special, &format!("\\{special}"))
+        });
         let escape = (escaped != prefix).then_some('\\');
         self.like(escaped + "%", escape)
     }

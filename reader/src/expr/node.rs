@@ -187,7 +187,10 @@ impl Expr {
         use Node::*;
         match &*self.node {
             Call(call, _) => matches!(call, self::Call::Matches(_)),
-            node => !matches!(node, Column(_) | Field(..) | Key(..) | Literal(_) | Cast(..) | Arithmetic(..)),
+            node => !matches!(
+                node,
+                Column(_) | Field(..) | Key(..) | Literal(_) | Cast(..) | Arithmetic(..)
+            ),
         }
     }
 

@@ -80,7 +80,12 @@ impl<'a> Binder<'a> {
             Term::Literal(Literal::Boolean(value)) => return Ok(Filter::constant(value == truth)),
             Term::Variant(at, _) => {
                 return in_variant((&at, expr), &Literal::Boolean(true), |path| {
-                    Ok(test(&[path], path.compare(Comparison::Equal, &Literal::Boolean(true))?, expr, truth))
+                    Ok(test(
+                        &[path],
+                        path.compare(Comparison::Equal, &Literal::Boolean(true))?,
+                        expr,
+                        truth,
+                    ))
                 });
             }
             Term::Typed(path) => match unencoded(&path.data_type) {
@@ -99,7 +104,10 @@ impl<'a> Binder<'a> {
     fn nulls(&mut self, value: &'a Expr, truth: bool) -> Result<Filter> {
         let of = |path: Typed| {
             let sql = format!("{value} IS {}NULL", if truth { "" } else { "NOT " });
-            Filter::Test(Test { on_null: truth, ..Test::new(&[&path], Rule::constant(!truth), sql) })
+            Filter::Test(Test {
+                on_null: truth,
+                ..Test::new(&[&path], Rule::constant(!truth), sql)
+            })
         };
         Ok(match self.terms.bind(value)? {
             Term::Literal(literal) => Filter::constant((literal == Literal::Null) == truth),
@@ -151,7 +159,8 @@ impl<'a> Binder<'a> {
                 return Ok(Filter::constant(false));
             }
             (Term::Literal(left), Term::Literal(right)) => {
-                let order = literal_order(&left, &right).ok_or_else(|| incomparable(left, right))?;
+                let order =
+                    literal_order(&left, &right).ok_or_else(|| incomparable(left, right))?;
                 return Ok(Filter::constant(comparison.holds(order) == truth));
             }
             (Term::Typed(left), Term::Typed(right)) => {
@@ -168,7 +177,9 @@ impl<'a> Binder<'a> {
             (Term::Literal(_), Term::Variant(..)) => {
                 return self.compare(right, comparison.mirrored(), left, truth);
             }
-            (Term::Variant(_, expr), _) | (_, Term::Variant(_, expr)) => return Err(needs_cast(expr)),
+            (Term::Variant(_, expr), _) | (_, Term::Variant(_, expr)) => {
+                return Err(needs_cast(expr));
+            }
             (Term::Typed(path), Term::Literal(literal)) => {
                 let rule = self.rule(&path, comparison, &literal)?;
                 (path, rule)
@@ -341,24 +352,21 @@ fn in_variant(
 }
 
 fn contains(expr: &Expr, path: &Typed, literal: &Literal, truth: bool) -> Result<Filter> {
-        let Some(items) = list_item(unencoded(&path.data_type)) else {
-            return Err(invalid(format_args!(
-                "list_contains needs a list, not {}",
-                path.described()
-            )));
-        };
-        let wrong = || incomparable(format_args!("the items of {}", path.described()), literal);
-        let rule = match Domain::of(items.data_type()) {
-            _ if *literal == Literal::Null => return Ok(Filter::constant(false)),
-            Some(Domain { kind: Kind::Null, .. }) => Rule::constant(false),
-            Some(domain) => Rule::one_of(&domain, [domain.locate(literal).ok_or_else(wrong)?]),
-            None => return Err(wrong()),
-        };
-        let rule = match rule.as_constant() {
-            Some(_) => rule,
-            None => Predicate::Contains(Box::new(rule.predicate)).into(),
-        };
-        Ok(test(&[path], rule, expr, truth))
+    let Some(items) = list_item(unencoded(&path.data_type)) else {
+        return Err(invalid(format_args!("list_contains needs a list, not {}", path.described())));
+    };
+    let wrong = || incomparable(format_args!("the items of {}", path.described()), literal);
+    let rule = match Domain::of(items.data_type()) {
+        _ if *literal == Literal::Null => return Ok(Filter::constant(false)),
+        Some(Domain { kind: Kind::Null, .. }) => Rule::constant(false),
+        Some(domain) => Rule::one_of(&domain, [domain.locate(literal).ok_or_else(wrong)?]),
+        None => return Err(wrong()),
+    };
+    let rule = match rule.as_constant() {
+        Some(_) => rule,
+        None => Predicate::Contains(Box::new(rule.predicate)).into(),
+    };
+    Ok(test(&[path], rule, expr, truth))
 }
 
 /// The rows where a condition that is null on null operands has the value `truth`.

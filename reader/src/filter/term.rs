@@ -74,7 +74,9 @@ impl<'a> Typed<'a> {
 }
 
 pub(super) fn needs_cast(variant: &Expr) -> Error {
-    invalid(format!("{variant} is a Variant: compare it with a literal, or CAST it to a type first"))
+    invalid(format!(
+        "{variant} is a Variant: compare it with a literal, or CAST it to a type first"
+    ))
 }
 
 pub(super) struct Terms<'a> {
@@ -125,9 +127,15 @@ impl<'a> Terms<'a> {
             Term::Variant(at, _) => in_variant(&at).ok_or_else(|| needs_cast(expr)),
             Term::Literal(literal) => {
                 let array = literal_array(&literal)?;
-                Ok(Typed { data_type: array.data_type().clone(), value: Value::Literal(array), expr })
+                Ok(Typed {
+                    data_type: array.data_type().clone(),
+                    value: Value::Literal(array),
+                    expr,
+                })
             }
-            Term::Condition => Err(invalid(format!("nothing can be computed from the condition {expr}"))),
+            Term::Condition => {
+                Err(invalid(format!("nothing can be computed from the condition {expr}")))
+            }
         }
     }
 
@@ -156,7 +164,8 @@ impl<'a> Terms<'a> {
                 _ => Some(Typed::in_variant(at, input, VariantType::String)),
             }
         })?;
-        let wrong = |wanted| invalid(format!("{} needs {wanted}, not {}", call.name(), input.described()));
+        let wrong =
+            |wanted| invalid(format!("{} needs {wanted}, not {}", call.name(), input.described()));
         let (function, data_type) = match call {
             Call::Hash if Domain::of(&input.data_type).is_none() => return Err(wrong("a scalar")),
             Call::Hash => (Function::Hash, DataType::UInt64),
@@ -165,7 +174,9 @@ impl<'a> Terms<'a> {
             Call::VariantType => return Err(wrong("a Variant")),
             _ if !input.is_text() => return Err(wrong("a string")),
             Call::Lower => (Function::Lower, DataType::LargeUtf8),
-            Call::Matches(pattern) => (Function::Matches(compile_regex(pattern)?), DataType::Boolean),
+            Call::Matches(pattern) => {
+                (Function::Matches(compile_regex(pattern)?), DataType::Boolean)
+            }
         };
         Ok(Some(input.then(function, data_type, expr)))
     }
@@ -181,7 +192,8 @@ impl<'a> Terms<'a> {
         if left.is_null() || right.is_null() {
             return Ok(None);
         }
-        let Some(arithmetic) = Arithmetic::new(operator, [&left.data_type, &right.data_type]) else {
+        let Some(arithmetic) = Arithmetic::new(operator, [&left.data_type, &right.data_type])
+        else {
             let (symbol, left, right) = (operator.symbol(), left.described(), right.described());
             return Err(invalid(format!("{symbol} needs numbers, not {left} and {right}")));
         };

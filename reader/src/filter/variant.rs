@@ -164,7 +164,8 @@ fn at_one_scale(decimals: &StructArray) -> Result<ArrayRef> {
     let digits = decimals.column(0).as_primitive::<Decimal128Type>().values();
     let scales = decimals.column(1).as_primitive::<UInt8Type>().values();
     let widen = |(row, (digits, scale)): (usize, (&i128, &u8))| {
-        let zeros = if decimals.is_valid(row) { DECIMAL_DIGITS.checked_sub(*scale) } else { Some(0) };
+        let zeros =
+            if decimals.is_valid(row) { DECIMAL_DIGITS.checked_sub(*scale) } else { Some(0) };
         let zeros = zeros.ok_or_else(|| corrupt("a Variant's decimal is malformed"))?;
         Ok(i256::from_i128(*digits).wrapping_mul(i256::from_i128(10_i128.pow(zeros.into()))))
     };

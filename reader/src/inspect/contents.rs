@@ -199,7 +199,9 @@ fn tally_stripe(
             tally.nulls += u64::from(stream.nulls);
         }
         match role {
-            Role::Key(key, own) => tally.keys.entry((key, own.map(Into::into))).or_default().add(&stored),
+            Role::Key(key, own) => {
+                tally.keys.entry((key, own.map(Into::into))).or_default().add(&stored)
+            }
             Role::PlainMap | Role::Overflow => tally.overflow.add(&stored),
             Role::Rows | Role::Support | Role::RowIndex(..) => {}
         }

@@ -7,7 +7,7 @@ mod summary;
 mod verify;
 
 pub use self::contents::{
-    Contents, FieldContents, FileContents, KeyContents, LookupContents, Stored,
+    Contents, FieldContents, FileContents, KeyContents, LookupContents, Stored, TypedKey,
 };
 pub use self::streams::{LOOKUP_PARTS, column_ranges, indexed, source};
 pub use self::summary::{Summary, summarize};

@@ -231,7 +231,8 @@ impl LazyBatch {
                 if stripe.fetcher.source.is_async() && stripe.rows.loaded(column).is_some() =>
             {
                 let decoded = stripe.decode(pace, move |rows, scratch| {
-                    let keys = if let Narrow::Values { keys, .. } = &narrow { keys } else { &narrow };
+                    let keys =
+                        if let Narrow::Values { keys, .. } = &narrow { keys } else { &narrow };
                     apply(&rows.batch_column(column, positions, scratch)?, keys)
                 });
                 decoded.await?
@@ -253,7 +254,9 @@ impl LazyBatch {
             (Goal::Narrowed(Narrow::Value(_)), DataType::Map(..)) => {
                 return Err(invalid(format!("column {name:?} is not a map of the table's own")));
             }
-            (Goal::Narrowed(Narrow::Values { keys, part }), DataType::Map(..)) => (&**keys, &**part),
+            (Goal::Narrowed(Narrow::Values { keys, part }), DataType::Map(..)) => {
+                (&**keys, &**part)
+            }
             (Goal::Narrowed(kept), DataType::Map(..)) => (kept, &Narrow::Whole),
             _ => return Err(invalid(format!("column {name:?} is not a map"))),
         };
@@ -262,7 +265,9 @@ impl LazyBatch {
             Projection::bind(Some(&only_key), (KeysAs::Struct, &no_keys), table)?.columns.remove(0);
         let is_chosen = match (kept, &narrow) {
             (Narrow::Keys { keys: kept, .. }, Narrow::Keys { keys, .. }) => kept.contains(&keys[0]),
-            (Narrow::Matching(patterns), _) => key.as_bytes().is_some_and(|key| patterns.matches(key)),
+            (Narrow::Matching(patterns), _) => {
+                key.as_bytes().is_some_and(|key| patterns.matches(key))
+            }
             _ => true,
         };
         if !is_chosen {

@@ -49,13 +49,22 @@ pub fn apply(array: &ArrayRef, narrow: &Narrow) -> Result<ArrayRef> {
         (Narrow::Matching(patterns), DataType::Map(..)) => {
             let (map, range) = (array.as_map(), entry_range(array.as_map()));
             let keys = map.keys().slice(range.start, range.len());
-            with_entries(map, rows::bytes(&keys)?.into_iter().map(|key| patterns.matches(key)).collect())?
+            with_entries(
+                map,
+                rows::bytes(&keys)?.into_iter().map(|key| patterns.matches(key)).collect(),
+            )?
         }
         (Narrow::Items(part), DataType::Map(..)) => {
             let (field, offsets, entries, nulls, is_sorted) = array.as_map().clone().into_parts();
             let (part, entries): (_, ArrayRef) = (entries_with_part(part), Arc::new(entries));
             let (field, entries) = (narrowed_field(&field, &part), apply(&entries, &part)?);
-            Arc::new(MapArray::try_new(field, offsets, entries.as_struct().clone(), nulls, is_sorted)?)
+            Arc::new(MapArray::try_new(
+                field,
+                offsets,
+                entries.as_struct().clone(),
+                nulls,
+                is_sorted,
+            )?)
         }
         (Narrow::Values { keys, part }, _) => apply(&apply(array, keys)?, &keys.then_values(part))?,
         (Narrow::Value(extraction), _) => extraction.apply(array, &extraction.steps)?,

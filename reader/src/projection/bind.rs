@@ -48,7 +48,8 @@ impl Projection {
             }
         };
         let mut binder = Binder { schema, names: Resolver::default(), keys_as, list_keys };
-        let (mut outputs, mut narrowed, mut extracted) = (Vec::new(), HashMap::default(), HashMap::default());
+        let (mut outputs, mut narrowed, mut extracted) =
+            (Vec::new(), HashMap::default(), HashMap::default());
         for column in columns {
             let position = binder.names.select(schema.fields(), parts_of(column).0, None)?;
             let output = |narrow, alias| Output { position, mentions: vec![narrow], alias };
@@ -81,17 +82,23 @@ impl Projection {
             let narrow = merge(mentions);
             let is_new = alias.is_some() || matches!(narrow, Narrow::Value(_));
             let field = narrowed_field(&table.fields()[position], &narrow);
-            let field = alias.map_or(field.clone(), |name| Field::clone(&field).with_name(name).into());
+            let field =
+                alias.map_or(field.clone(), |name| Field::clone(&field).with_name(name).into());
             // Only the table's own columns may share a name.
             if names.insert(field.name().clone(), is_new).is_some_and(|earlier| earlier || is_new) {
                 let name = Name::exact(field.name());
-                return Err(invalid(format!("two columns would be named {name}; rename one with AS")));
+                return Err(invalid(format!(
+                    "two columns would be named {name}; rename one with AS"
+                )));
             }
             columns.push((position, narrow));
             fields.push(field);
         }
         let fields: Vec<FieldRef> = fields;
-        Ok(Self { schema: Arc::new(Schema::new_with_metadata(fields, table.metadata().clone())), columns })
+        Ok(Self {
+            schema: Arc::new(Schema::new_with_metadata(fields, table.metadata().clone())),
+            columns,
+        })
     }
 }
 
@@ -113,7 +120,8 @@ impl Binder<'_> {
     ) -> Result<Narrow> {
         use DataType::*;
         let Some(part) = parts_of(column).1.get(done) else { return Ok(Narrow::Whole) };
-        let (parent, data_type, next) = (prefix_of(column, done), field.data_type(), (column, done + 1));
+        let (parent, data_type, next) =
+            (prefix_of(column, done), field.data_type(), (column, done + 1));
         let within = |position: usize| {
             let mut operand = operand.clone()?;
             operand.steps.push(Step::Field(position));
@@ -157,12 +165,15 @@ impl Binder<'_> {
             (Map(entries, _), _) if let Some((_, values)) = entry_fields(entries) => {
                 let as_struct = self.keys_as == KeysAs::Struct;
                 let keys = match part {
-                    Part::Keys(keys) => Narrow::Keys { keys: self.keys(entries, keys, &parent)?, as_struct },
+                    Part::Keys(keys) => {
+                        Narrow::Keys { keys: self.keys(entries, keys, &parent)?, as_struct }
+                    }
                     _ if as_struct => {
                         let keys = self.listed_keys(entries, (column, part), operand.as_ref())?;
                         Narrow::Keys { keys, as_struct }
                     }
-                    _ => patterns_of(entries, column, part)?.map_or(Narrow::Whole, |own| Narrow::Matching(own.into())),
+                    _ => patterns_of(entries, column, part)?
+                        .map_or(Narrow::Whole, |own| Narrow::Matching(own.into())),
                 };
                 Ok(Narrow::of_values(keys, self.narrow(values, next, None)?))
             }
@@ -200,9 +211,13 @@ impl Binder<'_> {
         map: Option<&Operand>,
     ) -> Result<Vec<MapKey>> {
         let patterns = patterns_of(entries, column, part)?;
-        let has_key_type = entry_fields(entries).and_then(|(keys, _)| KeyType::of(keys.data_type())).is_some();
-        let map = map.filter(|own| has_key_type && own.steps.iter().all(|step| matches!(step, Step::Field(_))));
-        let map = map.ok_or_else(|| refuse(column, "the keys of such a map must be named one by one"))?;
+        let has_key_type =
+            entry_fields(entries).and_then(|(keys, _)| KeyType::of(keys.data_type())).is_some();
+        let map = map.filter(|own| {
+            has_key_type && own.steps.iter().all(|step| matches!(step, Step::Field(_)))
+        });
+        let map =
+            map.ok_or_else(|| refuse(column, "the keys of such a map must be named one by one"))?;
         let is_chosen = |key: &&MapKey| {
             patterns.as_ref().is_none_or(|own| own.matches(key.as_bytes().unwrap_or_default()))
         };

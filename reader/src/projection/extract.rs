@@ -48,7 +48,11 @@ struct Reached {
 impl Reached {
     fn named(&self, step: &str, is_one_of_many: bool) -> Self {
         let suffix = self.suffix.clone().or(is_one_of_many.then(String::new));
-        Self { name: self.name.clone() + step, suffix: suffix.map(|own| own + step), ..self.clone() }
+        Self {
+            name: self.name.clone() + step,
+            suffix: suffix.map(|own| own + step),
+            ..self.clone()
+        }
     }
 
     fn moved(mut self, step: Step, field: &FieldRef) -> Self {
@@ -59,20 +63,34 @@ impl Reached {
 
 impl Binder<'_> {
     /// The columns that `column` stands for, unless it only narrows the table's column at `position`.
-    pub(super) fn extract(&mut self, column: &Column, position: usize) -> Result<Option<Vec<Extraction>>> {
+    pub(super) fn extract(
+        &mut self,
+        column: &Column,
+        position: usize,
+    ) -> Result<Option<Vec<Extraction>>> {
         let (field, parts) = (&self.schema.fields()[position], parts_of(column).1);
         let (casts, alias) = (casts_of(column), alias_of(column));
         if parts.is_empty() && casts.is_empty() && !self.spreads(field) {
             return Ok(None);
         }
         let operand = Operand { column: position, steps: Vec::new() };
-        let top = Reached { operand, field: field.clone(), name: field.name().clone(), suffix: None, read: None };
+        let top = Reached {
+            operand,
+            field: field.clone(),
+            name: field.name().clone(),
+            suffix: None,
+            read: None,
+        };
         let mut found = Vec::new();
         if !self.walk(top, (column, 0), &mut found)? {
             return match casts {
                 [] => Ok(None),
                 _ => {
-                    self.narrow(field, (column, 0), Some(Operand { column: position, steps: Vec::new() }))?;
+                    self.narrow(
+                        field,
+                        (column, 0),
+                        Some(Operand { column: position, steps: Vec::new() }),
+                    )?;
                     Err(refuse(column, "only a column, one field or one key can be cast"))
                 }
             };
@@ -95,14 +113,20 @@ impl Binder<'_> {
 
     /// Appends what the parts of `column` after the first `done` lead to. False if that is not a
     /// list of single values.
-    fn walk(&mut self, at: Reached, (column, done): (&Column, usize), found: &mut Vec<Reached>) -> Result<bool> {
+    fn walk(
+        &mut self,
+        at: Reached,
+        (column, done): (&Column, usize),
+        found: &mut Vec<Reached>,
+    ) -> Result<bool> {
         let (parent, field) = (prefix_of(column, done), at.field.clone());
         let spreads = at.suffix.is_none() && self.spreads(&field);
         let part = match parts_of(column).1.get(done) {
             Some(part) => part,
             None if spreads => &Part::AllKeys,
             None => {
-                let is_single = at.operand.steps.is_empty() || !has_runs_or_unions(field.data_type());
+                let is_single =
+                    at.operand.steps.is_empty() || !has_runs_or_unions(field.data_type());
                 found.push(at);
                 return Ok(is_single);
             }
@@ -123,21 +147,25 @@ impl Binder<'_> {
             }
             (DataType::Map(entries, _), _) if let Some((_, values)) = entry_fields(entries) => {
                 let keys = match part {
-                    Part::Keys(keys) if spreads || keys.len() == 1 => self.keys(entries, keys, &parent)?,
+                    Part::Keys(keys) if spreads || keys.len() == 1 => {
+                        self.keys(entries, keys, &parent)?
+                    }
                     Part::AllKeys | Part::KeysLike(..) if spreads => {
                         self.listed_keys(entries, (column, part), Some(&at.operand))?
                     }
                     _ => return Ok(false),
                 };
                 let of_key = |key: MapKey| {
-                    at.named(&format!(".{}", plain_text(&key)), spreads).moved(Step::Key(key), values)
+                    at.named(&format!(".{}", plain_text(&key)), spreads)
+                        .moved(Step::Key(key), values)
                 };
                 keys.into_iter().map(of_key).collect()
             }
             _ => return Ok(false),
         };
         let done = parts_of(column).1.len().min(done + 1);
-        next.into_iter().try_fold(true, |all, next| Ok(all && self.walk(next, (column, done), found)?))
+        next.into_iter()
+            .try_fold(true, |all, next| Ok(all && self.walk(next, (column, done), found)?))
     }
 }
 

@@ -69,7 +69,11 @@ pub enum Narrow {
 impl Narrow {
     /// The `keys` of a map, with only this `part` of their values.
     pub fn of_values(keys: Self, part: Self) -> Self {
-        if part == Self::Whole { keys } else { Self::Values { keys: keys.into(), part: part.into() } }
+        if part == Self::Whole {
+            keys
+        } else {
+            Self::Values { keys: keys.into(), part: part.into() }
+        }
     }
 
     /// What keeps this `part` of each value, once this has chosen a map's keys.

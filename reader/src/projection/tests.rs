@@ -195,7 +195,7 @@ fn errors_name_what_is_wrong() {
         ("#6", "no column #6; there are 6"),
         ("features[a]", "'a' cannot be a key of features, whose keys are Int32"),
         ("tags.a", "tags is a map, whose keys go in brackets"),
-        ("tags[a].x", "a key's value can only be read whole"),
+        ("tags[a].x", "tags['a'] is Int32, not a struct"),
         ("id[1]", "cannot read id[1]: id is Int32, not a map"),
     ] {
         let error = project(&sample(), columns, KeysAs::Map).unwrap_err().to_string();

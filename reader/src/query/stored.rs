@@ -50,7 +50,10 @@ impl<'a> StoredOperand<'a> {
             Step::Key(key) | Step::HasKey(key) => key,
             Step::Variant(read) if self.node.is_variant() && !read.enters_array() => {
                 let Form::Typed(own) = read.form else { return None };
-                return Some(StoredKey { bytes: read.path.key(own), is_value: own.is_plain_scalar() });
+                return Some(StoredKey {
+                    bytes: read.path.key(own),
+                    is_value: own.is_plain_scalar(),
+                });
             }
             _ => return None,
         };

@@ -131,7 +131,13 @@ impl Explanation {
             files: run.catalog.files() as u64,
             pruned: run.io_stats().pruned(),
             operands: operands.clone().map(operand).collect(),
-            columns: query.output.columns.iter().zip(query.output.schema.fields()).map(column).collect(),
+            columns: query
+                .output
+                .columns
+                .iter()
+                .zip(query.output.schema.fields())
+                .map(column)
+                .collect(),
             ..Self::default()
         };
         for &(file, first_row) in &run.files {
@@ -157,7 +163,8 @@ impl Explanation {
     fn join_types_of_paths(&mut self, operands: &[Operand]) {
         let mut all = Vec::from_iter(self.operands.drain(..).zip(operands));
         all.dedup_by(|(next, operand), (first, _)| {
-            let joins = next.name == first.name && matches!(operand.steps.last(), Some(Step::Variant(_)));
+            let joins =
+                next.name == first.name && matches!(operand.steps.last(), Some(Step::Variant(_)));
             if joins {
                 first.stored_bytes += next.stored_bytes;
                 first.is_indexed |= next.is_indexed;
@@ -240,7 +247,9 @@ fn rows_left_by_zones(
 ) -> Result<Selection> {
     let (filter, pruner) = (&query.filter, query.pruner());
     for member in filter.members(filter.root()) {
-        let Kind::Test(test, own) = &filter.get(pruner.simplest(*member, operands)?).kind else { continue };
+        let Kind::Test(test, own) = &filter.get(pruner.simplest(*member, operands)?).kind else {
+            continue;
+        };
         let Some(stream) = pruner.zoned_stream(test, &operands[own[0]]) else { continue };
         input.enqueue(stream.zones(), Purpose::Metadata);
         fetcher.load(input)?;

@@ -71,8 +71,10 @@ impl Scan {
         let mut scan = Self { row_numbers: None, file_names: None, ..self.clone() };
         (scan.keys_as, scan.options.strings) = (KeysAs::Map, None);
         // Each struct on the way has only one field left.
-        let narrowed = |step: &Step| if let Step::Field(_) = step { Step::Field(0) } else { step.clone() };
-        let (steps, mut census) = (Vec::from_iter(map.operand.steps.iter().map(narrowed)), Census::default());
+        let narrowed =
+            |step: &Step| if let Step::Field(_) = step { Step::Field(0) } else { step.clone() };
+        let (steps, mut census) =
+            (Vec::from_iter(map.operand.steps.iter().map(narrowed)), Census::default());
         for batch in scan.select([column]).batches()? {
             census.add_rows(&follow(batch?.column(0), &steps)?)?;
         }
@@ -84,9 +86,11 @@ impl Scan {
         if let Some(known) = lock(&self.listed_keys).get(map) {
             return Ok(known.clone());
         }
-        let keyed = Keyed::at(self.catalog.schema(), map).ok_or_else(|| invalid("no such keys can be listed"))?;
+        let keyed = Keyed::at(self.catalog.schema(), map)
+            .ok_or_else(|| invalid("no such keys can be listed"))?;
         let counts = self.census(&keyed, true)?.into_counts();
-        let mut keys = Vec::from_iter(counts.filter_map(|(key, _)| Some(keyed.key_type?.decode(&key))));
+        let mut keys =
+            Vec::from_iter(counts.filter_map(|(key, _)| Some(keyed.key_type?.decode(&key))));
         keys.sort_unstable();
         Ok(lock(&self.listed_keys).entry(map.clone()).or_insert(keys.into()).clone())
     }

@@ -173,11 +173,7 @@ impl Filtering {
     /// Hands the rows that passed a condition to the group around it.
     fn conclude(&mut self, query: &Query, running: &Running, passed: Selection) -> State {
         let counts = (running.given.len(), passed.len());
-        query.filter.get(running.asked).record(
-            running.start.elapsed(),
-            counts,
-            self.stripe_rows,
-        );
+        query.filter.get(running.asked).record(running.start.elapsed(), counts, self.stripe_rows);
         if let Some(Group { running: group, .. }) = self.groups.last_mut() {
             match query.filter.get(group.condition).kind {
                 Kind::Any(_) if passed.is_empty() => {}
@@ -205,16 +201,21 @@ impl Filtering {
             return Ok(State::Choosing);
         };
         let (pruner, first) = (query.pruner(), &self.operands.resolved[own[0]]);
-        Ok(match (pruner.test(test, own, &self.operands.resolved)?, pruner.zoned_stream(test, first)) {
-            (Outcome::Always, _) => self.conclude(query, &running, running.given.clone()),
-            (Outcome::Never, _) => self.conclude(query, &running, Selection::default()),
-            (Outcome::Unknown, Some(stream)) => {
-                // The head lies just before the zones, and is needed next.
-                input.enqueue(stream.head.start..stream.zones().end, first.purpose());
-                State::Zones(running)
-            }
-            (Outcome::Unknown, None) => State::Gathering(running, Vec::new()),
-        })
+        Ok(
+            match (
+                pruner.test(test, own, &self.operands.resolved)?,
+                pruner.zoned_stream(test, first),
+            ) {
+                (Outcome::Always, _) => self.conclude(query, &running, running.given.clone()),
+                (Outcome::Never, _) => self.conclude(query, &running, Selection::default()),
+                (Outcome::Unknown, Some(stream)) => {
+                    // The head lies just before the zones, and is needed next.
+                    input.enqueue(stream.head.start..stream.zones().end, first.purpose());
+                    State::Zones(running)
+                }
+                (Outcome::Unknown, None) => State::Gathering(running, Vec::new()),
+            },
+        )
     }
 
     fn prune_zones(

@@ -79,7 +79,9 @@ impl StripeRows {
 
     /// Takes over the values that a filter decoded of a column of the table.
     pub(super) fn adopt(&mut self, index: usize, tested: TestedValues) -> Result<()> {
-        let has_type = |bound: &BoundColumn| bound.index == index && bound.is_whole() && bound.strings.is_none();
+        let has_type = |bound: &BoundColumn| {
+            bound.index == index && bound.is_whole() && bound.strings.is_none()
+        };
         let Some(own) = self.bound.columns.iter().position(has_type) else { return Ok(()) };
         let own = &mut self.columns[own];
         let TestedValues { column, rows, mut values } = tested;

@@ -88,7 +88,8 @@ impl<'a> Census<'a> {
     fn with_all_types(self, keys: &[&[u8]]) -> Vec<&'a [u8]> {
         let path = |key: &'_ [u8]| key.len() - 1;
         let paths = numbered(keys.iter().map(|key| &key[..path(key)]));
-        let all = self.segments.iter().flat_map(|map| (0..map.distinct).map(|at| map.keys.item(at)));
+        let all =
+            self.segments.iter().flat_map(|map| (0..map.distinct).map(|at| map.keys.item(at)));
         let found = all.filter(|key| paths.find(&key[..path(key)]).is_some());
         HashSet::from_iter(found).into_iter().collect()
     }

@@ -154,7 +154,8 @@ impl Streams {
         }
         let present =
             if count == present.len() { Presence::All(count) } else { Presence::Some(present) };
-        let (key, mut data_type) = (self.layout.keys.get(slot), self.fields.value.data_type().clone());
+        let (key, mut data_type) =
+            (self.layout.keys.get(slot), self.fields.value.data_type().clone());
         if let Some(own) = self.fields.type_of_stream(key)? {
             values = own.to_stream((0..count).map(|entry| values.item(entry)))?;
             data_type = own.data_type();

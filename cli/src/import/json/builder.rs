@@ -6,10 +6,13 @@ use anyhow::{Context, Result, bail, ensure};
 use arrow_array::{ArrayRef, ListArray, MapArray, StructArray};
 use arrow_buffer::{NullBufferBuilder, OffsetBuffer};
 use arrow_schema::{DataType, Field};
+use dally::internal::variant::VariantWriter;
+use dally::internal::variant::encoding::ObjectBuilder;
 
 use super::plan::{Plan, StructPlan};
 use super::records::Record;
 use super::value::{Content, Entry, Value};
+use super::variant;
 use crate::import::values::{Notation, ScalarBuilder};
 use crate::terminal::quoted;
 
@@ -18,6 +21,7 @@ enum Builder<'a> {
     List(Lengths, Box<Builder<'a>>),
     Map(Lengths, ScalarBuilder, Box<Builder<'a>>),
     Struct(StructBuilder<'a>),
+    Variant(Box<VariantWriter>),
 }
 
 struct Lengths {
@@ -48,12 +52,14 @@ impl<'a> Builder<'a> {
                 Self::Map(Lengths::new(), keys, Self::new(value)?.into())
             }
             Plan::Struct(plan) => Self::Struct(StructBuilder::new(plan)?),
+            Plan::Variant => Self::Variant(Box::default()),
         })
     }
 
     fn push(&mut self, value: &Value, record: &Record) -> Result<()> {
         let place = || record.place(value);
         match (self, &value.content) {
+            (Self::Variant(rows), _) => rows.push(|state| variant::write(value, record, state))?,
             (builder, Content::Null) => builder.push_null(),
             (Self::Scalar(scalars), Content::String(text)) => {
                 scalars.push(text).with_context(place)?
@@ -92,6 +98,7 @@ impl<'a> Builder<'a> {
             Self::Scalar(scalars) => scalars.push_null(),
             Self::List(lengths, _) | Self::Map(lengths, ..) => lengths.push(None),
             Self::Struct(builder) => builder.push_null(),
+            Self::Variant(rows) => rows.push_null(),
         }
     }
 
@@ -112,6 +119,7 @@ impl<'a> Builder<'a> {
                 Arc::new(MapArray::try_new(field.into(), offsets, entries, nulls.finish(), false)?)
             }
             Self::Struct(builder) => Arc::new(builder.finish()?),
+            Self::Variant(rows) => rows.finish(&Plan::Variant.data_type())?,
         })
     }
 }
@@ -138,6 +146,16 @@ impl<'a> StructBuilder<'a> {
 
     pub fn push(&mut self, entries: &[Entry], record: &Record) -> Result<()> {
         let (row, names) = (self.len(), &self.plan.fields);
+        if let (true, [(Builder::Variant(rows), length)]) =
+            (self.plan.is_whole, &mut self.fields[..])
+        {
+            rows.push(|state| {
+                variant::write_object(entries, record, ObjectBuilder::new(state, true))
+            })?;
+            *length += 1;
+            self.end_row(true);
+            return Ok(());
+        }
         let mut others = Vec::new();
         for (position, entry @ (key, value)) in entries.iter().enumerate() {
             let in_place = names.get_index(position).is_some_and(|(name, _)| name == key);

@@ -6,6 +6,7 @@ mod plan;
 mod records;
 mod shape;
 mod value;
+mod variant;
 
 use std::collections::HashSet;
 use std::sync::Arc;

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use arrow_schema::{DataType, Field, Fields};
+use dally::internal::variant::variant_field;
 use indexmap::IndexMap;
 
 use super::shape::{FieldShape, ObjectShape, Path, Shape, merged};
 use crate::import::options::ImportOptions;
 use crate::import::types::{self, DeclaredTypes};
 use crate::import::values::{Conventions, Evidence, Notation};
+use crate::logical_types::WHOLE_ROW_KEY;
 use crate::spelling;
 use crate::terminal::quoted;
 
@@ -20,18 +22,24 @@ pub const RARE: u64 = 10;
 /// With more keys than this, mostly rare, an object is a map even if its values differ in type.
 const MANY_RARE_KEYS: usize = 32;
 
+/// The column that `--variant .` makes.
+const WHOLE_ROW: &str = "doc";
+
 /// How to build the values at one path.
 pub enum Plan {
     Scalar(DataType, Notation),
     List(Box<Plan>),
     Map(DataType, Box<Plan>),
     Struct(StructPlan),
+    Variant,
 }
 
 pub struct StructPlan {
     pub fields: IndexMap<String, Plan>,
     /// The name and plan of a last field, a map of the keys that have no field of their own.
     pub others: Option<(String, Box<Plan>)>,
+    /// If so, its only field is a Variant that holds each whole object.
+    pub is_whole: bool,
 }
 
 impl Plan {
@@ -41,15 +49,26 @@ impl Plan {
             Self::List(item) => types::list_of(item.data_type()),
             Self::Map(key, value) => types::map_of(key.clone(), value.data_type()),
             Self::Struct(plan) => DataType::Struct(plan.arrow_fields()),
+            Self::Variant => variant_field("").data_type().clone(),
         }
     }
 }
 
 impl StructPlan {
+    fn of(fields: IndexMap<String, Plan>) -> Self {
+        Self { fields, others: None, is_whole: false }
+    }
+
     pub fn arrow_fields(&self) -> Fields {
         let others = self.others.iter().map(|(name, plan)| (name, &**plan));
         let all = self.fields.iter().chain(others);
-        all.map(|(name, plan)| Field::new(name, plan.data_type(), true)).collect()
+        let field = |(name, plan): (&String, &Plan)| {
+            let Plan::Variant = plan else { return Field::new(name, plan.data_type(), true) };
+            let mut field = variant_field(name);
+            field.metadata_mut().extend(self.is_whole.then_some((WHOLE_ROW_KEY, String::new())));
+            field
+        };
+        all.map(field).collect()
     }
 }
 
@@ -59,6 +78,16 @@ pub fn plan(
     options: &ImportOptions,
     notes: &mut Vec<String>,
 ) -> Result<StructPlan> {
+    if options.is_variant(|| Path::ROW.spell()) {
+        let has_others = options.named_paths().next().is_some()
+            || !(options.map.is_empty() && options.structs.is_empty());
+        ensure!(
+            !has_others,
+            "--variant . makes one column of each row, so no other path can be named"
+        );
+        let fields = IndexMap::from([(WHOLE_ROW.to_owned(), Plan::Variant)]);
+        return Ok(StructPlan { is_whole: true, ..StructPlan::of(fields) });
+    }
     if let Some((key, place)) = &rows.repeated {
         bail!("{place}: the row has the key {} twice", quoted(key));
     }
@@ -94,7 +123,7 @@ impl Planner<'_> {
         let all_in_map = is_forced(&self.options.map);
         let rare_in_map = rare_keys > MANY_KEYS && !is_forced(&self.options.structs);
 
-        let mut plan = StructPlan { fields: IndexMap::new(), others: None };
+        let mut plan = StructPlan::of(IndexMap::new());
         let mut others: Vec<_> = rows.others.iter().collect();
         for (key, field) in &rows.fields {
             let in_map = all_in_map || (rare_in_map && is_rare(field));
@@ -129,8 +158,17 @@ impl Planner<'_> {
         if is_forced && !shape.scalars.is_empty() && !shape.mixes_nesting() {
             bail!("--map and --struct apply to objects, and {} holds none", quoted(&name));
         }
-        let declared = self.declared.get(&name);
+        let (declared, is_variant) =
+            (self.declared.get(&name), self.options.variant.contains(&name));
+        ensure!(
+            !is_variant || !is_forced && declared.is_none(),
+            "{} is given a type twice",
+            quoted(&name)
+        );
         self.paths.insert(name);
+        if is_variant {
+            return Ok(Plan::Variant);
+        }
         self.plan(shape, declared, path)
     }
 
@@ -158,7 +196,7 @@ impl Planner<'_> {
                         self.plan(shape, Some(field.data_type()), path.join(field.name()))?;
                     fields.insert(field.name().clone(), plan);
                 }
-                Plan::Struct(StructPlan { fields, others: None })
+                Plan::Struct(StructPlan::of(fields))
             }
             Some(_) => self.scalar(&shape.scalars, declared, path)?,
             None if shape.mixes_nesting() => self.mixed(path),
@@ -185,17 +223,28 @@ impl Planner<'_> {
     }
 
     fn mixed(&mut self, path: Path) -> Plan {
-        let name = quoted(&path.spell());
-        self.notes.push(format!("column {name}: kept as text, because its values differ in type"));
+        let name = path.spell();
+        // The values of a map can be Variants only as a part of one.
+        let variant =
+            name.split(".*").next().filter(|own| self.paths.contains(*own)).unwrap_or(".");
+        let is_plain = variant.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
+        self.notes.push(format!(
+            "column {}: kept as text, because its values differ in type; --variant {} keeps each type",
+            quoted(&name),
+            if is_plain { variant.to_owned() } else { quoted(variant).to_string() }
+        ));
         Plan::Scalar(DataType::Utf8, Notation::default())
     }
 
     fn object(&mut self, object: &ObjectShape, path: Path) -> Result<Plan> {
         let values = merged(object.values());
         let is_forced = |paths: &[String]| paths.contains(&path.spell());
+        let prefix = path.spell() + ".";
+        let is_struct = is_forced(&self.options.structs)
+            || self.options.variant.iter().any(|inner| inner.starts_with(&prefix));
         let is_map = is_forced(&self.options.map)
             || object.others.is_some()
-            || (!is_forced(&self.options.structs) && has_open_keys(object, &values));
+            || (!is_struct && has_open_keys(object, &values));
         if is_map {
             return Ok(Plan::Map(DataType::Utf8, self.plan(&values, None, path.join("*"))?.into()));
         }
@@ -203,7 +252,7 @@ impl Planner<'_> {
         for (key, field) in &object.fields {
             fields.insert(key.clone(), self.field(&field.shape, path.join(key))?);
         }
-        Ok(Plan::Struct(StructPlan { fields, others: None }))
+        Ok(Plan::Struct(StructPlan::of(fields)))
     }
 }
 

@@ -37,6 +37,8 @@ pub struct FieldShape {
     pub shape: Shape,
     pub count: u64,
     last_object: u64,
+    /// If so, its values need no shape.
+    is_variant: bool,
 }
 
 /// A chain of keys from the row, which is only spelled out when it is needed.
@@ -128,6 +130,9 @@ impl Shape {
 impl ObjectShape {
     pub fn observe(&mut self, entries: &[Entry], path: Path, observer: &mut Observer) {
         self.count += 1;
+        if path.0.is_none() && observer.options.is_variant(|| path.spell()) {
+            return;
+        }
         for (position, (key, value)) in entries.iter().enumerate() {
             let in_place = self.fields.get_index(position).is_some_and(|(name, _)| name == key);
             let known = if in_place { Some(position) } else { self.fields.get_index_of(&**key) };
@@ -140,7 +145,9 @@ impl ObjectShape {
                 self.repeated.get_or_insert_with(|| (key.to_string(), (observer.place)(value)));
             }
             field.count += 1;
-            field.shape.observe(value, path.join(key), observer);
+            if !field.is_variant {
+                field.shape.observe(value, path.join(key), observer);
+            }
         }
     }
 
@@ -155,7 +162,9 @@ impl ObjectShape {
         let is_wanted = || observer.late_keys.contains(key) || observer.options.names_column(key);
         if has_room || is_first_row || is_forced() || (is_row && is_wanted()) {
             *observer.fields += 1;
-            return Some(self.fields.insert_full(key.into(), FieldShape::default()).0);
+            let is_variant = observer.options.is_variant(|| path.join(key).spell());
+            let field = FieldShape { is_variant, ..FieldShape::default() };
+            return Some(self.fields.insert_full(key.into(), field).0);
         }
         if is_row {
             observer.left_out.add(key);

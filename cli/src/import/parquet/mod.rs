@@ -8,6 +8,7 @@ mod column;
 mod footer;
 mod int96;
 mod spark;
+mod variant;
 
 use std::fs::File;
 use std::iter;
@@ -63,10 +64,14 @@ pub fn open(file: File, needs: &mut Int96Needs) -> Result<Parquet> {
     let reader = Reader { file: Arc::new(file), metadata };
     widen_outgrown_keys(&reader, &mut columns)?;
 
-    let schema = imported_schema(&footer, &columns);
+    let shredded = imported_schema(&footer, &columns);
+    let schema = variant::unshredded_schema(&shredded);
     let (rows, to) = (footer.parquet.file_metadata().num_rows() as u64, schema.clone());
     let mut batches = reader.batches(ProjectionMask::all()).map(move |batch| {
-        nested::convert_batch(&batch?, &to, |leaf, array, _| columns[leaf].convert(array))
+        let batch = nested::convert_batch(&batch?, &shredded, |leaf, array, _| {
+            columns[leaf].convert(array)
+        });
+        variant::unshred(batch?, &to)
     });
     let next = move || catch_panic(|| batches.next().transpose()).transpose();
     Ok(Parquet { schema, rows, batches: Box::new(iter::from_fn(next)), notes })

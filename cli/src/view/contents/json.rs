@@ -4,10 +4,11 @@ use std::slice;
 
 use arrow_schema::{DataType, Metadata};
 use dally::internal::inspect::{FieldContents, KeyContents};
+use dally::internal::variant::is_variant;
 use serde_json::{Value, json};
 
 use super::{Report, Sum, sorted_keys};
-use crate::view::{self, types::type_name};
+use crate::view::{self, types::type_of};
 
 impl Report {
     pub fn json(&self) -> String {
@@ -58,7 +59,7 @@ fn field(contents: &FieldContents, table_rows: u64) -> Value {
     let coverage = |rows: u64| rows as f64 / table_rows.max(1) as f64;
     let mut json = json!({
         "name": contents.field.name(),
-        "type": type_name(contents.field.data_type()),
+        "type": type_of(&contents.field),
         "nullable": contents.field.is_nullable(),
         "metadata": metadata(contents.field.metadata()),
         "bytes": stored.bytes,
@@ -69,16 +70,19 @@ fn field(contents: &FieldContents, table_rows: u64) -> Value {
     if !fields.is_empty() {
         json["fields"] = fields.iter().map(|one| field(one, table_rows)).collect();
     }
-    if matches!(contents.field.data_type(), DataType::Map(..)) {
-        let keys = sorted_keys(contents).into_iter().map(|(key, KeyContents { rows, stored })| {
-            json!({
-                "key": view::key(key),
-                "bytes": stored.as_ref().map(|stored| stored.bytes),
-                "rows": rows,
-                "coverage": coverage(*rows),
-                "encodings": stored.as_ref().unwrap_or(overflow).encodings,
-            })
-        });
+    if matches!(contents.field.data_type(), DataType::Map(..)) || is_variant(&contents.field) {
+        let keys =
+            sorted_keys(contents).into_iter().map(|((key, own), KeyContents { rows, stored })| {
+                let mut json = json!({
+                    "key": view::key(key),
+                    "bytes": stored.as_ref().map(|stored| stored.bytes),
+                    "rows": rows,
+                    "coverage": coverage(*rows),
+                    "encodings": stored.as_ref().unwrap_or(overflow).encodings,
+                });
+                own.iter().for_each(|own| json["type"] = own.as_str().into());
+                json
+            });
         json["shared_bytes"] = overflow.bytes.into();
         json["keys"] = keys.collect();
     }

@@ -6,8 +6,8 @@ mod text;
 use std::cmp::Reverse;
 
 use arrow_schema::SchemaRef;
-use dally::internal::inspect::{Contents, FieldContents, FileContents, KeyContents};
-use dally::{MapKey, Partitioning};
+use dally::Partitioning;
+use dally::internal::inspect::{Contents, FieldContents, FileContents, KeyContents, TypedKey};
 
 pub struct Report {
     pub schema: SchemaRef,
@@ -53,7 +53,7 @@ impl Report {
 }
 
 /// The largest first, and then the most common.
-fn sorted_keys(map: &FieldContents) -> Vec<(&MapKey, &KeyContents)> {
+fn sorted_keys(map: &FieldContents) -> Vec<(&TypedKey, &KeyContents)> {
     let mut keys = Vec::from_iter(&map.keys);
     keys.sort_unstable_by_key(|&(key, KeyContents { rows, stored })| {
         (Reverse((stored.as_ref().map(|stored| stored.bytes), *rows)), key)

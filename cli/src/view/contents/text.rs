@@ -9,7 +9,7 @@ use super::{Report, Sum, sorted_keys};
 use crate::terminal::{printable, shorten};
 use crate::units::{count, counted, share, size};
 use crate::view::grid::{Grid, bar};
-use crate::view::types::type_name;
+use crate::view::types::type_of;
 
 /// Of keys, stripes and the like, unless all are asked for.
 const FEW: usize = 8;
@@ -41,7 +41,7 @@ impl Report {
         let mut grid = Grid::new(["column", "type"]);
         for field in self.schema.fields() {
             let rule = if field.is_nullable() { "" } else { " not null" };
-            grid.push([field.name(), &(type_name(field.data_type()) + rule)]);
+            grid.push([field.name(), &(type_of(field) + rule)]);
         }
         grid.to_string()
     }
@@ -166,8 +166,12 @@ impl Sizes {
     fn add_keys(&mut self, map: &FieldContents, indent: &str) {
         let keys = sorted_keys(map);
         let (shown, rest) = keys.split_at(keys.len().min(self.most_keys));
-        for (key, KeyContents { rows, stored }) in shown {
-            self.add(&format!("{indent}[{key}]"), stored.as_ref(), Some(*rows));
+        for ((key, variant_type), KeyContents { rows, stored }) in shown {
+            let name = match variant_type {
+                Some(own) => format!("{indent}{} ({own})", crate::view::path(key)),
+                None => format!("{indent}[{key}]"),
+            };
+            self.add(&name, stored.as_ref(), Some(*rows));
         }
         if !rest.is_empty() {
             let bytes = rest.iter().flat_map(|(_, key)| &key.stored).map(|own| own.bytes).sum();

@@ -15,7 +15,8 @@ pub fn read(bytes: &[u8]) -> Result<(Schema, u64, Variants)> {
     let (from, variants) = (Cursor::new(structure), Variants::AsStructs);
     let mut reader = Reader { from, notes, tally: Tally::default(), variants };
     let metadata = reader.metadata()?;
-    let (schema, own) = (Schema::new_with_metadata(reader.fields(0)?, metadata), fingerprint(structure));
+    let (schema, own) =
+        (Schema::new_with_metadata(reader.fields(0)?, metadata), fingerprint(structure));
     if reader.variants == Variants::ByPath && write(&schema, Variants::ByPath)?.1 != own {
         return Err(corrupt("the fields that are stored by path are not the schema's Variants"));
     }

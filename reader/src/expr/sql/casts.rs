@@ -79,7 +79,9 @@ impl SqlReader<'_> {
             DataType::Timestamp(_, None) if self.tokens.parse_keywords(&[WITH, TIME, ZONE]) => {
                 sql_type("TIMESTAMPTZ")
             }
-            DataType::Timestamp(_, None) if self.tokens.parse_keywords(&[WITHOUT, TIME, ZONE]) => None,
+            DataType::Timestamp(_, None) if self.tokens.parse_keywords(&[WITHOUT, TIME, ZONE]) => {
+                None
+            }
             DataType::Float64 if self.eat_word(PRECISION) => None,
             _ => None,
         };

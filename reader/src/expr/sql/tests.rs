@@ -29,13 +29,13 @@ fn text_is_read_with_sql_precedence_and_displays_in_one_form() {
 fn errors_name_the_token_at_fault() {
     for (sql, message) in [
         ("", "expected a column or a literal, found the end"),
-        ("a + 1 > 2", "expected AND, OR, a comparison or the end, found `+` at character 3"),
+        ("a & 1 > 2", "expected AND, OR, a comparison or the end, found `&` at character 3"),
         ("a = 1 AND\n OR b", "found `OR` at line 2, character 2"),
         ("a IN (1 2)", "expected `,` or `)`, found `2` at character 9"),
         ("a = 1; b", "found `;` at character 6"),
         ("a = 'open", "Unterminated string literal at Line: 1, Column: 5"),
         ("a = X'ABC'", "expected pairs of hex digits, found `X'ABC'`"),
-        ("lower(a) = 'x'", "no function lower"),
+        ("upper(a) = 'x'", "no function upper"),
         ("m[\"k\"] = 1", "a map key must be a literal, not the column k; a string takes single"),
         ("a = DATE '2023-02-29'", "'2023-02-29' is not a valid DATE"),
         ("a LIKE 'x' ESCAPE 'ab'", "ESCAPE takes one character, not 'ab'"),

@@ -127,12 +127,15 @@ impl SqlReader<'_> {
     /// A pattern, with any options after it as its own flags.
     fn regular_expression(&mut self) -> Result<String> {
         let pattern = self.string("a regular expression")?;
-        let options = if self.eat(&Token::Comma) { self.string("an option")? } else { String::new() };
+        let options =
+            if self.eat(&Token::Comma) { self.string("an option")? } else { String::new() };
         let flag = |option| match option {
             'i' => Ok("(?i)"),
             'c' => Ok("(?-i)"),
             's' => Ok("(?s)"),
-            _ => Err(invalid(format!("regexp_matches has the options i, c and s, and no {option}"))),
+            _ => {
+                Err(invalid(format!("regexp_matches has the options i, c and s, and no {option}")))
+            }
         };
         Ok(options.chars().map(flag).collect::<Result<String>>()? + &pattern)
     }

@@ -72,7 +72,8 @@ impl Arithmetic {
                 Decimal256(76, scale as i8)
             }
             Kind::Exact { scale }
-                if any(|own| !own.is_integer()) || has_64_bits && any(DataType::is_signed_integer) =>
+                if any(|own| !own.is_integer())
+                    || has_64_bits && any(DataType::is_signed_integer) =>
             {
                 Decimal128(38, scale as i8)
             }

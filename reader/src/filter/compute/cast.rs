@@ -69,8 +69,9 @@ pub(super) fn cast(array: &ArrayRef, cast: &Cast) -> Result<ArrayRef> {
         Some(variants) => Some(without_json_nulls(variants)?),
         None => array.logical_nulls(),
     };
-    let has_failed =
-        |row: &usize| converted.is_null(*row) && valid.as_ref().is_none_or(|own| own.is_valid(*row));
+    let has_failed = |row: &usize| {
+        converted.is_null(*row) && valid.as_ref().is_none_or(|own| own.is_valid(*row))
+    };
     let Some(row) = (0..array.len()).find(has_failed) else { return Ok(converted) };
     let text = try_cast(&array.slice(row, 1), &DataType::Utf8)?;
     let text = text.as_string::<i32>().value(0);
@@ -105,7 +106,8 @@ pub(super) fn try_cast(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
             kernel(&doubles.unary::<_, Float64Type>(f64::round_ties_even), to)
         }
         (Float, Float) if from.data_type == DataType::Float64 => {
-            let narrow = |wide: f64| Some(wide as f32).filter(|own| own.is_finite() == wide.is_finite());
+            let narrow =
+                |wide: f64| Some(wide as f32).filter(|own| own.is_finite() == wide.is_finite());
             kernel(&array.as_primitive::<Float64Type>().unary_opt::<_, Float32Type>(narrow), to)
         }
         (Exact { scale: 1.. }, _) if to.is_integer() => {
@@ -152,7 +154,8 @@ fn parse(array: &ArrayRef, to: &Domain) -> Result<ArrayRef> {
     if let Some(quick) = quick.as_ref().filter(|own| own.null_count() == array.null_count()) {
         return Ok(quick.clone());
     }
-    let is_left = |row: usize| array.is_valid(row) && quick.as_ref().is_none_or(|own| own.is_null(row));
+    let is_left =
+        |row: usize| array.is_valid(row) && quick.as_ref().is_none_or(|own| own.is_null(row));
     let texts = rows::bytes(array)?.into_iter().enumerate();
     let texts = texts.map(|(row, text)| is_left(row).then(|| str::from_utf8(text).ok()).flatten());
     let locate = |text: Option<&str>| to.locate(&Literal::String(text?.into()));
@@ -162,8 +165,10 @@ fn parse(array: &ArrayRef, to: &Domain) -> Result<ArrayRef> {
             kernel(&Float64Array::from_iter(floats), data_type)?
         }
         Kind::Exact { scale } => {
-            let digits = texts.map(|text| Some(exact(text?)?.rounded(scale)?.position(scale).floor));
-            let numbers = Decimal256Array::from_iter(digits).with_precision_and_scale(76, scale as i8)?;
+            let digits =
+                texts.map(|text| Some(exact(text?)?.rounded(scale)?.position(scale).floor));
+            let numbers =
+                Decimal256Array::from_iter(digits).with_precision_and_scale(76, scale as i8)?;
             kernel(&numbers, data_type)?
         }
         Kind::Binary => {

@@ -20,7 +20,9 @@ pub(super) fn spell(array: &ArrayRef, domain: &Domain) -> Result<ArrayRef> {
     }
     let clock = |nanos: i128| fmt::from_fn(move |f| write_clock(f, nanos.rem_euclid(DAY)));
     Ok(match (domain.kind, &domain.data_type) {
-        (Kind::Float, DataType::Float64) => each(array, rows::floats(array, 0)?, |own| Some(float(own))),
+        (Kind::Float, DataType::Float64) => {
+            each(array, rows::floats(array, 0)?, |own| Some(float(own)))
+        }
         (Kind::Float, _) => each(array, rows::floats(array, 0)?, |own| Some(float(own as f32))),
         (Kind::Time { tick }, _) => {
             each(array, rows::integers(array)?, |own| Some(clock(own.as_i128() * tick).to_string()))

@@ -45,7 +45,9 @@ pub(super) fn cast_variants(variants: &StructArray, to: &DataType) -> Result<Arr
     // Decimals of different scales count as different types.
     let (map, mut groups) = (shred(variants)?, BTreeMap::<_, (Vec<usize>, Vec<&[u8]>)>::new());
     for (row, top) in tops(map.as_map()).enumerate() {
-        let Some((own, bytes)) = top?.filter(|(own, _)| *own != VariantType::Null) else { continue };
+        let Some((own, bytes)) = top?.filter(|(own, _)| *own != VariantType::Null) else {
+            continue;
+        };
         let scale = bytes.last().copied().filter(|_| own == VariantType::Decimal);
         let (rows, values) = groups.entry((own.min(VariantType::Object), scale)).or_default();
         rows.push(row);
@@ -58,7 +60,8 @@ pub(super) fn cast_variants(variants: &StructArray, to: &DataType) -> Result<Arr
             (VariantType::Object, _) if !to.is_string() => continue,
             (VariantType::Object, _) => json(variants, &rows)?,
             (_, Some(scale)) => {
-                let digits = typed()?.as_struct().column(0).as_primitive::<Decimal128Type>().clone();
+                let digits =
+                    typed()?.as_struct().column(0).as_primitive::<Decimal128Type>().clone();
                 Arc::new(digits.with_precision_and_scale(38, scale as i8)?)
             }
             _ => typed()?,
