@@ -52,7 +52,7 @@ pub use projection::{Column, KeysAs, Strings, parse_columns, parse_key_groups};
 pub use query::{IoMode, StripeEvent};
 pub use scan::{
     BatchStream, Batches, ColumnExplanation, Explanation, LazyBatchStream, LazyBatches, NextBefore,
-    RowCopyExplanation, Scan, observed, with_predicate,
+    RowCopyExplanation, Scan, observed, select_in_memory, with_predicate,
 };
 pub use source::{AsyncSource, FileSource, MmapSource, Source, file_source};
 pub use table::Table;

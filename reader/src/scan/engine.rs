@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow_array::BooleanArray;
-use dally_format::error::Result;
+use arrow_array::{BooleanArray, RecordBatch};
+use dally_format::error::{Result, invalid};
 
 use super::Scan;
 use super::builder::Columns;
 use crate::lazy::LazyBatch;
-use crate::projection::Column;
+use crate::projection::{Column, KeysAs, Narrow, Projection, apply};
 use crate::query::StripeEvent;
 
 /// Has `observer` told of each stripe, on any thread and in any order.
@@ -24,4 +24,13 @@ pub fn with_predicate(
 ) -> Scan {
     scan.predicates.push((Columns::Typed(columns.into()), Arc::new(predicate)));
     scan
+}
+
+/// What [`Scan::select`] would give of a table that held `batch`.
+pub fn select_in_memory(batch: &RecordBatch, columns: &[Column]) -> Result<RecordBatch> {
+    let no_keys = |_: &_| Err(invalid("only a scan can list keys"));
+    let bound = Projection::bind(Some(columns), (KeysAs::Map, &no_keys), batch.schema_ref())?;
+    let array = |(position, narrow): &(usize, Narrow)| apply(batch.column(*position), narrow);
+    let arrays = bound.columns.iter().map(array).collect::<Result<_>>()?;
+    Ok(RecordBatch::try_new(bound.schema, arrays)?)
 }

@@ -12,7 +12,7 @@ mod take;
 
 pub use batches::{Batches, LazyBatches, NextBefore};
 pub use builder::Scan;
-pub use engine::{observed, with_predicate};
+pub use engine::{observed, select_in_memory, with_predicate};
 pub use explain::{ColumnExplanation, Explanation};
 pub use explain_copy::RowCopyExplanation;
 pub use stream::{BatchStream, LazyBatchStream};
