@@ -9,6 +9,7 @@ from dally._engines import scan_duckdb, scan_polars
 from dally._native import CorruptFileError, Damage, LazyBatch
 from dally._scan import Scan, scan
 from dally._stats import IoCounts, IoStats
+from dally._variant import from_variant, to_variant, variant_field
 from dally._write import Writer, write
 
 __all__ = [
@@ -20,11 +21,14 @@ __all__ = [
     "Scan",
     "Writer",
     "decode_blocks",
+    "from_variant",
     "merge",
     "read_blocks",
     "scan",
     "scan_duckdb",
     "scan_polars",
+    "to_variant",
+    "variant_field",
     "write",
 ]
 __version__ = _native.VERSION

@@ -6,14 +6,14 @@ import itertools
 import os
 import warnings
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal, TypeAlias, Unpack
+from typing import Any, TypeAlias, Unpack
 
 import pyarrow as pa
 
 from dally import _native, _pandas_metadata
 from dally._columns import Columns, column_texts
 from dally._files import Files, Path, Paths, StorageOptions
-from dally._scan import Strings
+from dally._scan import KeysAs, Strings
 from dally._write import LayoutOptions
 
 Buffer: TypeAlias = bytes | bytearray | memoryview
@@ -81,7 +81,7 @@ def decode_blocks(
     columns: Columns | None = None,
     filter: str | None = None,
     *,
-    keys_as: Literal["map", "struct"] = "map",
+    keys_as: KeysAs = "map",
     strings: Strings | None = None,
     threads: int | None = None,
     batch_bytes: int | None = None,
@@ -107,6 +107,8 @@ def decode_blocks(
         "keys_as": keys_as,
         "strings": strings,
     }
+    if keys_as != "map" and _native.needs_keys(stored_schema(), options):
+        raise ValueError("the keys of a stream are not known beforehand; name them in `columns`")
     sizes = {"threads": threads, "batch_bytes": batch_bytes, "batch_rows": batch_rows}
     decoder = _native.BlockDecoder({**options, **sizes})
     schema = _pandas_metadata.with_corrected(_read_head(decoder, buffers))

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dally import _enums
+from dally import _enums, _variant
 from dally._native import plain
 from dally._types import is_bytes, is_list, is_text, list_items, list_lengths
 
@@ -53,6 +53,8 @@ class Converter:
     def _field(self, array: pa.Array, field: pa.Field, path: str, hidden: int = 0) -> pa.Array:
         """`hidden` of the nulls are those of the struct around it."""
         with _reported(path, field.type):
+            if array.type != field.type and _variant.is_variant(field):
+                array = _variant.encoded(array, path)
             array = self._array(array, field.type, path)
             if not field.nullable and array.null_count > hidden:
                 raise _Unfit("it is not nullable but holds a null")

@@ -27,8 +27,11 @@ class Source(ArrowScanSource):
 
     def __init__(self, scan: Scan) -> None:
         super().__init__(scan)
-        self._schema = _readable_schema(scan.schema)
-        self._needs_converting = self._schema != scan.schema
+        own = scan.schema
+        self._schema = _readable_schema(own)
+        self._needs_converting = self._schema != own
+        self._names = own.names
+        self._are_names_unique = len(set(self._names)) == len(self._names)
         self._pushdown = Pushdown(scan)
 
     def __arrow_c_schema__(self) -> object:
@@ -41,9 +44,9 @@ class Source(ArrowScanSource):
         return self._pushdown.condition(self._translate, predicate) is not None
 
     def stream(self, columns: Sequence[int] | None, filters: Sequence[Node]) -> tuple[object, bool]:
-        names, chosen = self._schema.names, None
-        if columns is not None and len(set(names)) == len(names):
-            chosen = [names[place] for place in columns]
+        chosen = None
+        if columns is not None and self._are_names_unique:
+            chosen = [self._names[place] for place in columns]
         # DuckDB does not run a filter again once it has been accepted.
         scan = self._pushdown.narrowed(chosen, map(self._translate, filters))
         return _stream(scan) if self._needs_converting else scan.stream(), chosen is not None

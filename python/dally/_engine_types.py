@@ -27,10 +27,14 @@ def readable_schema(
             return pa.decimal128(kind.precision, kind.scale)
         return readable(kind)
 
-    fields = []
+    # Where keys are columns, thousands of them in a row have one type.
+    fields, kept = [], None
     for field in schema:
         try:
-            fields.append(retyped(field, change))
+            if kept is None or field.type != kept:
+                new = retyped(field, change)
+                field, kept = new, field.type if new is field else None
+            fields.append(field)
         except NoSuchType:
             advice = "leave it out with `columns`"
             raise TypeError(

@@ -107,7 +107,7 @@ def _to_arrow(values: pl.Series) -> pa.Array:
 class Translator:
     def __init__(self, pushdown: Pushdown, schema: pl.Schema) -> None:
         self._pushdown = pushdown
-        self._empty = pl.LazyFrame(schema=schema)
+        self._schema = schema
 
     def translate(self, predicate: pl.Expr) -> Expr:
         return self._condition(_Node.of(predicate))
@@ -160,7 +160,8 @@ class Translator:
         raise Untranslatable
 
     def _dtype(self, node: _Node) -> pl.DataType:
-        return self._empty.select(node.expr).collect_schema().dtypes()[0]
+        used = {name: self._schema[name] for name in node.expr.meta.root_names()}
+        return pl.LazyFrame(schema=used).select(node.expr).collect_schema().dtypes()[0]
 
     def _value(self, node: _Node) -> Expr:
         if node.is_literal():

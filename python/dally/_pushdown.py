@@ -1,7 +1,7 @@
 """What the translators of other engines' filters share.
 
 An engine's filter speaks of the columns that a scan gives, and Dally's of those that are stored.
-They differ where the scan chooses fields or keys, and where it adds row numbers or file names.
+They differ where the scan chooses, renames or casts values, and where it adds columns.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ class Untranslatable(Exception):
     """Dally might not give the engine's answer, so the engine must run this filter itself."""
 
 
-def _child(parent: pa.Schema | pa.StructType, name: str) -> pa.Field:
+def _child(parent: pa.StructType, name: str) -> pa.Field:
     # The index of a missing or repeated name is -1.
     place = parent.get_field_index(name)
     if place < 0:
@@ -62,7 +62,9 @@ class Operand:
 
     def key(self, key: object) -> Operand:
         value = self.expr.key(self._readable(key))
-        return Operand.of(value, self.stored.item_field, self.stored.item_field)
+        is_chosen = pa.types.is_struct(self.read)
+        read = _child(self.read, str(key)) if is_chosen else self.read.item_field
+        return Operand.of(value, self.stored.item_field, read)
 
     def contains_key(self, key: object) -> Expr:
         return self.expr.map_contains(self._readable(key))
@@ -122,13 +124,14 @@ class Pushdown:
 
     def __init__(self, scan: Scan) -> None:
         self._scan = scan._bound
-        self._stored = scan._files.dataset.schema
-        # It lacks the added columns, so a filter on one is left to the engine.
-        self._read = self._scan.keyed_schema
         self._limit: int | None = scan._options["limit"]
 
     def column(self, name: str) -> Operand:
-        return Operand.of(Expr.column(name), _child(self._stored, name), _child(self._read, name))
+        found = self._scan.operand(name)
+        if found is None:
+            raise Untranslatable
+        expr, (stored, read) = found
+        return Operand.of(expr, stored, read)
 
     def path(self, names: Sequence[str]) -> Operand:
         operand = self.column(names[0])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, TypeAlias
 
@@ -14,6 +13,7 @@ from dally._files import Files, Paths, StorageOptions
 from dally._native import Damage, LazyBatch
 from dally._stats import IoCounts, IoStats
 
+KeysAs: TypeAlias = Literal["map", "struct", "columns"]
 Strings: TypeAlias = Literal["plain", "view", "dictionary"]
 
 
@@ -22,7 +22,7 @@ def scan(
     columns: Columns | None = None,
     filter: str | None = None,
     *,
-    keys_as: Literal["map", "struct"] = "map",
+    keys_as: KeysAs = "map",
     strings: Strings | None = None,
     predicate: Callable[[LazyBatch], Any] | None = None,
     predicate_columns: Columns | None = None,
@@ -46,14 +46,18 @@ def scan(
     memory: int | None = None,
     prefetch: int | None = None,
 ) -> Scan:
-    """Opens files as one table, and describes what to read of it. Only a footer is read yet.
+    """Opens files as one table, and describes what to read of it.
+
+    Only a footer is read yet, unless keys must be listed to become columns or a struct's fields.
 
     Args:
         paths: A file, folder, glob or URL, or several.
         columns: Columns, struct fields and map keys, as in `["id", "user.city", "tags['name']"]`,
             or a dict of the keys to read of each, as in `{"id": None, "dense": [3, 17]}`.
+            Text may also have `AS`, casts, `tags[*]`, `tags[LIKE 'a%']` and paths in Variants.
         filter: A SQL condition, which may use columns that are not read out.
-        keys_as: Whether chosen keys come back as a map or as a struct.
+        keys_as: Whether chosen keys come back as a map, as a struct, or as columns named like
+            `tags.name`. As columns, a map whose keys are not chosen gives all of them.
         strings: The type of text at any depth, in map keys and for `predicate` too; by default,
             as it was written. Views and dictionaries do not copy a string for each of its rows.
         predicate: Gives a boolean for each row of a `LazyBatch`. It runs after `filter`, on
@@ -118,7 +122,9 @@ def scan(
         options["rows"] = _numbers(rows)
     opened = Scan(files, options)
     # Mistakes are raised here, and not at first use.
-    _ = opened._bound
+    bound = opened._bound
+    # Copies and splits must have the same columns, whichever keys their own rows have.
+    options.update(bound.listed_options())
     return opened
 
 
@@ -210,21 +216,19 @@ class Scan:
         pieces = [Scan(files, self._options) for files in self._files.splits(size)]
         return pieces[::-1] if self._is_reversed else pieces
 
-    def map_keys(self, column: str) -> dict[int | str | bytes, int]:
-        """A map's keys in all of the files, most common first, with how many rows have each.
+    def map_keys(
+        self, column: str, *, prefix: str = "", metadata_only: bool = False
+    ) -> dict[Any, int]:
+        """A stored map's keys in the scan's rows, most common first, with how many rows have each.
 
-        It counts every row and key, and warns if the scan reads only some.
+        For a Variant, each key is a path and a type, such as `("user.age", "integer")`.
+
+        Args:
+            prefix: Lists only the keys or paths that start with this.
+            metadata_only: Reads no data, and so misses the keys that have no streams of their own.
+                The scan must have all rows.
         """
-        keys = dict(self._files.dataset.map_keys(column))
-        ignored = self._given("filter", "predicate", "rows", "limit", "partition", "skip_damaged")
-        if self._bound.chooses_keys_of(column):
-            ignored.append("choice of keys")
-        if ignored:
-            parts = " and ".join(ignored)
-            warnings.warn(
-                f"map_keys ignores the scan's {parts}; it counts whole files", stacklevel=2
-            )
-        return keys
+        return self._bound.map_keys(column, prefix, metadata_only)
 
     def io_stats(self) -> IoStats:
         """What all runs of this scan have read so far, in this process."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -12,16 +12,30 @@ import pyarrow as pa
 from dally import _duckdb_types, _enums, _native
 from dally._conversion import converted
 from dally._scan import Scan
+from dally._variant import with_variants
 
 Batches: TypeAlias = Iterator[pa.RecordBatch]
 
 
-def open_source(data: Any, wanted: pa.Schema | None) -> tuple[pa.Schema | None, Batches]:
+def open_source(
+    data: Any, wanted: pa.Schema | None, variants: Collection[str] = ()
+) -> tuple[pa.Schema | None, Batches]:
     """The data's own schema, unless it is an empty iterable, and its batches.
 
     If a schema is `wanted`, it guides the reading of Python objects, and the caller converts the
-    batches to it. If not, they all have the schema that is returned.
+    batches to it. If not, they all have the schema that is returned, in which the columns named in
+    `variants` are Variants.
     """
+    schema, batches = _open(data, wanted, variants)
+    if schema is None or not variants:
+        return schema, batches
+    schema = with_variants(schema, variants)
+    return schema, converted(batches, schema)
+
+
+def _open(
+    data: Any, wanted: pa.Schema | None, variants: Collection[str]
+) -> tuple[pa.Schema | None, Batches]:
     # These are read directly, since a C stream would reduce their exceptions to text.
     if isinstance(data, Scan):
         return data.schema, data.batches()
@@ -35,7 +49,7 @@ def open_source(data: Any, wanted: pa.Schema | None) -> tuple[pa.Schema | None, 
     if _is_a(data, "pandas", "DataFrame"):
         from dally._pandas import to_table
 
-        return open_source(to_table(data, wanted), wanted)
+        return open_source(to_table(data, wanted, variants), wanted)
     if _is_a(data, "duckdb", "DuckDBPyRelation"):
         return _open_relation(data, wanted)
     if _is_a(data, "polars", "DataFrame"):
@@ -53,8 +67,8 @@ def open_source(data: Any, wanted: pa.Schema | None) -> tuple[pa.Schema | None, 
         kind = type(data).__name__
         raise TypeError(f"expected an Arrow table, stream or batch, or several, not {kind}")
     if wanted is None and isinstance(data, list | tuple) and data and all(map(_is_table, data)):
-        return _open_tables(data)
-    return _open_parts(iter(data), wanted)
+        return _open_tables(data, variants)
+    return _open_parts(iter(data), wanted, variants)
 
 
 def _is_a(data: object, library: str, name: str) -> bool:
@@ -67,16 +81,20 @@ def _is_table(data: object) -> bool:
     return isinstance(data, pa.Table | pa.RecordBatch) or _is_a(data, "polars", "DataFrame")
 
 
-def _open_tables(tables: Sequence[Any]) -> tuple[pa.Schema | None, Batches]:
+def _open_tables(
+    tables: Sequence[Any], variants: Collection[str]
+) -> tuple[pa.Schema | None, Batches]:
     """Their schemas are known beforehand, so an enum can have the members of all."""
-    schema: pa.Schema = open_source(tables[0], None)[0]
+    schema: pa.Schema = open_source(tables[0], None, variants)[0]
     if any(map(_enums.has_enum, schema)):
         schema = _enums.widened(schema, (open_source(table, None)[0] for table in tables[1:]))
     return schema, converted(_open_parts(iter(tables), schema)[1], schema)
 
 
-def _open_parts(parts: Iterator[Any], wanted: pa.Schema | None) -> tuple[pa.Schema | None, Batches]:
-    opened = (open_source(part, wanted) for part in parts)
+def _open_parts(
+    parts: Iterator[Any], wanted: pa.Schema | None, variants: Collection[str] = ()
+) -> tuple[pa.Schema | None, Batches]:
+    opened = (open_source(part, wanted, variants) for part in parts)
     schema, first = next((one for one in opened if one[0] is not None), (None, iter(())))
     guide = schema if wanted is None else wanted
     rest: Batches = (batch for part in parts for batch in open_source(part, guide)[1])

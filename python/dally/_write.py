@@ -12,6 +12,7 @@ from dally import _native, _pandas_metadata
 from dally._conversion import Converter
 from dally._files import Path, StorageOptions, as_list
 from dally._sources import open_source
+from dally._variant import with_variants
 
 # Ctrl-C is noticed between pieces.
 _PIECE_ROWS = 1 << 17
@@ -31,6 +32,7 @@ class LayoutOptions(TypedDict, total=False):
 
 
 class WriteOptions(LayoutOptions, total=False):
+    variant: str | Sequence[str] | None
     partition_by: str | Sequence[str] | None
     partitions: int | None
     storage_options: StorageOptions | None
@@ -44,6 +46,8 @@ class Writer:
     Args:
         schema: The file's. Columns are matched to it by name and converted to its types. A value
             that would change is an error, except that a float is rounded to a narrower one.
+        variant: Columns to store as Variants, whatever their type in `schema`. They may hold JSON
+            text, Python's values in a pandas frame, or what `to_variant` gives.
         stripe_rows: The most rows in a stripe; by default, 131,072.
         memory: What the writer may hold; by default, 640 MiB.
         maps: `"flat"` gives streams to all the keys it can; `"plain"` keeps entries together.
@@ -65,6 +69,7 @@ class Writer:
 
     def __init__(self, path: Path, schema: pa.Schema, **options: Unpack[WriteOptions]) -> None:
         keys, schema = as_list(options.get("partition_by")), _as_schema(schema)
+        schema = with_variants(schema, as_list(options.pop("variant", None)) or ())
         if options.get("partitions") is not None or options.get("sort_by"):
             schema = _pandas_metadata.with_corrected(schema, rows_have_moved=True)
         self._converter = Converter(schema, rounds_floats=True)
@@ -155,8 +160,9 @@ def write(
     or a pyarrow data set, a `Scan`, or an iterable of them. A stream is never held whole. Without
     a `schema`, the file has that of the data, or of its first part.
     """
-    wanted = None if schema is None else _as_schema(schema)
-    own, batches = open_source(data, wanted)
+    variants = as_list(options.get("variant")) or []
+    wanted = None if schema is None else with_variants(_as_schema(schema), variants)
+    own, batches = open_source(data, wanted, variants if wanted is None else ())
     if own is None and wanted is None:
         raise ValueError("there is no batch to take a schema from; pass schema, or an empty table")
     schema = own if wanted is None else _pandas_metadata.carried_over(own, wanted)

@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use dally::{DatasetOptions, IoCounts, MapKey, Split};
-use pyo3::IntoPyObjectExt;
+use dally::{DatasetOptions, IoCounts, Split};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -67,18 +66,6 @@ impl Dataset {
         let (files, bytes) = (self.files.clone(), argument("size", size)?);
         let splits = blocking(size.py(), true, move || files.splits(bytes))?;
         Ok(splits.iter().map(|split| (split.to_bytes(), split.num_rows())).collect())
-    }
-
-    fn map_keys(&self, py: Python<'_>, map: String) -> PyResult<Vec<(Py<PyAny>, u64)>> {
-        let files = self.files.clone();
-        let convert = |key: &MapKey| match key {
-            MapKey::Integer(number) => number.into_py_any(py),
-            MapKey::String(text) => text.into_py_any(py),
-            MapKey::Binary(bytes) => bytes.into_py_any(py),
-            other => other.to_string().into_py_any(py),
-        };
-        let keys = blocking(py, true, move || files.map_keys(&map))?;
-        keys.iter().map(|found| Ok((convert(found.key())?, found.num_rows()))).collect()
     }
 
     fn io_stats(&self) -> ([Counts; 3], Vec<(String, Counts)>) {

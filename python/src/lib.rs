@@ -7,6 +7,7 @@ mod arrow;
 mod batches;
 mod blocks;
 mod callbacks;
+mod columns;
 mod damage;
 mod dataset;
 mod error;
@@ -21,6 +22,7 @@ mod plain;
 mod rows;
 mod scan;
 mod stream;
+mod variant;
 mod wait;
 mod writer;
 
@@ -30,6 +32,7 @@ mod _native {
     use super::{
         batches::{Batches, LazyBatches},
         blocks::{BlockDecoder, Blocks},
+        columns::needs_keys,
         damage::Damage,
         dataset::Dataset,
         error::CorruptFileError,
@@ -42,6 +45,7 @@ mod _native {
         plain::plain,
         rows::Rows,
         scan::Scan,
+        variant::{from_variant, parse_variants, to_variant},
         writer::Writer,
     };
 

@@ -69,7 +69,8 @@ impl<'py> Options<'py> {
     }
 
     pub fn keys_as(&self) -> PyResult<KeysAs> {
-        self.choice("keys_as", &[("map", KeysAs::Map), ("struct", KeysAs::Struct)])
+        use KeysAs::{Columns, Map, Struct};
+        self.choice("keys_as", &[("map", Map), ("struct", Struct), ("columns", Columns)])
     }
 
     pub fn strings(&self) -> PyResult<Option<Strings>> {

@@ -1,20 +1,19 @@
 //! The description of a scan.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use dally::arrow::datatypes::{Metadata, Schema, SchemaRef};
-use dally::internal::parse_columns;
-use dally::{CancelToken, Column, IoMode, KeysAs};
+use dally::{CancelToken, Column, IoMode, KeySearch, KeysAs, MapKey};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
-use pyo3::{PyTraverseError, PyVisit};
+use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
 
 use crate::added::Added;
 use crate::arrow::{Exporter, export_schema};
 use crate::batches::{Batches, LazyBatches, Running};
 use crate::callbacks::{Callbacks, Traceback, is_within_callback};
+use crate::columns::{Sources, may_list_keys, with_keys_named};
 use crate::error::OrRaise;
 use crate::expr::Expr;
 use crate::guarded::Guarded;
@@ -32,7 +31,7 @@ pub struct Scan {
     /// [`Callbacks`].
     scan: dally::Scan,
     added: Added,
-    /// Where [`Self::select`] has put the added columns before others: see [`Running::order`].
+    /// Where [`Self::select`] gives other columns, or another order, than `scan`: see [`Running::order`].
     order: Option<Arc<[usize]>>,
     predicate: Option<Py<PyAny>>,
     predicate_columns: Arc<[String]>,
@@ -40,7 +39,11 @@ pub struct Scan {
     stored: SchemaRef,
     /// That of the batches, in place of the stored schema's.
     metadata: Metadata,
-    columns: Option<Vec<String>>,
+    columns: Option<Arc<[String]>>,
+    keys_as: KeysAs,
+    /// Whether `columns` and `predicate_columns` have had keys listed for them.
+    has_listed: bool,
+    sources: Arc<OnceLock<Sources>>,
     is_remote: bool,
     has_many_files: bool,
 }
@@ -54,15 +57,29 @@ impl Scan {
         let (py, options, stored) = (options.py(), Options::new(options)?, files.schema());
         let partition = options.take("partition")?;
         let mut scan = partition.map_or_else(|| files.scan(), |one| files.scan_partition(one));
-        let columns: Option<Vec<String>> = options.take("columns")?;
+        let keys_as = options.keys_as()?;
+        scan = scan.keys_as(keys_as);
+        // All partitions get the same columns.
+        let (all_rows, mut has_listed) = (files.scan().keys_as(keys_as), false);
+        let mut named = |texts: Option<Vec<String>>| -> PyResult<Option<Arc<[String]>>> {
+            if !may_list_keys(texts.as_deref(), keys_as, &stored).or_raise()? {
+                return Ok(texts.map(Arc::from));
+            }
+            has_listed = true;
+            let (cancel, stored) = (CancelToken::new(), stored.clone());
+            let scan = all_rows.clone().cancel_on(&cancel);
+            let list = move || with_keys_named(&scan, texts.as_deref(), keys_as, &stored);
+            Ok(Some(cancellable(py, true, &cancel, list)?.into()))
+        };
+        let columns = named(options.take("columns")?)?;
         if let Some(columns) = &columns {
-            scan = scan.columns(columns);
+            scan = scan.columns(columns.iter());
         }
         if let Some(filter) = options.take::<String>("filter")? {
             scan = scan.filter(dally::Expr::parse(&filter).or_raise()?);
         }
         let modes = [("deferred", IoMode::Deferred), ("eager", IoMode::Eager)];
-        scan = scan.keys_as(options.keys_as()?).io(options.choice("io", &modes)?);
+        scan = scan.io(options.choice("io", &modes)?);
         if let Some(form) = options.strings()? {
             scan = scan.strings(form);
         }
@@ -78,10 +95,9 @@ impl Scan {
         let predicate = options.function("predicate")?;
         let predicate_columns =
             match (&predicate, options.take::<Vec<String>>("predicate_columns")?) {
-                (Some(_), Some(columns)) => columns.into(),
-                (Some(_), None) => {
+                (Some(_), columns) => named(columns)?.unwrap_or_else(|| {
                     (0..stored.fields().len()).map(|at| Column::at(at).to_string()).collect()
-                }
+                }),
                 (None, Some(_)) => {
                     return Err(PyValueError::new_err("predicate_columns needs a predicate"));
                 }
@@ -98,6 +114,9 @@ impl Scan {
             stored,
             metadata,
             columns,
+            keys_as,
+            has_listed,
+            sources: Arc::default(),
             is_remote,
             has_many_files: files.files().count() > FEW_FILES,
         };
@@ -126,6 +145,9 @@ impl Scan {
             stored: self.stored.clone(),
             metadata: self.metadata.clone(),
             columns: self.columns.clone(),
+            keys_as: self.keys_as,
+            has_listed: self.has_listed,
+            sources: self.sources.clone(),
             is_remote: self.is_remote,
             has_many_files: self.has_many_files,
         }
@@ -192,16 +214,12 @@ impl Scan {
         Schema::new_with_metadata(schema.fields().clone(), self.metadata.clone())
     }
 
-    /// Each part that is read, under the name of its top-level column.
-    fn parts(&self, texts: &[String]) -> dally::Result<HashMap<String, Vec<Column>>> {
-        let mut parts = HashMap::<_, Vec<_>>::new();
-        for text in texts {
-            for part in parse_columns(text, &self.stored)? {
-                let alone = self.scan.clone().select([part.clone()]).schema()?;
-                parts.entry(alone.field(0).name().clone()).or_default().push(part);
-            }
+    fn sources(&self) -> PyResult<&Sources> {
+        if let Some(known) = self.sources.get() {
+            return Ok(known);
         }
-        Ok(parts)
+        let found = Sources::new(&self.scan, self.columns.as_deref(), self.keys_as, &self.stored);
+        found.map(|found| self.sources.get_or_init(|| found)).or_raise()
     }
 }
 
@@ -223,46 +241,76 @@ impl Scan {
         scan
     }
 
-    /// The stored columns that are read, with chosen keys as structs, which tells which keys are read.
-    #[getter]
-    fn keyed_schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        export_schema(py, &*self.scan.clone().keys_as(KeysAs::Struct).schema().or_raise()?)
+    /// The options to replace, so that a scan of these files, or of some, lists no keys again.
+    fn listed_options<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let options = PyDict::new(py);
+        if self.has_listed {
+            options.set_item("columns", self.columns.as_deref())?;
+            let asked = self.predicate.as_ref().map(|_| &*self.predicate_columns);
+            options.set_item("predicate_columns", asked)?;
+        }
+        Ok(options)
     }
 
-    /// Whether it reads only some keys of this map.
-    fn chooses_keys_of(&self, map: &str) -> PyResult<bool> {
-        let Some(columns) = &self.columns else { return Ok(false) };
-        let with = |more: String| {
-            let scan = self.scan.clone().keys_as(KeysAs::Struct);
-            scan.columns(columns.iter().chain([&more])).schema()
-        };
-        // Naming none of its keys adds nothing where it is read at all; naming it whole adds the rest.
-        let map = parse_columns(map, &self.stored).or_raise()?.remove(0);
-        let own = self.scan.clone().keys_as(KeysAs::Struct).schema().or_raise()?;
-        let is_read = with(format!("{map}[]")).or_raise()? == own;
-        Ok(is_read && with(map.to_string()).or_raise()? != own)
+    /// What a filter on one of its columns is about, with a schema of two fields: that value as it is
+    /// stored, and as it is read with chosen keys as structs.
+    fn operand<'py>(
+        &self,
+        py: Python<'py>,
+        name: &str,
+    ) -> PyResult<Option<(Expr, Bound<'py, PyAny>)>> {
+        let Some(found) = self.sources()?.operand(&self.scan, name) else { return Ok(None) };
+        let fields = export_schema(py, &Schema::new(vec![found.stored, found.read]))?;
+        Ok(Some((Expr(found.expr), fields)))
     }
 
     /// Only these of its columns, each as narrow as it was, for `batches` and `stream`.
     fn select(&self, py: Python<'_>, names: Vec<String>) -> PyResult<Self> {
-        let parts =
-            self.columns.as_deref().map(|texts| self.parts(texts)).transpose().or_raise()?;
         let mut columns = Vec::new();
         for name in names.iter().filter(|name| !self.added.contains(name)) {
             let missing = || PyValueError::new_err(format!("the scan has no column {name:?}"));
-            match &parts {
-                Some(parts) => columns.extend_from_slice(parts.get(name).ok_or_else(missing)?),
-                None => columns.push(Column::new(name)),
-            }
+            columns.extend(self.sources()?.columns_of(name).or_raise()?.ok_or_else(missing)?);
         }
         let mut selected = self.changed(py, |scan| scan.select(columns));
         (selected.added, selected.order) = (self.added.among(&names), None);
-        if names.iter().any(|name| self.added.contains(name)) {
-            let schema = selected.output_schema()?;
+        let schema = selected.output_schema()?;
+        if !schema.fields().iter().map(|field| field.name()).eq(&names) {
             let places = names.iter().map(|name| schema.index_of(name));
             selected.order = Some(places.collect::<Result<_, _>>().or_raise()?);
         }
         Ok(selected)
+    }
+
+    /// How many rows have each key. For a Variant, a key is a path and a type.
+    fn map_keys<'py>(
+        &self,
+        py: Python<'py>,
+        map: String,
+        prefix: String,
+        metadata_only: bool,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let search = KeySearch::new(map).prefix(prefix).metadata_only(metadata_only);
+        let (cancel, counts) = (CancelToken::new(), PyDict::new(py));
+        let (scan, callbacks) =
+            self.for_one_run(py, self.scan.clone(), Traceback::Keep, &cancel)?;
+        let listed = cancellable(py, true, &cancel, move || Ok(scan.map_keys(search)))?;
+        let listed = match callbacks {
+            Some(callbacks) => listed.map_err(|error| callbacks.get().exception(error)),
+            None => listed.or_raise(),
+        };
+        for found in listed? {
+            let key = match found.key() {
+                MapKey::Integer(number) => number.into_py_any(py),
+                MapKey::String(text) => text.into_py_any(py),
+                MapKey::Binary(bytes) => bytes.into_py_any(py),
+                other => other.to_string().into_py_any(py),
+            }?;
+            match found.variant_type() {
+                Some(kind) => counts.set_item((key, kind), found.num_rows())?,
+                None => counts.set_item(key, found.num_rows())?,
+            }
+        }
+        Ok(counts)
     }
 
     fn filter(&self, py: Python<'_>, condition: &Expr) -> Self {

@@ -260,3 +260,28 @@ def test_file_names_are_a_column_that_spark_filters(spark, tmp_path):
     options = {"file_names": "file", "reverse": "true", "push_filters": "true", "split_bytes": 1}
     frame = read(spark, tmp_path, **options).where((f.col("file") == paths[1]) & (f.col("id") < 5))
     assert [tuple(row) for row in frame.collect()] == [(4, paths[1]), (3, paths[1])]
+
+
+def test_variants_go_both_ways(spark, tmp_path):
+    texts = ['{"a":{"b":1},"c":[1.5,"x",null]}', None, "null", '{"a":"text"}']
+    rows = spark.createDataFrame(pa.table({"id": range(4), "text": texts})).coalesce(1)
+    parsed = rows.selectExpr("id", "parse_json(text) v")
+    frame = parsed.selectExpr("*", "array(v) l", "map('k', v) m", "if(id < 3, struct(v), null) s")
+    save(frame, tmp_path)
+    assert ids(dally.scan(tmp_path, filter="v.a.b = 1 AND s.v.c[1] = 'x'")) == [0]
+    back = read(spark, tmp_path)
+    assert back.schema == frame.schema.toNullable()
+    shown = back.selectExpr(*(f"to_json({one})" for one in ["v", "l[0]", "m['k']", "s.v"]))
+    expected = [(text, text, text, text if row < 3 else None) for row, text in enumerate(texts)]
+    assert list(map(tuple, shown.collect())) == expected
+
+
+def test_keys_are_columns_in_every_task(spark, tmp_path):
+    maps = pa.array([{f"k.{row // 2}": row} for row in range(4)], pa.map_(pa.string(), pa.int64()))
+    table = pa.table({"id": range(4), "m": maps, "v": ['{"a":1}', None, '{"a":[]}', "{}"]})
+    dally.write(table, tmp_path / "a.dally", stripe_rows=2, variant="v")
+    options = {"keys_as": "columns", "split_bytes": 1, "push_filters": True}
+    frame = read(spark, tmp_path, columns="m, id AS row, id::INT, v.a", **options)
+    assert frame.columns == ["m.k.0", "m.k.1", "row", "id", "v.a"]
+    found = frame.where("`m.k.0` IS NULL AND row < 3").selectExpr("`m.k.1`", "to_json(`v.a`)")
+    assert list(map(tuple, found.collect())) == [(2, "[]")]

@@ -71,7 +71,10 @@ class ReadOptions:
             raise ValueError("give the files to read, as in load(path)")
 
     def scan(self) -> Scan:
-        return scan(map(_as_url, self._paths), **self._options)
+        opened = scan(map(_as_url, self._paths), **self._options)
+        # So that keys are listed only once, and the columns stay those that Spark was told of.
+        self._options["columns"] = opened._options["columns"]
+        return opened
 
 
 class WriteOptions:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 from pyspark.sql import SparkSession
 from pyspark.sql.datasource import DataSource, DataSourceReader, DataSourceWriter
 from pyspark.sql.types import StructType
@@ -17,11 +19,16 @@ class DallySource(DataSource):
     def name(cls) -> str:
         return "dally"
 
+    @cached_property
+    def _read_options(self) -> ReadOptions:
+        """Spark pickles the source after `schema`, and with it what that has found out."""
+        return ReadOptions(self.options)
+
     def schema(self) -> StructType:
-        return spark_schema(ReadOptions(self.options).scan().schema)
+        return spark_schema(self._read_options.scan().schema)
 
     def reader(self, schema: StructType) -> DataSourceReader:
-        options = ReadOptions(self.options)
+        options = self._read_options
         return (PushingReader if options.push_filters else Reader)(options, schema)
 
     def writer(self, schema: StructType, overwrite: bool) -> DataSourceWriter:

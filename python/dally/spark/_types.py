@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import pyarrow as pa
 from pyspark.errors import PySparkTypeError
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
-from pyspark.sql.types import StructType
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema, to_arrow_type
+from pyspark.sql.types import StructType, VariantType
 
 from dally._native import plain
-from dally._types import is_bytes, is_list, is_text, plain_type
+from dally._types import is_bytes, is_list, is_text, plain_type, with_item
+from dally._variant import is_variant, variant_field
 
 _WIDER = {
     pa.uint8(): pa.int16(),
@@ -19,6 +20,8 @@ _WIDER = {
     pa.date64(): pa.date32(),
 }
 _MOST_DIGITS = 38
+# Spark has no extension type for it, but a mark on one of the two parts.
+_VARIANT = to_arrow_type(VariantType())
 
 
 def _known_type(kind: pa.DataType) -> pa.DataType:
@@ -29,9 +32,9 @@ def _known_type(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_struct(kind):
         return pa.struct(map(_known_field, kind))
     if pa.types.is_map(kind):
-        return pa.map_(_known_type(kind.key_type), _known_type(kind.item_type))
+        return pa.map_(_known_type(kind.key_type), _known_field(kind.item_field).type)
     if is_list(kind):
-        return pa.list_(_known_type(kind.value_type))
+        return pa.list_(_known_field(kind.value_field).type)
     if pa.types.is_decimal(kind) and not 0 <= kind.scale <= kind.precision <= _MOST_DIGITS:
         raise TypeError(f"Spark has no type for {kind}")
     if pa.types.is_time(kind):
@@ -42,7 +45,9 @@ def _known_type(kind: pa.DataType) -> pa.DataType:
 
 
 def _known_field(field: pa.Field) -> pa.Field:
-    return field.with_type(_known_type(field.type)).with_nullable(True)
+    return field.with_type(
+        _VARIANT if is_variant(field) else _known_type(field.type)
+    ).with_nullable(True)
 
 
 def spark_schema(schema: pa.Schema) -> StructType:
@@ -60,6 +65,26 @@ def spark_schema(schema: pa.Schema) -> StructType:
 
 def arrow_schema(schema: StructType) -> pa.Schema:
     return to_arrow_schema(schema, timezone="UTC")
+
+
+def stored_schema(schema: StructType) -> pa.Schema:
+    """As `arrow_schema`, with Spark's Variants as Arrow's."""
+    return pa.schema(map(_stored_field, arrow_schema(schema)))
+
+
+def _stored_field(field: pa.Field) -> pa.Field:
+    kind = field.type
+    if kind.equals(_VARIANT, check_metadata=True):
+        # Spark's order of the parts stays, so that its batches need no converting.
+        parts = pa.struct(part.remove_metadata() for part in kind)
+        return variant_field(field.name).with_type(parts).with_nullable(field.nullable)
+    if pa.types.is_struct(kind):
+        kind = pa.struct(map(_stored_field, kind))
+    elif pa.types.is_map(kind):
+        kind = pa.map_(kind.key_field, _stored_field(kind.item_field))
+    elif is_list(kind):
+        kind = with_item(kind, _stored_field(kind.value_field))
+    return field.with_type(kind)
 
 
 def conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:

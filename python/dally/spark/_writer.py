@@ -22,7 +22,7 @@ from dally._native import folder_takes
 from dally._write import Writer
 from dally.spark._folder import folder_at
 from dally.spark._options import WriteOptions
-from dally.spark._types import arrow_schema, conform
+from dally.spark._types import conform, stored_schema
 
 _MOVING_THREADS = 16
 
@@ -39,7 +39,7 @@ class JobWriter(DataSourceArrowWriter):
         self._options = options.for_writer
         self._folder = folder_at(options.path, self._options["storage_options"])
         # As in Spark's own formats, so that a later job can append nulls.
-        self._schema = arrow_schema(schema.toNullable())
+        self._schema = stored_schema(schema.toNullable())
         self._overwrite = overwrite
         self._staging = f"_temporary-{uuid.uuid4().hex}"
 
