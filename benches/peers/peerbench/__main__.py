@@ -2,7 +2,8 @@
 
 Tables, files, checksums and wheels are kept in $DALLY_PEERS_DATA, by default
 target/peers. If $DALLY_PEERS_BASELINE names another checkout of Dally, its build
-runs beside this one. Linux only.
+runs beside this one. $DALLY_PEERS_WORKER and $DALLY_PEERS_COMMAND name programs to
+use in place of building `worker` and `dally`. Linux only.
 """
 
 import json
@@ -19,7 +20,18 @@ from . import markdown, store, targets
 from .bench import Bench, Settings
 from .model import MODES
 from .programs import data_folder
-from .suites import Suite, features, impressions, maps, remote, sweep, text_maps, tpch, traces
+from .suites import (
+    Suite,
+    features,
+    impressions,
+    maps,
+    remote,
+    sweep,
+    text_maps,
+    tpch,
+    traces,
+    variants,
+)
 from .suites.rows import local as local_rows
 from .suites.rows.remote import RemoteRows
 
@@ -30,6 +42,7 @@ SUITES: dict[str, Suite] = {
     "tpch": tpch,
     "maps": maps,
     "text-maps": text_maps,
+    "variants": variants,
     "sweep": sweep,
     "remote": remote,
     "rows": local_rows,
@@ -60,6 +73,8 @@ def arguments() -> Namespace:
     add("--corpus", type=Path, help="the folder of real maps; without it that suite is skipped")
     add("--unihan", type=Path, help="Unihan as a Parquet file; without it that table is skipped")
     add("--debian", type=Path, help="apt's Packages list; without it that table is skipped")
+    add("--mdn", type=Path, help="MDN's data as JSON Lines; without it that table is skipped")
+    add("--json-rows", type=int, default=262_144, help="of the trace table as JSON (262144)")
     add("--seed", type=int, default=1, help="of the feature, trace and impression tables (1)")
     add("--shuffled", type=float, default=0.3, help="share of services with no key order (0.3)")
     add("--threads", type=int, default=2, help="threads and CPUs for every engine (2)")
@@ -73,11 +88,11 @@ def arguments() -> Namespace:
     options = parser.parse_args()
     if not 1 <= options.threads <= len(os.sched_getaffinity(0)):
         parser.error(f"--threads must be from 1 to {len(os.sched_getaffinity(0))}")
-    if options.runs < 1 or options.scale <= 0:
-        parser.error("--runs and --scale must be positive")
+    if options.runs < 1 or options.json_rows < 1 or options.scale <= 0:
+        parser.error("--runs, --json-rows and --scale must be positive")
     if not (0 <= options.seed < 2**64 and 0 <= options.shuffled <= 1):
         parser.error("--seed must be an unsigned 64-bit number, and --shuffled from 0 to 1")
-    for given in (options.unihan, options.debian):
+    for given in (options.unihan, options.debian, options.mdn):
         if given and not given.is_file():
             parser.error(f"{given} is not a file")
     return options
@@ -115,6 +130,8 @@ def main() -> None:
         corpus=options.corpus,
         unihan=options.unihan,
         debian=options.debian,
+        mdn=options.mdn,
+        json_rows=options.json_rows,
         output=options.output or data_folder() / "results",
     )
     # Workers inherit this, so no engine's helper threads get more CPUs than another's.

@@ -53,6 +53,8 @@ class Settings:
     corpus: Path | None
     unihan: Path | None
     debian: Path | None
+    mdn: Path | None
+    json_rows: int
     output: Path
 
 
@@ -76,7 +78,7 @@ class Bench:
 
     def path(self, file: File) -> Path | None:
         """Nothing if the options leave the file out, or its engine cannot write it."""
-        return self._written(file) if self._chosen(file.engine, file.label) else None
+        return self._written(file) if self.is_chosen(file.engine, file.label) else None
 
     def sizes(
         self, name: str, files: Sequence[File], measure: Callable[[Path], int] = store.size
@@ -90,15 +92,28 @@ class Bench:
             return
         rows = check.expected(table, query, Order()).rows
         kept_share = rows / store.rows(table) if mode == KEPT else 0
-        entrants = []
-        readers = [reader for reader in readers if self._chosen(reader.engine, reader.label)]
+        contenders = []
+        readers = [reader for reader in readers if self.is_chosen(reader.engine, reader.label)]
         readers += [reader.of_baseline() for reader in readers if baseline.can_read(reader, query)]
         for reader in readers:
             if not (path := self._written(reader.file)):
                 continue
-            threads = reader.threads or settings.threads
             if settings.check:
-                check.verify(reader, path, table, query, threads)
+                check.verify(reader, path, table, query, reader.threads or settings.threads)
+            contenders.append((reader, path, query))
+        self.time_reads(contenders, mode, rows, kept_share * store.source(table).stat().st_size)
+
+    def time_reads(
+        self,
+        contenders: Sequence[tuple[Reader, Path, Query]],
+        mode: str,
+        rows: int,
+        kept_bytes: float = 0,
+    ) -> None:
+        """Each contender has its file and its wording of one query, which gives `rows` rows."""
+        settings, entrants = self.settings, []
+        for reader, path, query in contenders:
+            threads = reader.threads or settings.threads
             if mode != COLD and path not in self._warmed and not settings.prepare_only:
                 store.warm(path)
                 self._warmed.add(path)
@@ -108,7 +123,7 @@ class Bench:
             run = partial(_read, reader, path, query, mode, rows)
             repeats = Repeats.FEW if mode == FIRST else reader.repeats
             entrants.append(_Entrant(cell, start, run, repeats))
-        self._race(entrants, kept_share * store.source(table).stat().st_size)
+        self._race(entrants, kept_bytes)
         if mode == COLD:
             self._warmed.clear()
 
@@ -116,7 +131,7 @@ class Bench:
         """Times writing each file, on the given number of threads or else the run's."""
         if WRITE not in self.settings.modes:
             return
-        chosen = [(file, n) for file, n in writers if self._chosen(file.engine, file.label)]
+        chosen = [(file, n) for file, n in writers if self.is_chosen(file.engine, file.label)]
         chosen += [(file.of_baseline(), n) for file, n in chosen if baseline.can_write(file)]
         self._race(
             [
@@ -137,7 +152,7 @@ class Bench:
             self.results.failures[f"{file.label}, on `{file.table.name}`"] = str(error)
             return None
 
-    def _chosen(self, engine: str, label: str) -> bool:
+    def is_chosen(self, engine: str, label: str) -> bool:
         variant = engine == "dally" and label != "Dally"
         return engine in self.settings.engines and (self.settings.variants or not variant)
 

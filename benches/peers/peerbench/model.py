@@ -20,12 +20,13 @@ def baseline_label(label: str) -> str:
 
 @dataclass(frozen=True)
 class Table:
-    """The Arrow file that `generate` writes, repeated to `rows` rows if that is given."""
+    """The file that `generate` writes, repeated to `rows` rows if that is given."""
 
     name: str
     generate: Callable[[Path], object]
     rows: int | None = None
     per_key: bool = False  # has a column for each key in place of the wide maps
+    suffix: str = "arrow"  # or "jsonl", for a table that each engine loads from that many lines
 
 
 @dataclass(frozen=True)

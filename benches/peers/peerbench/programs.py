@@ -37,7 +37,14 @@ def dally_program(build: str = "dally") -> Path:
     arguments = ["--package", "dally-benches", "--bin", "worker"]
     if build == "baseline" and (folder := baseline_folder()):
         return _build(folder, [*arguments, "--target-dir", str(folder / "target")], {})
-    return _build(WORKSPACE, arguments, {})
+    return _given("DALLY_PEERS_WORKER") or _build(WORKSPACE, arguments, {})
+
+
+@cache
+def dally_command() -> Path:
+    """A default release build of the `dally` command."""
+    arguments = ["--package", "dally-cli", "--bin", "dally"]
+    return _given("DALLY_PEERS_COMMAND") or _build(WORKSPACE, arguments, {})
 
 
 @cache
@@ -55,6 +62,14 @@ def native_sources() -> list[bytes]:
     files = [*native.glob("Cargo.*"), *native.glob("src/*.rs")]
     files += [shared / "network.rs", shared / "protocol.rs"]
     return [file.read_bytes() for file in sorted(files)]
+
+
+def _given(variable: str) -> Path | None:
+    if not (program := os.environ.get(variable)):
+        return None
+    if not Path(program).is_file():
+        raise SystemExit(f"${variable} names {program}, which is not a file")
+    return Path(program).resolve()
 
 
 def _build(folder: Path, arguments: list[str], variables: dict[str, str]) -> Path:

@@ -32,7 +32,7 @@ def log(message: str) -> None:
 
 
 def source(table: Table) -> Path:
-    path = data_folder() / "files" / f"{table.name}.arrow"
+    path = data_folder() / "files" / f"{table.name}.{table.suffix}"
     if not path.exists():
         _create(path, table.generate)
     return path
@@ -48,20 +48,25 @@ def batches(table: Table) -> Iterator[pa.RecordBatch]:
 
 
 def path(file: File, threads: int) -> Path:
-    """The file, written again if its table or, for Dally, the library has changed.
+    """The file, written again if its table or, for Dally, the library has changed."""
+
+    def write(partial: Path) -> None:
+        with Worker(file.engine, threads) as worker:
+            worker.load(source(file.table), rows(file.table))
+            worker.write(partial, file.options)
+
+    return kept(file, write, dally_program(file.engine) if file.engine in DALLY_BUILDS else None)
+
+
+def kept(file: File, write: Callable[[Path], object], program: Path | None) -> Path:
+    """The file, which `write` makes unless it is newer than its table and than `program`.
 
     A peer that raised `CannotWrite` is not asked a second time.
     """
     settings = digest(file.options, WHEELS.get(file.engine) and build(file.engine))
     name = f"{file.table.name}-{rows(file.table)}-{settings[:6]}.{file.engine}"
     target = data_folder() / "files" / name
-    is_dally = file.engine in DALLY_BUILDS
-    inputs = [source(file.table), *([dally_program(file.engine)] if is_dally else [])]
-
-    def write(partial: Path) -> None:
-        with Worker(file.engine, threads) as worker:
-            worker.load(source(file.table), rows(file.table))
-            worker.write(partial, file.options)
+    inputs = [source(file.table), *([program] if program else [])]
 
     def is_current(made: Path) -> bool:
         return made.exists() and all(i.stat().st_mtime <= made.stat().st_mtime for i in inputs)

@@ -3,6 +3,7 @@
 import ctypes
 import fcntl
 import json
+import select
 import subprocess
 import time
 from collections.abc import Iterator
@@ -76,6 +77,14 @@ class Worker:
     def write(self, path: Path, options: Options) -> Sample:
         return self._measure({"op": "write", "path": str(path), "options": options})
 
+    def load_json(self, source: Path, path: Path, options: Options, limit: float) -> Sample:
+        """For a peer: from JSON Lines to a finished file, in at most `limit` seconds."""
+        request = {"source": str(source), "path": str(path), "options": options}
+        try:
+            return self._measure({"op": "load_json"} | request, limit)
+        except TimeoutError:
+            raise CannotWrite(f"Not finished within {limit:g} s") from None
+
     def read(self, path: Path, query: Query, options: Options, keep: bool) -> Sample:
         """If `keep` is set, the worker holds the answer until `release`."""
         fields = asdict(query) | {"where": query.where()}
@@ -90,10 +99,13 @@ class Worker:
     def release(self) -> None:
         self._call({"op": "release"})
 
-    def _measure(self, request: dict[str, Any]) -> Sample:
+    def _measure(self, request: dict[str, Any], limit: float | None = None) -> Sample:
         (self._proc / "clear_refs").write_text("5")  # resets VmHWM
         before, cpu_before = self._counters("io"), time.clock_gettime(self._clock)
         request_bytes = self._post(request)
+        if limit is not None and not select.select([self._replies], [], [], limit)[0]:
+            self.close()
+            raise TimeoutError
         reply = self._reply()
         cpu_after, after = time.clock_gettime(self._clock), self._counters("io")
         # Receiving the request was a read too.

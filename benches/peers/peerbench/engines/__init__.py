@@ -23,3 +23,6 @@ class Engine(Protocol):
 
     def write(self, path: str, table: object, options: Options) -> None:
         """May raise `CannotWrite`."""
+
+    def load_json(self, source: str, path: str, options: Options) -> None:
+        """For ClickHouse, once attached, and DuckDB. May raise `CannotWrite`."""

@@ -29,9 +29,12 @@ def serve(engine: Engine, replies: BinaryIO) -> None:
                 source = read_batches(Path(request["path"]), mapped=False)
                 batches = repeated(source, request["rows"])
                 held = [engine.adopt(pa.Table.from_batches(batches))]
-            case "write":
+            case "write" | "load_json":
                 try:
-                    engine.write(request["path"], held[0], request["options"])
+                    if "source" in request:
+                        engine.load_json(request["source"], request["path"], request["options"])
+                    else:
+                        engine.write(request["path"], held[0], request["options"])
                 except CannotWrite as error:
                     reply["cannot_write"] = str(error)
             case "attach":

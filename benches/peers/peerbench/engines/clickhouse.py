@@ -46,8 +46,10 @@ def attach(path: str) -> None:
 
 
 def read(path: str, query: Query, options: Options, keep: bool) -> Iterable[pa.RecordBatch]:
-    statement = f"SELECT {', '.join(_outputs(query, options)) or '*'} FROM default.t"
-    tests = [_test(condition, options) for condition in query.conditions]
+    """`outputs` and `tests` among the options are the query in ClickHouse's own words."""
+    outputs = options.get("outputs") or _outputs(query, options)
+    statement = f"SELECT {', '.join(outputs) or '*'} FROM default.t"
+    tests = options.get("tests") or [_test(condition, options) for condition in query.conditions]
     if query.rows:
         tests.append(f"_part_offset IN {list(query.rows)}")
     if tests:
@@ -98,6 +100,27 @@ def adopt(table: pa.Table) -> pa.Table:
 def write(path: str, table: pa.Table, options: Options) -> None:
     Path(path).mkdir()
     attach(path)
+    _create_table(options)
+    source = Path(path, "source.arrow")
+    write_batches(source, iter(table.to_batches()))
+    _connection.query(f"SET {_settings(ONE_BLOCK)}")
+    _connection.query(f"INSERT INTO default.t SELECT * FROM file('{source}', Arrow)")
+    source.unlink()
+    _connection.close()
+
+
+def load_json(source: str, path: str, options: Options) -> None:
+    """Makes one part, unless the options give `part_rows`: then all threads write parts."""
+    settings = ONE_BLOCK | {"max_threads": _threads} | options["parsing"]
+    if rows := options.get("part_rows"):
+        sizes = ["min_insert_block_size_rows", "max_insert_block_size"]
+        settings |= dict.fromkeys(sizes, rows) | {"max_insert_threads": _threads}
+    _connection.query(f"SET {_settings(settings)}")
+    _create_table(options)
+    _connection.query(f"INSERT INTO default.t SELECT * FROM file('{source}', JSONEachRow)")
+
+
+def _create_table(options: Options) -> None:
     columns = [f"{name} {kind}" for name, kind in options["columns"].items()]
     indexes = [f"INDEX i{n} {index}" for n, index in enumerate(options.get("indexes", []))]
     settings = {"min_bytes_for_wide_part": 0} | options.get("settings", {})
@@ -105,9 +128,3 @@ def write(path: str, table: pa.Table, options: Options) -> None:
         f"CREATE TABLE default.t ({', '.join(columns + indexes)}) ENGINE = MergeTree "
         f"ORDER BY {options.get('order_by', 'tuple()')} SETTINGS {_settings(settings)}"
     )
-    source = Path(path, "source.arrow")
-    write_batches(source, iter(table.to_batches()))
-    _connection.query(f"SET {_settings(ONE_BLOCK)}")
-    _connection.query(f"INSERT INTO default.t SELECT * FROM file('{source}', Arrow)")
-    source.unlink()
-    _connection.close()

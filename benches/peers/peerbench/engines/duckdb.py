@@ -18,19 +18,25 @@ def start(threads: int) -> None:
 
 
 def read(path: str, query: Query, options: Options, keep: bool) -> Iterable[pa.RecordBatch]:
+    """`outputs` and `tests` among the options are the query in DuckDB's own words."""
     settings = options.get("settings", {})
     if query.strings == VIEWS:
         settings = settings | {"arrow_output_version": "1.4", "produce_arrow_string_view": True}
     for name, value in settings.items():
         duckdb.execute(f"SET {name} = {value!r}")
     relation = duckdb.read_parquet(path)
-    tests = [_test(condition, options) for condition in query.conditions]
+    tests = options.get("tests") or [_test(condition, options) for condition in query.conditions]
     if query.rows:
         tests.append(f"file_row_number IN ({', '.join(map(str, query.rows))})")
     if tests:
         relation = relation.filter(" AND ".join(tests))
-    outputs = ", ".join(_outputs(query, options)) or "*"
-    batches: Iterable[pa.RecordBatch] = relation.select(outputs).to_arrow_reader()
+    relation = relation.select(", ".join(options.get("outputs") or _outputs(query, options)) or "*")
+    # Threads wait for the reader of a stream, which holds back a query that computes much.
+    batches: Iterable[pa.RecordBatch] = (
+        relation.to_arrow_table().to_batches()
+        if options.get("at_once")
+        else relation.to_arrow_reader()
+    )
     return batches
 
 
@@ -67,19 +73,25 @@ def write(path: str, table: pa.Table, options: Options) -> None:
     fields = ", ".join(f"'{key}': {column}['{key}']" for key in keys)
     types = ", ".join(f'"{key}" VARCHAR' for key in keys)
     others = f"list_filter(map_entries({column}), lambda entry: entry.key NOT IN {keys})"
+    duckdb.register("source", table)
+    rows = f"""SELECT * REPLACE ({{{fields}}}::VARIANT AS {column}),
+        map_from_entries({others}) AS other_{column} FROM source"""
+    _copy(rows, path, options | {"shredding": {column: f"STRUCT({types})"}})
+
+
+def load_json(source: str, path: str, options: Options) -> None:
+    lines = f"read_json('{source}', format = 'newline_delimited', columns = {options['columns']})"
+    _copy(f"SELECT {options['select']} FROM {lines}", path, options)
+
+
+def _copy(rows: str, path: str, options: Options) -> None:
+    """Without `shredding` among the options, DuckDB chooses what to shred."""
     duckdb.execute(f"SET memory_limit = '{options['memory_limit']}'")
     duckdb.execute("SET temp_directory = ''")
-    duckdb.register("source", table)
+    settings = f"FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE {options['group_rows']}"
+    if "shredding" in options:
+        settings += f", SHREDDING {options['shredding']}"
     try:
-        duckdb.execute(
-            f"""COPY (
-                SELECT * REPLACE ({{{fields}}}::VARIANT AS {column}),
-                    map_from_entries({others}) AS other_{column}
-                FROM source
-            ) TO '{path}' (
-                FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE {options["group_rows"]},
-                SHREDDING {{{column}: 'STRUCT({types})'}}
-            )"""
-        )
+        duckdb.execute(f"COPY ({rows}) TO '{path}' ({settings})")
     except duckdb.OutOfMemoryException as error:
         raise CannotWrite(f"Out of memory, with a limit of {options['memory_limit']}") from error
