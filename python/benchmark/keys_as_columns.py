@@ -7,7 +7,8 @@ import argparse
 import statistics
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 import duckdb
 
@@ -17,8 +18,9 @@ Result = TypeVar("Result")
 
 
 def timed(run: Callable[[], Result]) -> tuple[Result, float]:
+    """In milliseconds."""
     start = time.perf_counter()
-    return run(), time.perf_counter() - start
+    return run(), (time.perf_counter() - start) * 1e3
 
 
 def main() -> None:
@@ -31,27 +33,37 @@ def main() -> None:
     args = parser.parse_args()
     connection = duckdb.connect()
     connection.read_parquet(args.parquet).create_view("maps")
-    on_columns = f'SELECT "{args.map}.{args.key}", count(*) FROM keys GROUP BY 1'
+    column = f'"{args.map}.{args.key}"'
+    query = f"SELECT {column}, count(*) FROM keys GROUP BY 1"
     on_maps = f"SELECT {args.map}['{args.key}'], count(*) FROM maps GROUP BY 1"
-
-    def make_scan() -> int:
-        keys = dally.scan_duckdb(args.dally, connection=connection, keys_as="columns")
-        keys.create_view("keys")
-        return len(keys.columns)
-
-    times = []
-    # The first round is not counted.
-    for _ in range(1 + args.rounds):
-        columns, making = timed(make_scan)
-        ours, query = timed(lambda: connection.sql(on_columns).fetchall())
-        theirs, parquet = timed(lambda: connection.sql(on_maps).fetchall())
-        if dict(ours) != dict(theirs):
-            raise SystemExit(f"the answers differ: {ours} and {theirs}")
-        times.append((making, query, parquet))
-    making, query, parquet = (statistics.median(one) * 1e3 for one in zip(*times[1:], strict=True))
-    print("| Columns | Making the scan, ms | Query, ms | On Parquet maps, ms | Ratio of queries |")
+    source = partial(dally.duckdb_source, args.dally, keys_as="columns")
+    relation = partial(dally.scan_duckdb, args.dally, connection=connection, keys_as="columns")
+    # How to make the scan, and how to query it. DuckDB finds `keys` among the caller's variables.
+    ways: dict[str, tuple[Callable[[], Any], Callable[[Any], Any]]] = {
+        "Parquet maps": (lambda: None, lambda _: connection.execute(on_maps).fetchall()),
+        "`duckdb_source`, `execute`": (source, lambda keys: connection.execute(query).fetchall()),
+        "`scan_duckdb`, `aggregate`": (
+            relation,
+            lambda keys: keys.aggregate(f"{column}, count(*)").fetchall(),
+        ),
+        "`scan_duckdb`, `execute`": (relation, lambda keys: connection.execute(query).fetchall()),
+        "`scan_duckdb`, `sql`": (relation, lambda keys: connection.sql(query).fetchall()),
+    }
+    expected = dict(connection.execute(on_maps).fetchall())
+    print(f"{len(relation().columns)} columns\n")
+    print("| Way | Making the scan, ms | First query, ms | Later queries, ms | Times as fast |")
     print("|---" * 5 + "|")
-    print(f"| {columns} | {making:.1f} | {query:.1f} | {parquet:.1f} | {parquet / query:.1f} |")
+    baseline = None
+    for name, (make, run) in ways.items():
+        keys, making = timed(make)
+        answers, times = zip(
+            *(timed(partial(run, keys)) for _ in range(1 + args.rounds)), strict=True
+        )
+        if any(dict(answer) != expected for answer in answers):
+            raise SystemExit(f"{name} gave {answers}, and not {expected}")
+        later = statistics.median(times[1:])
+        baseline = baseline or later
+        print(f"| {name} | {making:.0f} | {times[0]:.0f} | {later:.0f} | {baseline / later:.1f} |")
 
 
 if __name__ == "__main__":

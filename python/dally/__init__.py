@@ -5,7 +5,7 @@
 
 from dally import _native
 from dally._blocks import decode_blocks, merge, read_blocks
-from dally._engines import scan_duckdb, scan_polars
+from dally._engines import duckdb_source, scan_duckdb, scan_polars
 from dally._native import CorruptFileError, Damage, LazyBatch
 from dally._scan import Scan, scan
 from dally._stats import IoCounts, IoStats
@@ -21,6 +21,7 @@ __all__ = [
     "Scan",
     "Writer",
     "decode_blocks",
+    "duckdb_source",
     "from_variant",
     "merge",
     "read_blocks",

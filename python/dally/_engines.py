@@ -14,21 +14,18 @@ if TYPE_CHECKING:
 
 
 def _as_scan(source: Paths | Scan, options: dict[str, Any]) -> Scan:
-    if not isinstance(source, Scan):
-        return scan(source, **options)
-    if options:
-        raise TypeError(f"pass {next(iter(options))} to dally.scan, and not beside a Scan")
-    return source
-
-
-def _with_views(opened: Scan) -> Scan:
-    """Both engines hold text as views, and give it one type whether it comes as views or plain.
+    """With views: both engines hold text so, and give it one type whether it comes so or plain.
 
     A predicate would see the views too, so its scan stays as it is.
     """
-    if opened._given("strings", "predicate"):
-        return opened
-    return Scan(opened._files, {**opened._options, "strings": "view"})
+    if isinstance(source, Scan) and options:
+        raise TypeError(f"pass {next(iter(options))} to dally.scan, and not beside a Scan")
+    given = source._options if isinstance(source, Scan) else options
+    if given.get("strings") is None and given.get("predicate") is None:
+        given = {**given, "strings": "view"}
+    if not isinstance(source, Scan):
+        return scan(source, **given)
+    return source if given is source._options else Scan(source._files, given)
 
 
 def scan_polars(paths: Paths | Scan, **options: Any) -> pl.LazyFrame:
@@ -38,7 +35,7 @@ def scan_polars(paths: Paths | Scan, **options: Any) -> pl.LazyFrame:
     """
     from dally._polars import lazy_frame
 
-    return lazy_frame(_with_views(_as_scan(paths, options)))
+    return lazy_frame(_as_scan(paths, options))
 
 
 def scan_duckdb(
@@ -50,12 +47,25 @@ def scan_duckdb(
     """
     import duckdb
 
-    source: object = (opened := _as_scan(paths, options))
+    return (connection or duckdb.default_connection()).from_arrow(_duckdb_source(paths, options))
+
+
+def duckdb_source(paths: Paths | Scan, **options: Any) -> object:
+    """What the relation of `scan_duckdb` reads, for a variable that a query of `execute` names.
+
+    DuckDB reads a relation through `SELECT *`, which is slow to plan for thousands of columns.
+    """
+    return _duckdb_source(paths, options)
+
+
+def _duckdb_source(paths: Paths | Scan, options: dict[str, Any]) -> object:
+    import duckdb
+
+    opened = _as_scan(paths, options)
     try:
         from dally._duckdb import Source
     except ImportError:
         loss = "cannot push columns or filters down; pass them to scan_duckdb"
-        warnings.warn(f"DuckDB {duckdb.__version__} {loss}", stacklevel=2)
-    else:
-        source = Source(_with_views(opened))
-    return (connection or duckdb.default_connection()).from_arrow(source)
+        warnings.warn(f"DuckDB {duckdb.__version__} {loss}", stacklevel=3)
+        return opened
+    return Source(opened)

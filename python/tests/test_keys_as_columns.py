@@ -94,6 +94,10 @@ def test_a_predicate_sees_all_keys_in_every_split(logs):
     assert [split.count() for split in scan.splits(1)] == [0, 0, 0, 100]
 
 
+def common_values(source):
+    return duckdb.execute('SELECT "m.common" FROM source').fetchall()
+
+
 def test_keys_are_listed_once_and_one_is_read(tmp_path):
     rows = [{"common": "a", "long": f"{row**9:x}", f"rare{row}": "b"} for row in range(2000)]
     dally.write(pa.table({"m": pa.array(rows, TEXTS)}), tmp_path / "a.dally")
@@ -106,6 +110,7 @@ def test_keys_are_listed_once_and_one_is_read(tmp_path):
 
     for query in [
         lambda scan: dally.scan_duckdb(scan).select('"m.common"').fetchall(),
+        lambda scan: common_values(dally.duckdb_source(scan)),
         lambda scan: dally.scan_polars(scan).select("m.common").collect().rows(),
     ]:
         assert bytes_for(query) <= bytes_for(query, columns="m['common']")
