@@ -74,7 +74,8 @@ impl Sample {
         match &self.part {
             Part::Footer(place) => self.file[place.clone()].to_vec(),
             Part::Schema(_, footer) => {
-                let stored = schema::write(&footer.schema, footer.variants).expect("a stored schema").0;
+                let stored =
+                    schema::write(&footer.schema, footer.variants).expect("a stored schema").0;
                 let length_bytes = 1 + stored.iter().take_while(|byte| **byte >= 0x80).count();
                 stored[length_bytes..].to_vec()
             }

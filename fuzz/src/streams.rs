@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use dally::{Bytes, MapKey, Result};
+use dally::{Bytes, Column, MapKey, Result};
 use dally_format::extents::Extents;
 use dally_format::metadata::{Directory, Footer, StripeEntry};
 use dally_format::stream::Stream;
+use dally_format::variant::{Path, split_key};
 
-/// The other keys and buckets of a map are much alike.
+/// The other keys and buckets of a map are much alike. A Variant adds a key of each type.
 const MOST_KEYS: usize = 5;
 const MOST_BUCKETS: usize = 2;
 
@@ -40,6 +41,12 @@ pub fn lookups(file: &Bytes, footer: &Footer) -> Result<Vec<Range<usize>>> {
     Ok(own.map(|at| place(&footer.stripes[0], at)).chain(bounds).collect())
 }
 
+/// A Variant's path, as `map_keys` spells it.
+fn path_key(path: &[u8]) -> Result<MapKey> {
+    let names = Path::names(path).map(|name| Ok(Column::new(name?).to_string()));
+    Ok(names.collect::<Result<Vec<_>>>()?.join(".").into())
+}
+
 pub fn locate(file: &Bytes, footer: &Footer) -> Result<Vec<Located>> {
     let ((directory, extents), layout) = (open(file, footer)?, footer.layout());
     let in_file = |at: Range<u64>| place(&footer.stripes[0], at);
@@ -59,8 +66,19 @@ pub fn locate(file: &Bytes, footer: &Footer) -> Result<Vec<Located>> {
         add(None, &ranges(map.codes.clone()));
         map.key_lists.iter().for_each(|lists| add(None, &ranges(lists.stream.clone())));
         map.row_index.iter().for_each(|index| add(None, &[in_file(index.range())]));
+        let mut types = 0;
+        for number in (0..map.pages()).filter(|_| map.is_variant) {
+            let page = map.page(&extents, number)?;
+            for at in 0..page.keys() {
+                let (path, variant_type) = split_key(page.key(at)?)?;
+                if types & variant_type.bit() == 0 {
+                    add(Some(path_key(path)?), &ranges(page.stream(at)?));
+                }
+                types |= variant_type.bit();
+            }
+        }
         let page = map.page(&extents, 0)?;
-        for at in 0..page.keys().min(MOST_KEYS) {
+        for at in (0..page.keys().min(MOST_KEYS)).filter(|_| !map.is_variant) {
             let (fields, key) = (columns[column].map_fields(), page.key(at)?);
             add(fields.map(|fields| fields.key_type.decode(key)), &ranges(page.stream(at)?));
         }

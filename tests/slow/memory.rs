@@ -10,6 +10,8 @@ use dally::arrow::datatypes::Field;
 use dally::{FileWriter, Table, WriteOptions};
 
 use crate::support::Random;
+use crate::support::batches::{ids_where, whole};
+use crate::support::documents::{Document, documents, numbered, variants};
 use crate::support::process::{MIB, alone, status_number};
 use crate::support::rows::assert_gives_batches;
 
@@ -75,6 +77,36 @@ fn a_million_rows_each_with_a_new_key_fit_the_budget() {
     assert_written_within(16 * MIB, 100, |index| {
         let keys = (0..10_000).map(|row| format!("key-{index}-{row}"));
         maps(&mut Random::new(index as u64), Arc::new(StringArray::from_iter_values(keys)), 1)
+    });
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_million_distinct_paths_of_a_variant_fit_the_budget() {
+    const BUDGET: usize = 16 * MIB;
+    let document = |row: usize| {
+        let own = Document::object([(&*format!("path-{row}"), Document::Integer(row as i64))]);
+        Some(Document::object([("in", own)]))
+    };
+    let batch = |index: usize| {
+        numbered(variants(&Vec::from_iter((index * 10_000..).take(10_000).map(document))))
+    };
+    alone(|path| {
+        let (schema, batch_bytes) = (batch(0).schema(), batch(0).get_array_memory_size());
+        assert_peak_below(2 * BUDGET + batch_bytes, || {
+            let options = WriteOptions::default().memory(BUDGET).stripe_rows(1 << 24);
+            let mut writer = FileWriter::create(path, schema, options).unwrap();
+            (0..100).for_each(|index| writer.write(&batch(index)).unwrap());
+            writer.finish().unwrap();
+        });
+
+        let scan = Table::open(path).unwrap().scan();
+        let found = scan.batches().unwrap().flat_map(|batch| documents(batch.unwrap().column(1)));
+        assert!(found.eq((0..1_000_000).map(document)));
+        assert_eq!(ids_where(&scan, "v['in']['path-987654'] = 987654").unwrap(), [7654]);
+        let one = whole(&scan.clone().columns(["v['in']['path-5']::INT"])).unwrap();
+        assert_eq!(one.column(0).null_count(), 999_999);
+        assert_eq!(scan.map_keys("v").unwrap().len(), 1_000_001);
     });
 }
 

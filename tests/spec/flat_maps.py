@@ -1,15 +1,18 @@
 """Flat maps: key pages, buckets, repeated rows, the order of entries, the row index."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from types import SimpleNamespace as Record
 
 from checksums import key_hash, unseal
 from cursor import Cursor, bits, require, same
+from field_statistics import check_field_statistics
 from key_lists import check_totals, rebuild_by_lists
 from plans import split
 from schema import Field
 from shapes import WORD, Shape, field_shape, list_of, optional
 from streams import Repeats, Stripe
+from variants import check_buckets, read_typed_stream
 
 # A slot's stored key, and its stream's rows.
 Slot = tuple[bytes, list]
@@ -17,6 +20,11 @@ Slot = tuple[bytes, list]
 
 def word(data: bytes) -> int:
     return int.from_bytes(data, "little")
+
+
+def placement(flat: Record) -> Callable[[bytes], int]:
+    """Returns the hash that chooses a key's page and its bucket."""
+    return lambda key: key_hash(key[:-1] if flat.is_variant else key)
 
 
 def read_repeats(stripe: Stripe, flat: Record, page: Record) -> Repeats | None:
@@ -30,17 +38,29 @@ def read_repeats(stripe: Stripe, flat: Record, page: Record) -> Repeats | None:
 
 
 def read_keys(
-    stripe: Stripe, pages: list[Record], value: Field, repeats: Repeats | None
+    stripe: Stripe,
+    flat: Record,
+    pages: list[Record],
+    value: Field,
+    repeats: Repeats | None,
 ) -> tuple[list[Slot], list[Slot]]:
     """Returns the keys by their numbers, and by their slots."""
     shape, slots = optional(field_shape(value)), []
     for number, page in enumerate(pages):
         keys = split(page.keys, [b - a for a, b in pairwise([0, *page.key_ends])])
         same(keys, sorted(set(keys)), "the order of a page's keys")
+        columns = []
         for key, entry in zip(keys, page.streams, strict=True):
-            same(number, key_hash(key) % len(pages), "a key's page")
-            rows = stripe.column(entry, page, shape, value.type, repeats)
-            slots.append((entry.key_slot, (key, rows)))
+            same(number, placement(flat)(key) % len(pages), "a key's page")
+            if flat.is_variant:
+                columns.append(read_typed_stream(stripe, key, entry, page, repeats))
+            else:
+                columns.append(stripe.column(entry, page, shape, value.type, repeats))
+            slots.append((entry.key_slot, (key, columns[-1])))
+        if page.field_ends or page.fields:
+            check_field_statistics(page, value, columns, stripe.seen)
+            if repeats:
+                stripe.seen.add("field statistics of repeated rows")
     by_slot = dict(slots)
     same(sorted(by_slot), list(range(len(slots))), "the set of slots")
     return [key for _, key in slots], [by_slot[slot] for slot in range(len(slots))]
@@ -48,14 +68,15 @@ def read_keys(
 
 def read_buckets(
     stripe: Stripe,
+    flat: Record,
     pages: list[Record],
-    count: int,
     parts: tuple[Shape, ...],
     repeats: Repeats | None,
 ) -> list[list]:
     """Returns each row's bucket entries, by ordinal, by bucket and as stored."""
     shape = optional(list_of(Shape("Struct", (*parts, WORD, WORD))))
     rows: list[list] = [[] for _ in range(stripe.rows)]
+    count = flat.buckets
     for page in pages:
         same(len(page.buckets), -(-count // len(pages)), "a page's number of buckets")
     for bucket in range(count):
@@ -77,7 +98,7 @@ def read_buckets(
         same(entry.key_slot, sum(map(len, lists)), "a bucket's number of entries")
         for row, entries in zip(rows, lists):
             for key, value, anchor, ordinal in entries:
-                same(bucket, key_hash(key) % count, "a key's bucket")
+                same(bucket, placement(flat)(key) % count, "a key's bucket")
                 row.append((word(ordinal), word(anchor), key, value))
     for row in rows:
         row.sort(key=lambda entry: entry[0])
@@ -143,15 +164,20 @@ def read_flat_map(stripe: Stripe, flat: Record, page: Record, entries: Field) ->
     require(len(pages).bit_count() == 1, "key pages are not a power of two")
     require(flat.buckets.bit_count() <= 1, "buckets are not a power of two")
     repeats = read_repeats(stripe, flat, page)
-    numbered, slots = read_keys(stripe, pages, value, repeats)
+    numbered, slots = read_keys(stripe, flat, pages, value, repeats)
     same(flat.keys, len(slots), "the number of keys")
     stripe.seen.add("flat keys" if slots else "flat map without flat keys")
     stripe.seen.add(f"flat values, {'nullable' if value.nullable else 'required'}")
     stripe.seen.update([f"flat keys of {key.type.name}", f"flat {value.type.name}"])
     parts = (field_shape(key), field_shape(value))
-    others = read_buckets(stripe, pages, flat.buckets, parts, repeats)
+    others = read_buckets(stripe, flat, pages, parts, repeats)
     for key_page in pages:
         key_page.bounds.finish()
+    if flat.is_variant:
+        rare = {entry[2] for row in others for entry in row}
+        check_buckets(flat, set(dict(slots)), rare, stripe.seen)
+    else:
+        same(flat.bucket_types, 0, "bucket_types")
 
     has_repeats = any(entry[2] in dict(slots) for row in others for entry in row)
     same(bool(flat.has_repeats), has_repeats, "has_repeats")
@@ -169,10 +195,13 @@ def read_flat_map(stripe: Stripe, flat: Record, page: Record, entries: Field) ->
     if repeats and orders is not present:
         stripe.seen.add("repeated rows with an order stream")
 
+    def bucket_of(key: bytes) -> int:
+        return placement(flat)(key) % flat.buckets
+
     def by_slots() -> list:
         places = {entry[:2] for row in others for entry in row}
         if orders is present and places == {(0, flat.keys)}:
-            if any(len({key_hash(e[2]) % flat.buckets for e in r}) > 1 for r in others):
+            if any(len({bucket_of(e[2]) for e in r}) > 1 for r in others):
                 stripe.seen.add("entries of several buckets that tie")
             return [rebuild_tied(n, orders[n], slots, r) for n, r in enumerate(others)]
         return [rebuild(n, orders[n], slots, row) for n, row in enumerate(others)]
@@ -184,7 +213,7 @@ def read_flat_map(stripe: Stripe, flat: Record, page: Record, entries: Field) ->
     lists = [[word(number) for number in row] for row in stored]
     check_totals(flat, pages, numbered, lists, value.nullable)
     rows = [
-        rebuild_by_lists(row, lists[row], numbered, others[row], flat.buckets)
+        rebuild_by_lists(row, lists[row], numbered, others[row], bucket_of)
         for row in range(stripe.rows)
     ]
     if flat.key_lists.in_slot_order:

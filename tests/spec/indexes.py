@@ -12,6 +12,7 @@ from packing import integers
 from schema import FLOATS, Type
 from stats import float_bound
 from streams import Stripe
+from variants import TYPES, split_key
 
 
 @dataclass
@@ -86,7 +87,8 @@ def value_hashes(type_: Type, value: Any, seen: set[str]) -> set[int]:
     return {key_hash(value)}
 
 
-def row_hashes(type_: Type, key: bytes | None, row: Any, seen: set[str]) -> set[int]:
+def row_hashes(node: Node, key: bytes | None, row: Any, seen: set[str]) -> set[int]:
+    type_ = node.type
     if type_.name != "map":
         same(key, None, "the key of an index that is not of a map")
         if row is None:
@@ -103,7 +105,11 @@ def row_hashes(type_: Type, key: bytes | None, row: Any, seen: set[str]) -> set[
         seen.add("index over a key's null value")
     if any(value != values[0] for value in values):
         seen.add("index of a key that a row repeats")
-    return {0} | value_hashes(type_.fields[0].type.fields[1].type, values[0], seen)
+    of_values = type_.fields[0].type.fields[1].type
+    if node.is_variant and TYPES[split_key(key)[1]].name in FLOATS:
+        of_values = TYPES[key[-1]]
+        seen.add(f"index of a path's {of_values.name}")
+    return {0} | value_hashes(of_values, values[0], seen)
 
 
 def read_index(stripe: Stripe, entry: Record, node: Node) -> Index:
@@ -115,7 +121,7 @@ def read_index(stripe: Stripe, entry: Record, node: Node) -> Index:
     ]
     index = Index(
         [read_page(page, stripe.rows, seen) for page in unseal(blocks, entry.salt)],
-        [row_hashes(node.type, entry.key, row, seen) for row in node.values],
+        [row_hashes(node, entry.key, row, seen) for row in node.values],
     )
     for row, hashes in enumerate(index.hashes):
         for hash_ in hashes:
@@ -124,6 +130,11 @@ def read_index(stripe: Stripe, entry: Record, node: Node) -> Index:
         seen.add("several index pages")
     if node.type.name == "map":
         seen.add(f"index of a {'flat' if node.is_flat else 'plain'} map")
+    if node.is_variant:
+        subject = "keys" if entry.key is None else "path"
+        seen.add(
+            f"index of a {'flat' if node.is_flat else 'plain'} Variant's {subject}"
+        )
     return index
 
 

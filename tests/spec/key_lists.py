@@ -1,14 +1,14 @@
 """Key lists: for each row, the streams that its entries are in."""
 
+from collections.abc import Callable
 from itertools import accumulate
 from types import SimpleNamespace as Record
 
-from checksums import key_hash
 from cursor import require, same
 
 
 def rebuild_by_lists(
-    row: int, numbers: list[int], keys: list, others: list, buckets: int
+    row: int, numbers: list[int], keys: list, others: list, bucket_of: Callable
 ) -> list:
     """`keys` are by their numbers, and `others` are the row's bucket entries."""
     left: dict[int, list] = {
@@ -17,7 +17,7 @@ def rebuild_by_lists(
         if rows[row]
     }
     for _, _, key, value in others:
-        left.setdefault(len(keys) + key_hash(key) % buckets, []).append((key, value))
+        left.setdefault(len(keys) + bucket_of(key), []).append((key, value))
     entries = []
     for number in numbers:
         require(left.get(number), "a list names an entry that its row lacks")

@@ -9,6 +9,7 @@ from schema import Field, Type
 from shapes import UNIT, Shape, Some, field_shape, field_value, optional
 from stats import stored_bounds
 from streams import Stripe
+from variants import PATH_MAP, assemble
 
 
 @dataclass
@@ -26,12 +27,13 @@ class Node:
     stored: list
     # What `stored` stands for.
     values: list
+    is_variant: bool = False
 
 
 def count_nodes(fields: list[Field]) -> int:
     return len(fields) + sum(
         count_nodes(field.type.fields)
-        if field.type.name == "struct"
+        if field.type.name == "struct" and not field.by_path
         else sum(type_.name == "dictionary" for type_ in field.type.walk())
         for field in fields
     )
@@ -80,8 +82,9 @@ class Nodes:
         return result
 
     def column(self, field: Field, within_nullable: bool, visible: list[bool]) -> list:
-        node, page, flat = self.next(field.type, by_row=True)
-        nullable = field.nullable or within_nullable
+        node, page, flat = self.next(PATH_MAP if field.by_path else field.type, True)
+        nullable, node.is_variant = field.nullable or within_nullable, field.by_path
+        field = Field(field.name, node.type, nullable)
         if field.type.name == "struct":
             present = self.presence(node.entry, page, visible)
             members = [self.column(f, nullable, present) for f in field.type.fields]
@@ -89,9 +92,9 @@ class Nodes:
             node.stored = [Some(()) if bit else None for bit in present]
             node.values = [tuple(r) if b else None for b, *r in zip(present, *members)]
             return node.values
-        field = Field(field.name, field.type, nullable)
         node.shape = field_shape(field)
         if flat:
+            same(bool(flat.is_variant), node.is_variant, "is_variant")
             present = self.presence(node.entry, page, visible)
             rows = read_flat_map(self.stripe, flat, page, field.type.fields[0])
             for bit, row in zip(present, rows):
@@ -105,7 +108,13 @@ class Nodes:
             require(bit or row is None, "a hidden row is present")
         dictionaries = self.dictionaries(field)
         node.values = [field_value(field, row, dictionaries) for row in node.stored]
-        return node.values
+        if not node.is_variant:
+            return node.values
+        seen = self.stripe.seen
+        seen.add(f"a {'flat' if flat else 'plain'} Variant")
+        if within_nullable:
+            seen.add("a Variant within a struct")
+        return [None if row is None else assemble(row, seen) for row in node.values]
 
 
 def read_columns(

@@ -123,6 +123,8 @@ def check_row_copy(stripe: Stripe, header: Record, nodes: list[Node]) -> None:
         for row in read_bare(stripe, band, pooled(shape))
     ]
     for number, node in enumerate(fields):
+        if node.is_variant:
+            seen.add(f"row copy of a {'flat' if node.is_flat else 'plain'} Variant")
         check_node(node, [row[number] for row in rows], seen)
     blocks = sum(count_blocks(stripe, band, pooled(shape)) for band in bands)
     same(copy.blocks, blocks, "the number of blocks")

@@ -55,6 +55,17 @@ class Field:
     nullable: bool
     ordered: bool = False
     metadata: Pairs = field(default_factory=dict)
+    # How it is stored, which Arrow's schema does not say.
+    by_path: bool = field(default=False, compare=False)
+
+    def is_variant(self) -> bool:
+        members = self.type.fields
+        return (
+            self.metadata.get(b"ARROW:extension:name") == b"arrow.parquet.variant"
+            and self.type.name == "struct"
+            and sorted(member.name for member in members) == ["metadata", "value"]
+            and all(member.type.name in TEXTS[3:] for member in members)
+        )
 
 
 @dataclass
@@ -65,8 +76,9 @@ class Schema:
 
 def read_field(cursor: Cursor, started: list[Field]) -> Field:
     name, flags = cursor.sized().decode(), cursor.u8()
-    require(flags < 4, "a field has unknown flags")
+    require(flags < 8, "a field has unknown flags")
     result = Field(name, Type("null"), bool(flags & 1), bool(flags & 2))
+    result.by_path = bool(flags & 4)
     started.append(result)
     result.type = read_type(cursor, started)
     return result
@@ -106,6 +118,15 @@ def read_pairs(cursor: Cursor) -> Pairs:
     return {cursor.sized(): cursor.sized() for _ in range(cursor.varint())}
 
 
+def outer_variants(fields: list[Field]) -> Iterator[Field]:
+    """The Variants that are columns, or lie only within structs."""
+    for each in fields:
+        if each.is_variant():
+            yield each
+        elif each.type.name == "struct":
+            yield from outer_variants(each.type.fields)
+
+
 def read_schema(data: bytes) -> tuple[Schema, int]:
     """Returns the schema and its fingerprint."""
     cursor = Cursor(data)
@@ -117,4 +138,7 @@ def read_schema(data: bytes) -> tuple[Schema, int]:
     for each in started:
         each.metadata = read_pairs(cursor)
     cursor.finish()
+    flagged = [id(each) for each in started if each.by_path]
+    expected = list(map(id, outer_variants(fields)))
+    require(flagged in ([], expected), "the wrong fields have the flag 4")
     return schema, crc64nvme(structure.data)

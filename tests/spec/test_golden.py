@@ -18,6 +18,7 @@ from packing import INTEGER_TAGS
 from partitions import fold, key_word
 from plans import PLANS
 from schema import NAMES, Type
+from variants import TYPES, from_struct
 
 GOLDEN = Path(__file__).parents[1] / "golden"
 READERS = {".dally": read_file, ".blocks": read_block_stream}
@@ -75,11 +76,24 @@ FEATURES = {
     *("index of a plain map", "index over a null row"),
     *("row copy beside indexes", "row copy of 2-byte Fixed"),
     *("row copy of 4-byte Fixed", "row copy of a flat map"),
+    *(f"Variant type {n} in a {home}" for n in TYPES for home in ("stream", "bucket")),
+    *("a flat Variant", "a plain Variant", "a Variant within a struct"),
+    *("a document that is no object", "an empty document", "a zero within a name"),
+    *("a Variant with several buckets", "a Variant with several pages"),
+    *("a Variant with key lists", "a Variant without key lists"),
+    *("a Variant with repeated rows", "a path with streams of several types"),
+    *("index of a flat Variant's keys", "index of a plain Variant's keys"),
+    *("index of a flat Variant's path", "index of a plain Variant's path"),
+    *("index of a path's float", "index of a path's double"),
+    *("row copy of a flat Variant", "row copy of a plain Variant"),
+    *(f"field statistics of {name}" for name in ("int32", "double", "string", "bool")),
+    *("field statistics of no bounds", "field statistics that say nothing"),
+    *("field statistics of repeated rows", "empty index page"),
 }
 
 # The reader knows these, but no golden file has them. One that gains a file moves up.
 UNREACHED = {
-    *("a stripe beyond the bounds", "empty index page"),
+    "a stripe beyond the bounds",
     *("index of run_end_encoded", "index of the empty key"),
     *("row copy of a required map", "row copy of a struct without a stream"),
     *("row copy with keys in another order", "row copy without a pool"),
@@ -120,7 +134,8 @@ def test_a_golden_file_equals_its_arrow_stream(name):
     schema, expected = read_arrow((GOLDEN / name).with_suffix(".arrows"))
     table = read(name)
     assert table.schema == schema
-    assert columns(table) == expected
+    for field, found, values in zip(table.schema.fields, columns(table), expected):
+        assert found == [from_struct(field, value) for value in values]
 
 
 def test_the_golden_files_use_every_feature():

@@ -7,12 +7,12 @@ from checksums import key_hash
 from container import read_file
 from indexes import read_page
 
-FILE = Path(__file__).parents[1] / "golden/v2/indexes.dally"
+GOLDEN = Path(__file__).parents[1] / "golden/v2"
 
 
-@pytest.fixture(scope="module")
-def indexes():
-    stripes = read_file(FILE.read_bytes()).stripes
+@pytest.fixture(scope="module", params=["indexes", "variant_lookups"])
+def indexes(request):
+    stripes = read_file((GOLDEN / f"{request.param}.dally").read_bytes()).stripes
     found = [index for stripe in stripes for index in stripe.indexes]
     assert found
     return found
@@ -30,7 +30,9 @@ def test_each_index_rules_out_rows_for_a_value_that_occurs(indexes):
     for index in indexes:
         rows = range(len(index.hashes))
         hashes = set().union(*index.hashes)
-        assert not all(index.may_hold(row, h) for h in hashes for row in rows)
+        # A path has an index for each type, whether or not it has values of that type.
+        kept = [index.may_hold(row, h) for h in hashes for row in rows]
+        assert not kept or not all(kept)
 
 
 def test_each_index_lists_only_what_the_specification_hashes(indexes):

@@ -78,6 +78,18 @@ FIELDS = {
         ("Index.pages", lambda _: 1, "leaves out a row"),
         ("Index.salt", plus(1), "a seal"),
     ],
+    "variant_buckets": [
+        ("FlatMap.is_variant", lambda _: False, "is_variant"),
+        ("FlatMap.bucket_types", lambda types: types & ~8, "bucket_types"),
+        ("KeyPage.bounds", lambda data: bytes(len(data)), "the bounds of"),
+        ("KeyPage.field_ends", lambda _: [0], "that values lack"),
+    ],
+    "field_statistics": [
+        ("FlatMap.is_variant", lambda _: True, "is_variant"),
+        ("KeyPage.field_ends", lambda ends: ends[1:], "number of keys"),
+        ("KeyPage.fields", lambda data: bytes([data[0] + 2]) + data[1:], "of nulls"),
+        ("KeyPage.fields", lambda data: data.replace(b"zz", b"zy"), "pair of bounds"),
+    ],
 }
 
 

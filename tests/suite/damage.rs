@@ -4,6 +4,7 @@ use dally::arrow::datatypes::DataType::{Float64, Int8, Int64, Utf8};
 use dally::{Bytes, ErrorKind, MapLayout, Result, Scan, Table, WriteOptions};
 
 use crate::support::dataset::random_rows;
+use crate::support::golden::Golden;
 use crate::support::types::{Types, dictionary_of, list_of, map_of};
 use crate::support::value::{column, map};
 use crate::support::write::stripes_of;
@@ -72,6 +73,28 @@ fn every_flipped_byte_gives_an_error_or_the_right_rows() {
             });
             assert!(noticed.count() > file.len() / 3);
         }
+    }
+}
+
+/// The slow tests flip every byte of these files, and read them whole.
+#[test]
+fn flipped_bytes_of_variants_and_field_statistics_give_an_error_or_the_right_rows() {
+    for (name, columns, filter) in [
+        ("variants", "v.mixed, v.t17[0].b::INT, s.v", "v.t3 > 0 OR v.mixed = 'é'"),
+        ("variant_buckets", "v.rare::VARCHAR, v.n", "v.rare IS NOT NULL"),
+        ("variant_lookups", "v", "v.id = 12"),
+        ("field_statistics", "m['a'].text", "m['b'].n > 100"),
+    ] {
+        let file = Golden::named(&format!("{name}.dally")).bytes;
+        let query = |scan: Scan| scan.columns([columns]).filter(sql(filter));
+        let expected = read(file.clone(), query).unwrap();
+        assert_ne!(expected.count, 0, "{name}");
+        let noticed = (0..file.len()).step_by(23).filter(|&place| {
+            let mut damaged = file.to_vec();
+            damaged[place] ^= 1 << (place % 8);
+            is_refused(read(damaged, query), &expected, &format!("{name}: byte {place}"))
+        });
+        assert!(noticed.count() > 20, "{name}");
     }
 }
 

@@ -4,9 +4,12 @@ use std::fs::{self, File};
 
 use arrow_ipc::CompressionType;
 use arrow_ipc::writer::{IpcWriteOptions, StreamWriter};
-use dally::arrow::datatypes::DataType::{Binary, Float64, Int8, Int16, Int32, Int64, Utf8};
+use dally::arrow::datatypes::DataType::{
+    Binary, Boolean, Float64, Int8, Int16, Int32, Int64, Utf8,
+};
 use dally::{Bytes, MapLayout, Merge, Table, WriteOptions};
 
+use crate::golden_variants as variants;
 use crate::support::arrays::array_of;
 use crate::support::dataset::batch_of;
 use crate::support::golden::{Golden, folder};
@@ -18,7 +21,7 @@ use crate::support::value::{column, map};
 use crate::support::{Dataset, Random, Value};
 
 /// What each file is there for.
-const FILES: [(&str, &[Feature]); 10] = [
+const FILES: [(&str, &[Feature]); 16] = [
     ("digits", &[Digits]),
     ("windows", &[OverlappingLists]),
     ("repeated_lists", &[DictionaryOfLists]),
@@ -29,6 +32,12 @@ const FILES: [(&str, &[Feature]); 10] = [
     ("row_copy", &[RowCopy, Pool]),
     ("indexes", &[Index]),
     ("two_versions", &[]),
+    ("variants", &[FlatVariant]),
+    ("variant_buckets", &[VariantBuckets, ListsAndBuckets]),
+    ("variant_lists", &[FlatVariant, ListsAndSlots]),
+    ("variant_repeats", &[FlatVariant, RepeatedRows]),
+    ("variant_lookups", &[FlatVariant, Index, RowCopy]),
+    ("field_statistics", &[RepeatedRows]),
 ];
 
 #[test]
@@ -225,6 +234,41 @@ fn indexes(random: &mut Random) -> Dataset {
     ])
 }
 
+/// Structs as the values of maps, one of which repeats its rows.
+fn field_statistics(random: &mut Random) -> Dataset {
+    let record = |n: usize| {
+        let fields = [
+            (n % 5 > 0).then_some(n as i64 - 9).into(),
+            [f64::NAN, -0.0, n as f64][(n % 50).min(2)].into(),
+            Value::Text("z".repeat(n % 4 * 20)),
+            Value::Bool(n > 30),
+            Value::Null,
+            Value::List(column([n as i64 % 2])),
+            ["p", "q"][n % 2].into(),
+            (n % 3 > 0).then(|| Value::Struct(vec![1.into()])).into(),
+        ];
+        (n % 7 != 6).then(|| Value::Struct(fields.into()))
+    };
+    let row = |row: usize| {
+        let keys = [("a", row), ("b", row + 40)].into_iter().take(1 + row % 2);
+        varied(row, keys.map(|(key, n)| (key.into(), record(n).into())).collect())
+    };
+    let values = struct_of([
+        ("n", Int32),
+        ("x", Float64),
+        ("text", Utf8),
+        ("flag", Boolean),
+        ("never", Int16),
+        ("list", list_of(Int8)),
+        ("kind", dictionary_of(Int8, Utf8)),
+        ("inner", struct_of([("n", Int8)])),
+    ]);
+    Dataset::of([
+        ("m", map_of(Utf8, values.clone()), column((0..100).map(row))),
+        ("repeated", map_of(Utf8, values), column((0..100).map(|_| row(random.range(0..10))))),
+    ])
+}
+
 /// A stripe of the first version, and one of this.
 fn two_versions() -> (Dataset, Bytes) {
     let Golden { bytes, schema, rows, .. } = Golden::named("lists.dally");
@@ -264,6 +308,15 @@ fn make(name: &str) -> (Dataset, Bytes) {
             let file = data.file(options.any_key_order(true));
             return (in_order_of(&file, &data), file);
         }
+        "variants" => (variants::typed_streams(), flat),
+        "variant_buckets" => (variants::buckets(), options),
+        "variant_lists" => (variants::sparse_paths(random), flat),
+        "variant_repeats" => (variants::repeated_documents(random), flat),
+        "variant_lookups" => {
+            let both = |options: WriteOptions| options.index(["v, v.id, v.in.x"]).row_copy(true);
+            return in_each_way(variants::lookups(), [both(flat), both(options.clone()), options]);
+        }
+        "field_statistics" => (field_statistics(random), flat),
         _ => return two_versions(),
     };
     let file = data.file(options);
@@ -271,11 +324,15 @@ fn make(name: &str) -> (Dataset, Bytes) {
 }
 
 #[test]
-#[ignore = "overwrites tests/golden/v2"]
+#[ignore = "writes those that tests/golden/v2 lacks"]
 fn make_the_files() {
     fs::create_dir_all(folder(2)).unwrap();
     for (name, _) in FILES {
-        let ((data, file), path) = (make(name), folder(2).join(name));
+        let path = folder(2).join(name);
+        if path.with_extension("dally").exists() {
+            continue;
+        }
+        let (data, file) = make(name);
         fs::write(path.with_extension("dally"), file).unwrap();
         let columns = data.schema.fields().iter().zip(&data.columns);
         let arrays = columns.map(|(field, values)| array_of(field.data_type(), values));

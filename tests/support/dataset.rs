@@ -20,11 +20,16 @@ pub struct Dataset {
 impl Dataset {
     /// One tidy batch of nullable columns.
     pub fn of<const N: usize>(columns: [(&str, DataType, Vec<Value>); N]) -> Self {
-        let fields = Vec::from_iter(columns.iter().map(|c| Field::new(c.0, c.1.clone(), true)));
-        let schema = Arc::new(Schema::new(fields));
-        let rows = columns[0].2.len();
-        let batch = batch_of(&schema, columns.iter().map(|c| array_of(&c.1, &c.2)).collect(), rows);
-        Self { schema, rows, columns: columns.map(|c| c.2).into(), batches: vec![batch] }
+        Self::of_fields(columns.map(|c| (Field::new(c.0, c.1, true), c.2)))
+    }
+
+    /// One tidy batch.
+    pub fn of_fields<const N: usize>(columns: [(Field, Vec<Value>); N]) -> Self {
+        let schema = Arc::new(Schema::new(Vec::from_iter(columns.iter().map(|c| c.0.clone()))));
+        let rows = columns[0].1.len();
+        let arrays = columns.iter().map(|c| array_of(c.0.data_type(), &c.1));
+        let batch = batch_of(&schema, arrays.collect(), rows);
+        Self { schema, rows, columns: columns.map(|c| c.1).into(), batches: vec![batch] }
     }
 
     /// Random values, in random batches of a random physical form.

@@ -10,9 +10,9 @@ use dally::arrow::datatypes::{DataType, Field, Schema};
 use dally::internal::variant::encoding::{
     ObjectFieldBuilder, Uuid, Variant, VariantBuilder, VariantBuilderExt, VariantDecimal16,
 };
-use dally::internal::variant::variant_field;
+use dally::internal::variant::{is_variant, variant_field};
 
-use super::Random;
+use super::{Random, Value};
 
 /// Values that are equal by the Variant specification are equal here.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +46,38 @@ impl Document {
         let timed = timed.map(|(id, width)| [&[id << 2, 7, 1][..], &[0; 6][..width - 2]].concat());
         let others = [Variant::Binary(b"\xFFa"), Variant::Uuid(Uuid::from_u128(7))];
         timed.into_iter().map(Other).chain(others.iter().map(Self::of)).collect()
+    }
+
+    /// A value for each type of entry, in the order of their numbers. Most vary with `n`.
+    pub fn of_each_type(n: i64) -> [Self; 21] {
+        let timed = |id: u8, width: usize, number: i64| {
+            Other([&[id << 2][..], &number.to_le_bytes()[..width]].concat())
+        };
+        let items = |item: fn(i64) -> Self| Array((n..=n + n % 3).map(item).collect());
+        let inner = Self::object([("b", Integer(n)), ("a", Array(vec![Text("x".into()), Null]))]);
+        [
+            Null,
+            Boolean(n % 3 == 0),
+            Integer((n - 3) << (n % 4 * 12)),
+            Decimal(i128::from(n - 3) << (n % 3 * 40), (n % 4) as u8),
+            Float((n - 3) as f32 / 4.0),
+            Double((n - 3) as f64 / 8.0),
+            Text("é".repeat([0, 1, 2, 40][n as usize % 4])),
+            Self::of(&Variant::Binary(&[0xFF, 0, n as u8])),
+            Self::of(&Variant::Uuid(Uuid::from_u128(1 << 120 | n as u128))),
+            timed(11, 4, n - 3),
+            timed(17, 8, n * 1000),
+            timed(12, 8, n - 3),
+            timed(13, 8, n - 4),
+            timed(18, 8, n - 5),
+            timed(19, 8, n - 6),
+            Self::object((n % 2 == 0).then_some(("in", Integer(n)))),
+            Array(if n % 4 == 3 { Vec::new() } else { vec![inner, Double(0.5)] }),
+            items(|n| Integer(n - 3)),
+            items(|n| Float(n as f32 / 2.0)),
+            items(|n| Double(n as f64 / 2.0)),
+            items(|n| Text("ab".repeat(n as usize % 3))),
+        ]
     }
 
     /// One of a few scalars of the type with this number.
@@ -146,6 +178,28 @@ impl Document {
         self.write(&mut builder);
         builder.finish()
     }
+}
+
+impl From<Document> for Value {
+    fn from(document: Document) -> Self {
+        let (metadata, value) = document.bytes();
+        Self::Struct(vec![Self::Bytes(metadata), Self::Bytes(value)])
+    }
+}
+
+/// Gives each Variant that is stored by path one spelling, so that equal values have equal bytes.
+pub fn respell(field: &Field, value: &mut Value) {
+    let (DataType::Struct(fields), Value::Struct(parts)) = (field.data_type(), &mut *value) else {
+        return;
+    };
+    if !is_variant(field) {
+        return fields.iter().zip(parts).for_each(|(field, part)| respell(field, part));
+    }
+    let part = |name| match &parts[fields.find(name).unwrap().0] {
+        Value::Bytes(bytes) => &bytes[..],
+        other => panic!("the {name} of a Variant is {other:?}"),
+    };
+    *value = Document::of(&Variant::try_new(part("metadata"), part("value")).unwrap()).into();
 }
 
 /// An array from the metadata and the value of each row.

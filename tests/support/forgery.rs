@@ -1,15 +1,18 @@
 //! Files that no writer would make.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
+use dally::arrow::array::RecordBatch;
 use dally::arrow::datatypes::{DataType, Field, Schema};
-use dally::{Bytes, Result, Scan, Table};
+use dally::{Bytes, Result, Scan, Table, WriteOptions};
 use dally_format::checksum::crc32c;
 use dally_format::extents::Extents;
 use dally_format::layout::Variants;
 use dally_format::metadata::{Directory, Footer, MAGIC, schema};
 use dally_format::stream::Stream;
 
+use super::batches::file_of;
 use super::untrusted::{Subject, Way, query_file, read_file, unchecked};
 use super::{Random, Rows};
 
@@ -39,6 +42,17 @@ pub fn file_of_structure(structure: &[u8]) -> Vec<u8> {
     let checksum = crc32c(&footer[..end]);
     footer[end..][..4].copy_from_slice(&checksum.to_le_bytes());
     [&MAGIC[..], &footer].concat()
+}
+
+/// A file as release 0.1.0 stored it, whose Variant columns are the structs that they are in Arrow.
+pub fn file_of_variants_as_structs(batch: &RecordBatch, options: WriteOptions) -> Bytes {
+    let bare =
+        |own: &Arc<Field>| Field::new(own.name(), own.data_type().clone(), own.is_nullable());
+    let schema = Schema::new(Vec::from_iter(batch.schema().fields().iter().map(bare)));
+    let structs = RecordBatch::try_new(schema.into(), batch.columns().into()).unwrap();
+    let mut file = Forgery::of(&file_of(&structs, options).unwrap());
+    (file.footer.schema, file.footer.variants) = (batch.schema(), Variants::AsStructs);
+    file.file().unwrap().into()
 }
 
 /// A file whose footer and first stripe can be changed at will.

@@ -36,6 +36,8 @@ pub enum Feature {
     /// A row copy that has common values.
     Pool,
     Index,
+    FlatVariant,
+    VariantBuckets,
 }
 
 pub type Features = BTreeSet<Feature>;
@@ -91,8 +93,10 @@ impl Stripe {
             let page = self.directory.page(&self.extents, Directory::page_of(node.number)).unwrap();
             return self.note_stream(&page.stream(node.number).unwrap(), &node.shape(), found);
         };
-        let (keys, shape) = (self.keys(&map), node.map_fields().unwrap().key_stream());
-        keys.iter().for_each(|(_, stream)| self.note_stream(stream, &shape, found));
+        let (keys, fields) = (self.keys(&map), node.map_fields().unwrap());
+        for (key, stream) in &keys {
+            self.note_stream(stream, &fields.stream_of(key).unwrap(), found);
+        }
         let rare = keys.iter().filter(|(_, stream)| stream.present <= stream.rows / 8).count();
         let (lists, repeats) = (map.key_lists.as_ref(), map.codes.exists());
         let features = [
@@ -106,6 +110,8 @@ impl Stripe {
             (RepeatedRowsAndOrder, repeats && map.order.exists()),
             (RepeatedRowsAndKeys, repeats && map.has_duplicate_keys),
             (RowIndex, map.row_index.is_some()),
+            (FlatVariant, map.is_variant),
+            (VariantBuckets, map.bucket_types != 0),
         ];
         found.extend(features.into_iter().filter(|pair| pair.1).map(|pair| pair.0));
     }

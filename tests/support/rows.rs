@@ -5,6 +5,7 @@ use dally::arrow::datatypes::SchemaRef;
 use dally::{IoMode, Result, Scan};
 
 use super::arrays::Arrays;
+use super::documents::respell;
 use super::strings::assert_valid;
 use super::value::values_of;
 use super::{Dataset, Random, Value};
@@ -35,7 +36,9 @@ impl Rows {
                 assert_eq!(array.data_type(), schema.field(index).data_type());
                 assert_eq!(array.len(), batch.num_rows());
                 assert_valid(array);
-                rows.columns[index].extend(values_of(array));
+                let mut values = values_of(array);
+                values.iter_mut().for_each(|value| respell(schema.field(index), value));
+                rows.columns[index].extend(values);
             }
         }
         Ok(rows)
