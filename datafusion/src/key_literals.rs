@@ -8,7 +8,7 @@ use datafusion::functions::core::getfield::GetFieldFunc;
 use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
 use datafusion::logical_expr::{Expr, ExprSchemable};
 
-use crate::read::{entry_types, unencoded};
+use crate::read::{entry_fields, unencoded};
 
 #[derive(Debug)]
 pub struct KeyLiterals;
@@ -34,7 +34,7 @@ fn retype(expr: &mut Expr, schema: &DFSchema) -> Option<()> {
     let Expr::ScalarFunction(call) = expr else { return None };
     let [map, Expr::Literal(key, _)] = &mut call.args[..] else { return None };
     let map = call.func.inner().is::<GetFieldFunc>().then(|| map.get_type(schema))?.ok()?;
-    let (given, wanted) = (key.data_type(), unencoded(entry_types(&map)?.0));
+    let (given, wanted) = (key.data_type(), unencoded(entry_fields(&map)?.0.data_type()));
     let both = |is: fn(&DataType) -> bool| is(&given) && is(wanted);
     let is_alike = both(DataType::is_integer) || both(DataType::is_string);
     *key = (is_alike && given != *wanted).then(|| key.cast_to(wanted))?.ok()?;

@@ -1,13 +1,14 @@
 //! Expressions that name a column or a part of one: `c`, `s.x`, `m['k']`.
 
 use dally::MapKey;
-use datafusion::arrow::datatypes::{DataType, Schema};
+use dally::internal::variant::is_variant;
+use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::ScalarValue;
 use datafusion::functions::core::getfield::GetFieldFunc;
 use datafusion::physical_expr::expressions::{Column, Literal};
 use datafusion::physical_expr::{PhysicalExprRef, ScalarFunctionExpr};
 
-use super::schema::{entry_types, unencoded};
+use super::schema::{entry_fields, unencoded};
 
 pub enum Step<'a> {
     Field(&'a str),
@@ -18,8 +19,8 @@ pub enum Step<'a> {
 pub struct Access<'a> {
     pub column: &'a Column,
     pub steps: Vec<Step<'a>>,
-    /// The type at the end of the steps.
-    pub data_type: &'a DataType,
+    /// What the steps lead to.
+    pub field: &'a Field,
     /// Whether the expression has no further steps.
     pub is_complete: bool,
 }
@@ -30,20 +31,14 @@ impl<'a> Access<'a> {
         let (root, names) = call.map_or(Some((expr, &[][..])), |call| call.args().split_first())?;
         let column = root.downcast_ref::<Column>()?;
         let names: Vec<_> = names.iter().map(literal).collect::<Option<_>>()?;
-        let mut data_type = schema.fields().get(column.index())?.data_type();
+        let mut field: &Field = schema.fields().get(column.index())?;
         let mut steps = Vec::new();
         for name in &names {
-            let Some((step, inner)) = step(data_type, name) else { break };
+            let Some((step, inner)) = step(field, name) else { break };
             steps.push(step);
-            data_type = inner;
+            field = inner;
         }
-        Some(Self { column, is_complete: steps.len() == names.len(), steps, data_type })
-    }
-
-    /// The steps that narrow what is read. A key's value is read whole.
-    pub fn narrowing_steps(&self) -> &[Step<'a>] {
-        let key = self.steps.iter().position(|step| matches!(step, Step::Key(_)));
-        &self.steps[..key.map_or(self.steps.len(), |key| key + 1)]
+        Some(Self { column, is_complete: steps.len() == names.len(), steps, field })
     }
 }
 
@@ -51,19 +46,24 @@ pub fn literal(expr: &PhysicalExprRef) -> Option<&ScalarValue> {
     expr.downcast_ref::<Literal>().map(Literal::value)
 }
 
-fn step<'a>(outer: &'a DataType, name: &'a ScalarValue) -> Option<(Step<'a>, &'a DataType)> {
-    let (step, inner) = if let DataType::Struct(fields) = outer {
+fn step<'a>(outer: &'a Field, name: &'a ScalarValue) -> Option<(Step<'a>, &'a Field)> {
+    // DataFusion means a field of the struct, where Dally would follow a path.
+    if is_variant(outer) {
+        return None;
+    }
+    let (step, inner) = if let DataType::Struct(fields) = outer.data_type() {
         let name = name.try_as_str()??;
         let mut named = fields.iter().filter(|field| field.name() == name);
         let (Some(field), None) = (named.next(), named.next()) else { return None };
-        (Step::Field(name), field.data_type())
+        (Step::Field(name), field.as_ref())
     } else {
-        let (keys, values) = entry_types(outer)?;
+        let (keys, values) = entry_fields(outer.data_type())?;
         // A key of another type is left to DataFusion, which refuses it.
-        let key = (unencoded(keys) == unencoded(&name.data_type())).then(|| map_key(name))??;
+        let key = (unencoded(keys.data_type()) == unencoded(&name.data_type()))
+            .then(|| map_key(name))??;
         (Step::Key(key), values)
     };
-    has_own_nulls(inner).then_some((step, inner))
+    has_own_nulls(inner.data_type()).then_some((step, inner))
 }
 
 /// The other types keep their nulls among their values, and may change to make room for one.

@@ -15,12 +15,12 @@ pub fn unencoded(data_type: &DataType) -> &DataType {
     if let DataType::Dictionary(_, values) = data_type { values } else { data_type }
 }
 
-/// The types of a map's keys and values.
-pub fn entry_types(map: &DataType) -> Option<(&DataType, &DataType)> {
+/// The fields of a map's keys and values.
+pub fn entry_fields(map: &DataType) -> Option<(&Field, &Field)> {
     let DataType::Map(entries, _) = map else { return None };
     let DataType::Struct(pair) = entries.data_type() else { return None };
     let [key, value] = &pair[..] else { return None };
-    Some((key.data_type(), value.data_type()))
+    Some((key, value))
 }
 
 /// The columns of `table` that `exprs` use, in its order.

@@ -3,6 +3,8 @@
 //! The two agree but for NaN. Dally takes all NaNs to be equal and above infinity. DataFusion
 //! orders them by their bits, so that one with its sign bit set is below every number.
 
+use std::slice;
+
 use dally::Expr;
 use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::common::ScalarValue;
@@ -14,7 +16,9 @@ use datafusion::physical_expr::expressions::{
 use datafusion::physical_expr::utils::{split_conjunction, split_disjunction};
 
 use super::access::{Access, Step, has_own_nulls, literal};
+use super::candidates::candidates;
 use super::schema::unencoded;
+use super::variants::VariantAccess;
 
 /// Of conditions, and of steps into a column. Together they stay within Dally's limit.
 const MOST_LEVELS: usize = 24;
@@ -54,7 +58,14 @@ impl Translator<'_> {
             return self.rows_where(not.arg(), !truth, level + 1);
         }
         let Some(binary) = expr.downcast_ref::<BinaryExpr>() else {
-            return self.test(expr).map(|test| exactly(test, truth));
+            let mut translation = exactly(self.test(expr)?, truth);
+            if let Some(list) = expr.downcast_ref::<InListExpr>()
+                && list.negated() != truth
+            {
+                translation.filter =
+                    self.prunable(translation.filter, list.expr(), Operator::Eq, list.list());
+            }
+            return Some(translation);
         };
         match binary.op() {
             Operator::And => self.join(&split_conjunction(expr), truth, truth, level),
@@ -112,6 +123,7 @@ impl Translator<'_> {
             Some(_) => (comparison.right(), comparison.op().swap()?, comparison.left()),
         };
         let operator = if truth { operator } else { operator.negate()? };
+        let prunable = |filter| self.prunable(filter, left, operator, slice::from_ref(right));
         let (left, data_type) = self.value(left)?;
         let is_float = data_type.is_floating();
         let right = constant(right, &data_type).or_else(|| {
@@ -129,25 +141,61 @@ impl Translator<'_> {
             _ => return None,
         };
         let filter = build(left.clone(), right);
-        Some(match operator {
-            Lt | LtEq if is_float => {
-                Translation { filter: filter.or(left.eq(f32::NAN)), is_exact: false }
-            }
-            Gt | GtEq if is_float => Translation { filter, is_exact: false },
-            _ => exactly(filter, true),
-        })
+        let (filter, is_exact) = match operator {
+            Lt | LtEq if is_float => (filter.or(left.eq(f32::NAN)), false),
+            Gt | GtEq if is_float => (filter, false),
+            _ => (filter, true),
+        };
+        Some(Translation { filter: prunable(filter), is_exact })
+    }
+
+    /// The same `filter`, which compares a [`value`](Self::value) with `others`, in a form that
+    /// statistics can judge even if the value is cast from a Variant.
+    fn prunable(
+        &self,
+        filter: Expr,
+        mut value: &PhysicalExprRef,
+        operator: Operator,
+        others: &[PhysicalExprRef],
+    ) -> Expr {
+        while let Some(cast) = value.downcast_ref::<CastExpr>() {
+            value = cast.expr();
+        }
+        let wider = VariantAccess::of(value, self.schema).and_then(|access| {
+            let literals: Vec<_> = others.iter().map(literal).collect::<Option<_>>()?;
+            candidates(&self.variant_path(&access)?, operator, &literals)
+        });
+        wider.into_iter().fold(filter, |filter, wider| wider.and(filter))
     }
 
     /// A column or a part of one, and its type.
     fn path(&self, expr: &PhysicalExprRef) -> Option<(Expr, DataType)> {
-        let Access { column, steps, data_type, is_complete } = Access::of(expr, self.schema)?;
-        let is_plain = is_complete && has_own_nulls(data_type) && steps.len() <= MOST_LEVELS;
-        let root = Expr::column(self.schema.field(column.index()).name());
-        let path = steps.into_iter().fold(root, |outer, step| match step {
-            Step::Field(name) => outer.field(name),
-            Step::Key(key) => outer.key(key),
-        });
-        is_plain.then(|| (path, unencoded(data_type).clone()))
+        if let Some(access) = VariantAccess::of(expr, self.schema) {
+            let path = self.variant_path(&access)?;
+            return Some(match access.lookup.to {
+                Some(to) => (path.try_cast(to.clone()), to),
+                None => (path, access.variant.field.data_type().clone()),
+            });
+        }
+        let access = Access::of(expr, self.schema)?;
+        let data_type = access.field.data_type();
+        let is_plain =
+            access.is_complete && has_own_nulls(data_type) && access.steps.len() <= MOST_LEVELS;
+        is_plain.then(|| (self.follow(&access), unencoded(data_type).clone()))
+    }
+
+    fn follow(&self, access: &Access) -> Expr {
+        let root = Expr::column(self.schema.field(access.column.index()).name());
+        access.steps.iter().fold(root, |outer, step| match step {
+            Step::Field(name) => outer.field(*name),
+            Step::Key(key) => outer.key(key.clone()),
+        })
+    }
+
+    /// Without its cast.
+    fn variant_path(&self, VariantAccess { variant, lookup }: &VariantAccess) -> Option<Expr> {
+        (variant.steps.len() + lookup.path.len() <= MOST_LEVELS)
+            .then(|| lookup.path.iter().cloned().fold(self.follow(variant), Expr::key))
     }
 
     /// A path that can be compared, under any casts that change no value.

@@ -1,6 +1,7 @@
 //! The adapter, through SQL and data frames. One binary, as linking DataFusion is slow.
 
 mod differential;
+mod documents;
 mod manual;
 mod pushdown;
 mod queries;
@@ -10,4 +11,5 @@ mod stores;
 mod strings;
 mod support;
 mod tables;
+mod variants;
 mod writing;

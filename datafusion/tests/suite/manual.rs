@@ -1,15 +1,20 @@
 //! The SQL in the manual runs.
 
-use crate::support::Session;
+use crate::documents::documents;
+use crate::support::{Session, stripes_of};
 
 #[tokio::test]
 async fn the_manual_s_statements_run() {
     let (session, mut answers) = (Session::new(), Vec::new());
+    let events = [200, 503].map(|code| format!(r#"{{"http":{{"status":{code}}},"tags":["db"]}}"#));
+    session.put("events.dally", &documents(events), stripes_of(2));
     for block in include_str!("../../../docs/datafusion.md").split("```sql").skip(1) {
         let statements = block.split("```").next().unwrap().replace("'data/", "'~/");
         for statement in statements.split(';').filter(|text| !text.trim().is_empty()) {
             answers.push(session.run(statement).await);
         }
     }
-    assert!(answers.iter().any(|rows| rows == "1 Luna|3 Sol"), "{answers:?}");
+    for expected in ["1 Luna|3 Sol", "1 db"] {
+        assert!(answers.iter().any(|rows| rows == expected), "{answers:?}");
+    }
 }

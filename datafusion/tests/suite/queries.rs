@@ -224,3 +224,20 @@ async fn a_filter_may_name_the_file() {
     let query = "SELECT count(*) FROM t WHERE input_file_name() LIKE '%b.dally' AND id < 310";
     assert_eq!(session.run(query).await, "10");
 }
+
+#[tokio::test]
+async fn fields_of_a_map_s_values_can_be_named() {
+    let session = Session::with_partitions(1);
+    let value = "{'x': value, 'unused': [1], 'm': MAP {'j': 7}}";
+    let rows = format!("SELECT map(['k'], [{value}]) AS m FROM range(4096)");
+    session.run(&format!("COPY ({rows}) TO '~/t.dally' OPTIONS (maps 'flat')")).await;
+    session.run("CREATE EXTERNAL TABLE t STORED AS DALLY LOCATION '~/t.dally'").await;
+    let parts = "sum(m['k']['x']), sum(m['k']['m']['j']), count(m['other']['x'])";
+    let query = format!("SELECT {parts} FROM t WHERE m['k']['x'] % 2 = 1");
+    assert_eq!(session.run(&query).await, "4194304 14336 0");
+    // The same parts, of values or maps that are also read whole.
+    for more in ["count(m['k']['m'])", "count(m['k'])", "sum(cardinality(m))"] {
+        let answer = session.run(&format!("SELECT {parts}, {more} FROM t")).await;
+        assert_eq!(answer, "8386560 28672 0 4096");
+    }
+}
