@@ -47,23 +47,25 @@ fn with_entries(entries: &[Entry], layout: MapLayout) -> Forgery {
     file
 }
 
+type Query = Box<dyn Fn(Scan) -> Scan>;
+
 /// Every column and filter of `path`.
-fn queries_of(path: &str) -> impl Iterator<Item = Box<dyn Fn(Scan) -> Scan>> {
-    let columns = PATH_COLUMNS.map(|text| text.replace('@', path));
-    let filters = PATH_FILTERS.map(|text| sql(&text.replace('@', path)));
-    let columns = columns.map(|own| Box::new(move |scan: Scan| scan.columns([&own])) as Box<_>);
-    let filters = filters.map(|own| Box::new(move |scan: Scan| scan.filter(own.clone())) as Box<_>);
-    let both: [Vec<Box<dyn Fn(Scan) -> Scan>>; 2] = [columns.into(), filters.into()];
-    both.into_iter().flatten()
+fn queries_of(path: &str) -> impl Iterator<Item = Query> {
+    let select = |text: String| -> Query { Box::new(move |scan| scan.columns([&text])) };
+    let filter = |text: String| -> Query { Box::new(move |scan| scan.filter(sql(&text))) };
+    let columns = PATH_COLUMNS.map(|text| select(text.replace('@', path)));
+    columns.into_iter().chain(PATH_FILTERS.map(|text| filter(text.replace('@', path))))
 }
 
 /// [`Rows`] has checked the arrays and the Variants of a success.
 #[track_caller]
 fn is_read(outcome: Result<Rows>) -> bool {
-    let is_expected = |kind| matches!(kind, ErrorKind::Corrupt | ErrorKind::Limit);
-    outcome
-        .map_err(|error| assert!(is_expected(error.kind()) || is_cast(&error), "{error:?}"))
-        .is_ok()
+    let Err(error) = outcome else { return true };
+    assert!(
+        matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Limit) || is_cast(&error),
+        "{error:?}"
+    );
+    false
 }
 
 fn is_cast(error: &dally::Error) -> bool {

@@ -238,14 +238,14 @@ fn indexes(random: &mut Random) -> Dataset {
 fn field_statistics(random: &mut Random) -> Dataset {
     let record = |n: usize| {
         let fields = [
-            (n % 5 > 0).then_some(n as i64 - 9).into(),
+            (!n.is_multiple_of(5)).then_some(n as i64 - 9).into(),
             [f64::NAN, -0.0, n as f64][(n % 50).min(2)].into(),
             Value::Text("z".repeat(n % 4 * 20)),
             Value::Bool(n > 30),
             Value::Null,
             Value::List(column([n as i64 % 2])),
             ["p", "q"][n % 2].into(),
-            (n % 3 > 0).then(|| Value::Struct(vec![1.into()])).into(),
+            (!n.is_multiple_of(3)).then(|| Value::Struct(vec![1.into()])).into(),
         ];
         (n % 7 != 6).then(|| Value::Struct(fields.into()))
     };
