@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, TypeAlias
 
@@ -217,18 +218,35 @@ class Scan:
         return pieces[::-1] if self._is_reversed else pieces
 
     def map_keys(
-        self, column: str, *, prefix: str = "", metadata_only: bool = False
+        self,
+        column: str,
+        *,
+        filter: str | None = None,
+        prefix: str = "",
+        metadata_only: bool = False,
     ) -> dict[Any, int]:
-        """A stored map's keys in the scan's rows, most common first, with how many rows have each.
+        """A map's keys in all of the files, most common first, with how many rows have each.
 
-        For a Variant, each key is a path and a type, such as `("user.age", "integer")`.
+        For a Variant, each key is a path and a type, such as `("user.age", "integer")`. It ignores
+        the scan's own choice of rows and keys, and warns if there is one.
 
         Args:
+            filter: Counts only the rows that meet this SQL condition.
             prefix: Lists only the keys or paths that start with this.
             metadata_only: Reads no data, and so misses the keys that have no streams of their own.
-                The scan must have all rows.
+                It cannot go with a filter.
         """
-        return self._bound.map_keys(column, prefix, metadata_only)
+        rows = self._files.dataset.scan({"filter": filter})
+        keys = rows.map_keys(column, prefix, metadata_only)
+        ignored = self._given("filter", "predicate", "rows", "limit", "partition", "skip_damaged")
+        if self._bound.chooses_keys_of(column):
+            ignored.append("choice of keys")
+        if ignored:
+            parts = " and ".join(ignored)
+            warnings.warn(
+                f"map_keys ignores the scan's {parts}; it counts whole files", stacklevel=2
+            )
+        return keys
 
     def io_stats(self) -> IoStats:
         """What all runs of this scan have read so far, in this process."""

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use dally::arrow::datatypes::{Metadata, Schema, SchemaRef};
+use dally::internal::parse_columns;
 use dally::{CancelToken, Column, IoMode, KeySearch, KeysAs, MapKey};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -279,6 +280,20 @@ impl Scan {
             selected.order = Some(places.collect::<Result<_, _>>().or_raise()?);
         }
         Ok(selected)
+    }
+
+    /// Whether it reads only some keys of this map.
+    fn chooses_keys_of(&self, map: &str) -> PyResult<bool> {
+        let Some(columns) = &self.columns else { return Ok(false) };
+        let with = |more: String| {
+            let scan = self.scan.clone().keys_as(KeysAs::Struct);
+            scan.columns(columns.iter().chain([&more])).schema()
+        };
+        // Naming none of its keys adds nothing where it is read at all; naming it whole adds the rest.
+        let map = parse_columns(map, &self.stored).or_raise()?.remove(0);
+        let own = self.scan.clone().keys_as(KeysAs::Struct).schema().or_raise()?;
+        let is_read = with(format!("{map}[]")).or_raise()? == own;
+        Ok(is_read && with(map.to_string()).or_raise()? != own)
     }
 
     /// How many rows have each key. For a Variant, a key is a path and a type.

@@ -314,24 +314,31 @@ def test_map_keys_are_counted(path, table):
     assert dally.scan(path).map_keys("dense") == {one["values"]: one["counts"] for one in expected}
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    "options",
+    ("options", "words"),
     [
-        {"filter": "id < 5"},
-        {"filter": "id > 5", "limit": 2},
-        {"predicate": has_many_tags},
-        {"rows": [1]},
-        {"rows": range(5)},
-        {"skip_damaged": print},
+        ({"filter": "id < 5", "limit": 0}, "filter and limit"),
+        ({"predicate": has_many_tags}, "predicate"),
+        ({"rows": [1]}, "rows"),
+        ({"rows": range(5)}, "rows"),
+        ({"skip_damaged": print}, "skip_damaged"),
+        ({"columns": "id,dense[1]"}, "choice of keys"),
     ],
 )
-def test_map_keys_are_those_of_the_scans_rows(path, options):
-    rows = dally.scan(path, "dense", **options).to_table()["dense"].to_pylist()
+def test_map_keys_warns_of_what_it_ignores(path, options, words):
+    for columns in ("id", "dense", "dense,dense[1]", "sparse[1]"):
+        assert len(dally.scan(path, columns).map_keys("dense")) == 20
+    with pytest.warns(UserWarning, match=f"ignores the scan's {words};"):
+        assert len(dally.scan(path, **options).map_keys("dense")) == 20
+
+
+def test_map_keys_takes_a_filter_and_a_prefix(path):
+    rows = dally.scan(path, "dense", filter="id < 5").to_table()["dense"].to_pylist()
     expected = collections.Counter(key for row in rows for key, _ in row)
-    scan = dally.scan(path, "id,dense[1]", **options)
-    assert scan.map_keys("dense") == expected
+    assert dally.scan(path).map_keys("dense", filter="id < 5") == expected
     ones = {key: count for key, count in expected.items() if str(key).startswith("1")}
-    assert scan.map_keys("dense", prefix="1") == ones
+    assert dally.scan(path).map_keys("dense", filter="id < 5", prefix="1") == ones
 
 
 def test_map_keys_from_metadata_alone(path):
@@ -339,7 +346,7 @@ def test_map_keys_from_metadata_alone(path):
     assert scan.map_keys("tags", metadata_only=True) == dally.scan(path).map_keys("tags")
     assert scan.io_stats().columns["tags"].loads == 0
     with pytest.raises(ValueError, match="metadata cannot tell"):
-        dally.scan(path, filter="id < 5").map_keys("tags", metadata_only=True)
+        scan.map_keys("tags", filter="id < 5", metadata_only=True)
 
 
 def test_the_package_needs_only_pyarrow(path):

@@ -160,8 +160,8 @@ def test_paths_are_listed_with_their_types(tmp_path):
     scan = written(pa.table({"v": TEXTS}), tmp_path, variant="v")
     ages = {("user.age", "integer"): 1, ("user.age", "string"): 1}
     assert scan.map_keys("v", prefix="user.a") == ages
-    known = dally.scan(scan.files, filter="v.user.age > 30")
-    assert known.map_keys("v", prefix="user.a") == {("user.age", "integer"): 1}
+    known = scan.map_keys("v", filter="v.user.age > 30", prefix="user.a")
+    assert known == {("user.age", "integer"): 1}
 
 
 def test_other_libraries_take_variants_and_give_them_back(tmp_path):

@@ -3,15 +3,13 @@
 use std::collections::HashSet;
 use std::error::Error;
 
-use dally::internal::variant::VariantWriter;
-use dally::internal::variant::encoding::{ObjectFieldBuilder, Variant, VariantDecimal16};
+use dally::internal::variant::encoding::{ObjectFieldBuilder, Variant};
+use dally::internal::variant::{VariantWriter, json_number};
 use jiter::{Jiter, JiterError, Peek};
 
 use super::deeper;
 use super::slot::Slot;
 
-/// A double keeps every number with this many digits.
-const SURE_DIGITS: usize = 15;
 /// Of the text, in a message.
 const SHOWN_BYTES: usize = 40;
 
@@ -59,29 +57,8 @@ fn write<'a>(tokens: &mut Jiter, depth: usize, out: impl Slot<'a>) -> Outcome {
         }
         first => {
             let text = str::from_utf8(tokens.known_number_bytes(first)?)?;
-            out.put(number(text).ok_or("a number is too large for a Variant")?);
+            out.put(json_number(text).ok_or("a number is too large for a Variant")?);
         }
     }
     Ok(())
-}
-
-/// From digits with at most a sign and a point.
-pub fn decimal(text: &str) -> Option<Variant<'static, 'static>> {
-    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    let (digits, scale) = ([whole, fraction].concat().parse().ok()?, fraction.len().try_into());
-    VariantDecimal16::try_new(digits, scale.ok()?).ok().map(Variant::from)
-}
-
-/// An integer or a double, or a decimal where only that keeps all digits.
-fn number(text: &str) -> Option<Variant<'static, 'static>> {
-    if text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') {
-        return text.parse::<i64>().ok().map(Variant::from).or_else(|| decimal(text));
-    }
-    let double: f64 = text.parse().ok()?;
-    if double.is_infinite() && !text.ends_with("Infinity") {
-        return None;
-    }
-    let is_kept = text.len() <= SURE_DIGITS + 1
-        || double.to_string() == text.trim_end_matches('0').trim_end_matches('.');
-    (!is_kept).then(|| decimal(text)).flatten().or(Some(double.into()))
 }

@@ -2,6 +2,7 @@
 
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike};
 use dally::internal::variant::encoding::{ObjectFieldBuilder, Uuid, Variant};
+use dally::internal::variant::parse_decimal;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -12,7 +13,6 @@ use pyo3::types::{
 };
 
 use super::deeper;
-use super::from_json::decimal;
 use super::slot::Slot;
 use crate::error::OrRaise;
 
@@ -73,7 +73,7 @@ fn json_scalar(value: &Bound<'_, PyAny>) -> PyResult<Option<Scalar>> {
     } else if let Ok(float) = value.cast::<PyFloat>() {
         float.value().into()
     } else if value.is_instance_of::<PyInt>() {
-        let wide = || decimal(&value.extract::<i128>().ok()?.to_string());
+        let wide = || parse_decimal(&value.extract::<i128>().ok()?.to_string());
         value.extract::<i64>().ok().map(Variant::from).or_else(wide).ok_or_else(too_long)?
     } else {
         return Ok(None);
@@ -102,7 +102,7 @@ fn other_scalar(value: &Bound<'_, PyAny>) -> PyResult<Option<Scalar>> {
         let size: i64 = value.call_method0(intern!(py, "adjusted"))?.extract()?;
         (-38..38).contains(&size).then_some(()).ok_or_else(too_long)?;
         let text = value.call_method1(intern!(py, "__format__"), ("f",))?;
-        decimal(&text.extract::<String>()?).ok_or_else(too_long)?
+        parse_decimal(&text.extract::<String>()?).ok_or_else(too_long)?
     } else if value.is_instance(UUID.import(py, "uuid", "UUID")?)? {
         Variant::Uuid(Uuid::from_u128(value.getattr(intern!(py, "int"))?.extract()?))
     } else {
