@@ -5,7 +5,7 @@ use std::sync::Arc;
 use dally::arrow::array::builder::{Int64Builder, MapBuilder, StringBuilder, StructBuilder};
 use dally::arrow::array::{Array, ArrayRef, Int64Array, RecordBatch, StructArray};
 use dally::arrow::datatypes::{DataType, Field};
-use dally::{Column, Expr, KeySearch, KeysAs, MapLayout, Scan, Strings, WriteOptions};
+use dally::{BlockScan, Column, Expr, KeySearch, KeysAs, MapLayout, Scan, Strings, WriteOptions};
 
 use crate::support::assert_fails;
 use crate::support::batches::{ids_where, shown, table_of, whole};
@@ -157,6 +157,11 @@ fn each_key_can_be_a_column() {
         "scores[*].score::DOUBLE",
         &["scores.a.score: 1.0 | null | null", "scores.b.score: null | 2.0 | null"],
     );
+    assert_gives(
+        KeysAs::Columns,
+        "attrs[ms] AS x, scores[a].score AS y",
+        &["x: 9 | null | null", "y: 1 | null | null"],
+    );
     let all = scans()[0].clone().keys_as(KeysAs::Columns).schema().unwrap();
     let names = [
         "id",
@@ -232,8 +237,35 @@ fn keys_are_listed_by_prefix_and_filter() {
         };
         let http = KeySearch::new("s.attrs").prefix("http.");
         assert_eq!(list(&scan, http.clone()), ["'http.code' 2", "'http.url' 1"]);
+        let has_ms = |batch: &dally::LazyBatch| {
+            Ok(batch.column("attrs.ms")?.nulls().unwrap().inner().clone().into())
+        };
+        let some = scan
+            .clone()
+            .keys_as(KeysAs::Columns)
+            .strings(Strings::Dictionary)
+            .predicate(["attrs[ms]"], has_ms);
+        assert_eq!(list(&some, http.clone()), ["'http.code' 1", "'http.url' 1"]);
         assert_eq!(list(&scan.filter(Expr::column("id").gt(0)), http), ["'http.code' 1"]);
     }
+}
+
+#[test]
+fn a_stream_of_blocks_lists_no_keys() {
+    let mut stream = Vec::new();
+    dally::BlockStream::new(&table_of(&batch(), WriteOptions::default()))
+        .unwrap()
+        .write_to(&mut stream)
+        .unwrap();
+    let read = |columns| {
+        BlockScan::new()
+            .columns([columns])
+            .keys_as(KeysAs::Columns)
+            .read(&stream[..])?
+            .collect::<dally::Result<Vec<_>>>()
+    };
+    assert_eq!(shown(&read("attrs[ms]").unwrap()[0]), ["attrs.ms: 9 | null | null"]);
+    assert_fails(read("attrs[*]"), &["cannot tell its keys in advance"]);
 }
 
 #[test]

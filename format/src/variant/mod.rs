@@ -13,6 +13,7 @@
 
 mod build;
 mod column;
+mod json;
 mod key;
 mod names;
 mod shred;
@@ -23,6 +24,7 @@ pub use build::assemble;
 pub use column::{
     VariantWriter, for_each_variant, is_path_map, is_variant, path_map_field, variant_field,
 };
+pub use json::json_number;
 pub use key::{Path, placement_hash, split_key};
 pub use parquet_variant as encoding;
 pub use shred::Shredder;

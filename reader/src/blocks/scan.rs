@@ -105,7 +105,7 @@ impl BlockScan {
     }
 
     pub(super) fn of(&self, table: &Table) -> Scan {
-        self.settings.iter().fold(table.scan(), |scan, setting| setting(scan))
+        self.settings.iter().fold(table.scan().of_blocks(), |scan, setting| setting(scan))
     }
 }
 

@@ -41,6 +41,8 @@ struct Reached {
     name: String,
     /// The end of that, from the first step that gave several values.
     suffix: Option<String>,
+    /// Whether it is a key that the scan makes a column of, or lies within one.
+    is_spread: bool,
     /// If it lies within the Variant that the operand is.
     read: Option<VariantRead>,
 }
@@ -79,6 +81,7 @@ impl Binder<'_> {
             field: field.clone(),
             name: field.name().clone(),
             suffix: None,
+            is_spread: false,
             read: None,
         };
         let mut found = Vec::new();
@@ -95,7 +98,7 @@ impl Binder<'_> {
                 }
             };
         }
-        let is_narrowing = |one: &Reached| one.suffix.is_none() && one.read.is_none();
+        let is_narrowing = |one: &Reached| !one.is_spread && one.read.is_none();
         if casts.is_empty() && alias.is_none() && found.iter().any(is_narrowing) {
             return Ok(None);
         }
@@ -120,7 +123,7 @@ impl Binder<'_> {
         found: &mut Vec<Reached>,
     ) -> Result<bool> {
         let (parent, field) = (prefix_of(column, done), at.field.clone());
-        let spreads = at.suffix.is_none() && self.spreads(&field);
+        let spreads = !at.is_spread && self.spreads(&field);
         let part = match parts_of(column).1.get(done) {
             Some(part) => part,
             None if spreads => &Part::AllKeys,
@@ -155,8 +158,10 @@ impl Binder<'_> {
                     }
                     _ => return Ok(false),
                 };
+                let are_many = !matches!(part, Part::Keys(keys) if keys.len() == 1);
                 let of_key = |key: MapKey| {
-                    at.named(&format!(".{}", plain_text(&key)), spreads)
+                    let named = at.named(&format!(".{}", plain_text(&key)), are_many);
+                    Reached { is_spread: at.is_spread || spreads, ..named }
                         .moved(Step::Key(key), values)
                 };
                 keys.into_iter().map(of_key).collect()

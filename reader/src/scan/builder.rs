@@ -64,6 +64,8 @@ pub(super) enum Columns {
     All,
     Text(Arc<[String]>),
     Typed(Arc<[Column]>),
+    /// With its maps and its text as the table has them, whatever the scan's options.
+    AsStored(Column),
 }
 
 impl Columns {
@@ -88,7 +90,7 @@ impl Scan {
             context: Context::default(),
             cancel: None,
             observer: None,
-            listed_keys: ListedKeys::default(),
+            listed_keys: Some(Arc::default()),
         }
     }
 

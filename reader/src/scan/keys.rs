@@ -8,14 +8,14 @@ use dally_runtime::{Runtime, lock};
 use foldhash::HashMap;
 
 use super::Scan;
+use super::builder::Columns;
 use crate::catalog::rows_of_each;
 use crate::coverage::{Census, KeyCoverage, KeySearch, Keyed};
 use crate::fetch::Scope;
 use crate::filter::{Operand, Step, follow};
-use crate::projection::KeysAs;
 
-/// The keys of the maps that a scan and its clones have had to list.
-pub(super) type ListedKeys = Arc<Mutex<HashMap<Operand, Arc<[MapKey]>>>>;
+/// The keys of the maps that a scan and its clones have had to list. `None` if it may list none.
+pub(super) type ListedKeys = Option<Arc<Mutex<HashMap<Operand, Arc<[MapKey]>>>>>;
 
 impl Scan {
     /// The keys of a map in the rows that the scan would give, the most common first, each with how
@@ -68,22 +68,32 @@ impl Scan {
             // A `%` or `_` in it only lets more keys be read.
             column = column.keys_like(format!("{prefix}%"), None);
         }
-        let mut scan = Self { row_numbers: None, file_names: None, ..self.clone() };
-        (scan.keys_as, scan.options.strings) = (KeysAs::Map, None);
+        let columns = Columns::AsStored(column);
+        let scan = Self { columns, row_numbers: None, file_names: None, ..self.clone() };
         // Each struct on the way has only one field left.
         let narrowed =
             |step: &Step| if let Step::Field(_) = step { Step::Field(0) } else { step.clone() };
         let (steps, mut census) =
             (Vec::from_iter(map.operand.steps.iter().map(narrowed)), Census::default());
-        for batch in scan.select([column]).batches()? {
+        for batch in scan.batches()? {
             census.add_rows(&follow(batch?.column(0), &steps)?)?;
         }
         Ok(census)
     }
 
+    /// For a table that is only the next blocks of a stream, whose batches must all have one schema.
+    pub(crate) fn of_blocks(self) -> Self {
+        Self { listed_keys: None, ..self }
+    }
+
     /// All keys that a map of the table has, in their order.
     pub(super) fn all_keys(&self, map: &Operand) -> Result<Arc<[MapKey]>> {
-        if let Some(known) = lock(&self.listed_keys).get(map) {
+        let Some(listed) = &self.listed_keys else {
+            return Err(invalid(
+                "a stream of blocks cannot tell its keys in advance; name them one by one",
+            ));
+        };
+        if let Some(known) = lock(listed).get(map) {
             return Ok(known.clone());
         }
         let keyed = Keyed::at(self.catalog.schema(), map)
@@ -92,6 +102,6 @@ impl Scan {
         let mut keys =
             Vec::from_iter(counts.filter_map(|(key, _)| Some(keyed.key_type?.decode(&key))));
         keys.sort_unstable();
-        Ok(lock(&self.listed_keys).entry(map.clone()).or_insert(keys.into()).clone())
+        Ok(lock(listed).entry(map.clone()).or_insert(keys.into()).clone())
     }
 }

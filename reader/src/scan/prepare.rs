@@ -16,7 +16,7 @@ use crate::fetch::Scope;
 use crate::filter::{Filter, Outcome};
 use crate::interrupt::Interrupt;
 use crate::io::Counters;
-use crate::projection::{Projection, parse_columns};
+use crate::projection::{KeysAs, Projection, parse_columns};
 use crate::query::{BatchColumns, Conditions, Delivery, Query};
 use crate::trace::scan_span;
 
@@ -67,7 +67,12 @@ impl Scan {
 
     fn bind(&self, columns: &Columns, added: &[BoundColumn]) -> Result<BatchColumns> {
         let (schema, mut parsed) = (self.catalog.schema(), Vec::new());
+        let (mut keys_as, mut options) = (self.keys_as, self.options.clone());
         let columns = match columns {
+            Columns::AsStored(column) => {
+                (keys_as, options.strings) = (KeysAs::Map, None);
+                Some(std::slice::from_ref(column))
+            }
             Columns::All => None,
             Columns::Typed(columns) => Some(&columns[..]),
             Columns::Text(texts) => {
@@ -78,10 +83,10 @@ impl Scan {
             }
         };
         BatchColumns::new(
-            Projection::bind(columns, (self.keys_as, &|map| self.all_keys(map)), schema)?,
+            Projection::bind(columns, (keys_as, &|map| self.all_keys(map)), schema)?,
             schema,
             added,
-            &self.options,
+            &options,
         )
     }
 

@@ -3,15 +3,13 @@
 use anyhow::{Result, bail};
 use dally::internal::variant::encoding::{
     BuilderSpecificState, ListBuilder, ObjectBuilder, ObjectFieldBuilder, ParentState,
-    ValueBuilder, Variant, VariantBuilderExt, VariantDecimal16,
+    ValueBuilder, Variant, VariantBuilderExt,
 };
+use dally::internal::variant::json_number;
 
 use super::records::Record;
 use super::value::{Content, Entry, Value};
 use crate::terminal::quoted;
-
-/// A double keeps every number with this many digits.
-const SURE_DIGITS: usize = 15;
 
 /// Writes a whole document.
 pub fn write(value: &Value, record: &Record, state: ParentState<()>) -> Result<()> {
@@ -73,7 +71,7 @@ fn scalar<'a>(value: &'a Value, record: &Record) -> Result<Variant<'a, 'a>> {
     Ok(match &value.content {
         Content::String(text) => (&**text).into(),
         Content::Boolean => (value.raw == "true").into(),
-        Content::Number => match number(value.raw) {
+        Content::Number => match json_number(value.raw) {
             Some(number) => number,
             None => {
                 bail!("{}: {} is too large for a Variant", record.place(value), quoted(value.raw))
@@ -81,26 +79,4 @@ fn scalar<'a>(value: &'a Value, record: &Record) -> Result<Variant<'a, 'a>> {
         },
         _ => Variant::Null,
     })
-}
-
-/// An integer or a double, or a decimal where only that keeps all digits.
-fn number(text: &str) -> Option<Variant<'static, 'static>> {
-    if let Ok(integer) = text.parse::<i64>() {
-        return Some(integer.into());
-    }
-    let decimal = || {
-        let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-        let (digits, scale) = ([whole, fraction].concat().parse().ok()?, fraction.len().try_into());
-        VariantDecimal16::try_new(digits, scale.ok()?).ok().map(Variant::from)
-    };
-    if text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') {
-        return decimal();
-    }
-    let double: f64 = text.parse().ok()?;
-    if double.is_infinite() && !text.ends_with("Infinity") {
-        return None;
-    }
-    let is_kept = text.len() <= SURE_DIGITS + 1
-        || double.to_string() == text.trim_end_matches('0').trim_end_matches('.');
-    (!is_kept).then(decimal).flatten().or(Some(double.into()))
 }

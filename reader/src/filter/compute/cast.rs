@@ -165,8 +165,8 @@ fn parse(array: &ArrayRef, to: &Domain) -> Result<ArrayRef> {
             kernel(&Float64Array::from_iter(floats), data_type)?
         }
         Kind::Exact { scale } => {
-            let digits =
-                texts.map(|text| Some(exact(text?)?.rounded(scale)?.position(scale).floor));
+            let digits = texts
+                .map(|text| Some(exact(text?, is_plain)?.rounded(scale)?.position(scale).floor));
             let numbers =
                 Decimal256Array::from_iter(digits).with_precision_and_scale(76, scale as i8)?;
             kernel(&numbers, data_type)?
@@ -196,12 +196,12 @@ fn without_separators(text: &str) -> Option<String> {
     pieces.windows(2).all(are_joined).then(|| pieces.concat())
 }
 
-/// A decimal number, or a whole one such as `0x1F` or `0b101`.
-fn exact(text: &str) -> Option<Number> {
+/// A decimal number, or for an integer type also one such as `0x1F` or `0b101`.
+fn exact(text: &str, is_integer: bool) -> Option<Number> {
     let text = without_separators(text)?;
     let radix = match text.as_bytes() {
-        [b'0', b'x' | b'X', b'0'..=b'f', ..] => 16,
-        [b'0', b'b' | b'B', b'0' | b'1', ..] => 2,
+        [b'0', b'x' | b'X', b'0'..=b'f', ..] if is_integer => 16,
+        [b'0', b'b' | b'B', b'0' | b'1', ..] if is_integer => 2,
         _ => return Number::parse(&text),
     };
     Some(Number::scaled(i128::from_str_radix(&text[2..], radix).ok()?, 0))

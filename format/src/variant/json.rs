@@ -1,0 +1,28 @@
+//! The numbers of JSON, as Variants.
+
+use parquet_variant::{Variant, VariantDecimal16};
+
+/// A double keeps every number with this many digits.
+const SURE_DIGITS: usize = 15;
+
+/// An integer or a double, or a decimal where only that keeps all digits. `None` if it is too large.
+pub fn json_number(text: &str) -> Option<Variant<'static, 'static>> {
+    if let Ok(integer) = text.parse::<i64>() {
+        return Some(integer.into());
+    }
+    let decimal = || {
+        let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+        let (digits, scale) = ([whole, fraction].concat().parse().ok()?, fraction.len().try_into());
+        VariantDecimal16::try_new(digits, scale.ok()?).ok().map(Variant::from)
+    };
+    if text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') {
+        return decimal();
+    }
+    let double: f64 = text.parse().ok()?;
+    if double.is_infinite() && !text.ends_with("Infinity") {
+        return None;
+    }
+    let is_kept = text.len() <= SURE_DIGITS + 1
+        || double.to_string() == text.trim_end_matches('0').trim_end_matches('.');
+    (!is_kept).then(decimal).flatten().or(Some(double.into()))
+}
