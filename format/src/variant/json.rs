@@ -10,13 +10,8 @@ pub fn json_number(text: &str) -> Option<Variant<'static, 'static>> {
     if let Ok(integer) = text.parse::<i64>() {
         return Some(integer.into());
     }
-    let decimal = || {
-        let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-        let (digits, scale) = ([whole, fraction].concat().parse().ok()?, fraction.len().try_into());
-        VariantDecimal16::try_new(digits, scale.ok()?).ok().map(Variant::from)
-    };
     if text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') {
-        return decimal();
+        return parse_decimal(text);
     }
     let double: f64 = text.parse().ok()?;
     if double.is_infinite() && !text.ends_with("Infinity") {
@@ -24,5 +19,12 @@ pub fn json_number(text: &str) -> Option<Variant<'static, 'static>> {
     }
     let is_kept = text.len() <= SURE_DIGITS + 1
         || double.to_string() == text.trim_end_matches('0').trim_end_matches('.');
-    (!is_kept).then(decimal).flatten().or(Some(double.into()))
+    (!is_kept).then(|| parse_decimal(text)).flatten().or(Some(double.into()))
+}
+
+/// From digits with at most a sign and a point. `None` past 38 digits.
+pub fn parse_decimal(text: &str) -> Option<Variant<'static, 'static>> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    let (digits, scale) = ([whole, fraction].concat().parse().ok()?, fraction.len().try_into());
+    VariantDecimal16::try_new(digits, scale.ok()?).ok().map(Variant::from)
 }

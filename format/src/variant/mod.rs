@@ -24,7 +24,7 @@ pub use build::assemble;
 pub use column::{
     VariantWriter, for_each_variant, is_path_map, is_variant, path_map_field, variant_field,
 };
-pub use json::json_number;
+pub use json::{json_number, parse_decimal};
 pub use key::{Path, placement_hash, split_key};
 pub use parquet_variant as encoding;
 pub use shred::Shredder;
