@@ -75,7 +75,8 @@ fn random_number(random: &mut Random, rows: &[Row], depth: usize) -> (String, Ve
         _ => {
             let ((left, first), (right, second)) =
                 (random_number(random, rows, depth + 1), random_number(random, rows, depth + 1));
-            let operators: [(_, fn(i64, i64) -> i64); 3] =
+            type Operator = fn(i64, i64) -> i64;
+            let operators: [(_, Operator); 3] =
                 [("+", |a, b| a + b), ("-", |a, b| a - b), ("*", |a, b| a * b)];
             let (symbol, apply) = random.pick(&operators);
             let values = first.into_iter().zip(second).map(|(a, b)| Some(apply(a?, b?)));

@@ -141,7 +141,7 @@ fn random_rows(random: &mut Random) -> Rows {
     let mut rows = Rows::new();
     for row in 0..count {
         let mut document = (!random.chance(0.03)).then(|| Document::random(random, habits, 0));
-        if let Some(Object(fields)) = document.as_mut().filter(|_| habits.0 % 2 == 0) {
+        if let Some(Object(fields)) = document.as_mut().filter(|_| habits.0.is_multiple_of(2)) {
             fields.insert(format!("rare {}", random.range(0..150)), Integer(row));
         }
         rows.push(if row % repeats == 0 { document } else { rows[rows.len() - 1].clone() });

@@ -1,6 +1,7 @@
 //! One test: its operands, its rule for values and its answer for nulls.
 
 use std::fmt;
+use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
@@ -18,7 +19,7 @@ use crate::interrupt::Interrupt;
 pub struct Test {
     pub(super) operands: Vec<Operand>,
     /// How the values come from the operands, unless they are those.
-    pub(super) computed: Option<Vec<Value>>,
+    pub(super) computed: Option<Arc<[Value]>>,
     /// The first value's, if that is a scalar.
     pub(super) domain: Option<Domain>,
     pub(super) rule: Rule,
@@ -33,10 +34,14 @@ impl Test {
     /// A test that a null fails.
     pub(super) fn new(values: &[&Typed], rule: Rule, sql: String) -> Self {
         let plain: Option<Vec<_>> = values.iter().map(|own| own.operand().cloned()).collect();
-        let computed =
-            plain.is_none().then(|| Vec::from_iter(values.iter().map(|own| own.value.clone())));
+        let computed = plain
+            .is_none()
+            .then(|| Arc::<[_]>::from_iter(values.iter().map(|own| own.value.clone())));
         let mut operands = plain.unwrap_or_default();
-        computed.iter().flatten().for_each(|value| value.collect_operands(&mut operands));
+        computed
+            .iter()
+            .flat_map(|all| all.iter())
+            .for_each(|value| value.collect_operands(&mut operands));
         let domain = Domain::of(&values[0].data_type);
         Self { operands, computed, domain, rule, on_null: false, sql, complemented: false }
     }
@@ -53,7 +58,7 @@ impl Test {
 
     /// Whether some value of an operand makes a computation fail.
     pub fn can_fail(&self) -> bool {
-        self.computed.iter().flatten().any(Value::can_fail)
+        self.computed.iter().flat_map(|all| all.iter()).any(Value::can_fail)
     }
 
     /// False if only the operand's nulls matter, so that any array with those nulls will do.
