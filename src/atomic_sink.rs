@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use dally_format::error::Result;
+use dally_format::error::{Result, invalid};
 use dally_store::{StoreOptions, Upload, is_url};
-use dally_writer::AtomicFile;
+use dally_writer::{AtomicFile, WriteOptions, syncs_stripes};
 
 /// A sink for a path or a URL, at which the file appears whole or not at all.
 ///
@@ -42,12 +42,25 @@ enum Target {
 impl AtomicSink {
     /// Starts a file at a path or a URL. A path makes no use of `store`.
     pub fn create(target: impl AsRef<Path>, store: &StoreOptions) -> Result<Self> {
+        Self::for_writer(target, store, &WriteOptions::default())
+    }
+
+    /// As [`create`](Self::create), for a writer that may [sync its
+    /// stripes](WriteOptions::sync_stripes). A store cannot keep a part of a file, so it refuses that.
+    pub fn for_writer(
+        target: impl AsRef<Path>,
+        store: &StoreOptions,
+        options: &WriteOptions,
+    ) -> Result<Self> {
         let target = target.as_ref();
         let Some(url) = target.to_str().filter(|text| is_url(text)) else {
-            return Ok(Self(Target::File(AtomicFile::create(target)?)));
+            return Ok(Self(Target::File(AtomicFile::for_writer(target, options)?)));
         };
         if let Some(path) = dally_store::local_path(url) {
-            return Ok(Self(Target::File(AtomicFile::create(path)?)));
+            return Ok(Self(Target::File(AtomicFile::for_writer(path, options)?)));
+        }
+        if syncs_stripes(options) {
+            return Err(invalid("stripes can be synced only to a local file, not to a store"));
         }
         let upload = Upload::create(url, store)?;
         let name = upload.address().to_string();

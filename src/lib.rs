@@ -56,6 +56,10 @@
 #[cfg(all(feature = "object-store", feature = "writer"))]
 mod atomic_sink;
 mod blocks;
+#[cfg(all(feature = "reader", feature = "writer"))]
+mod edit;
+#[cfg(all(feature = "reader", feature = "writer"))]
+mod recover;
 
 #[cfg(all(feature = "object-store", feature = "writer"))]
 pub use atomic_sink::AtomicSink;
@@ -76,6 +80,10 @@ pub use dally_runtime::{CancelToken, Context};
 pub use dally_store::StoreOptions;
 #[cfg(feature = "writer")]
 pub use dally_writer::{FileWriter, MapLayout, WriteOptions, Writer};
+#[cfg(all(feature = "reader", feature = "writer"))]
+pub use edit::Edit;
+#[cfg(all(feature = "reader", feature = "writer"))]
+pub use recover::{Loss, Recovered, recover, recover_from};
 
 /// The Arrow crates that Dally's API is written in.
 pub mod arrow {
@@ -88,6 +96,8 @@ pub mod internal {
     #[cfg(all(feature = "reader", feature = "writer"))]
     pub use crate::blocks::merge::{merge_into, with_metadata};
     pub use dally_format::variant;
+    #[cfg(all(feature = "reader", feature = "object-store"))]
+    pub use dally_reader::source_at;
     #[cfg(feature = "reader")]
     pub use dally_reader::{
         FolderUse, Joined, Joiner, NextBefore, StripeEvent, file_source, folder_takes,

@@ -3,6 +3,7 @@
 //! Structs at the top of a column are split, so that each field can be read alone and each map
 //! within them can be flat. Everything below a list or a map stays together in one stream.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef, Schema};
@@ -87,6 +88,16 @@ impl Layout {
         self.firsts[self.firsts.len() - 1]
     }
 
+    /// The numbers of all nodes of a top-level column.
+    pub fn nodes_of(&self, column: usize) -> Range<usize> {
+        self.firsts[column]..self.firsts[column + 1]
+    }
+
+    /// The top-level column of the node with this number.
+    pub fn column_of(&self, number: usize) -> usize {
+        self.firsts.partition_point(|first| *first <= number) - 1
+    }
+
     /// The node of a top-level column of `schema`.
     pub fn column(&self, schema: &Schema, column: usize) -> Node {
         let (field, variants) = (self.variants.stored(&schema.fields()[column]), self.variants);
@@ -96,7 +107,7 @@ impl Layout {
     /// The column and the struct fields that lead to the node with this number, which comes last.
     /// Each comes with its position among its siblings.
     pub fn path_to(&self, schema: &Schema, number: usize) -> Option<Vec<(usize, Node)>> {
-        let column = self.firsts.partition_point(|first| *first <= number) - 1;
+        let column = self.column_of(number);
         let mut path =
             vec![(number < self.nodes()).then(|| (column, self.column(schema, column)))?];
         while let Some((_, parent)) = path.last().filter(|(_, node)| node.number != number) {

@@ -41,8 +41,8 @@ mod types;
 pub use coverage::{KeyCoverage, KeySearch};
 pub use damage::Damage;
 pub use dataset::{
-    Dataset, DatasetOptions, FolderUse, Joined, Joiner, PathOrUrl, Split, folder_takes,
-    folder_values, locate_files, scan_as, stripe_ranges, unify_schemas,
+    Dataset, DatasetOptions, FolderNames, FolderUse, Joined, Joiner, PathOrUrl, Split,
+    folder_takes, folder_values, intake, locate_files, scan_as, stripe_ranges, unify_schemas,
 };
 pub use expr::Expr;
 pub use io::{IoCounts, IoStats, PruningCounts};
@@ -54,5 +54,7 @@ pub use scan::{
     BatchStream, Batches, ColumnExplanation, Explanation, LazyBatchStream, LazyBatches, NextBefore,
     RowCopyExplanation, Scan, observed, select_in_memory, with_predicate,
 };
+#[cfg(feature = "object-store")]
+pub use source::source_at;
 pub use source::{AsyncSource, FileSource, MmapSource, Source, file_source};
 pub use table::Table;

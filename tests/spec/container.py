@@ -1,5 +1,6 @@
 """Reads a whole file or block stream, checking all that the specification says."""
 
+import struct
 from dataclasses import dataclass
 from types import SimpleNamespace as Record
 
@@ -16,6 +17,8 @@ from tables import root
 
 MAGIC, BLOCKS_MAGIC, TRAILER = b"DALLY\0\r\n", b"DALLYB\r\n", 20
 VERSIONS = (1, 2)
+MARK_MAGIC = b"DALLYS\r\n"
+MARK = "offset length rows directory_length header_length header_checksum checksum".split()
 
 
 @dataclass
@@ -90,10 +93,27 @@ def read_stripes(region: Region, footer: Record, is_block_stream: bool) -> Table
     return Table(schema, footer.stripes, partitions, seen)
 
 
+def check_landmarks(region: Region, footer: Record) -> None:
+    """Checks the prologue and the marks. The footer's schema may have gained metadata."""
+    start = Cursor(region.claim(8, 8))
+    length, version = start.u32(), start.u32()
+    same(version, footer.version, "the prologue's version")
+    schema, checksum = region.claim(16, length), Cursor(region.claim(16 + length, 4)).u32()
+    same(checksum, crc(region.data[: 16 + length]), "the prologue's checksum")
+    same(read_schema(schema)[1], read_schema(footer.schema)[1], "the prologue's schema")
+    for entry in footer.stripes:
+        mark = MARK_MAGIC + struct.pack("<QQ5I", *(getattr(entry, name) for name in MARK))
+        mark += struct.pack("<I", crc(mark))
+        same(region.claim(entry.offset + entry.length, len(mark)), mark, "a stripe's mark")
+
+
 def read_file(data: bytes) -> Table:
     region = Region(data)
     same(region.claim(0, 8), MAGIC, "the opening magic")
-    return read_stripes(region, read_footer(region), is_block_stream=False)
+    footer = read_footer(region)
+    if footer.version > 1:
+        check_landmarks(region, footer)
+    return read_stripes(region, footer, is_block_stream=False)
 
 
 def read_block_stream(data: bytes) -> Table:

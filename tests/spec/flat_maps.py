@@ -139,22 +139,17 @@ def read_orders(
 
 
 def rebuild(row: int, order: list[int], slots: list[Slot], others: list) -> list:
-    same([entry[0] for entry in others], list(range(len(others))), "a row's ordinals")
     after: dict[int, list] = {slot: [] for slot in [-1, *order]}
     for _, anchor, key, value in others:
-        require(anchor - 1 in after, "an anchor names a slot that the row lacks")
-        after[anchor - 1].append((key, value))
+        is_placed = anchor - 1 in after or order == sorted(order)
+        require(is_placed, "an anchor names a slot that a listed row lacks")
+        after[max(slot for slot in after if slot < anchor)].append((key, value))
     entries = after[-1]
     for slot in order:
         key, rows = slots[slot]
         require(key not in dict(entries), "a flat entry is not its key's first")
         entries += [(key, rows[row].value), *after[slot]]
     return entries
-
-
-def rebuild_tied(row: int, order: list[int], slots: list[Slot], others: list) -> list:
-    """Rebuilds a row whose bucket entries all come last."""
-    return rebuild(row, order, slots, []) + [entry[2:] for entry in others]
 
 
 def read_flat_map(stripe: Stripe, flat: Record, page: Record, entries: Field) -> list:
@@ -180,7 +175,7 @@ def read_flat_map(stripe: Stripe, flat: Record, page: Record, entries: Field) ->
         same(flat.bucket_types, 0, "bucket_types")
 
     has_repeats = any(entry[2] in dict(slots) for row in others for entry in row)
-    same(bool(flat.has_repeats), has_repeats, "has_repeats")
+    require(flat.has_repeats or not has_repeats, "has_repeats is not set")
     if has_repeats:
         stripe.seen.add("repeats")
     present = [
@@ -199,11 +194,8 @@ def read_flat_map(stripe: Stripe, flat: Record, page: Record, entries: Field) ->
         return placement(flat)(key) % flat.buckets
 
     def by_slots() -> list:
-        places = {entry[:2] for row in others for entry in row}
-        if orders is present and places == {(0, flat.keys)}:
-            if any(len({bucket_of(e[2]) for e in r}) > 1 for r in others):
-                stripe.seen.add("entries of several buckets that tie")
-            return [rebuild_tied(n, orders[n], slots, r) for n, r in enumerate(others)]
+        if any(len({bucket_of(e[2]) for e in r if e[0] == 0}) > 1 for r in others):
+            stripe.seen.add("entries of several buckets that tie")
         return [rebuild(n, orders[n], slots, row) for n, row in enumerate(others)]
 
     if flat.key_lists is None:

@@ -7,8 +7,9 @@ use arrow_ipc::writer::{IpcWriteOptions, StreamWriter};
 use dally::arrow::datatypes::DataType::{
     Binary, Boolean, Float64, Int8, Int16, Int32, Int64, Utf8,
 };
-use dally::{Bytes, MapLayout, Merge, Table, WriteOptions};
+use dally::{Bytes, Column, Edit, MapLayout, Merge, Table, WriteOptions};
 
+use crate::edits;
 use crate::golden_variants as variants;
 use crate::support::arrays::array_of;
 use crate::support::dataset::batch_of;
@@ -18,10 +19,10 @@ use crate::support::layout::assert_uses;
 use crate::support::query::in_order_of;
 use crate::support::types::{dictionary_of, list_of, map_of, struct_of};
 use crate::support::value::{column, map};
-use crate::support::{Dataset, Random, Value};
+use crate::support::{Dataset, Random, Rows, Value};
 
 /// What each file is there for.
-const FILES: [(&str, &[Feature]); 16] = [
+const FILES: [(&str, &[Feature]); 17] = [
     ("digits", &[Digits]),
     ("windows", &[OverlappingLists]),
     ("repeated_lists", &[DictionaryOfLists]),
@@ -38,6 +39,7 @@ const FILES: [(&str, &[Feature]); 16] = [
     ("variant_repeats", &[FlatVariant, RepeatedRows]),
     ("variant_lookups", &[FlatVariant, Index, RowCopy]),
     ("field_statistics", &[RepeatedRows]),
+    ("edited", &[ListsAndSlots, ListsAlone, RowIndex]),
 ];
 
 #[test]
@@ -280,6 +282,23 @@ fn two_versions() -> (Dataset, Bytes) {
     (data, file.unwrap().into())
 }
 
+/// Maps in several layouts that have lost keys and gained others.
+fn edited(random: &mut Random) -> (Dataset, Bytes) {
+    let stripe = |_| {
+        let data = Dataset::of([("m", map_of(Int32, Int64), edits::maps(random, 320, false))]);
+        data.table(WriteOptions::default())
+    };
+    let file = Merge::tables((0..12).map(stripe)).write_to(Vec::new()).unwrap().into();
+    let file = edits::edited(&file, Edit::drop([Column::new("m").keys([2, 6, 7, 9])])).unwrap();
+    let maps = column(
+        (0..12 * 320).map(|row| map([(0, row), (900, 1)].into_iter().skip(row as usize % 3))),
+    );
+    let new = Dataset::of([("m", map_of(Int32, Int64), maps)]);
+    let file = edits::edited(&file, edits::adding(&new, None)).unwrap();
+    let rows = Rows::read(&Table::from_bytes(file.clone()).unwrap().scan()).unwrap();
+    (Dataset { columns: rows.columns, ..new }, file)
+}
+
 /// The rows three times over, with a stripe for each of `ways`.
 fn in_each_way(data: Dataset, ways: [WriteOptions; 3]) -> (Dataset, Bytes) {
     let file = Merge::tables(ways.map(|options| data.table(options))).write_to(Vec::new());
@@ -317,6 +336,7 @@ fn make(name: &str) -> (Dataset, Bytes) {
             return in_each_way(variants::lookups(), [both(flat), both(options.clone()), options]);
         }
         "field_statistics" => (field_statistics(random), flat),
+        "edited" => return edited(random),
         _ => return two_versions(),
     };
     let file = data.file(options);

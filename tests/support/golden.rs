@@ -17,7 +17,7 @@ pub struct Golden {
 }
 
 /// How many `.dally` files each version has, from the first.
-const COUNTS: [usize; 2] = [29, 16];
+const COUNTS: [usize; 2] = [29, 17];
 
 pub fn folder(version: usize) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), &format!("tests/golden/v{version}")].iter().collect()

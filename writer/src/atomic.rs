@@ -7,11 +7,20 @@ use std::path::{Path, PathBuf};
 use dally_format::error::{Error, Result, invalid};
 use tempfile::NamedTempFile;
 
+use crate::WriteOptions;
+
 /// A hidden file that takes the place of its target when committed, and is removed otherwise.
+///
+/// For a writer that syncs its stripes, it is named after its target, and stays once it is flushed.
 #[derive(Debug)]
 pub struct AtomicFile {
     file: NamedTempFile,
     target: PathBuf,
+    syncs: bool,
+}
+
+fn sync_folder_of(path: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(folder_of(path))?.sync_all() } else { Ok(()) }
 }
 
 fn folder_of(path: &Path) -> &Path {
@@ -21,12 +30,17 @@ fn folder_of(path: &Path) -> &Path {
 impl AtomicFile {
     /// Starts a file that is to be at `path`, or wherever a link at `path` leads.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
+        Self::for_writer(path, &WriteOptions::default())
+    }
+
+    /// As [`Self::create`], for a writer with these options.
+    pub fn for_writer(path: impl AsRef<Path>, options: &WriteOptions) -> Result<Self> {
         let path = path.as_ref();
-        Self::beside(path)
+        Self::beside(path, options.syncs_stripes)
             .map_err(|error| error.context(format!("cannot write {}", path.display())))
     }
 
-    fn beside(path: &Path) -> Result<Self> {
+    fn beside(path: &Path, syncs: bool) -> Result<Self> {
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         let old = fs::metadata(&target).ok();
         if old.as_ref().is_some_and(|old| !old.is_file()) {
@@ -34,19 +48,34 @@ impl AtomicFile {
         }
         // Opening it here gives the usual permissions, and errors without the hidden name.
         let open = |path: &Path| File::options().write(true).create_new(true).open(path);
-        let mut builder = tempfile::Builder::new();
-        let file = builder.prefix(".dally-").suffix(".tmp").make_in(folder_of(&target), open)?;
+        let (mut builder, name) =
+            (tempfile::Builder::new(), target.file_name().unwrap_or_default());
+        match syncs {
+            true => builder.prefix(name).rand_bytes(0).suffix(".unfinished"),
+            false => builder.prefix(".dally-").suffix(".tmp"),
+        };
+        let file =
+            builder.make_in(folder_of(&target), open).map_err(|error| match error.kind() {
+                io::ErrorKind::AlreadyExists if syncs => invalid(format!(
+                    "{}.unfinished is there; if its writer has ended, recover it and remove it",
+                    name.display()
+                )),
+                _ => error.into(),
+            })?;
         old.map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
-        Ok(Self { file, target })
+        if syncs {
+            sync_folder_of(&target)?;
+        }
+        Ok(Self { file, target, syncs })
     }
 
     /// Syncs the file, puts it in place, and syncs its folder.
     pub fn commit(self) -> Result<()> {
-        let Self { file, target } = self;
+        let Self { file, target, .. } = self;
         let replace = || -> io::Result<()> {
             file.as_file().sync_all()?;
             file.persist(&target)?;
-            if cfg!(unix) { File::open(folder_of(&target))?.sync_all() } else { Ok(()) }
+            sync_folder_of(&target)
         };
         replace().map_err(|error| Error::from(error).context(target.display()))
     }
@@ -58,6 +87,10 @@ impl Write for AtomicFile {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        if !self.syncs {
+            return Ok(());
+        }
+        self.file.disable_cleanup(true);
+        self.file.as_file().sync_data()
     }
 }

@@ -14,7 +14,7 @@ use dally_runtime::Workers;
 use crate::buffer::{Buffer, Segment};
 use crate::description::Description;
 use crate::options::WriteOptions;
-use crate::placement::{Output, Placer};
+use crate::placement::Output;
 use crate::sort::sort;
 use crate::target::{Target, Targets};
 use crate::{flatmap, index, row_copy};
@@ -28,12 +28,14 @@ pub(crate) const BUDGETED_THREADS: usize = 2;
 /// Makes one part of a stripe.
 pub(crate) type Job = Box<dyn FnOnce() -> Result<Output> + Send>;
 
-/// Writes any row copy and indexes, and then the streams of all `buffers`, in their order.
+/// Gives `place` any row copy and indexes, and then the streams of the `buffers`, in their order.
+/// Those of a node are left out unless it `is_stored`.
 pub(crate) fn flush(
     mut buffers: Vec<Buffer>,
     rows: usize,
     (options, targets): (&WriteOptions, &Targets),
-    placer: &mut Placer,
+    is_stored: &dyn Fn(usize) -> bool,
+    place: &mut dyn FnMut(Output) -> Result<()>,
 ) -> Result<()> {
     let held: usize = buffers.iter().map(Buffer::capacity).sum();
     let heaviest = buffers.iter().map(|buffer| buffer.working_bytes(rows, options)).max();
@@ -45,9 +47,10 @@ pub(crate) fn flush(
     let buffers = Arc::new(buffers);
     let lookups = lookup_jobs(&buffers, rows, (options, targets), &workers)?;
     let mut outputs = workers.map(lookups, |job| job()).ahead(2 * workers.count());
-    outputs.try_for_each(|output| placer.place(output?))?;
+    outputs.try_for_each(|output| place(output?))?;
     let mut jobs = Vec::new();
-    for buffer in Arc::into_inner(buffers).expect("only jobs that have ended shared them") {
+    let buffers = Arc::into_inner(buffers).expect("only jobs that have ended shared them");
+    for buffer in buffers.into_iter().filter(|buffer| is_stored(buffer.description.node.number)) {
         let description = buffer.description.clone();
         let own = node_jobs(buffer, rows, options).map_err(|error| description.locate(error))?;
         jobs.extend(own.into_iter().map(|job| (description.clone(), job)));
@@ -55,7 +58,7 @@ pub(crate) fn flush(
     let work = |(description, job): (Arc<Description>, Job)| {
         job().map_err(|error| description.locate(error))
     };
-    workers.map(jobs, work).try_for_each(|output| placer.place(output?))
+    workers.map(jobs, work).try_for_each(|output| place(output?))
 }
 
 fn lookup_jobs(
@@ -101,7 +104,7 @@ fn node_jobs(buffer: Buffer, rows: usize, options: &WriteOptions) -> Result<Vec<
         let (Description { node, shape, .. }, values) =
             (&*description, join(segments, weight, &description)?);
         if description.is_struct() {
-            return presence_output(node.number, &values, effort);
+            return Ok(Output::Node(node.number, encode_presence(&values, effort)?));
         }
         let order = bounds_order(node.field.data_type());
         Ok(Output::Node(node.number, checked_encode(&values, shape, effort, CHUNK_BYTES, order)?))
@@ -127,10 +130,10 @@ fn encode_dictionary(
 }
 
 /// The stream of a struct or a flat map, which has none if no row is missing.
-pub(crate) fn presence_output(node: usize, presence: &Values, effort: Effort) -> Result<Output> {
+pub(crate) fn encode_presence(presence: &Values, effort: Effort) -> Result<Encoded> {
     let (shape, has_gaps) = (presence_shape(), presence.present().1.len() < presence.len());
     let encoded = has_gaps.then(|| checked_encode(presence, &shape, effort, CHUNK_BYTES, None));
-    Ok(Output::Node(node, encoded.transpose()?.unwrap_or_default()))
+    Ok(encoded.transpose()?.unwrap_or_default())
 }
 
 pub(crate) fn checked_encode(

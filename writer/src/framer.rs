@@ -1,4 +1,4 @@
-//! A file around its stripes: the magic before them and the footer after.
+//! A file around its stripes: the prologue before them, a mark after each, and the footer.
 
 use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
@@ -6,9 +6,10 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 use dally_format::error::Result;
 use dally_format::extents::Extents;
-use dally_format::metadata::{BoundsWriter, Directory, Footer, MAGIC, StripeEntry};
+use dally_format::metadata::landmarks::{MARK_BYTES, write_mark, write_prologue};
+use dally_format::metadata::{BoundsWriter, Directory, Footer, StripeEntry};
 
-use crate::Written;
+use crate::{WriteOptions, Written};
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -32,22 +33,30 @@ pub struct Framer<W: Write> {
     footer: Footer,
     nodes: usize,
     bounds: BoundsWriter,
+    flushes_stripes: bool,
 }
 
 impl<W: Write> Framer<W> {
     /// Starts a file.
     pub fn new(sink: W, schema: SchemaRef) -> Result<Self> {
-        let footer = Footer::new(schema)?;
-        let nodes = footer.layout().nodes();
+        Self::like(sink, &Footer::new(schema)?)
+    }
+
+    /// Starts a file for a writer that has these options.
+    pub(crate) fn for_writer(sink: W, schema: SchemaRef, options: &WriteOptions) -> Result<Self> {
+        let mut framer =
+            Self { flushes_stripes: options.syncs_stripes, ..Self::new(sink, schema)? };
+        framer.flush_if_asked().map(|()| framer)
+    }
+
+    /// Starts a file that can take the stripes of the one with this footer.
+    pub fn like(sink: W, other: &Footer) -> Result<Self> {
+        let footer = Footer { summary: Default::default(), ..other.with_stripes(Vec::new()) };
+        let (nodes, prologue) = (footer.layout().nodes(), write_prologue(&footer)?);
         let mut sink = BufWriter::with_capacity(BUFFER_BYTES, InPieces(sink));
-        sink.write_all(&MAGIC)?;
-        Ok(Self {
-            sink,
-            offset: MAGIC.len() as u64,
-            footer,
-            nodes,
-            bounds: BoundsWriter::new(nodes),
-        })
+        sink.write_all(&prologue)?;
+        let (offset, bounds) = (prologue.len() as u64, BoundsWriter::new(nodes));
+        Ok(Self { sink, offset, footer, nodes, bounds, flushes_stripes: false })
     }
 
     /// The footer so far.
@@ -76,9 +85,14 @@ impl<W: Write> Framer<W> {
         let summary = &mut self.footer.summary;
         summary.indexed.extend(header.lookups.indexes.iter().map(|index| index.subject.clone()));
         summary.has_row_copy |= header.lookups.row_copy.is_some();
-        self.offset += entry.length;
+        self.sink.write_all(&write_mark(&entry))?;
+        self.offset += entry.length + MARK_BYTES as u64;
         self.footer.stripes.push(entry);
-        Ok(())
+        self.flush_if_asked()
+    }
+
+    fn flush_if_asked(&mut self) -> Result<()> {
+        if self.flushes_stripes { self.flush() } else { Ok(()) }
     }
 
     /// Adds a stripe that is in memory.

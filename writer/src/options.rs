@@ -46,6 +46,7 @@ pub struct WriteOptions {
     pub(crate) has_row_copy: bool,
     pub(crate) indexed: Vec<String>,
     pub(crate) sorted_by: Vec<String>,
+    pub(crate) syncs_stripes: bool,
 }
 
 impl Default for WriteOptions {
@@ -62,8 +63,14 @@ impl Default for WriteOptions {
             has_row_copy: false,
             indexed: Vec::new(),
             sorted_by: Vec::new(),
+            syncs_stripes: false,
         }
     }
+}
+
+/// Whether these options [sync each stripe](WriteOptions::sync_stripes).
+pub fn syncs_stripes(options: &WriteOptions) -> bool {
+    options.syncs_stripes
 }
 
 fn texts(columns: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
@@ -149,6 +156,15 @@ impl WriteOptions {
     /// nulls come last, and equal rows keep their order. This replaces any earlier choice.
     pub fn sort_by(self, columns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         Self { sorted_by: texts(columns), ..self }
+    }
+
+    /// Makes each stripe safe as soon as it ends, so that a crash loses at most the open one.
+    ///
+    /// A writer to a path then writes to that path followed by `.unfinished`, syncs that file after
+    /// each stripe, and leaves it for `dally::recover` if it never finishes. It refuses to start while
+    /// such a file is there. A writer to any other sink flushes it after each stripe.
+    pub fn sync_stripes(self, sync: bool) -> Self {
+        Self { syncs_stripes: sync, ..self }
     }
 
     /// Whether a stripe is more than its columns, in the order given.

@@ -36,6 +36,24 @@ pub(crate) enum Output {
     },
 }
 
+impl Output {
+    /// Whether it belongs to an index or the row copy.
+    pub fn is_lookup(&self) -> bool {
+        matches!(self, Self::Index(..) | Self::Band(_) | Self::EndOfRowCopy { .. })
+    }
+
+    /// The same part, for a stripe whose nodes have other numbers.
+    pub fn renumbered(mut self, number: impl Fn(usize) -> usize) -> Self {
+        if let Self::Node(node, _)
+        | Self::EndOfMap { node, .. }
+        | Self::Index(Subject { node, .. }, _) = &mut self
+        {
+            *node = number(*node);
+        }
+        self
+    }
+}
+
 /// A stripe that has been written.
 pub struct Written {
     /// With no offset yet.
@@ -77,7 +95,7 @@ impl<'a> Placer<'a> {
 
     fn body(&mut self, encoded: &Encoded) -> Result<Stream> {
         let start = self.offset;
-        encoded.body.iter().try_for_each(|part| self.write(part.items()))?;
+        encoded.body.iter().try_for_each(|part| self.write(part))?;
         Ok(Stream { body: start..self.offset, ..encoded.stream.clone() })
     }
 

@@ -20,7 +20,7 @@ use crate::description::describe_all;
 use crate::flatmap::SEGMENT_ROWS;
 use crate::flush::{BUDGETED_THREADS, flush};
 use crate::options::WriteOptions;
-use crate::placement::{Placer, Written};
+use crate::placement::{Output, Placer, Written};
 use crate::reservation::Reservation;
 use crate::target::{Target, Targets};
 
@@ -307,13 +307,22 @@ impl StripeBuilder {
 
     /// Encodes the open stripe, which has rows, and starts another.
     pub fn finish(&mut self, sink: &mut dyn Write) -> Result<Written> {
-        self.whole_bytes = self.whole_bytes.min(repeated_bytes(&self.options));
-        let buffers = self.take_buffers();
-        let (rows, mut placer) = (std::mem::take(&mut self.rows), Placer::new(sink, self.nodes));
-        (self.held_bytes, self.working_bytes) = (0, 0);
-        let flushed = flush(buffers, rows, (&self.options, &self.targets), &mut placer);
-        self.reservation.resize(0);
-        flushed?;
+        let (rows, mut placer) = (self.rows, Placer::new(sink, self.nodes));
+        self.drain(&|_| true, &mut |output| placer.place(output))?;
         placer.finish(rows as u32, self.fingerprint)
+    }
+
+    /// As [`Self::finish`], but hands over the parts, and only of the nodes that are to be stored.
+    pub(crate) fn drain(
+        &mut self,
+        is_stored: &dyn Fn(usize) -> bool,
+        place: &mut dyn FnMut(Output) -> Result<()>,
+    ) -> Result<()> {
+        self.whole_bytes = self.whole_bytes.min(repeated_bytes(&self.options));
+        let (buffers, rows) = (self.take_buffers(), std::mem::take(&mut self.rows));
+        (self.held_bytes, self.working_bytes) = (0, 0);
+        let flushed = flush(buffers, rows, (&self.options, &self.targets), is_stored, place);
+        self.reservation.resize(0);
+        flushed
     }
 }

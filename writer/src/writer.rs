@@ -24,8 +24,8 @@ pub struct Writer<W: Write> {
 impl<W: Write> Writer<W> {
     /// Starts a file of this schema.
     pub fn new(sink: W, schema: SchemaRef, options: WriteOptions) -> Result<Self> {
-        let stripe = StripeBuilder::new(schema.clone(), options)?;
-        Ok(Self { stripe, framer: Framer::new(sink, schema)?, failure: None })
+        let stripe = StripeBuilder::new(schema.clone(), options.clone())?;
+        Ok(Self { stripe, framer: Framer::for_writer(sink, schema, &options)?, failure: None })
     }
 
     /// Adds rows.
@@ -93,7 +93,8 @@ impl<W: Write> fmt::Debug for Writer<W> {
 
 /// Writes batches to a path, at which the file appears whole or not at all.
 ///
-/// An old file stays in place until [`finish`](Self::finish). Dropping the writer discards the new.
+/// An old file stays in place until [`finish`](Self::finish). Dropping the writer discards the new,
+/// unless it [syncs its stripes](WriteOptions::sync_stripes).
 #[derive(Debug)]
 pub struct FileWriter {
     writer: Writer<AtomicFile>,
@@ -107,8 +108,8 @@ impl FileWriter {
         schema: SchemaRef,
         options: WriteOptions,
     ) -> Result<Self> {
-        let path = path.as_ref().to_owned();
-        Ok(Self { writer: Writer::new(AtomicFile::create(&path)?, schema, options)?, path })
+        let (file, path) = (AtomicFile::for_writer(&path, &options)?, path.as_ref().to_owned());
+        Ok(Self { writer: Writer::new(file, schema, options)?, path })
     }
 
     /// As [`Writer::write`].

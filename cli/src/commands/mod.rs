@@ -7,6 +7,7 @@ mod inspect;
 mod keys;
 mod merge;
 mod partition;
+mod recover;
 mod scan;
 mod verify;
 
@@ -33,6 +34,7 @@ pub enum Call {
     Inspect(inspect::Inspect),
     Keys(keys::Keys),
     Verify(verify::Verify),
+    Recover(recover::Recover),
     Merge(merge::Merge),
     Partition(partition::Partition),
     Demo(demo::Demo),
@@ -53,6 +55,7 @@ impl Call {
             Self::Inspect(command) => command.run(),
             Self::Keys(command) => command.run(),
             Self::Verify(command) => command.run(),
+            Self::Recover(command) => command.run(),
             Self::Merge(command) => command.run(),
             Self::Partition(command) => command.run(),
             Self::Demo(command) => command.run(),

@@ -17,6 +17,7 @@ mod json;
 mod lookups;
 #[cfg(unix)]
 mod manual;
+mod recover;
 mod reports;
 mod s3;
 mod scan;

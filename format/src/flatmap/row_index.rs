@@ -39,6 +39,16 @@ impl RowIndex {
         Ok(Self { range, salt, row_bytes: keys.div_ceil(8) })
     }
 
+    /// The bitmaps of all rows, end to end.
+    pub fn bitmaps(&self, extents: &Extents) -> Result<Vec<u8>> {
+        let all = extents.get(&self.range)?;
+        let mut bitmaps = Vec::with_capacity(all.len());
+        for (number, page) in all.chunks((self.row_bytes << PAGE_SHIFT) + SEAL_BYTES).enumerate() {
+            bitmaps.extend_from_slice(unseal(page, self.salt, number, "row index page")?);
+        }
+        Ok(bitmaps)
+    }
+
     /// Where it is.
     pub fn range(&self) -> Range<u64> {
         self.range.clone()

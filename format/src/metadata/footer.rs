@@ -220,6 +220,11 @@ impl Footer {
         Ok(length + TRAILER_BYTES)
     }
 
+    /// The format version that a trailer states.
+    pub fn version(trailer: &[u8]) -> u32 {
+        Cursor::new(trailer.get(4..).unwrap_or_default()).u32().unwrap_or(0)
+    }
+
     /// Reads the last [`Self::length`] bytes of a file of `size`.
     pub fn read(bytes: &[u8], size: u64) -> Result<Self> {
         let length = bytes.len() - TRAILER_BYTES;

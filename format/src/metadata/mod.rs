@@ -8,6 +8,7 @@ mod footer;
 #[allow(unsafe_code, missing_docs, unused, clippy::all, clippy::undocumented_unsafe_blocks)]
 #[rustfmt::skip]
 mod generated;
+pub mod landmarks;
 mod lookups;
 pub mod schema;
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Cutting values into sealed chunks.
 
+use bytes::Bytes;
 use dally_memory::Buf;
 
 use super::{Effort, Stream, bounds, zones};
@@ -54,7 +55,7 @@ pub struct Encoded {
     /// Its entry, with body and head both at zero.
     pub stream: Stream,
     /// The body, in parts.
-    pub body: Vec<Buf>,
+    pub body: Vec<Bytes>,
     /// The head and the zones.
     pub head: Vec<u8>,
 }
@@ -110,7 +111,7 @@ fn encode_once(values: &Values, shape: &Shape, settings: Settings) -> Encoded {
         distinct_rows: None,
         fields: Vec::new(),
     };
-    Encoded { stream, body, head }
+    Encoded { stream, body: body.into_iter().map(Buf::into_bytes).collect(), head }
 }
 
 impl Encoded {

@@ -152,10 +152,18 @@ impl FileMetadata {
 
     /// What an index is of, as a writer's options would name it: by position where a name would not do.
     pub fn name_of(&self, subject: &Subject) -> String {
-        let schema = &self.footer.schema;
-        let Some(path) = self.layout.path_to(schema, subject.node) else {
+        let Some((column, name, within)) = self.name_in_parts(subject) else {
             return format!("node {}", subject.node);
         };
+        let rival = self.footer.schema.column_with_name(&format!("{name}{within}"));
+        let is_clear = rival.is_none_or(|(at, _)| at == column);
+        format!("{}{within}", if is_clear { name } else { Column::at(column).to_string() })
+    }
+
+    /// The position and the name of the column that an index is of, and the text that follows that.
+    pub fn name_in_parts(&self, subject: &Subject) -> Option<(usize, String, String)> {
+        let schema = &self.footer.schema;
+        let path = self.layout.path_to(schema, subject.node)?;
         let (mut siblings, mut steps) = (schema.fields(), Vec::new());
         for (position, Node { field, .. }) in &path {
             let is_alone = siblings.iter().filter(|one| one.name() == field.name()).count() == 1;
@@ -174,11 +182,8 @@ impl FileMetadata {
             Some((map, key)) => format!("[{}]", map.key_type.decode(key)),
             None => String::new(),
         };
-        if schema.column_with_name(&(steps.join(".") + &key)).is_some_and(|(at, _)| at != path[0].0)
-        {
-            steps[0] = Column::at(path[0].0).to_string();
-        }
-        steps.join(".") + &key
+        let name = std::mem::take(&mut steps[0]);
+        Some((path[0].0, name, steps.join(".") + &key))
     }
 
     /// Says in which index an error arose.

@@ -1,6 +1,7 @@
 //! What a file holds, and whether it is sound.
 
 mod contents;
+mod frame;
 mod row_copy;
 mod streams;
 mod summary;
@@ -9,6 +10,6 @@ mod verify;
 pub use self::contents::{
     Contents, FieldContents, FileContents, KeyContents, LookupContents, Stored, TypedKey,
 };
-pub use self::streams::{LOOKUP_PARTS, column_ranges, indexed, source};
+pub use self::streams::{LOOKUP_PARTS, column_ranges, indexed, source, within_column};
 pub use self::summary::{Summary, summarize};
 pub use self::verify::verify;

@@ -8,6 +8,7 @@ use dally_format::extents::Extents;
 use dally_format::flatmap::RowIndex;
 use dally_format::key::MapKey;
 use dally_format::layout::{Node, key_lists_shape, order_shape, presence_shape};
+use dally_format::lookup::Subject;
 use dally_format::metadata::{Directory, Lookups, NodePage};
 use dally_format::stream::Stream;
 use dally_format::values::Shape;
@@ -144,6 +145,11 @@ pub fn indexed(table: &Table) -> Vec<String> {
     // A Variant's path has an index for each type.
     names.dedup();
     names
+}
+
+/// What follows the column in the name of one of the table's indexes, such as `.tags['k']`.
+pub fn within_column(table: &Table, subject: &Subject) -> String {
+    table.view.file.name_in_parts(subject).map(|(.., within)| within).unwrap_or_default()
 }
 
 /// For each stripe, the ranges of the file that hold streams, in order, each with its column.

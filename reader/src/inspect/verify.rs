@@ -1,21 +1,20 @@
 //! Checking every byte of a file.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field};
-use dally_format::blocks::PartitionIndex;
 use dally_format::checksum::verify as verify_checksum;
-use dally_format::error::{Error, Result, corrupt};
+use dally_format::error::{Error, Result};
 use dally_format::extents::Extents;
-use dally_format::metadata::{Footer, Lookups, MAGIC, StripeBounds, StripeEntry, TRAILER_BYTES};
+use dally_format::metadata::Lookups;
 use dally_format::pick::Pick;
 use dally_format::stream::{Coverage, LoadedStream, StreamIndex, Zones};
 use dally_format::values::{Shape, Values};
 use dally_memory::Scratch;
 use dally_runtime::Runtime;
 
+use super::frame::check_frame;
 use super::row_copy;
 use super::streams::{Listed, Lister, Role};
 use crate::blocks::RawStripes;
@@ -40,14 +39,7 @@ impl Table {
 /// As [`Table::verify`]. `on_stripe` is told the bytes of each stripe that has been checked.
 pub fn verify(table: &Table, mut on_stripe: impl FnMut(u64)) -> Result<Vec<Damage>> {
     let (file, mut found) = (&table.view.file, Vec::new());
-    if RawStripes(table.clone()).read_range(0..MAGIC.len() as u64)? != MAGIC[..] {
-        let error = corrupt("it does not start as a Dally file does").context(&file.name);
-        found.push(Damage::new(file, None, error)?);
-    }
-    let size = file.identity.size;
-    let trailer = RawStripes(table.clone()).read_range(size - TRAILER_BYTES as u64..size)?;
-    if let Err(error) = check_coverage(&file.footer, size - Footer::length(&trailer, size)? as u64)
-    {
+    if let Err(error) = check_frame(&RawStripes(table.clone())) {
         found.push(Damage::new(file, None, error.context(&file.name))?);
     }
     if let Err(error) = check_bounds(table) {
@@ -76,26 +68,6 @@ fn check_bounds(table: &Table) -> Result<()> {
     );
     extents.extend(table.fetcher().read(read)?);
     (0..file.layout.nodes()).try_for_each(|node| bounds.read(&extents, node).map(drop))
-}
-
-/// The stripes and their bounds must fill the file up to its footer, or some bytes would go unchecked.
-fn check_coverage(footer: &Footer, footer_start: u64) -> Result<()> {
-    let may_have_gaps = footer.sections.iter().any(|(name, _)| name != PartitionIndex::SECTION);
-    let mut ranges = Vec::from_iter(footer.stripes.iter().map(StripeEntry::range));
-    ranges.extend(footer.summary.bounds.iter().map(StripeBounds::range));
-    ranges.sort_unstable_by_key(|range| range.start);
-    ranges.push(footer_start..footer_start);
-    let mut end = MAGIC.len() as u64;
-    for Range { start, end: next } in ranges {
-        if start < end {
-            return Err(corrupt(format!("stripes overlap at byte {start}")));
-        }
-        if start > end && !may_have_gaps {
-            return Err(corrupt(format!("bytes {end} to {start} belong to no stripe")));
-        }
-        end = next;
-    }
-    Ok(())
 }
 
 /// One stripe, held in memory.

@@ -96,6 +96,22 @@ pub trait Source: Send + Sync + 'static {
     }
 }
 
+/// The source of the file at a path or a URL.
+#[cfg(feature = "object-store")]
+pub fn source_at(
+    place: &std::path::Path,
+    store: &dally_store::StoreOptions,
+) -> dally_format::error::Result<Box<dyn Source>> {
+    let url = place.to_str().filter(|text| dally_store::is_url(text));
+    Ok(match url.map(|url| (url, dally_store::local_path(url))) {
+        None => Box::new(FileSource::open(place)?),
+        Some((_, Some(path))) => Box::new(FileSource::open(path)?),
+        Some((url, None)) => {
+            Box::new(ObjectSource::open(&dally_store::Address::parse(url, store)?)?)
+        }
+    })
+}
+
 /// A source of either kind.
 #[derive(Clone)]
 pub(crate) enum AnySource {

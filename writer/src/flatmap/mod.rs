@@ -24,6 +24,7 @@ use self::remainder::Remainder;
 pub(crate) use self::repeats::MapSegment;
 use self::repeats::rows_to_store;
 pub(crate) use self::sorted::{Change, SEGMENT_ROWS, SortedMap};
+pub(crate) use self::streams::KEY_CHUNK_BYTES;
 use self::streams::Streams;
 use crate::buffer::Segment;
 use crate::description::Description;

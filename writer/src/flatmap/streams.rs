@@ -18,11 +18,11 @@ use super::remainder::{NO_SLOT, Remainder};
 use super::repeats::Repeats;
 use super::sorted::SortedMap;
 use crate::description::Description;
-use crate::flush::{self, Job, checked_encode, presence_output};
+use crate::flush::{self, Job, checked_encode, encode_presence};
 use crate::placement::Output;
 
 /// A row's entries lie in many streams, so fetching a row pays for this many times over.
-const CHUNK_BYTES: usize = 768;
+pub(crate) const KEY_CHUNK_BYTES: usize = 768;
 
 pub(super) struct Streams {
     segments: Vec<(SortedMap, Remainder)>,
@@ -91,7 +91,7 @@ impl Streams {
         order: Option<Order>,
         slot: usize,
     ) -> Result<Encoded> {
-        let mut encoded = checked_encode(values, shape, self.effort, CHUNK_BYTES, order)?;
+        let mut encoded = checked_encode(values, shape, self.effort, KEY_CHUNK_BYTES, order)?;
         encoded.stream.slot = slot as u32;
         if let Some(repeats) = &self.repeats {
             encoded.repeat(values, &repeats.times, order);
@@ -109,7 +109,7 @@ impl Streams {
             let distinct = std::mem::replace(&mut all, Values::new(&presence_shape()));
             all.extend_rows(&distinct, &repeats.codes)?;
         }
-        presence_output(node, &all, self.effort)
+        Ok(Output::Node(node, encode_presence(&all, self.effort)?))
     }
 
     fn codes(&self, _: usize) -> Result<Output> {

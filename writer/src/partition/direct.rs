@@ -51,7 +51,9 @@ impl Direct {
         };
         let buffers = columns.into_iter().zip(&self.columns).map(fill).collect::<Result<_>>()?;
         let mut placer = Placer::new(sink, self.columns.len());
-        flush(buffers, rows, (options, &Targets::default()), &mut placer)?;
+        flush(buffers, rows, (options, &Targets::default()), &|_| true, &mut |output| {
+            placer.place(output)
+        })?;
         Ok(placer.finish(rows as u32, self.fingerprint)?.entry)
     }
 }

@@ -49,8 +49,10 @@ impl<W: Write> PartitionedWriter<W> {
             partitioning.assign(&RecordBatch::new_empty(schema.clone()))?;
         }
         let buffer = RowBuffer::new(schema.clone(), options.budget());
-        let (index, mut framer) =
-            (PartitionIndex::new(partitioning), Framer::new(sink, schema.clone())?);
+        let (index, mut framer) = (
+            PartitionIndex::new(partitioning),
+            Framer::for_writer(sink, schema.clone(), &options)?,
+        );
         let direct = Direct::new(&schema, framer.footer().fingerprint)
             .filter(|_| !options.has_extras())
             .map(Arc::new);
@@ -175,7 +177,7 @@ impl PartitionedFileWriter {
         partitioning: Partitioning,
         options: WriteOptions,
     ) -> Result<Self> {
-        let (file, path) = (AtomicFile::create(&path)?, path.as_ref().to_owned());
+        let (file, path) = (AtomicFile::for_writer(&path, &options)?, path.as_ref().to_owned());
         Ok(Self { writer: PartitionedWriter::new(file, schema, partitioning, options)?, path })
     }
 
