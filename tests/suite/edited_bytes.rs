@@ -21,7 +21,7 @@ use crate::support::{Dataset, Random, Rows, Value, assert_fails, error_of, sql};
 
 fn features() -> Dataset {
     let random = &mut Random::new(1);
-    let row = |row: i64| map((0..5).map(|key| (key, row % 10 + key * random.range(0..99))));
+    let row = |row: i64| map((0..5).map(|key| (key, row % 10 + (key + 1) * random.range(0..99))));
     let maps = column((0..3000).map(row));
     Dataset::of([("id", Int64, column(0..3000)), ("m", map_of(Int32, Int64), maps)])
 }

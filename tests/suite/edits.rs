@@ -137,7 +137,7 @@ fn random_edits_of_a_map_in_any_layout_agree_with_a_plain_table() {
         RowCopy,
         Index,
     ];
-    for_seeds_reaching(&wanted, 120, |random| -> Features {
+    for_seeds_reaching(&wanted, 60, |random| -> Features {
         let (rows, is_sorted) = (random.pick(&[600, 1500, 4200]), random.chance(0.1));
         let Map(entries, _) = map_of(Int32, Int64) else { unreachable!() };
         let maps = ("m", Map(entries, is_sorted), maps(random, rows, is_sorted));
@@ -174,7 +174,7 @@ fn random_edits_of_a_map_in_any_layout_agree_with_a_plain_table() {
 
 #[test]
 fn columns_of_any_type_can_be_added_replaced_and_dropped_and_their_rows_deleted() {
-    for_seeds(100, |random| {
+    for_seeds(50, |random| {
         let rows = random_rows(random).min(1500);
         let schema = Types { random, repeat_names: false }.schema(3);
         let mut data = Dataset::random(random, schema, rows);

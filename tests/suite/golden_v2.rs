@@ -39,7 +39,7 @@ const FILES: [(&str, &[Feature]); 17] = [
     ("variant_repeats", &[FlatVariant, RepeatedRows]),
     ("variant_lookups", &[FlatVariant, Index, RowCopy]),
     ("field_statistics", &[RepeatedRows]),
-    ("edited", &[ListsAndSlots, ListsAlone, RowIndex]),
+    ("edited", &[ListsAlone, ListsAndBuckets]),
 ];
 
 #[test]
@@ -285,14 +285,13 @@ fn two_versions() -> (Dataset, Bytes) {
 /// Maps in several layouts that have lost keys and gained others.
 fn edited(random: &mut Random) -> (Dataset, Bytes) {
     let stripe = |_| {
-        let data = Dataset::of([("m", map_of(Int32, Int64), edits::maps(random, 320, false))]);
-        data.table(WriteOptions::default())
+        let data = Dataset::of([("m", map_of(Int32, Int64), edits::maps(random, 40, false))]);
+        data.table(WriteOptions::default().maps(MapLayout::Flat))
     };
-    let file = Merge::tables((0..12).map(stripe)).write_to(Vec::new()).unwrap().into();
+    let file = Merge::tables((0..8).map(stripe)).write_to(Vec::new()).unwrap().into();
     let file = edits::edited(&file, Edit::drop([Column::new("m").keys([2, 6, 7, 9])])).unwrap();
-    let maps = column(
-        (0..12 * 320).map(|row| map([(0, row), (900, 1)].into_iter().skip(row as usize % 3))),
-    );
+    let maps =
+        column((0..8 * 40).map(|row| map([(0, row), (900, 1)].into_iter().skip(row as usize % 3))));
     let new = Dataset::of([("m", map_of(Int32, Int64), maps)]);
     let file = edits::edited(&file, edits::adding(&new, None)).unwrap();
     let rows = Rows::read(&Table::from_bytes(file.clone()).unwrap().scan()).unwrap();

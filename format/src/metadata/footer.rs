@@ -68,6 +68,8 @@ impl StripeEntry {
 /// What a file's footer says.
 #[derive(Clone, Debug)]
 pub struct Footer {
+    /// The format version in its trailer.
+    pub version: u32,
     /// The table's schema.
     pub schema: SchemaRef,
     /// What each stripe must carry to belong to this schema.
@@ -135,8 +137,12 @@ impl Footer {
     pub fn new(schema: SchemaRef) -> Result<Self> {
         let variants = Variants::ByPath;
         let (_, fingerprint) = schema::write(&schema, variants)?;
+        Ok(Self::empty(schema, fingerprint, variants))
+    }
+
+    pub(super) fn empty(schema: SchemaRef, fingerprint: u64, variants: Variants) -> Self {
         let (stripes, sections, summary) = Default::default();
-        Ok(Self { schema, fingerprint, variants, stripes, sections, summary })
+        Self { version: VERSION, schema, fingerprint, variants, stripes, sections, summary }
     }
 
     /// The nodes of its schema.
@@ -148,7 +154,7 @@ impl Footer {
     pub fn with_stripes(&self, stripes: Vec<StripeEntry>) -> Self {
         let (schema, own) = (self.schema.clone(), &self.summary);
         let summary = Summary { bounds: None, indexed: own.indexed.clone(), ..*own };
-        Self { schema, stripes, sections: Vec::new(), summary, ..*self }
+        Self { stripes, summary, ..Self::empty(schema, self.fingerprint, self.variants) }
     }
 
     /// The footer and the trailer.
@@ -191,7 +197,7 @@ impl Footer {
         builder.finish_minimal(footer);
         let mut bytes = builder.finished_data().to_vec();
         bytes.extend((bytes.len() as u32).to_le_bytes());
-        bytes.extend(VERSION.to_le_bytes());
+        bytes.extend(self.version.to_le_bytes());
         bytes.extend(crc32c(&bytes).to_le_bytes());
         bytes.extend(MAGIC);
         Ok(bytes)
@@ -218,11 +224,6 @@ impl Footer {
             return Err(corrupt(format!("a footer of {length} bytes does not fit")));
         }
         Ok(length + TRAILER_BYTES)
-    }
-
-    /// The format version that a trailer states.
-    pub fn version(trailer: &[u8]) -> u32 {
-        Cursor::new(trailer.get(4..).unwrap_or_default()).u32().unwrap_or(0)
     }
 
     /// Reads the last [`Self::length`] bytes of a file of `size`.
@@ -257,6 +258,7 @@ impl Footer {
             (section.name().unwrap_or_default().to_owned(), data.to_vec())
         };
         Ok(Self {
+            version,
             schema: schema.into(),
             fingerprint,
             variants,

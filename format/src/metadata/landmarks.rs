@@ -47,8 +47,7 @@ pub fn read_prologue(bytes: &[u8]) -> Result<Footer> {
     let mut rest = &payload[PROLOGUE_START_BYTES - 4..];
     check_version(rest.get_u32_le())?;
     let (schema, fingerprint, variants) = schema::read(rest)?;
-    let (stripes, sections, summary) = Default::default();
-    Ok(Footer { schema: schema.into(), fingerprint, variants, stripes, sections, summary })
+    Ok(Footer::empty(schema.into(), fingerprint, variants))
 }
 
 /// The mark that follows a stripe.

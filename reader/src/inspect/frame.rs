@@ -24,7 +24,7 @@ pub(super) fn check_frame(file: &RawStripes) -> Result<()> {
     let mut ranges = Vec::from_iter(footer.stripes.iter().map(StripeEntry::range));
     ranges.extend(footer.summary.bounds.iter().map(StripeBounds::range));
     ranges.push(footer_start..footer_start);
-    if Footer::version(&trailer) > 1 {
+    if footer.version > 1 {
         let length = prologue_length(&start).filter(|length| *length <= footer_start);
         let length = length.ok_or_else(|| corrupt("the schema at its start does not fit"))?;
         if read_prologue(&file.read_range(0..length)?)?.fingerprint != footer.fingerprint {
