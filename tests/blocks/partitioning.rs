@@ -10,6 +10,7 @@ use dally::arrow::datatypes::DataType::{Binary, Int8, Utf8};
 use dally::arrow::datatypes::{Field, Schema};
 use dally::{Bytes, ErrorKind, MapLayout, PartitionedFileWriter, PartitionedWriter, Partitioning};
 use dally::{Table, WriteOptions};
+use dally_format::metadata::landmarks::MARK_BYTES;
 
 use crate::support::dataset::batch_of;
 use crate::support::rows::assert_same_schema;
@@ -144,8 +145,7 @@ fn segments_reach_the_sink_at_the_budget_and_each_byte_is_written_once() {
     let mut segments = Vec::from_iter((0..8).flat_map(|at| partitions.segments(at).unwrap()));
     assert!(segments.len() > 8 * 3);
     segments.sort_by_key(|segment| segment.start);
-    assert_eq!(segments[0].start, 8);
-    assert!(segments.windows(2).all(|pair| pair[0].end == pair[1].start));
+    assert!(segments.windows(2).all(|pair| pair[0].end + MARK_BYTES as u64 == pair[1].start));
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::fmt;
 
 use dally::arrow::datatypes::DataType::{FixedSizeBinary, Int64};
 use dally::{Column, Error, Expr, MapKey, Merge, Source, Table, Writer};
+use dally_format::metadata::landmarks::MARK_BYTES;
 
 use crate::features::{DATA, FILE, ROWS};
 use crate::support::rows::drain;
@@ -69,7 +70,7 @@ fn a_writer_counts_its_bytes_and_takes_metadata_that_a_rewrite_keeps() {
     let written = writer.bytes_written();
     writer.insert_metadata("offset", "249");
     let table = Table::from_bytes(writer.finish().unwrap()).unwrap();
-    assert_eq!(written, dally::internal::stripe_ranges(&table)[1].end);
+    assert_eq!(written, dally::internal::stripe_ranges(&table)[1].end + MARK_BYTES as u64);
 
     let merge = Merge::tables([table.clone(), table]);
     for merge in [merge.clone(), merge.rewrite(stripes_of(1000))] {

@@ -39,7 +39,7 @@ const FILES: [(&str, &[Feature]); 17] = [
     ("variant_repeats", &[FlatVariant, RepeatedRows]),
     ("variant_lookups", &[FlatVariant, Index, RowCopy]),
     ("field_statistics", &[RepeatedRows]),
-    ("edited", &[ListsAlone, ListsAndBuckets]),
+    ("edited", &[ListsAlone, ListsAndSlots, RowIndex]),
 ];
 
 #[test]

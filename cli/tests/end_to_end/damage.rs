@@ -45,7 +45,7 @@ fn inspect_names_the_column_that_it_finds_damaged() {
     let rows: String = (0..200).map(|n| format!("{{\"s\":{{\"n\":{}}}}}\n", n * n)).collect();
     folder.write("a.jsonl", rows).run("convert a.jsonl a.dally");
     let sound = fs::read(folder.path("a.dally")).unwrap();
-    let messages = (8..sound.len()).step_by(16).map(|at| {
+    let messages = (8..sound.len()).step_by(5).map(|at| {
         let mut flipped = sound.clone();
         flipped[at] ^= 1;
         String::from_utf8(folder.write("b.dally", flipped).feed("inspect b.dally", b"").stderr)
