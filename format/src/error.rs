@@ -25,6 +25,8 @@ pub enum ErrorKind {
     Io,
     /// The caller cancelled the work.
     Cancelled,
+    /// Another writer changed a versioned data set first. Nothing was committed, so try again.
+    Conflict,
 }
 
 /// An error whose message names its cause and where it happened.

@@ -26,6 +26,15 @@ pub const MAX_CHUNK_SHIFT: u8 = 16;
 /// A larger chunk is never compressed.
 pub const MAX_INFLATED_BYTES: usize = if ARE_LOW { 1 << 18 } else { 1 << 28 };
 
+/// Files in one version of a data set.
+pub const MAX_FILES: usize = 1 << 22;
+/// Rows in one version.
+pub const MAX_ROWS: u64 = 1 << 62;
+/// The number of a version.
+pub const MAX_VERSION: u64 = 999_999_999_999;
+/// Tokens that a manifest remembers.
+pub const MAX_TOKENS: usize = 1000;
+
 /// Chunks in a stream of `stored_bytes`. Empty ones take no room in a file, but some in memory.
 pub(crate) fn max_chunks(stored_bytes: u64) -> usize {
     stored_bytes.saturating_mul(8).max(1 << 16) as usize

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_schema::SchemaRef;
 use dally_format::error::Result;
+use dally_format::metadata::manifest::FileBounds;
 use dally_runtime::Workers;
 
 use crate::fetch::{Fetcher, Scope};
@@ -67,6 +68,11 @@ pub(crate) trait Catalog: Send + Sync {
         None
     }
 
+    /// The bounds of a file's columns, if they are known without opening it.
+    fn bounds(&self, _file: usize) -> Option<&FileBounds> {
+        None
+    }
+
     /// What is still known of a file that has been opened before, if opening it again takes work.
     fn known(&self, _file: usize) -> Option<FileView> {
         None
@@ -74,6 +80,11 @@ pub(crate) trait Catalog: Send + Sync {
 
     /// Opens a file, unless it is open.
     fn open(&self, file: usize, scope: &Scope) -> Result<OpenFile>;
+
+    /// Whether [`Self::rows`] reads nothing.
+    fn knows_rows(&self) -> bool {
+        false
+    }
 
     /// How many rows a file has.
     fn rows(&self, file: usize, scope: &Scope) -> Result<u64> {
@@ -83,9 +94,17 @@ pub(crate) trait Catalog: Send + Sync {
 
 /// The rows of each file.
 pub(crate) fn rows_of_each(catalog: &Arc<dyn Catalog>, scope: &Scope) -> Result<Vec<u64>> {
-    let (workers, files) = (metadata_workers(scope, catalog.is_remote()), 0..catalog.files());
+    let waits = catalog.is_remote() && !catalog.knows_rows();
+    let (workers, files) = (metadata_workers(scope, waits), 0..catalog.files());
     let (catalog, scope) = (catalog.clone(), scope.clone());
     workers.map(files, move |file| catalog.rows(file, &scope)).collect()
+}
+
+/// Reads the footers of remote files together, for work that then opens each in its turn.
+pub(crate) fn read_footers(catalog: &Arc<dyn Catalog>, scope: &Scope) -> Result<()> {
+    let (workers, files) = (metadata_workers(scope, true), 0..catalog.files());
+    let (catalog, scope) = (catalog.clone(), scope.clone());
+    workers.map(files, move |file| catalog.open(file, &scope).map(drop)).collect()
 }
 
 /// A catalog of one open file.

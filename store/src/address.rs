@@ -112,7 +112,7 @@ impl Address {
     /// The first one for a store can block.
     pub(crate) fn client(&self) -> Result<Client> {
         match (self.store.connection()?, &self.web_url) {
-            (Connection::Bucket(client), _) => Ok(client),
+            (Connection::Bucket(client, _), _) => Ok(client),
             (Connection::Web(server), Some(url)) => server.client(url, &self.path),
             (Connection::Web(_), None) => Err(invalid("it is not an HTTP URL")),
         }
@@ -137,12 +137,19 @@ impl Address {
         Ok((self.objects(listed.objects), folders))
     }
 
-    fn objects(&self, listed: Vec<ObjectMeta>) -> Named<Object> {
+    pub(crate) fn objects(&self, listed: Vec<ObjectMeta>) -> Named<Object> {
         let object = |meta: ObjectMeta| {
             let (rest, address) = self.inside(&meta.location)?;
             Some((rest, Object::new(address, meta)))
         };
         listed.into_iter().filter_map(object).collect()
+    }
+
+    /// What lies at this path within this folder.
+    pub fn join(&self, rest: &str) -> Result<Self> {
+        let path = Path::parse(format!("{}/{rest}", self.path)).ok();
+        let inside = path.and_then(|path| Some(self.inside(&path)?.1));
+        inside.ok_or_else(|| invalid(format!("{rest:?} is not a valid path in {self}")))
     }
 
     /// The way from here to `path`, and its address, unless it is this folder itself.

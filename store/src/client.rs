@@ -9,6 +9,7 @@ use dally_runtime::lock;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
 use object_store::gcp::GoogleCloudStorageBuilder;
+use object_store::list::PaginatedListStore;
 use object_store::{ClientOptions, ObjectStore};
 
 use crate::StoreOptions;
@@ -43,8 +44,14 @@ pub(crate) struct Store {
 
 #[derive(Clone)]
 pub(crate) enum Connection {
-    Bucket(Client),
+    /// The same client twice: the second can ask for one short page of a listing.
+    Bucket(Client, Arc<dyn PaginatedListStore>),
     Web(Arc<WebServer>),
+}
+
+fn bucket(client: impl ObjectStore + PaginatedListStore) -> Connection {
+    let client = Arc::new(client);
+    Connection::Bucket(client.clone(), client)
 }
 
 fn configure<B, K>(builder: B, pairs: Pairs<K>, set: fn(B, K, String) -> B) -> B {
@@ -74,9 +81,9 @@ impl Store {
         #[allow(deprecated, reason = "ring has no post-quantum key exchange, as the manual says")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let connection = match self.service {
-            Service::S3 => Connection::Bucket(self.s3()?),
-            Service::Google => Connection::Bucket(self.google()?),
-            Service::Azure => Connection::Bucket(self.azure()?),
+            Service::S3 => self.s3()?,
+            Service::Google => self.google()?,
+            Service::Azure => self.azure()?,
             Service::Http => Connection::Web(Arc::new(self.web()?)),
         };
         if kept.len() == MOST_KEPT_CONNECTIONS {
@@ -86,7 +93,7 @@ impl Store {
         Ok(connection)
     }
 
-    fn s3(&self) -> Result<Client> {
+    fn s3(&self) -> Result<Connection> {
         // Objects are deleted one at a time, and not every store takes a batch.
         let builder = AmazonS3Builder::new().with_disable_bulk_delete(true);
         let (pairs, passed_over) = self.settings.s3()?;
@@ -102,24 +109,24 @@ impl Store {
             let role = builder.clone().build().map_err(invalid)?.credentials().clone();
             builder = builder.with_credentials(Arc::new(InstanceRole::new(role, &reason)));
         }
-        Ok(Arc::new(builder.build().map_err(invalid)?))
+        Ok(bucket(builder.build().map_err(invalid)?))
     }
 
-    fn google(&self) -> Result<Client> {
+    fn google(&self) -> Result<Connection> {
         let (builder, pairs) = (GoogleCloudStorageBuilder::new(), self.settings.google());
         let builder = configure(builder, pairs, GoogleCloudStorageBuilder::with_config);
         let builder = builder.with_url(&self.root).with_retry(self.settings.retry()?);
-        Ok(Arc::new(builder.with_http_connector(Connector).build().map_err(explain_google)?))
+        Ok(bucket(builder.with_http_connector(Connector).build().map_err(explain_google)?))
     }
 
-    fn azure(&self) -> Result<Client> {
+    fn azure(&self) -> Result<Connection> {
         let (builder, pairs) = (MicrosoftAzureBuilder::new(), self.settings.azure());
         let mut builder = configure(builder, pairs, MicrosoftAzureBuilder::with_config);
         if builder.get_config_value(&AzureConfigKey::Endpoint).is_some_and(|url| is_plain(&url)) {
             builder = builder.with_allow_http(true);
         }
         let builder = builder.with_url(&self.root).with_retry(self.settings.retry()?);
-        Ok(Arc::new(builder.with_http_connector(Connector).build().map_err(invalid)?))
+        Ok(bucket(builder.with_http_connector(Connector).build().map_err(invalid)?))
     }
 
     fn web(&self) -> Result<WebServer> {

@@ -19,7 +19,7 @@ pub(crate) fn transport_fault(error: &object_store::Error) -> Option<HttpErrorKi
 
 /// The status with which the server refused. For listings and some writes, the client gives it
 /// only in words.
-fn status(error: &object_store::Error) -> Option<u16> {
+pub(crate) fn status(error: &object_store::Error) -> Option<u16> {
     error.to_string().split_once("non-2xx status code: ")?.1.get(..3)?.parse().ok()
 }
 

@@ -21,6 +21,7 @@ mod settings;
 mod transport;
 mod upload;
 mod web;
+mod whole;
 
 pub use address::{Address, is_url, local_path};
 pub use object::Object;

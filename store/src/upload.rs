@@ -63,6 +63,11 @@ impl Upload {
         if address.is_root() || url.ends_with('/') {
             return Err(invalid(format!("cannot write {address}: it is a folder, not a file")));
         }
+        Self::at(address)
+    }
+
+    /// As [`Self::create`].
+    pub fn at(address: Address) -> Result<Self> {
         let parts = address.client().and_then(|_| Parts::of(&address.store));
         let parts = parts.map_err(|error| error.context(format!("cannot write {address}")))?;
         let buffer = PutPayloadMut::new().with_block_size(1 << 20);
@@ -73,6 +78,11 @@ impl Upload {
     /// Where the object is to be.
     pub fn address(&self) -> &Address {
         &self.address
+    }
+
+    /// The most bytes that it holds, while its parts are as large as the next.
+    pub fn memory(&self) -> usize {
+        self.part_bytes().saturating_mul(PARTS_IN_FLIGHT + 1)
     }
 
     /// Sends the rest, and makes the object appear.

@@ -9,6 +9,7 @@ mod footer;
 #[rustfmt::skip]
 mod generated;
 mod lookups;
+pub mod manifest;
 pub mod schema;
 #[cfg(test)]
 mod tests;

@@ -1,7 +1,8 @@
 //! For engines that list files and choose their schema themselves.
 
+use std::io;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
@@ -10,7 +11,7 @@ use dally_format::error::Result;
 use super::DatasetOptions;
 use super::fit::Rule;
 use super::hive::Folders;
-use super::listing::list_each;
+use super::listing::{Found, find_each};
 use super::location::Location;
 use super::origins;
 use crate::catalog::OneFile;
@@ -22,7 +23,15 @@ use crate::table::Table;
 pub fn locate_files(paths: &[PathBuf]) -> Vec<Result<Vec<PathBuf>>> {
     let options = DatasetOptions::default();
     let locate = |locations: Vec<Location>| locations.iter().map(Location::path_or_url).collect();
-    list_each(paths, &options).map(|found| found.map(locate)).collect()
+    find_each(paths, &options).map(|found| found?.locations().map(locate)).collect()
+}
+
+/// Whether `folder` has Dally files that no manifest lists, and that a scan of it reads.
+pub fn has_plain_files(folder: &Path, options: &DatasetOptions) -> Result<bool> {
+    match find_each(&[folder.to_owned()], options).next().transpose() {
+        Err(error) if error.io_kind() == Some(io::ErrorKind::NotFound) => Ok(false),
+        found => Ok(matches!(found?, Some(Found::Files(_)))),
+    }
 }
 
 /// A scan of `table` as if it had been written with `schema`, to which its filters and columns

@@ -7,11 +7,14 @@ use arrow_array::ArrayRef;
 use arrow_schema::{DataType, FieldRef, Schema, SchemaRef};
 use dally_format::blocks::{PartitionIndex, Partitioning};
 use dally_format::error::{ErrorKind, Result, invalid};
+use dally_format::metadata::manifest::FileBounds;
 use dally_format::values::child_fields;
 
 use super::fit::{ASK_FOR_UNION, Finder, Rule};
 use super::hive::{self, Folders, with_folder_columns};
+use super::listing::Found;
 use super::location::Location;
+use super::log::Log;
 use super::meaning::{ENUM_KEYS, has_enum};
 use super::member::{Member, Shared};
 use super::origins::{Columns, Origins};
@@ -40,15 +43,29 @@ pub(super) struct Files {
     pub unites_by_name: bool,
     pub is_remote: bool,
     pub stripes_a_file: usize,
+    /// What was listed. A split and a version have none.
+    pub paths: Vec<PathBuf>,
+    /// The versioned data set, and which of its versions this is.
+    pub version: Option<(Log, u64)>,
 }
 
 impl Files {
     pub fn open(paths: &[PathBuf], options: DatasetOptions) -> Result<Self> {
+        let found = listing::find_each(paths, &options).collect::<Result<Vec<_>>>()?;
+        if let [Found::Versioned(log, latest)] = &found[..] {
+            return Self::of_version(log, log.snapshot(options.version, *latest)?, options);
+        }
+        if let Some(version) = options.version {
+            return Err(invalid(format!(
+                "cannot read version {version}: the one path must be a versioned data set's folder"
+            )));
+        }
+        let locations = found.into_iter().map(Found::locations).collect::<Result<Vec<_>>>()?;
         let member = |location: Location| {
             let folders = options.reads_folder_names.then(|| location.folders());
             Member::new(location, folders.unwrap_or_else(Folders::default))
         };
-        let members: Arc<[_]> = listing::list(paths, &options)?.into_iter().map(member).collect();
+        let members: Arc<[_]> = locations.into_iter().flatten().map(member).collect();
         let (unites_by_name, counters) = (options.unites_by_name, Arc::<Counters>::default());
         let shared = Arc::new(Shared::new(options));
         let (first, file) = first_sound(&members, &shared, &Scope::counting_in(&counters))?;
@@ -65,6 +82,8 @@ impl Files {
             shared,
             counters,
             unites_by_name,
+            paths: paths.to_vec(),
+            version: None,
         };
         drop(file);
         let stored =
@@ -133,7 +152,7 @@ impl Files {
 
     /// That of the first file.
     pub fn partitioning(&self) -> Result<Option<Partitioning>> {
-        let first = &self.members[self.first];
+        let Some(first) = self.members.get(self.first) else { return Ok(None) };
         let file = first.describe(&self.shared, &Scope::counting_in(&self.counters))?;
         let index = PartitionIndex::read(&file.footer);
         Ok(index.map_err(|error| error.context(&first.name))?.map(|index| index.partitioning))
@@ -248,10 +267,15 @@ impl Catalog for Files {
     }
 
     fn constant(&self, file: usize, column: usize) -> Option<ArrayRef> {
-        let (folders, field) = (&self.members[file].folders, self.schema.field(column));
+        let (member, field) = (&self.members[file], self.schema.field(column));
+        let folders = member.listed.as_ref().map_or(&member.folders, |listed| &listed.partition);
         // A file that has no such folder may store the column.
-        let is_known = column >= self.stored_columns && folders.has(field.name());
-        is_known.then(|| folders.value(field).ok())?
+        let is_binding = member.listed.is_some() || column >= self.stored_columns;
+        (is_binding && folders.has(field.name())).then(|| folders.value(field).ok())?
+    }
+
+    fn bounds(&self, file: usize) -> Option<&FileBounds> {
+        self.members[file].listed.as_ref().map(|listed| &listed.bounds)
     }
 
     fn known(&self, file: usize) -> Option<FileView> {
@@ -269,8 +293,15 @@ impl Catalog for Files {
         Ok(OpenFile { view, ..own })
     }
 
+    fn knows_rows(&self) -> bool {
+        self.version.is_some()
+    }
+
     fn rows(&self, file: usize, scope: &Scope) -> Result<u64> {
         let member = &self.members[file];
+        if let Some(listed) = &member.listed {
+            return Ok(listed.rows);
+        }
         let file = member.describe(&self.shared, scope)?;
         Ok(file.footer.stripes[member.stripes_of(&file)]
             .iter()

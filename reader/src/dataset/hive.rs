@@ -19,7 +19,7 @@ use crate::expr::number::Number;
 use crate::expr::temporal::SECOND;
 use crate::filter::domain::{Domain, Kind};
 
-const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+pub(super) const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// The keys and values in the path of one file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

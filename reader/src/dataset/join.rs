@@ -136,31 +136,38 @@ impl Joined {
         &self,
         file: usize,
     ) -> Result<impl Fn(RecordBatch) -> Result<RecordBatch> + Send + use<>> {
-        let (schema, origins) = (self.schema.clone(), self.origins(file)?);
-        let own = self.files[file].schema.clone();
-        Ok(move |batch: RecordBatch| {
-            let found = batch.schema_ref().fields().iter().map(|field| field.name());
-            if !found.eq(own.fields().iter().map(|field| field.name())) {
-                return Err(invalid("its columns changed while it was being read"));
-            }
-            let columns = origins.iter().zip(schema.fields()).map(|(origin, field)| {
-                let column = match origin {
-                    Origin::Stored(position) => {
-                        conform(batch.column(*position).clone(), field.data_type())
-                    }
-                    Origin::Constant(value) => repeat(value, batch.num_rows()),
-                };
-                column.map_err(|error| in_column(field, error))
-            });
-            let columns = columns.collect::<Result<_>>()?;
-            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-            Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
-        })
+        Ok(converter(self.files[file].schema.clone(), self.schema.clone(), self.origins(file)?))
     }
 
     fn origins(&self, file: usize) -> Result<Arc<[Origin]>> {
         let (File { name, schema, folders }, fields) = (&self.files[file], self.schema.fields());
         let origins = origins::by_name(schema.fields(), fields, folders);
         origins.map_err(|error| error.context(name))
+    }
+}
+
+/// What gives a batch of its `own` schema another, whose columns have these `origins`.
+pub(super) fn converter(
+    own: SchemaRef,
+    schema: SchemaRef,
+    origins: Arc<[Origin]>,
+) -> impl Fn(RecordBatch) -> Result<RecordBatch> + Send {
+    move |batch: RecordBatch| {
+        let found = batch.schema_ref().fields().iter().map(|field| field.name());
+        if !found.eq(own.fields().iter().map(|field| field.name())) {
+            return Err(invalid("its columns changed while it was being read"));
+        }
+        let columns = origins.iter().zip(schema.fields()).map(|(origin, field)| {
+            let column = match origin {
+                Origin::Stored(position) => {
+                    conform(batch.column(*position).clone(), field.data_type())
+                }
+                Origin::Constant(value) => repeat(value, batch.num_rows()),
+            };
+            column.map_err(|error| in_column(field, error))
+        });
+        let columns = columns.collect::<Result<_>>()?;
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
     }
 }

@@ -5,39 +5,59 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use dally_format::error::{Error, Result, invalid};
+use dally_format::metadata::manifest::VERSIONS;
 
 use super::DatasetOptions;
 use super::location::{Location, as_url, local_path};
-use super::pattern::{Pattern, Progress, has_wildcard};
+use super::log::Log;
+use super::pattern::{ANY_FILE, Pattern, Progress, has_wildcard};
 
-/// The files that `paths` stand for: in the order given, and sorted within a folder or a glob.
-pub(super) fn list(paths: &[PathBuf], options: &DatasetOptions) -> Result<Vec<Location>> {
-    let mut locations = Vec::new();
-    for found in list_each(paths, options) {
-        locations.extend(found?);
+/// What one path stands for.
+pub(super) enum Found {
+    /// They are sorted within a folder or a glob.
+    Files(Vec<Location>),
+    /// With the number of its latest version.
+    Versioned(Log, u64),
+}
+
+impl Found {
+    pub fn locations(self) -> Result<Vec<Location>> {
+        match self {
+            Self::Files(locations) => Ok(locations),
+            Self::Versioned(log, latest) => {
+                log.snapshot(None, latest)?.files.iter().map(|file| log.locate(file)).collect()
+            }
+        }
     }
-    if locations.is_empty() {
-        Err(invalid("a data set needs at least one file"))
-    } else {
-        Ok(locations)
+
+    /// The versioned data set at `log`, if there is one.
+    pub fn at(log: Log) -> Result<Option<Self>> {
+        Ok(log.latest()?.map(|latest| Self::Versioned(log, latest)))
     }
 }
 
-/// The files of each path, which are listed as they are asked for.
-pub(super) fn list_each(
+/// To pass over it would lose its rows without a word.
+pub(super) fn nested(folder: impl std::fmt::Display) -> Error {
+    invalid(format!("{folder} is a versioned data set, so name that folder itself"))
+}
+
+/// What each path stands for, which is found out as it is asked for.
+pub(super) fn find_each(
     paths: &[PathBuf],
     options: &DatasetOptions,
-) -> impl Iterator<Item = Result<Vec<Location>>> {
+) -> impl Iterator<Item = Result<Found>> {
     #[cfg(feature = "object-store")]
     let mut remote = super::remote::Lister::new(&options.store);
     paths.iter().map(move |path| match as_url(path) {
-        _ if options.opener.is_some() => Ok(vec![Location::Own(path.to_string_lossy().into())]),
+        _ if options.opener.is_some() => {
+            Ok(Found::Files(vec![Location::Own(path.to_string_lossy().into())]))
+        }
         None => list_local(path),
         Some(url) if let Some(path) = local_path(url) => list_local(Path::new(&path)),
         #[cfg(feature = "object-store")]
-        Some(url) => remote.list(url),
+        Some(url) => remote.find(url),
         #[cfg(not(feature = "object-store"))]
-        Some(url) => Ok(vec![Location::url(url, options)?]),
+        Some(url) => Ok(Found::Files(vec![Location::url(url, options)?])),
     })
 }
 
@@ -45,13 +65,16 @@ pub(super) fn not_found(message: String) -> Error {
     io::Error::new(io::ErrorKind::NotFound, message).into()
 }
 
-fn list_local(path: &Path) -> Result<Vec<Location>> {
+fn list_local(path: &Path) -> Result<Found> {
     let (name, glob) = (path.display(), path.to_str().filter(|text| has_wildcard(text)));
     let (folder, pattern, if_empty) = match (fs::metadata(path), glob) {
         (Ok(found), _) if found.is_dir() => {
+            if let Some(versioned) = Found::at(Log::on_disk(path)?)? {
+                return Ok(versioned);
+            }
             (path, Pattern::default(), format!("there are no .dally files in {name}"))
         }
-        (Ok(_), _) => return Ok(vec![Location::path(path)?]),
+        (Ok(_), _) => return Ok(Found::Files(vec![Location::path(path)?])),
         (Err(_), Some(glob)) => {
             let (folder, pattern) = Pattern::split(glob)?;
             (Path::new(folder), pattern, format!("no file matches {name}"))
@@ -67,7 +90,7 @@ fn list_local(path: &Path) -> Result<Vec<Location>> {
     }
     // By bytes, as a store lists them.
     walk.files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-    walk.files.iter().map(|file| Location::path(file)).collect()
+    walk.files.iter().map(|file| Location::path(file)).collect::<Result<_>>().map(Found::Files)
 }
 
 fn openable(folder: &Path) -> &Path {
@@ -95,6 +118,10 @@ impl Walk<'_> {
             let (kind, name) = (entry.file_type().map_err(failed)?, entry.file_name());
             let (path, name) = (folder.join(&name), name.to_string_lossy());
             if kind.is_dir() || kind.is_symlink() && path.is_dir() {
+                let is_log = name == VERSIONS && self.pattern.takes(progress, ANY_FILE);
+                if is_log && Log::on_disk(open)?.latest()?.is_some() {
+                    return Err(nested(open.display()));
+                }
                 let inside = self.pattern.enter(progress, &name);
                 if !inside.is_empty() {
                     self.folder(&path, &inside)?;

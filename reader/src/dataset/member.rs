@@ -6,15 +6,19 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow_schema::SchemaRef;
-use dally_format::error::Result;
+use dally_format::error::{Result, corrupt};
+use dally_format::metadata::Footer;
 use dally_runtime::lock;
 
 use super::hive::Folders;
 use super::location::{Location, Locator, Stamp};
+use super::version::Listed;
 use super::{DatasetOptions, footers};
+use crate::catalog::OpenFile;
 use crate::fetch::{Scope, read_footer};
-use crate::file::{Allowance, FileMetadata, Identity};
-use crate::source::Source;
+use crate::file::{Allowance, FileMetadata, FileView, Identity};
+use crate::source::{AnySource, Source};
+use crate::table::Table;
 
 /// The ends and directories of remote files that one data set keeps, besides all footers.
 const MOST_KEPT_BYTES: usize = 256 << 20;
@@ -30,6 +34,12 @@ pub(super) struct Shared {
 impl Shared {
     pub fn new(options: DatasetOptions) -> Self {
         Self { options, allowance: Allowance::new(MOST_KEPT_BYTES), schemas: Mutex::default() }
+    }
+
+    /// Has the files that were written with `schema` share this very one.
+    pub fn expecting(self, schema: &SchemaRef) -> Result<Self> {
+        lock(&self.schemas).insert(Footer::new(schema.clone())?.fingerprint, schema.clone());
+        Ok(self)
     }
 
     fn share_schema(&self, file: &mut FileMetadata) {
@@ -51,6 +61,8 @@ pub(super) struct Member {
     pub stripes: Option<Range<usize>>,
     /// Of the content that was seen first.
     pub identity: OnceLock<Identity>,
+    /// In a versioned data set.
+    pub listed: Option<Listed>,
     kept: OnceLock<Kept>,
 }
 
@@ -64,8 +76,15 @@ struct Kept {
 
 impl Member {
     pub fn new(location: Location, folders: Folders) -> Self {
-        let (stripes, identity, kept) = Default::default();
-        Self { name: location.name(), location, folders, stripes, identity, kept }
+        let (stripes, identity, listed, kept) = Default::default();
+        Self { name: location.name(), location, folders, stripes, identity, listed, kept }
+    }
+
+    /// The file alone, with its own schema.
+    pub fn table(&self) -> Result<Table> {
+        let shared = Shared::new(DatasetOptions::default());
+        let (file, source) = self.open(&shared, &Scope::counting_in(&Arc::default()))?;
+        Ok(Table::of(OpenFile { view: FileView::whole(file), source: AnySource::Blocking(source) }))
     }
 
     /// What its source calls it: a local file goes by its absolute path.
@@ -98,11 +117,16 @@ impl Member {
         if let Some(kept) = self.kept.get().filter(|kept| kept.stamp == stamp) {
             return Ok((kept.file.clone(), source));
         }
-        // Only a split knows its file's identity before it has read the footer.
+        // Only a split or a manifest knows a file's identity before it has read the footer.
         let known =
             self.identity.get().and_then(|&own| Some((own, footers::get(&self.name, own)?)));
         let mut file = read_footer(&source, scope, |reader| reader.knowing(known))?;
-        if *self.identity.get_or_init(|| file.identity) != file.identity {
+        let is_another = *self.identity.get_or_init(|| file.identity) != file.identity;
+        let rows = || file.footer.stripes.iter().map(|stripe| u64::from(stripe.rows)).sum::<u64>();
+        if self.listed.as_ref().is_some_and(|listed| is_another || listed.rows != rows()) {
+            return Err(corrupt("it is not the file that the manifest names").context(&self.name));
+        }
+        if is_another {
             let cause = "the file was replaced after its data set was opened; open it again";
             return Err(io::Error::other(format!("{}: {cause}", self.name)).into());
         }

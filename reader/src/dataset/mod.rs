@@ -4,6 +4,9 @@
 //! when a scan reaches it and leaves its footer behind. `fit` says whether its schema belongs
 //! to the table, `origins` where it has each column, and `unify` which types hold several files'.
 //! `join` applies the same rules to the files of a merge or a conversion.
+//!
+//! A versioned data set is not listed: its `log` has a manifest for each `version`, which names the
+//! files. `intake` fits new rows to its schema.
 
 mod engine;
 mod family;
@@ -11,9 +14,11 @@ mod files;
 mod fit;
 mod footers;
 mod hive;
+mod intake;
 mod join;
 mod listing;
 mod location;
+mod log;
 mod meaning;
 mod member;
 mod options;
@@ -25,6 +30,7 @@ mod pattern;
 mod remote;
 mod split;
 mod unify;
+mod version;
 #[cfg(feature = "object-store")]
 mod walk;
 
@@ -33,13 +39,15 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use dally_format::blocks::Partitioning;
-use dally_format::error::Result;
+use dally_format::error::{Result, invalid};
 use dally_runtime::{Runtime, Task};
 
-pub use self::engine::{locate_files, scan_as, stripe_ranges};
+pub use self::engine::{has_plain_files, locate_files, scan_as, stripe_ranges};
 use self::files::Files;
 pub use self::hive::folder_values;
+pub use self::intake::{FolderNames, intake};
 pub use self::join::{FolderUse, Joined, Joiner};
+pub use self::log::{Log, Snapshot};
 pub use self::options::DatasetOptions;
 pub use self::paths::PathOrUrl;
 use self::paths::owned;
@@ -56,7 +64,10 @@ use crate::scan::Scan;
 ///
 /// Opening lists the files and reads the first sound footer. Scans open the others as they near
 /// them, and leave their footers for the next scan; no file stays open. A file that is replaced after it
-/// was first read is an error, so open the data set again to see changes.
+/// was first read is an error, so [`refresh`](Self::refresh) the data set to see changes.
+///
+/// The folder of a versioned data set stands for one of its versions, whatever is committed later.
+/// Opening it reads a manifest and no file.
 ///
 /// A data set is cheap to clone, and any number of threads can scan it at once.
 ///
@@ -102,6 +113,27 @@ impl Dataset {
         }
     }
 
+    /// Which version it reads, if it is a versioned data set.
+    pub fn version(&self) -> Option<u64> {
+        self.0.version.as_ref().map(|(_, version)| *version)
+    }
+
+    /// Moves on to the latest version, or lists the paths again if there are no versions.
+    ///
+    /// Its clones, and the scans that were made of it, go on reading what they did.
+    pub fn refresh(&mut self) -> Result<()> {
+        let options = self.0.shared.options.clone();
+        self.0 = Arc::new(match &self.0.version {
+            Some((log, version)) => match log.expect_latest()? {
+                latest if latest == *version => return Ok(()),
+                latest => Files::of_version(log, log.snapshot(None, latest)?, options)?,
+            },
+            None if self.0.paths.is_empty() => return Err(invalid("a split cannot be refreshed")),
+            None => Files::open(&self.0.paths, options)?,
+        });
+        Ok(())
+    }
+
     /// The files' columns, followed by those that `key=value` folders make.
     pub fn schema(&self) -> SchemaRef {
         self.0.schema.clone()
@@ -112,7 +144,7 @@ impl Dataset {
         self.0.members.iter().map(|member| member.name.as_str())
     }
 
-    /// How many rows. This reads all footers, the first time.
+    /// How many rows. Unless a manifest says, this reads all footers, the first time.
     pub fn num_rows(&self) -> Result<u64> {
         let files: Arc<dyn Catalog> = self.0.clone();
         Ok(rows_of_each(&files, &Scope::counting_in(&self.0.counters))?.into_iter().sum())
@@ -161,7 +193,10 @@ impl Dataset {
 impl fmt::Debug for Dataset {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut dataset = f.debug_struct("Dataset");
-        dataset.field("files", &self.files().len()).field("first", &self.0.members[0].name);
+        dataset.field("files", &self.files().len()).field("version", &self.version());
+        if let Some(first) = self.files().next() {
+            dataset.field("first", &first);
+        }
         dataset.finish_non_exhaustive()
     }
 }

@@ -19,6 +19,7 @@ pub struct DatasetOptions {
     pub(super) unites_by_name: bool,
     pub(super) reads_folder_names: bool,
     pub(super) maps_files: bool,
+    pub(super) version: Option<u64>,
     pub(super) opener: Option<Arc<Opener>>,
     #[cfg(feature = "object-store")]
     pub(super) store: dally_store::StoreOptions,
@@ -30,6 +31,7 @@ impl Default for DatasetOptions {
             unites_by_name: false,
             reads_folder_names: true,
             maps_files: false,
+            version: None,
             opener: None,
             #[cfg(feature = "object-store")]
             store: Default::default(),
@@ -55,6 +57,12 @@ impl DatasetOptions {
     /// Whether local files are memory-mapped; see [`MmapSource`](crate::MmapSource).
     pub fn mmap(self, mmap: bool) -> Self {
         Self { maps_files: mmap, ..self }
+    }
+
+    /// Reads this version of a versioned data set, and not its latest. Its folder must be the only
+    /// path.
+    pub fn version(self, version: u64) -> Self {
+        Self { version: Some(version), ..self }
     }
 
     /// The settings for URLs.
@@ -93,6 +101,7 @@ impl fmt::Debug for DatasetOptions {
         let mut options = f.debug_struct("DatasetOptions");
         options.field("union_by_name", &self.unites_by_name);
         options.field("hive_partitioning", &self.reads_folder_names);
+        options.field("version", &self.version);
         options.field("mmap", &self.maps_files).finish_non_exhaustive()
     }
 }

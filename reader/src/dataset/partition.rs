@@ -6,6 +6,7 @@ use arrow_array::ArrayRef;
 use arrow_schema::SchemaRef;
 use dally_format::blocks::Partitioning;
 use dally_format::error::{Result, invalid};
+use dally_format::metadata::manifest::FileBounds;
 
 use super::files::Files;
 use crate::catalog::{Catalog, OpenFile};
@@ -60,6 +61,10 @@ impl Catalog for OnePartition {
 
     fn constant(&self, file: usize, column: usize) -> Option<ArrayRef> {
         self.all.constant(file, column)
+    }
+
+    fn bounds(&self, file: usize) -> Option<&FileBounds> {
+        self.all.bounds(file)
     }
 
     fn open(&self, file: usize, scope: &Scope) -> Result<OpenFile> {

@@ -2,6 +2,9 @@
 
 use dally_format::error::{Result, invalid};
 
+/// A name that a pattern takes wherever it takes all Dally files.
+pub(super) const ANY_FILE: &str = "any.dally";
+
 pub(super) fn has_wildcard(text: &str) -> bool {
     text.contains(['*', '?', '['])
 }

@@ -3,11 +3,12 @@
 use std::io;
 use std::sync::Arc;
 
-use dally_format::error::{Error, Result};
+use dally_format::error::{Error, ErrorKind, Result};
 use dally_store::{Address, StoreOptions};
 
-use super::listing::not_found;
+use super::listing::{Found, not_found};
 use super::location::Location;
+use super::log::Log;
 use super::pattern::{Pattern, has_extension, has_wildcard};
 use super::walk;
 use crate::source::ObjectSource;
@@ -25,8 +26,29 @@ impl<'a> Lister<'a> {
         Self { options, trusts_extension: false }
     }
 
-    pub fn list(&mut self, url: &str) -> Result<Vec<Location>> {
+    /// What looks like a folder is asked for its versions first, since a listing of a versioned data
+    /// set could take a request for each thousand of its files.
+    pub fn find(&mut self, url: &str) -> Result<Found> {
         let address = Address::parse(url, self.options)?;
+        let versioned = || match Found::at(Log::Store(address.clone())) {
+            // An object may be read by those who may list nothing.
+            Err(error) if is_denied(&error) || is_missing(&error) => Ok(None),
+            found => found,
+        };
+        let is_folder = !address.is_web() && !has_wildcard(url) && !has_extension(url);
+        if is_folder && let Some(found) = versioned()? {
+            return Ok(found);
+        }
+        match self.list(url, address.clone()) {
+            // The listing has come upon manifests.
+            Err(error) if error.kind() == ErrorKind::InvalidInput => {
+                versioned().ok().flatten().ok_or(error)
+            }
+            locations => locations.map(Found::Files),
+        }
+    }
+
+    fn list(&mut self, url: &str, address: Address) -> Result<Vec<Location>> {
         let (name, is_web) = (address.to_string(), address.is_web());
         let path = if is_web { url.split('?').next().unwrap_or(url) } else { url };
         if !is_web && has_wildcard(url) {

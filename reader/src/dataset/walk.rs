@@ -1,10 +1,12 @@
 //! Finding the objects of a store that a folder or a glob takes in, without listing much else.
 
 use dally_format::error::{Error, Result};
+use dally_format::metadata::manifest::{VERSIONS, version_named};
 use dally_runtime::Runtime;
 use dally_store::{Address, Object};
 
-use super::pattern::{Pattern, Progress};
+use super::listing::nested;
+use super::pattern::{ANY_FILE, Pattern, Progress};
 
 const LISTINGS_AT_ONCE: usize = 20;
 
@@ -64,6 +66,14 @@ fn visit(
 fn at_any_depth(folder: &Address, pattern: &Pattern, progress: &Progress) -> Result<Vec<Object>> {
     let mut objects = folder.list()?;
     objects.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    for (path, _) in &objects {
+        let manifest = path.rsplit_once('/').filter(|(_, name)| version_named(name).is_some());
+        if let Some(own) = manifest.and_then(|(parent, _)| parent.strip_suffix(VERSIONS))
+            && pattern.takes_path(progress, &format!("{own}{ANY_FILE}"))
+        {
+            return Err(nested(format_args!("{folder}/{own}")));
+        }
+    }
     let is_folder = |path: &str| {
         let inside = format!("{path}/");
         let next = objects.get(objects.partition_point(|(other, _)| *other < inside));

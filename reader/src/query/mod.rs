@@ -18,6 +18,7 @@ pub(crate) use self::lookup::Lookup;
 pub use self::options::IoMode;
 pub(crate) use self::options::{Delivery, Options};
 pub(crate) use self::prune::Pruner;
+pub(crate) use self::stored::{bounded_nodes, is_stored_as, stripe_statistics};
 use crate::column::{BoundColumn, ResolvedColumn};
 use crate::cost;
 use crate::file::FileView;

@@ -1,7 +1,7 @@
 //! The pruner, which decides a filter without reading values. Scans and `explain` both ask it.
 //!
 //! It works at three sizes. For `day = '2024-05-01' AND id < 10`, a *file* in the folder
-//! `day=2024-05-02` is ruled out unopened. A *stripe* is ruled out if the bounds beside the footer, or
+//! `day=2024-05-02` is ruled out unopened, and so is one whose manifest has no such `id`. A *stripe* is ruled out if the bounds beside the footer, or
 //! else its directory, say that its least `id` is 10 or more. In another stripe, each *zone* of 2,048
 //! rows is ruled out in the same way. For `id = 7`, an index of `id` rules out stripes and rows too.
 
@@ -9,18 +9,18 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
-use arrow_schema::{DataType, Schema};
+use arrow_schema::Schema;
 use dally_format::checksum::key_hash;
 use dally_format::error::Result;
 use dally_format::extents::Extents;
 use dally_format::lookup::{HAS_KEY, Subject};
-use dally_format::statistics::{Order, Statistics};
+use dally_format::metadata::manifest::FileBounds;
 use dally_format::stream::{Stream, Zones};
 use dally_memory::Scratch;
 
-use super::stored::StoredOperand;
+use super::stored::{StoredOperand, bounded_nodes, stripe_statistics};
 use super::{Conditions, Kind, Lookup, Options};
-use crate::column::{ResolvedColumn, StripeDirectory, dictionary_statistics};
+use crate::column::{ResolvedColumn, StripeDirectory};
 use crate::file::FileView;
 use crate::filter::{Operand, Outcome, Test, follow};
 use crate::selection::Selection;
@@ -39,25 +39,32 @@ impl Pruner<'_> {
         self.options.prunes && !self.options.skips_damage && !self.filter.operands.is_empty()
     }
 
-    /// What the filter gives on a file in which some columns have one known value.
-    pub fn file(self, constant: impl Fn(usize) -> Option<ArrayRef>) -> Result<Outcome> {
+    /// What the filter gives on a file in which some columns have one known value, and some
+    /// may have known `bounds`.
+    pub fn file(
+        self,
+        constant: impl Fn(usize) -> Option<ArrayRef>,
+        bounds: Option<&FileBounds>,
+    ) -> Result<Outcome> {
+        let by_bounds = |test: &Test| {
+            let operand = test.operands().first().filter(|one| one.steps.is_empty())?;
+            Some(test.outcome(&bounds.filter(|_| self.options.prunes)?.get(operand.column)?))
+        };
         self.outcome(self.filter.root(), &|test, _| {
+            if let Some(outcome) = by_bounds(test).filter(|own| *own != Outcome::Unknown) {
+                return Ok(outcome);
+            }
             let value =
                 |one: &Operand| constant(one.column).map(|value| follow(&value, &one.steps));
             Ok(of_constants(test, test.operands().iter().map(value))?.unwrap_or(Outcome::Unknown))
         })
     }
 
-    /// The nodes whose bounds tell of an operand: its own, and for a dictionary type its values' too.
+    /// The nodes whose bounds tell of an operand.
     fn bounded_nodes(self, view: &FileView, operand: &Operand) -> Option<Range<usize>> {
         let stored =
             StoredOperand::find(view, self.schema, operand).filter(|own| own.is_value())?;
-        let (node, data_type) = (stored.node.number, stored.node.field.data_type());
-        match data_type {
-            DataType::RunEndEncoded(..) | DataType::FixedSizeBinary(..=0) => None,
-            DataType::Dictionary(..) => Order::of(data_type).map(|_| node..node + 2),
-            _ => Order::of(data_type).map(|_| node..node + 1),
-        }
+        bounded_nodes(&stored.node)
     }
 
     /// Where the pages are that [`Self::bounds`] needs of a file.
@@ -80,9 +87,7 @@ impl Pruner<'_> {
         };
         let pages: Vec<Vec<_>> = self.filter.operands.iter().map(read).collect::<Result<_>>()?;
         let statistics = |operand: usize, stripe: usize| {
-            let mut nodes = pages[operand].iter().map(|page| *page.0.get(stripe)?);
-            let own = Statistics { rows: footer.stripes[stripe].rows, ..nodes.next()?? };
-            nodes.next().map_or(Some(own), |values| dictionary_statistics(own, values?))
+            stripe_statistics(&pages[operand], stripe, footer.stripes[stripe].rows)
         };
         let is_ruled_out = |stripe: &usize| {
             let outcome = self.outcome(self.filter.root(), &|test, own| {

@@ -1,10 +1,14 @@
 //! Finding a filter's operand among a file's nodes, without opening a stripe.
 
+use std::ops::Range;
+
 use arrow_schema::{DataType, Schema};
 use dally_format::key::MapKey;
 use dally_format::layout::Node;
+use dally_format::metadata::BoundsPage;
+use dally_format::statistics::{Order, Statistics};
 
-use crate::column::namesake;
+use crate::column::{dictionary_statistics, namesake};
 use crate::file::{FileView, Origin};
 use crate::filter::variant::Form;
 use crate::filter::{Operand, Step};
@@ -42,7 +46,7 @@ impl<'a> StoredOperand<'a> {
 
     /// Whether the operand is the node's value, as the file stores it.
     pub fn is_value(&self) -> bool {
-        self.steps.is_empty() && are_alike(self.node.field.data_type(), self.scanned)
+        self.steps.is_empty() && is_stored_as(&self.node, self.scanned)
     }
 
     pub fn key(&self) -> Option<StoredKey> {
@@ -69,6 +73,32 @@ impl<'a> StoredOperand<'a> {
             && are_alike(stored.value.data_type(), values.data_type());
         Some(StoredKey { bytes: stored.key_type.encode(key).ok()??, is_value })
     }
+}
+
+/// Whether the bounds of `node` hold for its values when they are read as `scanned`.
+pub(crate) fn is_stored_as(node: &Node, scanned: &DataType) -> bool {
+    are_alike(node.field.data_type(), scanned)
+}
+
+/// The nodes whose bounds tell of a node's values: its own, and for a dictionary type its values' too.
+pub(crate) fn bounded_nodes(node: &Node) -> Option<Range<usize>> {
+    let (node, data_type) = (node.number, node.field.data_type());
+    match data_type {
+        DataType::RunEndEncoded(..) | DataType::FixedSizeBinary(..=0) => None,
+        DataType::Dictionary(..) => Order::of(data_type).map(|_| node..node + 2),
+        _ => Order::of(data_type).map(|_| node..node + 1),
+    }
+}
+
+/// What the `pages` of those nodes say of a stripe, which has this many `rows`.
+pub(crate) fn stripe_statistics<'a>(
+    pages: &[BoundsPage<'a>],
+    stripe: usize,
+    rows: u32,
+) -> Option<Statistics<'a>> {
+    let mut nodes = pages.iter().map(|page| *page.0.get(stripe)?);
+    let own = Statistics { rows, ..nodes.next()?? };
+    nodes.next().map_or(Some(own), |values| dictionary_statistics(own, values?))
 }
 
 /// Whether equal single values of the two types have the same bytes.

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::Scan;
 use super::builder::Columns;
-use crate::catalog::rows_of_each;
+use crate::catalog::read_footers;
 use crate::coverage::{Census, KeyCoverage, KeySearch, Keyed};
 use crate::fetch::Scope;
 use crate::filter::{Operand, Step, follow};
@@ -56,8 +56,7 @@ impl Scan {
         let (runtime, cancel) = (Runtime::of(&self.context).clone(), self.cancel.clone());
         let scope = Scope { runtime, cancel, ..Scope::counting_in(self.catalog.counters()) };
         if self.catalog.is_remote() {
-            // The footers are read together, and not each in its turn.
-            rows_of_each(&self.catalog, &scope)?;
+            read_footers(&self.catalog, &scope)?;
         }
         Census::of(&*self.catalog, &map.operand, reads_entries, &scope)
     }

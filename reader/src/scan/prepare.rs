@@ -111,6 +111,16 @@ impl Scan {
         })
     }
 
+    /// What the filter gives on each file, as far as that is known without opening it.
+    pub(crate) fn file_outcomes(&self) -> Result<Vec<Outcome>> {
+        let query = self.query(Delivery::Decoded)?;
+        (0..self.catalog.files()).map(|file| self.file_outcome(&query, file)).collect()
+    }
+
+    fn file_outcome(&self, query: &Query, file: usize) -> Result<Outcome> {
+        query.pruner().file(|column| self.catalog.constant(file, column), self.catalog.bounds(file))
+    }
+
     /// The files that may have rows, in the scan's order, each with the number of its first row.
     fn files(&self, run: &Run) -> Result<Vec<(usize, u64)>> {
         let rows =
@@ -119,8 +129,7 @@ impl Scan {
         let (mut files, mut start, mut pruned) = (Vec::new(), 0, 0);
         for file in (0..self.catalog.files()).filter(|_| self.options.limit != Some(0)) {
             let span = rows.as_ref().map(|rows| start..start + rows[file]);
-            let outcome = run.query.pruner().file(|column| self.catalog.constant(file, column))?;
-            if outcome != Outcome::Never
+            if self.file_outcome(&run.query, file)? != Outcome::Never
                 && span.as_ref().is_none_or(|span| self.rows.count(span) > 0)
             {
                 files.push((file, start));

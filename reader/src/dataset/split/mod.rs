@@ -141,6 +141,8 @@ impl Split {
             unites_by_name: true,
             is_remote: self.is_remote,
             stripes_a_file: self.stripes.len(),
+            paths: Vec::new(),
+            version: None,
         })))
     }
 }
