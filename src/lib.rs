@@ -5,7 +5,7 @@
 //!
 //! Write Arrow batches with a [`FileWriter`] or a [`Writer`]. Open a [`Table`], describe a
 //! [`Scan`], and read [`Batches`], or [`LazyBatches`] whose columns load when they are asked for.
-//! A [`Dataset`] reads many files as one.
+//! A [`Dataset`] reads many files as one, and a [`Versioned`] one changes by atomic commits.
 //!
 //! ```
 //! # #[cfg(all(feature = "sql", feature = "writer"))]
@@ -56,6 +56,8 @@
 #[cfg(all(feature = "object-store", feature = "writer"))]
 mod atomic_sink;
 mod blocks;
+#[cfg(all(feature = "reader", feature = "writer"))]
+mod versioned;
 
 #[cfg(all(feature = "object-store", feature = "writer"))]
 pub use atomic_sink::AtomicSink;
@@ -76,6 +78,8 @@ pub use dally_runtime::{CancelToken, Context};
 pub use dally_store::StoreOptions;
 #[cfg(feature = "writer")]
 pub use dally_writer::{FileWriter, MapLayout, WriteOptions, Writer};
+#[cfg(all(feature = "reader", feature = "writer"))]
+pub use versioned::{NewRows, Vacuumed, Version, Versioned};
 
 /// The Arrow crates that Dally's API is written in.
 pub mod arrow {
@@ -87,6 +91,8 @@ pub mod arrow {
 pub mod internal {
     #[cfg(all(feature = "reader", feature = "writer"))]
     pub use crate::blocks::merge::{merge_into, with_metadata};
+    #[cfg(all(feature = "reader", feature = "writer"))]
+    pub use crate::versioned::{is_data_file, job::Job, with_steps};
     pub use dally_format::variant;
     #[cfg(feature = "reader")]
     pub use dally_reader::{

@@ -1,8 +1,10 @@
 //! Arguments that may be paths, globs or URLs.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use dally::StoreOptions;
+use dally::internal::is_data_file;
 use dally_store::{Address, is_url};
 
 use crate::format::Format;
@@ -31,6 +33,12 @@ pub fn without_query(path: &Path) -> &Path {
 pub fn name(path: &Path) -> String {
     let address = url(path).and_then(|url| Address::parse(url, &StoreOptions::default()).ok());
     address.map_or_else(|| without_query(path).display().to_string(), |found| found.to_string())
+}
+
+/// The `key=value` folders whose columns a file may lack. One of a versioned data set lacks none.
+pub fn keyed_folders(file: &Path) -> Vec<&OsStr> {
+    let folders = without_query(file).parent().filter(|_| !is_data_file(file));
+    folders.into_iter().flatten().filter(|name| name.as_encoded_bytes().contains(&b'=')).collect()
 }
 
 pub fn is_glob(path: &Path) -> bool {

@@ -60,6 +60,26 @@ pub struct Query {
     pub join: JoinOptions,
 }
 
+/// The rows that a change deletes.
+#[derive(Args)]
+#[group(required = true, multiple = true)]
+pub struct Condition {
+    /// The rows to delete: those that meet this SQL condition, as in "user_id = 7"
+    #[arg(long = "where", id = "where", value_name = "SQL", allow_hyphen_values = true)]
+    filters: Vec<String>,
+    /// As --where, for a condition too long for a command line
+    #[arg(long = "where-file", id = "where_file", value_name = "FILE", value_parser = read_filter)]
+    long_filters: Vec<String>,
+}
+
+impl Condition {
+    pub fn parse(&self) -> Result<Expr> {
+        let each = self.filters.iter().chain(&self.long_filters).map(|text| Expr::parse(text));
+        let each = each.collect::<Result<Vec<_>, _>>().map_err(wrong_call)?;
+        each.into_iter().reduce(Expr::and).ok_or_else(|| wrong_call("--where is missing"))
+    }
+}
+
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub enum KeyForm {
     #[default]

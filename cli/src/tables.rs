@@ -19,6 +19,9 @@ pub struct JoinOptions {
     /// Make no columns of key=value folders
     #[arg(long)]
     pub no_hive: bool,
+    /// Read this version of a versioned data set [default: the latest]
+    #[arg(long, value_name = "N")]
+    pub at_version: Option<u64>,
 }
 
 impl JoinOptions {
@@ -29,6 +32,7 @@ impl JoinOptions {
 
     pub fn open_with(&self, paths: &[PathBuf], options: DatasetOptions) -> Result<Dataset> {
         let options = options.union_by_name(self.union_by_name).hive_partitioning(!self.no_hive);
+        let options = self.at_version.into_iter().fold(options, DatasetOptions::version);
         Dataset::open_with(paths, options).map_err(|error| advise(error, paths))
     }
 }

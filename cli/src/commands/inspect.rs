@@ -34,7 +34,7 @@ impl Inspect {
         let (files, mut contents) = (tables::list(&self.paths)?, Contents::default());
         let is_alone = files.len() == 1;
         let no_hive = is_alone && place::is_same(&files[0], &self.paths[0]);
-        let join = JoinOptions { union_by_name: !is_alone, no_hive };
+        let join = JoinOptions { union_by_name: !is_alone, no_hive, at_version: None };
         let schema = join.open(&self.paths, false)?.schema();
         let progress = progress::bar("Reading", files.len() as u64);
         for file in &files {

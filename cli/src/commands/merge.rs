@@ -1,7 +1,6 @@
 //! `dally merge`.
 
-use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
@@ -9,6 +8,7 @@ use dally::internal::{merge_into, with_metadata};
 
 use crate::export::metadata::without_row_labels;
 use crate::export::{self, Destination, StorageOptions};
+use crate::place::keyed_folders;
 use crate::{interrupt, overwrite, place, progress, tables, terminal};
 
 const EXAMPLES: &str = "Examples:
@@ -85,9 +85,4 @@ impl Merge {
         }
         Ok(files)
     }
-}
-
-fn keyed_folders(file: &Path) -> Vec<&OsStr> {
-    let folders = place::without_query(file).parent().into_iter().flatten();
-    folders.filter(|name| name.as_encoded_bytes().contains(&b'=')).collect()
 }

@@ -2,6 +2,7 @@
 
 mod compare;
 mod convert;
+mod dataset;
 mod demo;
 mod inspect;
 mod keys;
@@ -33,6 +34,7 @@ pub enum Call {
     Inspect(inspect::Inspect),
     Keys(keys::Keys),
     Verify(verify::Verify),
+    Dataset(dataset::Dataset),
     Merge(merge::Merge),
     Partition(partition::Partition),
     Demo(demo::Demo),
@@ -53,6 +55,7 @@ impl Call {
             Self::Inspect(command) => command.run(),
             Self::Keys(command) => command.run(),
             Self::Verify(command) => command.run(),
+            Self::Dataset(command) => command.run(),
             Self::Merge(command) => command.run(),
             Self::Partition(command) => command.run(),
             Self::Demo(command) => command.run(),

@@ -2,7 +2,7 @@
 
 use clap::{Args, ValueEnum};
 use dally::internal::parse_key_groups;
-use dally::{MapKey, MapLayout, WriteOptions};
+use dally::{MapKey, MapLayout, Versioned, WriteOptions};
 
 use super::Form;
 use crate::failure::wrong_call;
@@ -91,18 +91,45 @@ impl StorageOptions {
     }
 
     pub fn for_writer(&self) -> WriteOptions {
-        let mut options = WriteOptions::default().compact(self.compact).maps(match self.maps {
+        let options = self.memory.into_iter().fold(WriteOptions::default(), WriteOptions::memory);
+        self.tune(options.row_copy(self.row_copy).index(&self.index).sort_by(&self.sort_by))
+    }
+
+    /// What no flag names stays as the data set has it, and an empty list clears that.
+    pub fn for_data_set(&self, data_set: Versioned) -> Versioned {
+        let named = |text: &&String| !text.is_empty();
+        let mut data_set = self.memory.into_iter().fold(data_set, Versioned::memory);
+        if self.row_copy {
+            data_set = data_set.row_copy(true);
+        }
+        if !self.index.is_empty() {
+            data_set = data_set.index(self.index.iter().filter(named));
+        }
+        if self.sorts() {
+            data_set = data_set.sort_by(self.sort_by.iter().filter(named));
+        }
+        let flags = self.clone();
+        data_set.tune(move |options| flags.tune(options))
+    }
+
+    /// Whether a flag that a data set does not record says how to encode rows.
+    pub fn is_tuned(&self) -> bool {
+        self.stripe_rows.is_some()
+            || !matches!(self.maps, Maps::Auto)
+            || self.any_key_order
+            || self.compact
+            || !self.key_group.is_empty()
+    }
+
+    fn tune(&self, options: WriteOptions) -> WriteOptions {
+        let mut options = options.compact(self.compact).maps(match self.maps {
             Maps::Auto => MapLayout::Auto,
             Maps::Flat => MapLayout::Flat,
             Maps::Plain => MapLayout::Plain,
         });
-        options = options.any_key_order(self.any_key_order).row_copy(self.row_copy);
-        options = options.index(&self.index).sort_by(&self.sort_by);
+        options = options.any_key_order(self.any_key_order);
         if let Some(rows) = self.stripe_rows {
             options = options.stripe_rows(rows as usize);
-        }
-        if let Some(bytes) = self.memory {
-            options = options.memory(bytes);
         }
         let groups = self.key_group.iter().flatten().cloned();
         groups.fold(options, |options, (map, keys)| options.key_group(map, keys))

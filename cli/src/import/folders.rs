@@ -68,6 +68,11 @@ fn find(path: &Path, format: Option<Format>, notes: &mut Vec<String>) -> Result<
     if place::is_one_file(&path) {
         return Ok(Found::Files(vec![path]));
     }
+    // A versioned data set has its files in a folder that the walk passes over.
+    let own = path.join("_versions").is_dir().then(|| tables::list(slice::from_ref(&path)));
+    if own.is_some_and(|files| files.is_ok() || walk(&path, format).is_err()) {
+        return Ok(Found::Dataset(path));
+    }
     let files = walk(&path, format).with_context(|| name.clone())?;
     let has_dally =
         files.iter().any(|file| format.or(Format::of_path(file)) == Some(Format::Dally));

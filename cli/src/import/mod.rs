@@ -49,7 +49,7 @@ pub fn open(paths: &[PathBuf], options: &ImportOptions, progress: &ProgressBar) 
     let join = JoinOptions { no_hive: options.join.no_hive || is_alone, ..options.join };
     let is_dally = |path: &PathBuf| Format::of_path(path) == Some(Format::Dally);
     let Listing { files, notes } = folders::list(paths, options.from)?;
-    let mut import = match files {
+    let mut import = match files.filter(|_| join.at_version.is_none()) {
         Some(files) if !(join.union_by_name && files.iter().all(is_dally)) => {
             open_files(&files, options, &join, progress)?
         }

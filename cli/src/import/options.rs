@@ -74,7 +74,7 @@ pub struct ImportOptions {
 
 impl ImportOptions {
     /// Fails on a flag that means nothing for input in `format`.
-    pub(super) fn expect_to_apply(&self, format: Format) -> anyhow::Result<()> {
+    pub fn expect_to_apply(&self, format: Format) -> anyhow::Result<()> {
         let (csv, json) = ((format.is_csv(), "CSV"), (format.is_json(), "JSON"));
         let text = (format.is_text(), "CSV and JSON");
         let flags = [

@@ -1,0 +1,220 @@
+//! Appending and overwriting: new rows go in new files, and those in the next version.
+
+use std::collections::{HashMap, HashSet};
+use std::{fmt, iter};
+
+use arrow_array::RecordBatchReader;
+use arrow_schema::{FieldRef, Schema, SchemaRef};
+use dally_format::error::invalid;
+use dally_format::metadata::Footer;
+use dally_format::metadata::manifest::{DataFile, Manifest, Settings};
+use dally_reader::blocks::RawStripes;
+use dally_reader::{FolderNames, intake};
+
+use super::appender::Appender;
+use super::commit::{Contents, Transaction, conflict};
+use super::edits::Deletion;
+use super::output::Output;
+use super::rewrite::moving;
+use super::waiting::Waiting;
+use super::{Versioned, settings};
+use crate::{Column, Expr, Result, Table};
+
+/// Rows for a [`Versioned`] data set. Any [`RecordBatchReader`] converts to this.
+pub struct NewRows<'a>(Source<'a>);
+
+enum Source<'a> {
+    Batches(Box<dyn RecordBatchReader + 'a>),
+    Files(iter::Peekable<Box<dyn Iterator<Item = Result<Table>> + 'a>>),
+}
+
+impl<'a, R: RecordBatchReader + 'a> From<R> for NewRows<'a> {
+    fn from(batches: R) -> Self {
+        Self(Source::Batches(Box::new(batches)))
+    }
+}
+
+impl<'a> NewRows<'a> {
+    /// The rows of Dally files, which are asked for one at a time.
+    ///
+    /// A stripe is copied without decoding it if its file has the data set's schema, row copy and
+    /// indexes, its rows belong to one partition, and the data set is not sorted. A data set that
+    /// starts from files has the row copy and the indexes of the first, unless it is told otherwise.
+    pub fn files(tables: impl IntoIterator<Item = Result<Table>, IntoIter: 'a>) -> Self {
+        let tables: Box<dyn Iterator<Item = _>> = Box::new(tables.into_iter());
+        Self(Source::Files(tables.peekable()))
+    }
+
+    /// Their schema, and their first file.
+    fn start(&mut self) -> Result<(SchemaRef, Option<Table>)> {
+        match &mut self.0 {
+            Source::Batches(batches) => Ok((batches.schema(), None)),
+            Source::Files(tables) => {
+                let first =
+                    tables.peek().cloned().ok_or_else(|| invalid("no file was given"))??;
+                Ok((first.schema(), Some(first)))
+            }
+        }
+    }
+}
+
+impl fmt::Debug for NewRows<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("NewRows").finish_non_exhaustive()
+    }
+}
+
+/// What new files are written with.
+pub(super) struct Plan {
+    pub schema: SchemaRef,
+    pub settings: Settings,
+}
+
+impl Plan {
+    /// That of the version `head`, or else of a new data set whose first rows are like these.
+    pub fn new(
+        data_set: &Versioned,
+        head: Option<&Manifest>,
+        (schema, first): (SchemaRef, Option<Table>),
+    ) -> Result<Self> {
+        if let Some(head) = head {
+            let settings = data_set.choices.over(&head.settings)?;
+            return Ok(Self { schema: head.schema.clone(), settings });
+        }
+        let mut names = HashSet::new();
+        if let Some(field) = schema.fields().iter().find(|field| !names.insert(field.name())) {
+            return Err(invalid(format!("two columns are named {:?}", field.name())));
+        }
+        Ok(Self { settings: data_set.choices.for_new(first.as_ref())?, schema })
+    }
+
+    /// Writes `rows` to new files.
+    pub fn write(
+        &self,
+        data_set: &Versioned,
+        output: &mut Output,
+        rows: NewRows,
+    ) -> Result<Vec<DataFile>> {
+        let (columns, memory) = (&self.settings.partition_by, data_set.memory);
+        let mut waiting = Waiting::new(FolderNames::new(&self.schema, columns)?, memory / 4);
+        let for_stripe = if columns.is_empty() { memory / 8 * 7 } else { memory / 2 };
+        let layout = (&self.schema, &self.settings);
+        let mut appender = Appender::new(data_set, output, layout, for_stripe)?;
+        match rows.0 {
+            Source::Batches(batches) => {
+                let convert = intake(&batches.schema(), &self.schema)?;
+                for batch in batches {
+                    waiting.push(&convert(batch?)?, &mut appender)?;
+                }
+            }
+            Source::Files(tables) => {
+                for table in tables {
+                    self.take_file(&table?, memory / 8, (&mut waiting, &mut appender))?;
+                }
+            }
+        }
+        waiting.flush(&mut appender)?;
+        appender.finish()
+    }
+
+    fn take_file(
+        &self,
+        table: &Table,
+        memory: usize,
+        (waiting, appender): (&mut Waiting, &mut Appender),
+    ) -> Result<()> {
+        let raw = RawStripes(table.clone());
+        let locate = |error: crate::Error| error.context(raw.name());
+        let convert = intake(&table.schema(), &self.schema).map_err(locate)?;
+        let can_copy = raw.footer().fingerprint == Footer::new(self.schema.clone())?.fingerprint
+            && settings::are_met_by(&self.settings, table);
+        for number in 0..table.num_stripes() {
+            let stripe = table.stripes([number])?;
+            if can_copy && let Some(folder) = sole_folder(&stripe, &waiting.names)? {
+                waiting.flush(appender)?;
+                appender.copy(&folder, *raw.entry(number), &raw.read(number..number + 1)?[0])?;
+                continue;
+            }
+            for batch in stripe.scan().memory(memory).batches()? {
+                waiting.push(&convert(batch?).map_err(locate)?, appender)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether files with its schema can be read through `later`, as if they had been written after.
+    fn fits(&self, later: &Schema) -> bool {
+        let mut own: HashMap<_, _> =
+            self.schema.fields().iter().map(|field| (field.name(), field)).collect();
+        let holds = |field: &FieldRef| match own.remove(field.name()) {
+            Some(own) => own == field || own.as_ref().clone().with_nullable(true) == **field,
+            None => field.is_nullable(),
+        };
+        later.fields().iter().all(holds) && own.is_empty()
+    }
+
+    /// Commits `files`, in place of any rows that pass `filter`.
+    pub fn commit(
+        &self,
+        (data_set, transaction): (&Versioned, Transaction),
+        files: &[DataFile],
+        filter: Option<&Expr>,
+    ) -> Result<u64> {
+        let mut deletion = filter.map(Deletion::new);
+        transaction.commit(if filter.is_some() { "overwrite" } else { "append" }, |output, head| {
+            let Some(head) = head else {
+                let (schema, settings) = (self.schema.clone(), self.settings.clone());
+                return Ok(Some(Contents { schema, settings, list: None, files: files.to_vec() }));
+            };
+            if !self.fits(&head.schema) || head.settings.partition_by != self.settings.partition_by
+            {
+                let cause = "another writer has given it another schema or other partitions";
+                return Err(conflict(&output.storage, cause));
+            }
+            let settings = data_set.choices.over(&head.settings)?;
+            let left = deletion.as_mut().map_or(Ok(None), |own| own.apply(output, head))?;
+            if left.is_none() && files.is_empty() && settings == head.settings {
+                return Ok(None);
+            }
+            let mut contents = Contents { settings, ..left.unwrap_or_else(|| Contents::of(head)) };
+            contents.files.extend(files.iter().map(moving(&self.schema, &head.schema)));
+            Ok(Some(contents))
+        })
+    }
+
+    /// Fails if `filter` does not suit the schema, which is better known before any row is written.
+    pub fn check(&self, output: &Output, filter: Option<&Expr>) -> Result<()> {
+        let bind = |filter| output.storage.log.outcomes(&self.schema, Vec::new(), filter).map(drop);
+        filter.map_or(Ok(()), bind)
+    }
+}
+
+/// The folder in which all rows of a `stripe` belong, if there is one.
+fn sole_folder(stripe: &Table, names: &FolderNames) -> Result<Option<String>> {
+    let mut sole = None;
+    for batch in stripe.scan().select(names.columns().map(Column::at)).batches()? {
+        let batch = batch?;
+        for (folder, _) in names.group(batch.columns(), batch.num_rows())? {
+            if *sole.get_or_insert_with(|| folder.clone()) != folder {
+                return Ok(None);
+            }
+            names.check(&folder, batch.columns(), 0)?;
+        }
+    }
+    Ok(sole)
+}
+
+pub(super) fn append(
+    data_set: &Versioned,
+    mut rows: NewRows,
+    filter: Option<&Expr>,
+) -> Result<u64> {
+    let mut transaction = Transaction::begin(data_set, true)?;
+    if let Some(version) = transaction.done() {
+        return Ok(version);
+    }
+    let plan = Plan::new(data_set, transaction.head.as_ref(), rows.start()?)?;
+    plan.check(&transaction.output, filter)?;
+    let files = plan.write(data_set, &mut transaction.output, rows)?;
+    plan.commit((data_set, transaction), &files, filter)
+}
