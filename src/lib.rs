@@ -57,6 +57,10 @@
 mod atomic_sink;
 mod blocks;
 #[cfg(all(feature = "reader", feature = "writer"))]
+mod edit;
+#[cfg(all(feature = "reader", feature = "writer"))]
+mod recover;
+#[cfg(all(feature = "reader", feature = "writer"))]
 mod versioned;
 
 #[cfg(all(feature = "object-store", feature = "writer"))]
@@ -79,6 +83,10 @@ pub use dally_store::StoreOptions;
 #[cfg(feature = "writer")]
 pub use dally_writer::{FileWriter, MapLayout, WriteOptions, Writer};
 #[cfg(all(feature = "reader", feature = "writer"))]
+pub use edit::Edit;
+#[cfg(all(feature = "reader", feature = "writer"))]
+pub use recover::{Loss, Recovered, recover, recover_from};
+#[cfg(all(feature = "reader", feature = "writer"))]
 pub use versioned::{NewRows, Vacuumed, Version, Versioned};
 
 /// The Arrow crates that Dally's API is written in.
@@ -94,6 +102,8 @@ pub mod internal {
     #[cfg(all(feature = "reader", feature = "writer"))]
     pub use crate::versioned::{is_data_file, job::Job, with_steps};
     pub use dally_format::variant;
+    #[cfg(all(feature = "reader", feature = "object-store"))]
+    pub use dally_reader::source_at;
     #[cfg(feature = "reader")]
     pub use dally_reader::{
         FolderUse, Joined, Joiner, NextBefore, StripeEvent, file_source, folder_takes,

@@ -55,5 +55,7 @@ pub use scan::{
     BatchStream, Batches, ColumnExplanation, Explanation, LazyBatchStream, LazyBatches, NextBefore,
     RowCopyExplanation, Scan, observed, select_in_memory, with_predicate,
 };
+#[cfg(feature = "object-store")]
+pub use source::source_at;
 pub use source::{AsyncSource, FileSource, MmapSource, Source, file_source};
 pub use table::Table;

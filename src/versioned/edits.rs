@@ -123,7 +123,7 @@ pub(super) fn add(
     refuse_partition_columns(&base, |name| on != Some(name) && given.index_of(name).is_ok())?;
     let matched = storage.files(&base)?;
     let open = |file: usize| storage.open(&matched[file]);
-    let mut addition = Addition::new(&base.schema, data, on, matched.len(), &open)?;
+    let addition = Addition::new(&base.schema, data, on, matched.len(), &open)?;
     let (schema, mut rewrite) = (addition.schema().clone(), Rewrite::default());
     transaction.commit("add", |output, head| {
         let Some(head) = head else { return Ok(None) };

@@ -43,7 +43,10 @@ pub struct Compare {
 
 impl Compare {
     pub fn run(self) -> Result<()> {
-        let files = tables::list(&self.paths)?;
+        let files = match self.query.join.at_version {
+            Some(_) => self.query.open(&self.paths)?.0.files().map(PathBuf::from).collect(),
+            None => tables::list(&self.paths)?,
+        };
         if let Some(path) = &self.plot {
             let extension = place::without_query(path).extension();
             if extension.is_some_and(|extension| !extension.eq_ignore_ascii_case("svg")) {

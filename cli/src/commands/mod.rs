@@ -8,6 +8,7 @@ mod inspect;
 mod keys;
 mod merge;
 mod partition;
+mod recover;
 mod scan;
 mod verify;
 
@@ -34,6 +35,7 @@ pub enum Call {
     Inspect(inspect::Inspect),
     Keys(keys::Keys),
     Verify(verify::Verify),
+    Recover(recover::Recover),
     Dataset(dataset::Dataset),
     Merge(merge::Merge),
     Partition(partition::Partition),
@@ -55,6 +57,7 @@ impl Call {
             Self::Inspect(command) => command.run(),
             Self::Keys(command) => command.run(),
             Self::Verify(command) => command.run(),
+            Self::Recover(command) => command.run(),
             Self::Dataset(command) => command.run(),
             Self::Merge(command) => command.run(),
             Self::Partition(command) => command.run(),
