@@ -5,7 +5,7 @@
 //!
 //! Write Arrow batches with a [`FileWriter`] or a [`Writer`]. Open a [`Table`], describe a
 //! [`Scan`], and read [`Batches`], or [`LazyBatches`] whose columns load when they are asked for.
-//! A [`Dataset`] reads many files as one.
+//! A [`Dataset`] reads many files as one, and a [`Versioned`] one changes by atomic commits.
 //!
 //! ```
 //! # #[cfg(all(feature = "sql", feature = "writer"))]
@@ -60,6 +60,8 @@ mod blocks;
 mod edit;
 #[cfg(all(feature = "reader", feature = "writer"))]
 mod recover;
+#[cfg(all(feature = "reader", feature = "writer"))]
+mod versioned;
 
 #[cfg(all(feature = "object-store", feature = "writer"))]
 pub use atomic_sink::AtomicSink;
@@ -84,6 +86,8 @@ pub use dally_writer::{FileWriter, MapLayout, WriteOptions, Writer};
 pub use edit::Edit;
 #[cfg(all(feature = "reader", feature = "writer"))]
 pub use recover::{Loss, Recovered, recover, recover_from};
+#[cfg(all(feature = "reader", feature = "writer"))]
+pub use versioned::{NewRows, Vacuumed, Version, Versioned};
 
 /// The Arrow crates that Dally's API is written in.
 pub mod arrow {
@@ -95,6 +99,8 @@ pub mod arrow {
 pub mod internal {
     #[cfg(all(feature = "reader", feature = "writer"))]
     pub use crate::blocks::merge::{merge_into, with_metadata};
+    #[cfg(all(feature = "reader", feature = "writer"))]
+    pub use crate::versioned::{is_data_file, job::Job, with_steps};
     pub use dally_format::variant;
     #[cfg(all(feature = "reader", feature = "object-store"))]
     pub use dally_reader::source_at;

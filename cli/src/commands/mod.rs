@@ -2,6 +2,7 @@
 
 mod compare;
 mod convert;
+mod dataset;
 mod demo;
 mod inspect;
 mod keys;
@@ -35,6 +36,7 @@ pub enum Call {
     Keys(keys::Keys),
     Verify(verify::Verify),
     Recover(recover::Recover),
+    Dataset(dataset::Dataset),
     Merge(merge::Merge),
     Partition(partition::Partition),
     Demo(demo::Demo),
@@ -56,6 +58,7 @@ impl Call {
             Self::Keys(command) => command.run(),
             Self::Verify(command) => command.run(),
             Self::Recover(command) => command.run(),
+            Self::Dataset(command) => command.run(),
             Self::Merge(command) => command.run(),
             Self::Partition(command) => command.run(),
             Self::Demo(command) => command.run(),

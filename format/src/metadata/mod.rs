@@ -10,6 +10,7 @@ mod footer;
 mod generated;
 pub mod landmarks;
 mod lookups;
+pub mod manifest;
 pub mod schema;
 #[cfg(test)]
 mod tests;
