@@ -101,12 +101,13 @@ pub mod internal {
     pub use crate::blocks::merge::{merge_into, with_metadata};
     #[cfg(all(feature = "reader", feature = "writer"))]
     pub use crate::versioned::{is_data_file, job::Job, with_steps};
+    pub use dally_format::metadata::manifest;
     pub use dally_format::variant;
     #[cfg(all(feature = "reader", feature = "object-store"))]
     pub use dally_reader::source_at;
     #[cfg(feature = "reader")]
     pub use dally_reader::{
-        FolderUse, Joined, Joiner, NextBefore, StripeEvent, file_source, folder_takes,
+        FolderUse, Joined, Joiner, Log, NextBefore, StripeEvent, file_source, folder_takes,
         folder_values, inspect, locate_files, observed, parse_columns, parse_key_groups, scan_as,
         select_in_memory, stripe_ranges, unify_schemas, with_predicate,
     };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use dally::WriteOptions;
-use dally::internal::unify_schemas;
+use dally::internal::{is_data_file, unify_schemas};
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::catalog::Session;
 use datafusion::common::{Result, Statistics, not_impl_err, plan_err};
@@ -47,7 +47,7 @@ impl DallyFormat {
     }
 }
 
-fn with_views(schema: &Schema) -> SchemaRef {
+pub(crate) fn with_views(schema: &Schema) -> SchemaRef {
     let viewed = |field: &FieldRef| {
         let view = match field.data_type() {
             // An extension type prescribes its storage.
@@ -120,6 +120,12 @@ impl FileFormat for DallyFormat {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         if config.expr_adapter_factory.is_some() {
             return not_impl_err!("Dally matches schemas by name, and takes no expression adapter");
+        }
+        let files = Vec::from_iter(config.file_groups.iter().flat_map(|group| group.iter()));
+        // Several could be of different versions.
+        let versioned = files.iter().find(|file| is_data_file(file.path().as_ref().as_ref()));
+        if let Some(file) = versioned.filter(|_| files.len() > 1) {
+            return plan_err!("{} belongs to a versioned data set; name that folder", file.path());
         }
         if let Some(source) = config.file_source.downcast_ref::<DallySource>() {
             config.file_source = Arc::new(source.in_session(session));

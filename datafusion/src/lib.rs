@@ -12,11 +12,11 @@ mod key_literals;
 mod options;
 mod read;
 mod variant;
+mod versioned;
 mod write;
 
 use std::sync::Arc;
 
-use datafusion::datasource::listing_table_factory::ListingTableFactory;
 use datafusion::error::Result;
 use datafusion::execution::FunctionRegistry;
 use datafusion::prelude::SessionContext;
@@ -24,7 +24,7 @@ use datafusion::prelude::SessionContext;
 pub use self::format::DallyFormat;
 pub use self::options::DallyFormatFactory;
 
-/// Adds the `DALLY` format to a session, for files that end in `.dally`.
+/// Adds the `DALLY` format to a session, for files that end in `.dally` and for versioned data sets.
 ///
 /// It also gives the literal in `m[7]` or `m['k']` the type of the map's keys, in all the session's
 /// tables. DataFusion alone refuses `m[7]` unless the keys are `BIGINT`.
@@ -35,7 +35,7 @@ pub fn register(context: &SessionContext) -> Result<()> {
     let state = context.state_ref();
     let mut state = state.write();
     state.register_file_format(Arc::new(DallyFormatFactory::default()), true)?;
-    state.table_factories_mut().insert("DALLY".into(), Arc::new(ListingTableFactory::new()));
+    state.table_factories_mut().insert("DALLY".into(), Arc::new(versioned::DallyTableFactory));
     for function in variant::functions() {
         if !state.scalar_functions().contains_key(function.name()) {
             state.register_udf(function.into())?;

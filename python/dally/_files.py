@@ -34,8 +34,9 @@ def _is_relative(name: str) -> bool:
     return not os.path.isabs(name) and not _native.is_url(name)
 
 
-def _is_same_file_as(name: str) -> Callable[[str], bool]:
-    def place(name: str) -> str:
+def is_same_file_as(name: Path) -> Callable[[Path], bool]:
+    def place(path: Path) -> str:
+        name = os.fsdecode(path)
         local = _native.local_path(name) if _native.is_url(name) else name
         return _native.url_name(name) if local is None else os.path.realpath(local)
 
@@ -72,13 +73,19 @@ class Files:
 
     @property
     def is_one_file(self) -> bool:
-        return isinstance(self._source, list) and len(self.dataset.files) == 1
+        is_listed = isinstance(self._source, list) and self.dataset.version is None
+        return is_listed and len(self.dataset.files) == 1
 
     def includes_among_others(self, path: Path) -> bool:
         """Whether the file at `path` is one of them, unless it is all that was named."""
         named = self._source if isinstance(self._source, list) else []
-        is_it = _is_same_file_as(os.fsdecode(path))
+        is_it = is_same_file_as(path)
         return any(map(is_it, self.dataset.files)) and list(map(is_it, named)) != [True]
+
+    def has_folder_columns(self) -> bool:
+        """Whether some file may get a value from a `key=value` folder."""
+        in_folders = any("=" in os.path.dirname(name) for name in self.dataset.files)
+        return in_folders and self.dataset.version is None
 
     def count(self) -> int:
         """The rows of all the files, from their footers."""
@@ -108,6 +115,9 @@ class Files:
         return _native.Dataset(paths, self._options)
 
     def __getstate__(self) -> dict[str, Any]:
+        if self._dataset is not None and self._dataset.version is not None:
+            options = {**self._options, "version": self._dataset.version}
+            return {**self.__dict__, "_options": options, "_dataset": None}
         is_listed = self._dataset is not None and isinstance(self._source, list)
         source = self.openable_names() if is_listed else self._source
         return {**self.__dict__, "_source": source, "_dataset": None}

@@ -34,6 +34,7 @@ def scan(
     file_names: str | None = None,
     partition: int | None = None,
     skip_damaged: Callable[[Damage], object] | None = None,
+    version: int | None = None,
     union_by_name: bool = False,
     hive_partitioning: bool = True,
     mmap: bool = False,
@@ -74,6 +75,7 @@ def scan(
         skip_damaged: Leaves out each stripe in which the scan meets damage, and is called for it,
             on any thread. That about doubles the time. What it raises is printed and ignored. For
             a file whose footer is damaged, `stripe` is None and `num_rows` is 0.
+        version: The version of a versioned data set; by default, the latest at this call.
         union_by_name: Lets the files' schemas differ.
         hive_partitioning: Makes columns of `key=value` folders.
         mmap: Maps local files. If one is then cut short, the system ends the process.
@@ -90,6 +92,7 @@ def scan(
     """
     files = Files.at(
         paths,
+        version=version,
         union_by_name=union_by_name,
         hive_partitioning=hive_partitioning,
         mmap=mmap,
@@ -183,6 +186,11 @@ class Scan:
         """The path or URL of each file, in the order of their rows' numbers."""
         return self._files.dataset.files
 
+    @property
+    def version(self) -> int | None:
+        """Which version it reads, if its files are a versioned data set."""
+        return self._files.dataset.version
+
     def to_table(self) -> pa.Table:
         """All rows."""
         batches = self._bound.batches()
@@ -272,6 +280,6 @@ class Scan:
         return {"_files": self._files, "_options": options, "_opened": None}
 
     def __repr__(self) -> str:
-        first, *others = self.files
-        where = f"{first!r} and {len(others)} more" if others else repr(first)
+        first, *others = [repr(name) for name in self.files] or ["no files"]
+        where = f"{first} and {len(others)} more" if others else first
         return f"<dally.Scan of {where}: {', '.join(self.schema.names)}>"

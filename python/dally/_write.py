@@ -35,6 +35,7 @@ class WriteOptions(LayoutOptions, total=False):
     variant: str | Sequence[str] | None
     partition_by: str | Sequence[str] | None
     partitions: int | None
+    sync_stripes: bool
     storage_options: StorageOptions | None
 
 
@@ -64,6 +65,8 @@ class Writer:
         partitions: How many partitions the file has.
         partition_by: The columns whose hash picks a row's partition. Without it, pass
             `partition_ids` to `write`.
+        sync_stripes: Writes to the path followed by `.unfinished`, syncs that file after each
+            stripe, and leaves it for `dally.recover` unless the writer is closed.
         storage_options: Settings for URLs, which override the environment's.
     """
 

@@ -27,6 +27,7 @@ fn dataset_options(options: &Bound<'_, PyDict>) -> PyResult<DatasetOptions> {
     opening = options.apply(opening, "union_by_name", DatasetOptions::union_by_name)?;
     opening = options.apply(opening, "hive_partitioning", DatasetOptions::hive_partitioning)?;
     opening = options.apply(opening, "mmap", DatasetOptions::mmap)?;
+    opening = options.apply(opening, "version", DatasetOptions::version)?;
     options.finish().map(|()| opening)
 }
 
@@ -55,6 +56,11 @@ impl Dataset {
     #[getter]
     fn files(&self) -> Vec<&str> {
         self.files.files().collect()
+    }
+
+    #[getter]
+    fn version(&self) -> Option<u64> {
+        self.files.version()
     }
 
     fn scan(&self, options: &Bound<'_, PyDict>) -> PyResult<Scan> {

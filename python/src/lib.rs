@@ -10,6 +10,7 @@ mod callbacks;
 mod columns;
 mod damage;
 mod dataset;
+mod edit;
 mod error;
 mod exit;
 mod expr;
@@ -19,10 +20,12 @@ mod merge;
 mod objects;
 mod options;
 mod plain;
+mod raised;
 mod rows;
 mod scan;
 mod stream;
 mod variant;
+mod versioned;
 mod wait;
 mod writer;
 
@@ -35,7 +38,8 @@ mod _native {
         columns::needs_keys,
         damage::Damage,
         dataset::Dataset,
-        error::CorruptFileError,
+        edit::{edit, recover},
+        error::{ConflictError, CorruptFileError},
         expr::Expr,
         lazy::LazyBatch,
         merge::merge,
@@ -46,6 +50,7 @@ mod _native {
         rows::Rows,
         scan::Scan,
         variant::{from_variant, parse_variants, to_variant},
+        versioned::Versioned,
         writer::Writer,
     };
 

@@ -1,6 +1,6 @@
 //! Merging files, to a path or a URL.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
 use dally::AtomicSink;
@@ -8,30 +8,8 @@ use dally::Merge;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::error::OrRaise;
 use crate::options::{Options, open_table};
-use crate::wait::Signals;
-
-/// Fails at Ctrl-C.
-struct Watched {
-    output: AtomicSink,
-    signals: Signals,
-    raised: Option<PyErr>,
-}
-
-impl Write for Watched {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.raised = self.raised.take().or_else(|| self.signals.check().err());
-        if self.raised.is_some() {
-            return Err(io::Error::other("interrupted"));
-        }
-        self.output.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.output.flush()
-    }
-}
+use crate::raised::Raised;
 
 #[pyfunction]
 pub fn merge(inputs: Vec<PathBuf>, output: PathBuf, options: &Bound<'_, PyDict>) -> PyResult<()> {
@@ -45,10 +23,6 @@ pub fn merge(inputs: Vec<PathBuf>, output: PathBuf, options: &Bound<'_, PyDict>)
     }
     merge = options.apply(merge, "metadata", dally::internal::with_metadata)?;
     options.finish()?;
-    py.detach(|| {
-        let output = AtomicSink::create(output, &store).or_raise()?;
-        let mut sink = Watched { output, signals: Signals::new(), raised: None };
-        let merged = merge.write_to(&mut sink).map(drop);
-        sink.raised.map_or_else(|| merged.and_then(|()| sink.output.commit()).or_raise(), Err)
-    })
+    let write = |sink: &mut dyn Write| merge.write_to(sink).map(drop);
+    py.detach(|| Raised::new().write(AtomicSink::create(output, &store), write))
 }

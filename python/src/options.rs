@@ -91,23 +91,29 @@ impl<'py> Options<'py> {
     }
 
     pub fn writing(&self) -> PyResult<WriteOptions> {
+        let mut writing = self.tuning()?(WriteOptions::default());
+        writing = self.apply(writing, "memory", WriteOptions::memory)?;
+        writing = self.apply(writing, "row_copy", WriteOptions::row_copy)?;
+        Ok(writing.index(self.texts("index")?).sort_by(self.texts("sort_by")?))
+    }
+
+    /// Sets those of a writer's options that a versioned data set leaves to each writer.
+    pub fn tuning(&self) -> PyResult<impl Fn(WriteOptions) -> WriteOptions + Send + Sync + use<>> {
         use MapLayout::{Auto, Flat, Plain};
         let maps = self.choice("maps", &[("auto", Auto), ("flat", Flat), ("plain", Plain)])?;
-        let mut writing = WriteOptions::default().maps(maps);
-        writing = self.apply(writing, "stripe_rows", WriteOptions::stripe_rows)?;
-        writing = self.apply(writing, "memory", WriteOptions::memory)?;
-        writing = self.apply(writing, "any_key_order", WriteOptions::any_key_order)?;
-        writing = self.apply(writing, "compact", WriteOptions::compact)?;
-        writing = self.apply(writing, "threads", WriteOptions::threads)?;
-        writing = self.apply(writing, "row_copy", WriteOptions::row_copy)?;
-        writing = writing.index(self.texts("index")?).sort_by(self.texts("sort_by")?);
-        for (map, groups) in self.pairs("key_groups")? {
-            for keys in argument::<Vec<Vec<Bound<'py, PyAny>>>>("key_groups", &groups)? {
-                let keys = keys.iter().map(map_key).collect::<PyResult<Vec<_>>>()?;
-                writing = writing.key_group(&map, keys);
+        let (rows, threads) = (self.take("stripe_rows")?, self.take("threads")?.unwrap_or(0));
+        let any_key_order = self.take("any_key_order")?.unwrap_or(false);
+        let (compact, mut groups) = (self.take("compact")?.unwrap_or(false), Vec::new());
+        for (map, own) in self.pairs("key_groups")? {
+            for keys in argument::<Vec<Vec<Bound<'py, PyAny>>>>("key_groups", &own)? {
+                groups.push((map.clone(), keys.iter().map(map_key).collect::<PyResult<Vec<_>>>()?));
             }
         }
-        Ok(writing)
+        Ok(move |options: WriteOptions| {
+            let options = options.maps(maps).any_key_order(any_key_order).compact(compact);
+            let options = rows.into_iter().fold(options.threads(threads), WriteOptions::stripe_rows);
+            groups.iter().fold(options, |options, (map, keys)| options.key_group(map, keys))
+        })
     }
 
     fn pairs(&self, name: &str) -> PyResult<Vec<(String, Bound<'py, PyAny>)>> {

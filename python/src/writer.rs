@@ -75,9 +75,10 @@ impl Writer {
         let options = Options::new(options)?;
         let (store, writing, rule) =
             (options.store()?, options.writing()?, partitioning(&options)?);
+        let writing = options.apply(writing, "sync_stripes", dally::WriteOptions::sync_stripes)?;
         options.finish()?;
         let open = py.detach(|| -> dally::Result<Open> {
-            let output = AtomicSink::create(path, &store)?;
+            let output = AtomicSink::for_writer(path, &store, &writing)?;
             Ok(match rule {
                 None => Open::Plain(dally::Writer::new(output, schema, writing)?.into()),
                 Some(rule) => {

@@ -35,6 +35,8 @@ pub(crate) struct Addition {
 struct File {
     first_row: u64,
     has_match: bool,
+    /// In a data set, a delete would not find a value in a stripe that only lists it.
+    keeps_unused_values: bool,
 }
 
 /// The new data waits in a temporary file, from which each stripe takes its rows.
@@ -111,7 +113,7 @@ impl NewData {
             return Ok(None);
         }
         let (rows, batch): (Arc<[u32]>, _) = (rows.into(), self.table.scan().take(&sources)?);
-        let update = |values: &Arc<_>| Update { rows: rows.clone(), values: Arc::clone(values) };
+        let update = |values: &Arc<_>| Update { rows: rows.clone(), values: Arc::clone(values), keeps_unused_values: file.keeps_unused_values };
         Ok(Some(batch.columns().iter().map(update).collect()))
     }
 }
@@ -145,7 +147,7 @@ impl Addition {
                 })?;
             }
             rows += table.num_rows();
-            Ok(File { first_row: rows - table.num_rows(), has_match })
+            Ok(File { first_row: rows - table.num_rows(), has_match, keeps_unused_values: false })
         };
         let files = (0..files).map(survey).collect::<Result<_>>()?;
         match &data.keys {
@@ -172,10 +174,15 @@ impl Addition {
         table: &Table,
         sink: impl FnOnce() -> Result<W>,
     ) -> Result<Option<W>> {
-        self.files[file].has_match.then(|| self.write(file, table, sink()?)).transpose()
+        self.files[file].has_match.then(|| self.write(self.files[file], table, sink()?)).transpose()
     }
 
-    pub(super) fn write<W: Write>(&self, file: usize, table: &Table, sink: W) -> Result<W> {
+    /// Writes a file that is a table by itself.
+    pub(super) fn write_alone<W: Write>(&self, table: &Table, sink: W) -> Result<W> {
+        self.write(File { keeps_unused_values: true, ..self.files[0] }, table, sink)
+    }
+
+    fn write<W: Write>(&self, file: File, table: &Table, sink: W) -> Result<W> {
         let (old, mut columns) = (table.schema(), Vec::new());
         let mut fields = old.fields().to_vec();
         for position in &self.positions {
@@ -185,7 +192,7 @@ impl Addition {
             fields.splice(column..fields.len().min(column + 1), [field.clone()]);
             columns.push(column);
         }
-        let (data, file, old_columns) = (self.data.clone(), self.files[file], old.fields().len());
+        let (data, old_columns) = (self.data.clone(), old.fields().len());
         let edit = move |old: OldStripe, footer: &Footer| {
             let source =
                 |at| Source { old: (at < old_columns).then_some(at), change: Change::None };

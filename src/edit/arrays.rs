@@ -20,6 +20,8 @@ pub(super) struct Update {
     pub rows: Arc<[u32]>,
     /// One for each of them.
     pub values: ArrayRef,
+    /// Whether the stripe is to keep the values of their dictionaries that it does not use.
+    pub keeps_unused_values: bool,
 }
 
 /// The values of `array` as a file stores them, within an `Optional`.

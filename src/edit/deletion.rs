@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt64Type;
+use arrow_schema::Schema;
 use dally_format::bits::Bits;
-use dally_format::error::invalid;
 use dally_format::metadata::Footer;
 use dally_format::values::{Interner, Lowerer, dictionary_fields};
 use dally_reader::blocks::RawStripes;
@@ -19,17 +21,15 @@ use crate::{Column, Result, Scan, Table, WriteOptions};
 /// For each stripe that loses rows, which those are.
 type Deleted = BTreeMap<usize, Bits>;
 
-fn by_stripe(table: &Table, rows: impl Iterator<Item = Result<u64>>) -> Result<Deleted> {
+fn by_stripe(table: &Table, rows: Scan) -> Result<Deleted> {
     let (raw, mut starts, mut deleted) = (RawStripes(table.clone()), vec![0], Deleted::new());
     raw.entries().for_each(|entry| starts.push(starts[starts.len() - 1] + u64::from(entry.rows)));
-    for row in rows {
-        let row = row?;
-        let stripe = starts.partition_point(|start| *start <= row) - 1;
-        if stripe == table.num_stripes() {
-            return Err(invalid(format!("{} has no row {row}", raw.name())));
+    for batch in rows.select([]).row_numbers("row").batches()? {
+        for row in batch?.column(0).as_primitive::<UInt64Type>().values() {
+            let stripe = starts.partition_point(|start| start <= row) - 1;
+            let none = || Bits::filled(false, raw.entry(stripe).rows as usize);
+            deleted.entry(stripe).or_insert_with(none).set((row - starts[stripe]) as usize);
         }
-        let none = || Bits::filled(false, raw.entry(stripe).rows as usize);
-        deleted.entry(stripe).or_insert_with(none).set((row - starts[stripe]) as usize);
     }
     Ok(deleted)
 }
@@ -57,6 +57,20 @@ fn for_each_value(scan: Scan, column: usize, mut each: impl FnMut(&[u8], bool)) 
     Ok(())
 }
 
+fn dictionary_columns(schema: &Schema) -> impl Iterator<Item = usize> {
+    let fields = schema.fields().iter().enumerate();
+    fields.filter(|(_, field)| !dictionary_fields(field.data_type()).is_empty()).map(|(at, _)| at)
+}
+
+/// Whether a stripe's dictionaries list values that none of its rows has, and that a writer could drop.
+pub(crate) fn has_unused_values(stripe: &Table) -> Result<bool> {
+    let (schema, mut has_any) = (stripe.schema(), false);
+    for column in dictionary_columns(&schema).filter(|at| schema.field(*at).dict_is_ordered() != Some(true)) {
+        for_each_value(stripe.scan(), column, |_, is_used| has_any |= !is_used)?;
+    }
+    Ok(has_any)
+}
+
 /// The values that deleted rows had in columns of Arrow's dictionary types. Stripes keep a
 /// dictionary whole where batches share it, so those without such a row may list them too.
 #[derive(Default)]
@@ -65,10 +79,7 @@ struct Traces(BTreeMap<usize, Interner>);
 impl Traces {
     fn new(table: &Table, deleted: &Deleted) -> Result<Self> {
         let (schema, mut traces) = (table.schema(), Self::default());
-        let fields = schema.fields().iter().enumerate();
-        for (column, _) in
-            fields.filter(|(_, field)| !dictionary_fields(field.data_type()).is_empty())
-        {
+        for column in dictionary_columns(&schema) {
             let values = traces.0.entry(column).or_default();
             for (stripe, rows) in deleted {
                 for_each_value(
@@ -99,10 +110,10 @@ impl Traces {
     }
 }
 
-/// Copies a file without these rows.
+/// Copies a file without the `rows` that a scan of it gives.
 pub(crate) fn delete_rows<W: Write>(
     table: &Table,
-    rows: impl Iterator<Item = Result<u64>>,
+    rows: Scan,
     sink: W,
 ) -> Result<W> {
     let deleted = by_stripe(table, rows)?;

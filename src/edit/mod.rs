@@ -13,12 +13,10 @@ use std::io::Write;
 use std::path::Path;
 
 use arrow_array::RecordBatchReader;
-use arrow_array::cast::AsArray;
-use arrow_array::types::UInt64Type;
 use dally_writer::AtomicFile;
 
 pub(crate) use self::addition::Addition;
-pub(crate) use self::deletion::delete_rows;
+pub(crate) use self::deletion::{delete_rows, has_unused_values};
 pub(crate) use self::removal::Removal;
 use crate::{Column, Expr, Result, Table};
 
@@ -79,28 +77,12 @@ impl Edit {
             Kind::Add(data, on) => {
                 let addition =
                     Addition::new(&schema, data, on.as_deref(), 1, &|_| Ok(table.clone()))?;
-                addition.write(0, table, sink)
+                addition.write_alone(table, sink)
             }
             Kind::Drop(names) => Removal::new(&schema, names)?.write(table, sink),
-            Kind::Delete(filter) => {
-                let numbers = table.scan().select([]).filter(filter).row_numbers(spare_name(table));
-                let rows = numbers.batches()?.flat_map(|batch| match batch {
-                    Ok(batch) => {
-                        let rows = batch.column(0).as_primitive::<UInt64Type>().values();
-                        rows.iter().copied().map(Ok).collect()
-                    }
-                    Err(error) => vec![Err(error)],
-                });
-                delete_rows(table, rows, sink)
-            }
+            Kind::Delete(filter) => delete_rows(table, table.scan().filter(filter), sink),
         }
     }
-}
-
-/// A name that none of the table's columns has.
-fn spare_name(table: &Table) -> String {
-    let longest = table.schema().fields().iter().map(|field| field.name().len()).max();
-    "_".repeat(longest.unwrap_or(0) + 1)
 }
 
 impl fmt::Debug for Edit {

@@ -106,7 +106,7 @@ fn copy_column(
     let change = match change {
         Change::None => return splice.copy(column, (&old.stored, at)).map(|()| true),
         Change::DropKeys(keys) => KeyChange::Drop(keys),
-        Change::Set(Update { rows, values }) if let Some(maps) = values.as_map_opt() => {
+        Change::Set(Update { rows, values, .. }) if let Some(maps) = values.as_map_opt() => {
             KeyChange::Set(rows, maps)
         }
         Change::Set(_) | Change::DropUnusedValues => return Ok(false),
@@ -141,8 +141,10 @@ fn encode_column(
         let array = array.map_err(|error| error.context(format!("column {:?}", field.name())))?;
         Ok(RecordBatch::try_new(schema.clone(), vec![array])?)
     });
-    let encode =
-        if let Change::DropUnusedValues = change { Encode::OnlyUsedValues } else { Encode::All };
+    let encode = match change {
+        Change::DropUnusedValues | Change::Set(Update { keeps_unused_values: false, .. }) => Encode::OnlyUsedValues,
+        _ => Encode::All,
+    };
     splice.encode(
         &[column],
         batches,

@@ -18,6 +18,7 @@ use super::output::Output;
 use super::rewrite::moving;
 use super::waiting::Waiting;
 use super::{Versioned, settings};
+use crate::edit::has_unused_values;
 use crate::{Column, Expr, Result, Table};
 
 /// Rows for a [`Versioned`] data set. Any [`RecordBatchReader`] converts to this.
@@ -38,8 +39,8 @@ impl<'a> NewRows<'a> {
     /// The rows of Dally files, which are asked for one at a time.
     ///
     /// A stripe is copied without decoding it if its file has the data set's schema, row copy and
-    /// indexes, its rows belong to one partition, and the data set is not sorted. A data set that
-    /// starts from files has the row copy and the indexes of the first, unless it is told otherwise.
+    /// indexes, its rows belong to one partition and use all values of its unordered dictionaries, and
+    /// the data set is not sorted. A data set that starts from files has the row copy and the indexes of the first, unless it is told otherwise.
     pub fn files(tables: impl IntoIterator<Item = Result<Table>, IntoIter: 'a>) -> Self {
         let tables: Box<dyn Iterator<Item = _>> = Box::new(tables.into_iter());
         Self(Source::Files(tables.peekable()))
@@ -130,7 +131,7 @@ impl Plan {
             && settings::are_met_by(&self.settings, table);
         for number in 0..table.num_stripes() {
             let stripe = table.stripes([number])?;
-            if can_copy && let Some(folder) = sole_folder(&stripe, &waiting.names)? {
+            if can_copy && !has_unused_values(&stripe)? && let Some(folder) = sole_folder(&stripe, &waiting.names)? {
                 waiting.flush(appender)?;
                 appender.copy(&folder, *raw.entry(number), &raw.read(number..number + 1)?[0])?;
                 continue;

@@ -51,7 +51,8 @@ impl<'a> Appender<'a> {
             output,
             schema: schema.clone(),
             file_bytes: data_set.file_bytes,
-            stripe: StripeBuilder::new(schema.clone(), options)?,
+            // A delete would not find a value in a stripe that only lists it.
+            stripe: StripeBuilder::without_unused_values(schema.clone(), options)?,
             folder: String::new(),
             open: HashMap::new(),
             room: data_set.memory / 8,

@@ -3,8 +3,6 @@
 use std::iter;
 
 use arrow_array::RecordBatchReader;
-use arrow_array::cast::AsArray;
-use arrow_array::types::UInt64Type;
 use arrow_schema::SchemaRef;
 use dally_format::error::invalid;
 use dally_format::metadata::manifest::{DataFile, Manifest};
@@ -56,16 +54,7 @@ fn delete_from(
         all if all == file.rows => return Ok(Some(Vec::new())),
         _ => {}
     }
-    let rows = scan.row_numbers("row").batches()?.flat_map(|batch| -> Vec<Result<u64>> {
-        match batch {
-            Ok(batch) => {
-                let numbers = batch.column(0).as_primitive::<UInt64Type>();
-                numbers.values().iter().copied().map(Ok).collect()
-            }
-            Err(error) => vec![Err(error)],
-        }
-    });
-    let sink = delete_rows(&table, rows, output.create(folder_of(file))?)?;
+    let sink = delete_rows(&table, scan, output.create(folder_of(file))?)?;
     Ok(Some(vec![sink.finish(schema)?]))
 }
 

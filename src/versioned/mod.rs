@@ -195,6 +195,11 @@ impl Versioned {
         compact::compact(self)
     }
 
+    /// The number of the latest version, unless there is none yet.
+    pub fn version(&self) -> Result<Option<u64>> {
+        self.storage()?.read()?.latest()
+    }
+
     /// The versions that no vacuum has removed, the oldest first.
     pub fn history(&self) -> Result<Vec<Version>> {
         history::history(&self.storage()?)

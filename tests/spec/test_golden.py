@@ -64,6 +64,7 @@ FEATURES = {
     *(f"index of {name}" for name in ("int32", "double", "string", "dictionary")),
     *("index of a map's keys", "index of a key's values", "index of a flat map"),
     *("index of a key that a row repeats", "several index pages"),
+    "stripe bounds, no stream",
     *("index over a key's null value", "index over a NaN", "index over -0"),
     *("index count 0", "index count 1", "index count above 1"),
     *("index zones of one row", "index zones of several rows"),
@@ -98,7 +99,6 @@ UNREACHED = {
     *("row copy of a required map", "row copy of a struct without a stream"),
     *("row copy with keys in another order", "row copy without a pool"),
     *("several bands", "several bounds pages"),
-    "stripe bounds, no stream",
 }
 
 

@@ -4,10 +4,10 @@ use std::fs;
 use std::sync::Arc;
 
 use dally::arrow::array::types::Int32Type;
-use dally::arrow::array::{ArrayRef, DictionaryArray, Int64Array, RecordBatch};
+use dally::arrow::array::{ArrayRef, DictionaryArray, Int64Array, RecordBatch, RecordBatchIterator};
 use dally::arrow::datatypes::DataType::{Float64, Int8, Int32, Int64, Utf8};
 use dally::{
-    Bytes, Column, Edit, ErrorKind, MapLayout, PartitionedWriter, Partitioning, Table, WriteOptions,
+    Bytes, Column, Edit, ErrorKind, MapLayout, NewRows, Versioned, PartitionedWriter, Partitioning, Table, WriteOptions,
 };
 
 use crate::edits::{adding, edited};
@@ -86,7 +86,7 @@ fn an_index_finds_new_values() {
 }
 
 #[test]
-fn a_deleted_value_is_nowhere_in_the_file() {
+fn a_deleted_value_is_nowhere_in_a_file_or_a_data_set() {
     const SECRET: &str = "zzz-Qx7@secret";
     let names = (0..40).map(|row| if row == 5 { SECRET } else { ["ann", "bo"][row % 2] });
     let shared: ArrayRef = Arc::new(DictionaryArray::<Int32Type>::from_iter(names.clone()));
@@ -101,10 +101,20 @@ fn a_deleted_value_is_nowhere_in_the_file() {
     let last = Stripe::all(&file)[3].offset as usize;
     assert!(contains(&file[last..], SECRET.as_bytes()), "the stripes share the dictionary");
 
+    let table = Table::from_bytes(file.clone()).unwrap();
     let deleted = edited(&file, Edit::delete(sql("id = 5"))).unwrap();
     assert!(!contains(&deleted, b"Qx7"));
     let [before, after] =
         [file, deleted].map(|file| Rows::read(&Table::from_bytes(file).unwrap().scan()).unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let log = Versioned::at(&folder).file_bytes(1).tune(|options| options.stripe_rows(10));
+    log.append(NewRows::files([Ok(table.clone())])).unwrap();
+    let kinds = table.scan().columns(["kind AS again"]).take(&Vec::from_iter(0..40)).unwrap();
+    log.add(RecordBatchIterator::new([Ok(kinds.clone())], kinds.schema()), None).unwrap();
+    log.delete(sql("id = 5")).unwrap();
+    let data_set = dally::Dataset::open([folder.path()]).unwrap();
+    assert_eq!(data_set.files().count(), 4);
+    assert!(data_set.files().all(|file| !contains(&fs::read(file).unwrap(), b"Qx7")));
     after.assert_is(&before.take((0..40).filter(|row| *row != 5)), "the other rows");
 }
 

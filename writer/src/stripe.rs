@@ -86,6 +86,12 @@ impl StripeBuilder {
         Self::with_claim(schema, options, claim, whole_bytes)
     }
 
+    /// As [`Self::new`], for stripes whose unordered dictionaries have only the values that they use.
+    pub fn without_unused_values(schema: SchemaRef, options: WriteOptions) -> Result<Self> {
+        let claim = Claim::new(options.budget() / 4 * 3);
+        Self::with_claim(schema, options, claim, 0)
+    }
+
     /// For a caller that has a budget of its own, and ends each stripe in time.
     pub(crate) fn without_budget(schema: SchemaRef, options: WriteOptions) -> Result<Self> {
         Self::with_claim(schema, options.without_budget(), Claim::new(0), 0)

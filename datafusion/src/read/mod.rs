@@ -23,3 +23,4 @@ pub use self::schema::{entry_fields, unencoded};
 pub use self::source::DallySource;
 pub use self::statistics::{statistics, trusted_statistics};
 pub use self::storage::Storage;
+pub use self::translate::translate;

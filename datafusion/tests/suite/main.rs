@@ -12,4 +12,5 @@ mod strings;
 mod support;
 mod tables;
 mod variants;
+mod versions;
 mod writing;

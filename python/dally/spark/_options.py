@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from dally import _native
 from dally._scan import Scan, scan
 
 _STORAGE = "storage."
@@ -21,6 +23,7 @@ _READ: _Parsers = {
     "path": str,
     "paths": json.loads,
     "split_bytes": int,
+    "version": int,
     "push_filters": _flag,
     **dict.fromkeys(["columns", "filter", "keys_as", "file_names"], str),
     **dict.fromkeys(["union_by_name", "hive_partitioning", "mmap", "prune", "reverse"], _flag),
@@ -33,7 +36,10 @@ _WRITE: _Parsers = {
     "sort_by": str,
     **dict.fromkeys(["any_key_order", "compact", "row_copy"], _flag),
     "key_groups": json.loads,
-    **dict.fromkeys(["stripe_rows", "memory", "threads"], int),
+    **dict.fromkeys(["stripe_rows", "memory", "threads", "file_bytes"], int),
+    "versioned": _flag,
+    "partition_by": lambda text: [name.strip() for name in text.split(",")],
+    **dict.fromkeys(["where", "token"], str),
 }
 
 
@@ -74,6 +80,7 @@ class ReadOptions:
         opened = scan(map(_as_url, self._paths), **self._options)
         # So that keys are listed only once, and the columns stay those that Spark was told of.
         self._options["columns"] = opened._options["columns"]
+        self._options["version"] = opened.version
         return opened
 
 
@@ -83,3 +90,19 @@ class WriteOptions:
         if not self.for_writer.get("path"):
             raise ValueError("give the folder to write, as in save(path)")
         self.path = _as_url(self.for_writer.pop("path"))
+        self.where: str | None = self.for_writer.pop("where", None)
+        self._asks_for_versions = self.for_writer.pop("versioned", False) or self.where is not None
+        own = self.for_writer.keys() & {"partition_by", "token", "file_bytes"}
+        self.for_data_set = {name: self.for_writer.pop(name) for name in own}
+
+    @property
+    def absolute_path(self) -> str:
+        """Executors have other working folders."""
+        return self.path if _native.is_url(self.path) else os.path.abspath(self.path)
+
+    def is_versioned(self) -> bool:
+        """Whether the folder is a versioned data set, or an option needs it to become one."""
+        if self._asks_for_versions or self.for_data_set:
+            return True
+        store = {"storage_options": self.for_writer["storage_options"]}
+        return _native.Versioned(self.path, store).version() is not None

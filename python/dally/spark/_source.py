@@ -11,6 +11,7 @@ from pyspark.sql.types import StructType
 from dally.spark._options import ReadOptions, WriteOptions
 from dally.spark._reader import PushingReader, Reader
 from dally.spark._types import spark_schema
+from dally.spark._versioned import CommitWriter
 from dally.spark._writer import JobWriter
 
 
@@ -32,7 +33,8 @@ class DallySource(DataSource):
         return (PushingReader if options.push_filters else Reader)(options, schema)
 
     def writer(self, schema: StructType, overwrite: bool) -> DataSourceWriter:
-        return JobWriter(WriteOptions(self.options), schema, overwrite)
+        options = WriteOptions(self.options)
+        return (CommitWriter if options.is_versioned() else JobWriter)(options, schema, overwrite)
 
 
 def register(spark: SparkSession) -> None:

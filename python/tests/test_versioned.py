@@ -1,0 +1,169 @@
+import multiprocessing
+import os
+import pickle
+import signal
+from datetime import UTC, datetime, timedelta
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import dally
+
+DENSE = pa.map_(pa.int32(), pa.float32())
+
+
+def day(name, ids):
+    dense = pa.array([{1: 0.5, 2: id} for id in ids], DENSE)
+    return pa.table({"id": pa.array(ids, pa.int64()), "day": [name] * len(ids), "dense": dense})
+
+
+def ids(path, **options):
+    return sorted(dally.scan(path, "id", **options).to_table()["id"].to_pylist())
+
+
+def test_each_change_makes_a_version_that_stays_readable(folder):
+    log = dally.versioned(folder, index="id")
+    assert log.version is None
+    assert log.append(day("mon", [1, 2]), partition_by="day") == 1
+    assert log.append(day("tue", [3, 4]).to_batches()) == 2
+    assert log.overwrite(day("tue", [5]), where="day = 'tue'", token="rerun") == 3
+    assert log.overwrite(day("tue", [6]), where="day = 'tue'", token="rerun") == 3
+    # Python's dicts and doubles take the map's types.
+    backfill = pd.DataFrame({"id": [5, 1], "dense": [{9: 0.1}, {2: 7}], "label": [True, False]})
+    assert log.add(backfill, on="id") == 4
+    assert log.drop({"dense": [1]}) == 5
+    assert log.delete("id = 2") == 6
+    assert log.scan().to_table().sort_by("id").to_pylist() == [
+        {"id": 1, "day": "mon", "dense": [(2, 7.0)], "label": False},
+        {"id": 5, "day": "tue", "dense": [(2, 5.0), (9, pytest.approx(0.1))], "label": True},
+    ]
+    assert [ids(folder, version=n) for n in (1, 2, 3)] == [[1, 2], [1, 2, 3, 4], [1, 2, 5]]
+    third = log.history()[2]
+    assert third._replace(time=None) == (3, None, "overwrite", 2, 3, "rerun")
+    assert abs(datetime.now(UTC) - third.time) < timedelta(hours=1)
+
+    assert log.append(day("mon", [7])) == 7
+    assert (log.compact(), len(log.scan().files)) == (8, 2)
+    assert log.vacuum(keep=1).num_versions == 7
+    assert ids(folder) == [1, 5, 7]
+    with pytest.raises(ValueError, match="version 3 .* vacuum"):
+        dally.scan(folder, version=3)
+
+
+def test_a_scan_its_pickle_and_the_engines_keep_their_version(tmp_path):
+    log = dally.versioned(tmp_path)
+    log.append(day("mon", []).cast(day("mon", [1]).schema))
+    assert (log.scan().count(), log.scan().files) == (0, [])
+    assert "id, day, dense" in repr(log.scan())
+    log.append(day("mon", [1, 2]))
+    scan, lazy = log.scan(), dally.scan_polars(tmp_path)
+    relation, copy = dally.scan_duckdb(tmp_path, connection=duckdb.connect()), pickle.dumps(scan)
+    log.overwrite(day("mon", [9]), "TRUE")
+    assert (scan.version, pickle.loads(copy).version, log.scan().version) == (2, 2, 3)
+    assert pickle.loads(copy).to_table() == scan.to_table() == day("mon", [1, 2])
+    assert [split.count() for split in scan.splits()] == [2]
+    assert lazy.select("id").collect()["id"].to_list() == [1, 2]
+    assert relation.aggregate("sum(id)").fetchall() == [(3,)]
+
+
+def test_files_are_appended_by_their_paths_with_the_values_of_their_folders(tmp_path):
+    (tmp_path / "in/day=wed").mkdir(parents=True)
+    dally.write(day("mon", [1, 2]), tmp_path / "a.dally", stripe_rows=1)
+    dally.write(day("wed", [3]).drop_columns("day"), tmp_path / "in/day=wed/b.dally")
+    log = dally.versioned(tmp_path / "log")
+    log.append([tmp_path / "a.dally"])
+    assert len(log.scan().splits(1)) == 2
+    log.append(str(tmp_path / "in"))
+    assert log.scan().to_table() == pa.concat_tables([day("mon", [1, 2]), day("wed", [3])])
+
+
+def test_bad_input_and_exceptions_change_nothing(tmp_path):
+    log = dally.versioned(tmp_path)
+    log.append(day("mon", [1, 2]))
+    before = sorted(tmp_path.rglob("*.dally"))
+
+    def failing(error):
+        yield day("tue", [3])
+        error()
+
+    def meddling():
+        yield pa.table({"id": [1], "x": [1]})
+        log.append(day("tue", [3]))
+
+    for change, error, message in [
+        (lambda: log.append(failing(lambda: 1 / 0)), ZeroDivisionError, "zero"),
+        (
+            lambda: log.append(failing(lambda: signal.raise_signal(signal.SIGINT))),
+            KeyboardInterrupt,
+            None,
+        ),
+        (lambda: log.append(pa.table({"id": ["a"]})), ValueError, "column 'id'"),
+        (lambda: log.append(pa.table({"other": [1]})), ValueError, 'no field "other"'),
+        (lambda: log.add(pa.table({"id": [1, 1], "x": [1, 2]}), "id"), ValueError, "repeated"),
+        (lambda: log.add(pa.table({"id": [8], "x": [1]}), "id"), ValueError, "id = 8"),
+        (lambda: log.overwrite(day("mon", [1]), None), TypeError, "where"),
+        (lambda: log.drop("nothing"), ValueError, "no column nothing"),
+        (lambda: dally.versioned(tmp_path, colour=1), TypeError, "colour"),
+    ]:
+        with pytest.raises(error, match=message):
+            change()
+    assert (log.version, sorted(tmp_path.rglob("*.dally"))) == (1, before)
+    with pytest.raises(dally.ConflictError, match="another writer"):
+        log.add(meddling(), on="id")
+    assert log.scan().schema.names == ["id", "day", "dense"]
+
+
+def test_a_single_file_is_edited_in_place_or_to_another(folder):
+    path, other = f"{folder}/a.dally", f"{folder}/b.dally"
+    dally.write(day("mon", [1, 2, 3]), path)
+    dally.edit(path).add(pa.table({"doc": ['{"a":1}', None, "2"]}), variant="doc")
+    dally.edit(path).drop(["day", "dense[1]"])
+    dally.edit(path, other).delete("doc.a = 1")
+    assert dally.scan(path).count() == 3
+    rest = dally.scan(other).to_table()
+    assert rest["dense"].to_pylist() == [[(2, 2.0)], [(2, 3.0)]]
+    assert dally.from_variant(rest["doc"]) == [None, 2]
+
+
+def write_and_die(path):
+    rows = day("mon", list(range(25)))
+    writer = dally.Writer(path, rows.schema, stripe_rows=10, sync_stripes=True)
+    writer.write(rows)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_a_killed_writer_loses_only_its_open_stripe(tmp_path):
+    path, unfinished = tmp_path / "a.dally", tmp_path / "a.dally.unfinished"
+    process = multiprocessing.get_context("fork").Process(target=write_and_die, args=[path])
+    process.start()
+    process.join()
+    assert process.exitcode == -signal.SIGKILL
+    assert dally.recover(unfinished, path) == (20, 2, False, [])
+    assert ids(path) == list(range(20))
+    os.truncate(unfinished, unfinished.stat().st_size - 1)
+    (loss,) = dally.recover(unfinished, path).losses
+    assert (loss.end, ids(path)) == (unfinished.stat().st_size, list(range(10)))
+    with pytest.raises(ValueError, match="another output"):
+        dally.recover(unfinished, unfinished)
+
+
+def test_spark_writes_one_commit_with_partitions_and_reads_a_version(spark, folder):
+    def save(frame, mode, **options):
+        frame.write.format("dally").mode(mode).options(**options).save(folder)
+
+    rows = spark.range(0, 10, 1, 3).selectExpr("id", "string(id % 2) AS day", "map(1, id) AS m")
+    save(rows, "append", partition_by="day")
+    first = spark.read.format("dally").load(folder)
+    save(rows.where("id = 1"), "overwrite", where="day = '1'")
+    with pytest.raises(Exception, match="boom"):
+        save(rows.where("id < 9 OR raise_error('boom') IS NULL"), "overwrite")
+
+    history = dally.versioned(folder).history()
+    assert [(one.operation, one.num_rows) for one in history] == [("append", 10), ("overwrite", 6)]
+    assert all("/day=" in file for file in dally.scan(folder).files)
+    assert ids(folder) == [0, 1, 2, 4, 6, 8]
+    assert first.count() == 10
+    assert spark.read.format("dally").option("version", 2).load(folder).count() == 6
+    assert dally.versioned(folder).vacuum(1).writers_under_way == 0
