@@ -51,9 +51,11 @@ fn a_deadline_ends_a_wait_and_loses_no_rows() {
 #[test]
 fn a_deadline_that_has_passed_allows_one_job_a_call() {
     let table = Table::from_bytes(striped(0..20, 1, 0)).unwrap();
-    let mut batches = table.scan().filter(sql("id = 19")).threads(1).batches().unwrap();
+    // With a filter, the pool would do the jobs, and could finish between two calls.
+    let mut batches = table.scan().rows([19]).threads(1).batches().unwrap();
     let mut calls = std::iter::repeat_with(|| batches.next_before(Some(Instant::now())));
-    assert!(calls.by_ref().take(20).all(|call| call.is_pending()));
+    // Opening, loading and decoding take at least one each.
+    assert!(calls.by_ref().take(3).all(|call| call.is_pending()));
     let Some(Poll::Ready(Some(batch))) = calls.find(Poll::is_ready) else { panic!("no batch") };
     assert_eq!(ids_of(&batch.unwrap()), [19]);
 }

@@ -1,179 +1,210 @@
 //! From the entries of a map back to Variants. The entries come from a file, and may be forged.
 
-use std::iter::Peekable;
+use std::ops::Range;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, MapArray};
+use arrow_array::{Array, ArrayRef, BinaryViewArray, MapArray};
+use arrow_buffer::NullBufferBuilder;
 use arrow_schema::DataType;
-use chrono::{DateTime, NaiveDate, NaiveTime};
-use parquet_variant::{
-    BuilderSpecificState, ListBuilder, ObjectBuilder, Uuid, ValueBuilder, Variant, VariantDecimal4,
-    VariantDecimal8, VariantDecimal16, VariantMetadata,
-};
+use dally_memory::Buf;
+use parquet_variant::{Variant, VariantMetadata};
 
-use super::key::name_of;
-use super::{Path, VariantType, VariantWriter, read_variant, split_key};
+use super::column::variants;
+use super::encoder::{Encoder, Open};
+use super::known_keys::{FieldKey, Key, KnownKeys, TOP};
+use super::shred::write_entry;
+use super::{Path, VariantType, read_variant};
 use crate::cursor::Cursor;
 use crate::error::{Error, Result, corrupt};
-use crate::limits::MAX_VARIANT_DEPTH;
+use crate::limits::{MAX_VARIANT_DEPTH, MAX_WEIGHT};
 
-#[derive(Clone, Copy)]
-struct Entry<'a> {
-    path: &'a [u8],
-    variant_type: VariantType,
-    value: &'a [u8],
-}
+/// The rows from which the size of all is guessed.
+const SAMPLED_ROWS: usize = 64;
+const MOST_RESERVED_BYTES: usize = 16 << 20;
 
 /// The value at `path` in each row of a [map of paths](super::path_map_field), as a Variant of this
 /// `data_type`. It is null where a row has none. An object has those of its fields that the map has.
 pub fn assemble(map: &MapArray, path: &Path, data_type: &DataType) -> Result<ArrayRef> {
-    let (keys, values) = (map.keys().as_binary_view(), map.values().as_binary_view());
-    let (top, mut writer, mut entries) = (path.as_bytes(), VariantWriter::default(), Vec::new());
-    for (row, ends) in map.value_offsets().windows(2).enumerate() {
-        entries.clear();
-        for entry in ends[0] as usize..ends[1] as usize {
-            let (path, variant_type) = split_key(keys.value(entry))?;
-            let within = |path| Entry { path, variant_type, value: values.value(entry) };
-            entries.extend(path.strip_prefix(top).map(within));
+    let mut builder = Builder {
+        keys: KnownKeys::new(map.keys().as_binary_view(), path.as_bytes()),
+        values: map.values().as_binary_view(),
+        is_document: path.as_bytes().is_empty(),
+        encoder: Encoder::default(),
+        objects: Vec::new(),
+        entry: Vec::new(),
+    };
+    let (mut parts, mut ends) = ([Buf::new(), Buf::new()], [vec![0], vec![0]]);
+    let mut nulls = NullBufferBuilder::new(map.len());
+    for (row, entries) in map.value_offsets().windows(2).enumerate() {
+        let is_valid =
+            map.is_valid(row) && builder.row(entries[0] as usize..entries[1] as usize)?;
+        if !is_valid {
+            // For readers that look all the same.
+            builder.value(VariantType::Null, &[])?;
         }
-        let (own, fields) = match &entries[..] {
-            _ if map.is_null(row) => (None, &[][..]),
-            [own @ Entry { path: [], .. }, fields @ ..] => (Some(*own), fields),
-            fields => {
-                let object = Entry { path: &[], variant_type: VariantType::Object, value: &[] };
-                (top.is_empty().then_some(object), fields)
+        nulls.append(is_valid);
+        builder.encoder.finish_row(&mut parts);
+        for (part, ends) in parts.iter_mut().zip(&mut ends) {
+            ends.push(part.len());
+            if row + 1 == SAMPLED_ROWS {
+                part.reserve((part.len() / SAMPLED_ROWS * map.len()).min(MOST_RESERVED_BYTES));
             }
-        };
-        let mut fields = fields.iter().copied().peekable();
-        match own {
-            Some(own) => writer.push(|state| write_top(own, &mut fields, state))?,
-            None => writer.push_null(),
         }
-        if fields.peek().is_some() {
+        if parts.iter().any(|part| part.len() > MAX_WEIGHT) {
+            break;
+        }
+    }
+    variants(data_type, parts.map(Buf::into_arrow), &ends, nulls)
+}
+
+struct Builder<'a> {
+    keys: KnownKeys<'a>,
+    values: &'a BinaryViewArray,
+    /// A document that is an object has no entry to say so.
+    is_document: bool,
+    encoder: Encoder,
+    /// Those that are open, from the outermost on.
+    objects: Vec<Object>,
+    /// Room for a scalar within an array.
+    entry: Vec<u8>,
+}
+
+struct Object {
+    open: Open,
+    path: u32,
+    /// The prefix and the name of its last field so far.
+    last: Option<(u64, u32)>,
+}
+
+impl Builder<'_> {
+    /// Writes the value of a row, and says whether it has one.
+    fn row(&mut self, entries: Range<usize>) -> Result<bool> {
+        let mut has_value = false;
+        for entry in entries {
+            match self.keys.of(entry, &mut self.encoder.names)? {
+                Key::Outside => continue,
+                Key::Top(_) if has_value => return Err(out_of_order()),
+                Key::Top(VariantType::Object) => self.open(TOP)?,
+                Key::Top(variant_type) => self.value(variant_type, self.values.value(entry))?,
+                Key::Field(key) => {
+                    if !has_value && self.is_document {
+                        self.open(TOP)?;
+                    }
+                    self.field(key, entry)?;
+                }
+            }
+            has_value = true;
+        }
+        if !has_value && self.is_document {
+            self.open(TOP)?;
+        }
+        while let Some(object) = self.objects.pop() {
+            self.encoder.close_object(object.open);
+        }
+        Ok(has_value || self.is_document)
+    }
+
+    #[inline(always)]
+    fn open(&mut self, path: u32) -> Result<()> {
+        if self.objects.len() == MAX_VARIANT_DEPTH {
+            return Err(corrupt("a Variant's paths are nested too deeply"));
+        }
+        self.objects.push(Object { open: self.encoder.open(), path, last: None });
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn field(&mut self, key: FieldKey, entry: usize) -> Result<()> {
+        while let Some(done) = self.objects.pop_if(|object| object.path != key.parent) {
+            self.encoder.close_object(done.open);
+        }
+        let Some(object) = self.objects.last_mut() else {
             return Err(corrupt("a Variant's path lies in no object"));
-        }
-    }
-    writer.finish(data_type)
-}
-
-fn write_top<'a>(
-    own: Entry,
-    fields: &mut Peekable<impl Iterator<Item = Entry<'a>>>,
-    state: parquet_variant::ParentState<()>,
-) -> Result<()> {
-    match own.variant_type {
-        VariantType::Object => write_object(ObjectBuilder::new(state, false), (&[], 1), fields),
-        typed if typed.item().is_some() => write_items(ListBuilder::new(state, false), own),
-        _ => single(own).map(|value| ValueBuilder::append_variant(state, value)),
-    }
-}
-
-/// Takes the entries that lie within the object at `path`, which is at this `depth`.
-fn write_object<'a, S: BuilderSpecificState>(
-    mut object: ObjectBuilder<S>,
-    (path, depth): (&[u8], usize),
-    entries: &mut Peekable<impl Iterator<Item = Entry<'a>>>,
-) -> Result<()> {
-    if depth > MAX_VARIANT_DEPTH {
-        return Err(corrupt("a Variant's paths are nested too deeply"));
-    }
-    let mut last = None;
-    while let Some(entry) = entries.next_if(|entry| entry.path.starts_with(path)) {
-        let own = &entry.path[path.len()..];
-        let name = name_of(own)?;
-        if own[..own.len() - 1].contains(&0) || last.is_some_and(|last| last >= name) {
-            return Err(corrupt("a Variant's paths are out of order"));
-        }
-        match entry.variant_type {
-            VariantType::Object => {
-                write_object(object.try_new_object(&name)?, (entry.path, depth + 1), entries)?;
-            }
-            typed if typed.item().is_some() => write_items(object.try_new_list(&name)?, entry)?,
-            _ => object.insert(&name, single(entry)?),
-        }
-        last = Some(name);
-    }
-    object.finish();
-    Ok(())
-}
-
-fn write_items<S: BuilderSpecificState>(mut list: ListBuilder<S>, array: Entry) -> Result<()> {
-    let (mut from, variant_type) = (Cursor::new(array.value), array.variant_type.item());
-    while let Some(variant_type) = variant_type.filter(|_| from.left() > 0) {
-        let value = match variant_type {
-            VariantType::String => from.bytes()?,
-            VariantType::Float => from.take(4)?,
-            _ => from.take(8)?,
         };
-        list.append_value(single(Entry { variant_type, value, ..array })?);
+        let name = |number: u32| self.encoder.names.get(number as usize);
+        if let Some((prefix, last)) = object.last.replace((key.prefix, key.name))
+            && prefix >= key.prefix
+            && name(last) >= name(key.name)
+        {
+            return Err(out_of_order());
+        }
+        self.encoder.field(key.name);
+        match key.variant_type {
+            VariantType::Object => self.open(key.path),
+            other => self.value(other, self.values.value(entry)),
+        }
     }
-    list.finish();
-    Ok(())
+
+    /// Writes the value of an entry that is no object.
+    #[inline(always)]
+    fn value(&mut self, variant_type: VariantType, bytes: &[u8]) -> Result<()> {
+        if variant_type >= VariantType::Array {
+            return self.array(variant_type, bytes);
+        }
+        self.encoder.scalar(variant_type, bytes).ok_or_else(|| malformed(variant_type))
+    }
+
+    #[inline(never)]
+    fn array(&mut self, variant_type: VariantType, bytes: &[u8]) -> Result<()> {
+        let Some(item_type) = variant_type.item() else {
+            return self.copy(&stored_array(bytes).map_err(corrupt)?);
+        };
+        let (array, mut from) = (self.encoder.open(), Cursor::new(bytes));
+        while from.left() > 0 {
+            let item = match item_type {
+                VariantType::String => from.bytes()?,
+                VariantType::Float => from.take(4)?,
+                _ => from.take(8)?,
+            };
+            self.encoder.item();
+            self.value(item_type, item)?;
+        }
+        self.encoder.close_array(array);
+        Ok(())
+    }
+
+    /// Writes a validated value, which has names of its own.
+    fn copy(&mut self, value: &Variant) -> Result<()> {
+        let open = self.encoder.open();
+        match value {
+            Variant::Object(object) => {
+                for (name, field) in object.iter() {
+                    let name = self.encoder.names.intern(name.as_bytes());
+                    self.encoder.field(name);
+                    self.copy(&field)?;
+                }
+                self.encoder.close_object(open);
+            }
+            Variant::List(list) => {
+                for item in list.iter() {
+                    self.encoder.item();
+                    self.copy(&item)?;
+                }
+                self.encoder.close_array(open);
+            }
+            scalar => {
+                self.entry.clear();
+                let own = write_entry(scalar, &mut self.entry).map_err(corrupt)?;
+                self.encoder.scalar(own, &self.entry).ok_or_else(|| malformed(own))?;
+            }
+        }
+        Ok(())
+    }
 }
 
-/// The value of an entry that is no object and no typed array.
-#[inline]
-fn single(entry: Entry<'_>) -> Result<Variant<'_, '_>> {
-    if entry.variant_type == VariantType::Array {
-        return array(entry.value).map_err(corrupt);
-    }
-    let malformed = || corrupt(format!("a Variant's {} is malformed", entry.variant_type.name()));
-    scalar(entry.variant_type, entry.value).ok_or_else(malformed)
-}
-
-fn array(bytes: &[u8]) -> Result<Variant<'_, '_>, Error> {
+fn stored_array(bytes: &[u8]) -> Result<Variant<'_, '_>> {
     let metadata = VariantMetadata::try_new(bytes)?;
     let value = &bytes[metadata.size()..];
     let array = read_variant(metadata, value)?;
     array.as_list().is_some().then_some(array).ok_or_else(|| corrupt("an array is no array"))
 }
 
-/// Numbers come back in the narrowest form that holds them.
-#[inline]
-fn scalar(variant_type: VariantType, bytes: &[u8]) -> Option<Variant<'_, '_>> {
-    use VariantType as Type;
-    let long = || bytes.try_into().ok().map(i64::from_le_bytes);
-    Some(match (variant_type, bytes) {
-        (Type::Null, []) => Variant::Null,
-        (Type::Boolean, [byte @ (0 | 1)]) => (*byte == 1).into(),
-        (Type::String, _) => str::from_utf8(bytes).ok()?.into(),
-        (Type::Integer, _) => {
-            let number = long()?;
-            (number.try_into().map(Variant::Int8))
-                .or_else(|_| number.try_into().map(Variant::Int16))
-                .or_else(|_| number.try_into().map(Variant::Int32))
-                .unwrap_or(Variant::Int64(number))
-        }
-        (Type::Decimal, [digits @ .., scale]) => {
-            let digits = i128::from_le_bytes(digits.try_into().ok()?);
-            let short = || VariantDecimal4::try_new(digits.try_into().ok()?, *scale).ok();
-            let medium = || VariantDecimal8::try_new(digits.try_into().ok()?, *scale).ok();
-            (short().map(Variant::from))
-                .or_else(|| medium().map(Variant::from))
-                .or_else(|| VariantDecimal16::try_new(digits, *scale).ok().map(Variant::from))?
-        }
-        (Type::Float, _) => f32::from_le_bytes(bytes.try_into().ok()?).into(),
-        (Type::Double, _) => f64::from_le_bytes(bytes.try_into().ok()?).into(),
-        (Type::Binary, _) => Variant::Binary(bytes),
-        (Type::Uuid, _) => Variant::Uuid(Uuid::from_slice(bytes).ok()?),
-        (Type::Date, _) => {
-            NaiveDate::from_epoch_days(i32::from_le_bytes(bytes.try_into().ok()?))?.into()
-        }
-        (Type::Time, _) => {
-            let (seconds, micros) = (long()?.div_euclid(1_000_000), long()?.rem_euclid(1_000_000));
-            let seconds = seconds.try_into().ok()?;
-            NaiveTime::from_num_seconds_from_midnight_opt(seconds, 1000 * micros as u32)?.into()
-        }
-        (Type::Timestamp, _) => Variant::TimestampMicros(DateTime::from_timestamp_micros(long()?)?),
-        (Type::TimestampNtz, _) => {
-            Variant::TimestampNtzMicros(DateTime::from_timestamp_micros(long()?)?.naive_utc())
-        }
-        (Type::TimestampNanos, _) => {
-            Variant::TimestampNanos(DateTime::from_timestamp_nanos(long()?))
-        }
-        (Type::TimestampNtzNanos, _) => {
-            Variant::TimestampNtzNanos(DateTime::from_timestamp_nanos(long()?).naive_utc())
-        }
-        _ => return None,
-    })
+#[cold]
+fn malformed(variant_type: VariantType) -> Error {
+    corrupt(format!("a Variant's {} is malformed", variant_type.name()))
+}
+
+#[cold]
+fn out_of_order() -> Error {
+    corrupt("a Variant's paths are out of order")
 }

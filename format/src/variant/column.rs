@@ -138,32 +138,40 @@ impl VariantWriter {
 
     /// The metadata and the value of the only row, end to end.
     pub(super) fn into_bytes(self) -> Vec<u8> {
-        [self.names.finished, self.values.into_inner()].concat()
+        [self.names.finished.items(), &self.values.into_inner()[..]].concat()
     }
 
     /// The rows, in the type of a field that [is a Variant](is_variant).
-    pub fn finish(mut self, data_type: &DataType) -> Result<ArrayRef> {
-        let DataType::Struct(fields) = data_type else {
-            return Err(invalid(format!("a Variant cannot be read as {data_type}")));
-        };
-        let parts = [self.names.finished, self.values.into_inner()].map(Buffer::from_vec);
-        let column = |field: &FieldRef| {
-            let Some(part) = ["metadata", "value"].iter().position(|name| name == field.name())
-            else {
-                return null_array(field.data_type(), self.nulls.len());
-            };
-            binary(field.data_type(), &self.ends[part], parts[part].clone())
-        };
-        let (columns, rows) = (fields.iter().map(column).collect::<Result<_>>()?, self.nulls.len());
-        let nulls = self.nulls.finish();
-        Ok(Arc::new(StructArray::try_new_with_length(fields.clone(), columns, nulls, rows)?))
+    pub fn finish(self, data_type: &DataType) -> Result<ArrayRef> {
+        let parts = [self.names.finished.into_arrow(), Buffer::from_vec(self.values.into_inner())];
+        variants(data_type, parts, &self.ends, self.nulls)
     }
 }
 
-fn binary(data_type: &DataType, ends: &[usize], data: Buffer) -> Result<ArrayRef> {
-    if data.len() > MAX_WEIGHT {
+/// From the metadata and the values of all rows, and where each row ends in those, after a zero.
+pub(super) fn variants(
+    data_type: &DataType,
+    parts: [Buffer; 2],
+    ends: &[Vec<usize>; 2],
+    mut nulls: NullBufferBuilder,
+) -> Result<ArrayRef> {
+    let DataType::Struct(fields) = data_type else {
+        return Err(invalid(format!("a Variant cannot be read as {data_type}")));
+    };
+    if parts.iter().any(|part| part.len() > MAX_WEIGHT) {
         return Err(over_limit("the Variants of one batch pass 2 GiB"));
     }
+    let column =
+        |field: &FieldRef| match ["metadata", "value"].iter().position(|name| name == field.name())
+        {
+            Some(part) => binary(field.data_type(), &ends[part], parts[part].clone()),
+            None => null_array(field.data_type(), nulls.len()),
+        };
+    let (columns, rows) = (fields.iter().map(column).collect::<Result<_>>()?, nulls.len());
+    Ok(Arc::new(StructArray::try_new_with_length(fields.clone(), columns, nulls.finish(), rows)?))
+}
+
+fn binary(data_type: &DataType, ends: &[usize], data: Buffer) -> Result<ArrayRef> {
     if *data_type == DataType::LargeBinary {
         let offsets = OffsetBuffer::new(ends.iter().map(|end| *end as i64).collect());
         return Ok(Arc::new(GenericByteArray::<LargeBinaryType>::try_new(offsets, data, None)?));

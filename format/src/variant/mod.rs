@@ -13,10 +13,14 @@
 
 mod build;
 mod column;
+mod encoder;
 mod json;
 mod key;
+mod known_keys;
 mod names;
 mod shred;
+#[cfg(test)]
+mod tests;
 mod types;
 mod validate;
 

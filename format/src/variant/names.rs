@@ -3,9 +3,12 @@
 use std::hash::BuildHasher;
 
 use arrow_schema::ArrowError;
+use dally_memory::Buf;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use parquet_variant::MetadataBuilder;
+
+use super::encoder::write_metadata;
 
 /// As the crate's own builder, which allocates for each name of each row.
 #[derive(Debug, Default)]
@@ -15,7 +18,7 @@ pub(super) struct Names {
     ids: HashTable<(u64, u32)>,
     hasher: RandomState,
     /// The metadata of all finished rows.
-    pub finished: Vec<u8>,
+    pub finished: Buf,
 }
 
 impl MetadataBuilder for Names {
@@ -47,13 +50,7 @@ impl MetadataBuilder for Names {
     }
 
     fn finish(&mut self) -> usize {
-        const VERSION: u8 = 1;
-        let width = self.text.len().max(self.ends.len()).max(1).ilog2() as usize / 8 + 1;
-        self.finished.push(VERSION | (width as u8 - 1) << 6);
-        for number in [self.ends.len(), 0].iter().chain(&self.ends) {
-            self.finished.extend(number.to_le_bytes().into_iter().take(width));
-        }
-        self.finished.extend_from_slice(self.text.as_bytes());
+        write_metadata(self.ends.iter().copied(), self.text.as_bytes(), &mut self.finished);
         // One wide row must not make clearing slow for all that follow.
         if self.ids.capacity() > 64 * self.ends.len().max(64) {
             self.ids = HashTable::new();

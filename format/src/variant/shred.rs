@@ -92,7 +92,7 @@ impl Shredder {
 }
 
 /// Appends the bytes of an entry with this value.
-fn write_entry(value: &Variant, out: &mut Vec<u8>) -> Result<VariantType> {
+pub(super) fn write_entry(value: &Variant, out: &mut Vec<u8>) -> Result<VariantType> {
     use VariantType as Type;
     let mut put = |variant_type: Type, bytes: &[u8]| {
         out.extend_from_slice(bytes);

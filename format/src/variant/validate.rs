@@ -10,8 +10,9 @@ use crate::error::{Error, Result, invalid, over_limit};
 use crate::limits::MAX_VARIANT_DEPTH;
 
 const PRIMITIVE: u8 = 0;
-const SHORT_STRING: u8 = 1;
-const OBJECT: u8 = 2;
+pub(super) const SHORT_STRING: u8 = 1;
+pub(super) const OBJECT: u8 = 2;
+pub(super) const ARRAY: u8 = 3;
 /// The primitive types whose length follows their header.
 const SIZED_TYPES: [u8; 2] = [15, 16];
 

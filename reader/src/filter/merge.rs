@@ -18,6 +18,7 @@ enum Form {
     Exclusion,
 }
 
+#[allow(clippy::large_enum_variant, reason = "a few live while a filter is bound")]
 enum Member {
     Alone(Filter),
     Group(Form, Vec<Test>),

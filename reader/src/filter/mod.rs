@@ -38,6 +38,7 @@ pub use self::outcome::Outcome;
 
 /// A condition without negations. No `All` holds an `All`, nor any `Any` an `Any`.
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "nearly all filters are tests")]
 pub enum Filter {
     /// True where every part is, and so everywhere if there are none.
     All(Vec<Filter>),
