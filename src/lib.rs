@@ -92,7 +92,7 @@ pub mod internal {
     pub use dally_reader::{
         FolderUse, Joined, Joiner, NextBefore, StripeEvent, file_source, folder_takes,
         folder_values, inspect, locate_files, observed, parse_columns, parse_key_groups, scan_as,
-        select_in_memory, stripe_ranges, unify_schemas, with_predicate,
+        select_in_memory, stripe_ranges, unify_schemas, variant_json, with_predicate,
     };
     pub use dally_runtime::Runtime;
     #[cfg(feature = "object-store")]

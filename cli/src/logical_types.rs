@@ -19,6 +19,8 @@ const CRS_KEY: &str = "PARQUET:crs";
 const EDGES_KEY: &str = "PARQUET:edges";
 /// Marks the Variant that holds whole rows of JSON.
 pub const WHOLE_ROW_KEY: &str = "dally:whole_row";
+/// The column that `--variant .` makes.
+pub const WHOLE_ROW: &str = "doc";
 /// The `parquet` crate's writer looks for this key itself.
 pub const UTC_KEY: &str = "adjusted_to_utc";
 

@@ -114,6 +114,9 @@ impl<'a> Cursor<'a> {
             None => self.column()?,
         };
         while let Some(rest) = self.rest.trim_start().strip_prefix("::") {
+            if column.casts.len() >= MAX_DEPTH {
+                return Err(invalid(format!("a column has more than {MAX_DEPTH} casts")));
+            }
             self.rest = rest;
             column.casts.push(self.cast(false)?);
         }

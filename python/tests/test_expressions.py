@@ -11,17 +11,25 @@ import dally
 
 TEXTS = [None, "", "7", " 7 ", "+7", "-7", "007", "1.5", "2.5", "-0.5", "1e2", "1_000", "1f", "."]
 TEXTS += ["0x1F", "300", "99999999999", "nan", "-inf", "true", "T", "no", "2024-02-29"]
-TEXTS += ["2023-02-29", "2024-02-29 12:30:00", "ÀB", "ab%", "İx", "a\nb"]
+TEXTS += ["2023-02-29", "2024-02-29 12:30:00", "ÀB", "ab%", "İx", "a\nb", "hello world 1234"]
 COLUMNS = {
     "s": pa.array(TEXTS),
     "i": pa.array([None, 0, 1, -1, 7, -7, 128, 40_000, -300], pa.int32()),
+    "u": pa.array([None, 0, 1, 5, 7, 300, 2**53 + 1], pa.uint64()),
+    "f": pa.array([None, 0.0, 0.1, 1.5, 2.5, -2.5, 1e10, float("inf")], pa.float32()),
     "d": pa.array([None, 0.0, 0.5, 1.5, 2.5, -2.5, 0.1, 1e10, 1e20, float("nan"), float("-inf")]),
 }
 TYPES = ["BOOLEAN", "TINYINT", "UTINYINT", "INT", "BIGINT", "DOUBLE", "DECIMAL(9,1)", "VARCHAR"]
+TYPES += ["UBIGINT", "FLOAT"]
 CASTS = [*itertools.product(COLUMNS, TYPES), ("s", "DATE"), ("s", "TIMESTAMP")]
 FILTERS = [
     *(f"i {sign} 2 > 0" for sign in "+-*/%"),
     *(f"d {sign} i < 1" for sign in "+-*/%"),
+    "u - 5 < 0",
+    "u % 10 - 5 < 1",
+    "u + i > 7",
+    "TRY_CAST(s AS UUID) IS NULL",
+    "TRY_CAST(d AS HUGEINT) = 2",
     "i / 2 = 3.5",
     "i % 4 = -3",
     "-i = 7",

@@ -49,7 +49,8 @@ def test_a_parquet_case_has_its_value_or_is_refused(case, tmp_path):
     # The notes say that a reader may either refuse the file or give its value.
     if "error_message" in case or ("notes" in case and done.returncode):
         assert done.returncode == 1 and not ours.exists()
-        assert "var" in done.stderr and "panic" not in done.stderr
+        message = done.stderr.replace(str(original), "")
+        assert "var" in message.lower() and "panic" not in message
         return
     assert done.returncode == 0, done.stderr
     names = case.get("variant_files") or [case["variant_file"]]

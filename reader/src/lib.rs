@@ -45,6 +45,7 @@ pub use dataset::{
     folder_values, locate_files, scan_as, stripe_ranges, unify_schemas,
 };
 pub use expr::Expr;
+pub use filter::variant_json;
 pub use io::{IoCounts, IoStats, PruningCounts};
 pub use lazy::{ColumnIndex, LazyBatch};
 pub use profile::SourceProfile;

@@ -172,6 +172,57 @@ fn a_failed_cast_names_its_value_and_its_row() {
     assert_fails(ids_where(&scan, "id * 9223372036854775807 > 1"), &["row 2", "Overflow"]);
 }
 
+#[test]
+fn what_can_fail_is_computed_although_no_value_of_its_type_would_pass() {
+    let scan = scan_of(&["1", "2", "a"]);
+    for (filter, cause) in [
+        ("CAST(text AS INT) > 3000000000", "cannot cast 'a'"),
+        ("CAST(text AS INT) = 1.5", "cannot cast 'a'"),
+        ("CAST(text AS TINYINT) IN (300, 400)", "cannot cast 'a'"),
+        ("(CAST(text AS INT) > 3000000000) IS NOT TRUE", "cannot cast 'a'"),
+        ("id * 9223372036854775807 > 9223372036854775807", "Overflow"),
+    ] {
+        assert_fails(ids_where(&scan, filter), &["row 2", cause]);
+    }
+    assert_eq!(ids_where(&scan, "id + 1 > 1e30").unwrap(), [0; 0]);
+}
+
+#[test]
+fn a_difference_of_unsigned_numbers_may_be_negative() {
+    let scan = scan_of(&["0", "5", "18446744073709551615"]);
+    for (filter, ids) in [
+        ("text::UBIGINT - 5 < 0", &[0][..]),
+        ("text::UBIGINT - 5 < 1", &[0, 1]),
+        ("text::UBIGINT - 1 = 18446744073709551614", &[2]),
+        ("-(text::UBIGINT) < -5", &[2]),
+        ("(text::UBIGINT - 7) % 4 = -2", &[1]),
+    ] {
+        assert_eq!(ids_where(&scan, filter).unwrap(), ids, "{filter}");
+    }
+    let rows = scan_of(&["a"; 100]);
+    let [moved, plain] = ["hash(id) % 10 - 5 < 0", "hash(id) % 10 < 5"];
+    assert_eq!(ids_where(&rows, moved).unwrap(), ids_where(&rows, plain).unwrap());
+}
+
+#[test]
+fn a_literal_is_cast_as_a_column_is() {
+    let uuid = "00000000-0000-0000-0000-000000000007";
+    for (text, casts) in [
+        ("0x1F", "INT"),
+        ("1_0", "INT"),
+        ("1_0.5", "DOUBLE"),
+        ("2.5", "DOUBLE::HUGEINT"),
+        ("true", "BOOLEAN::INT"),
+        ("true", "BOOLEAN::VARCHAR"),
+        ("2", "INT::BOOLEAN"),
+        ("0", "DOUBLE::BOOLEAN"),
+        (uuid, "UUID"),
+    ] {
+        let filter = format!("text::{casts} = '{text}'::{casts}");
+        assert_eq!(ids_where(&scan_of(&[text]), &filter).unwrap(), [0], "{filter}");
+    }
+}
+
 /// The results are those of DuckDB 2.0.
 #[test]
 fn text_is_cast_as_duckdb_does() {
@@ -187,6 +238,12 @@ fn text_is_cast_as_duckdb_does() {
             "1e+20 | 1000000000000000.0 | 1e-05 | 0.0001 | -inf | nan | 10.5 | null",
         ),
         ("DOUBLE INT", &["2.5", "3.5", "-0.7", "1e10", "nan"], "2 | 4 | -1 | null | null"),
+        ("DOUBLE HUGEINT", &["2.5", "3.5"], "2 | 4"),
+        (
+            "UUID VARCHAR",
+            &["hello world 1234", "0000000000000000000000000000000A"],
+            "null | 00000000-0000-0000-0000-00000000000a",
+        ),
         ("DOUBLE FLOAT", &["1e300", "0.5"], "null | 0.5"),
         ("DECIMAL(4,2) INT", &["2.5", "-2.5", "100"], "3 | -3 | null"),
         ("DECIMAL(4,2)", &["1.255"], "1.26"),
@@ -248,6 +305,7 @@ fn wrong_expressions_are_refused_before_any_read() {
         ("regexp_matches(text, 'a', 'q')", "no q"),
         ("CAST(m AS INT) = 1", "cannot cast m"),
         ("CAST(id AS DATE) IS NULL", "cannot cast id (Int64) to DATE"),
+        ("text::DATE::TIME IS NULL", "to TIME"),
         ("hash(m) = 1", "hash needs a scalar"),
         ("variant_type(text) = 'a'", "variant_type needs a Variant"),
         ("(id > 1) + 1 = 2", "from the condition"),
@@ -256,5 +314,12 @@ fn wrong_expressions_are_refused_before_any_read() {
         (&format!("{}id > 1", "- ".repeat(100_000)), "more than 64 levels"),
     ] {
         assert_fails(ids_where(&scan, filter), &[cause]);
+    }
+    for (column, cause) in [
+        ("hash(id)", "only a filter can compute"),
+        ("id+1 AS x", "only a filter can compute"),
+        (&format!("id{}", "::INT".repeat(5000)), "more than 64 casts"),
+    ] {
+        assert_fails(whole(&scan.clone().columns([column])), &[cause]);
     }
 }

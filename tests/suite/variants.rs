@@ -343,6 +343,45 @@ fn every_type_is_compared_and_cast() {
 }
 
 #[test]
+fn numbers_that_a_double_cannot_tell_apart_are_compared_exactly() {
+    let big = 1_i64 << 53;
+    let rows = [
+        Integer(big),
+        Integer(big + 1),
+        Decimal(i128::from(big) * 100 + 1, 2),
+        Decimal(10_i128.pow(30) + 1, 0),
+        Double(f64::NAN),
+    ];
+    for layout in [MapLayout::Flat, MapLayout::Plain] {
+        let batch = numbered(variants(&rows.clone().map(Some)));
+        let scan = table_of(&batch, WriteOptions::default().maps(layout)).scan();
+        for (filter, ids) in [
+            ("v = 9007199254740993", &[1][..]),
+            ("v <= 9007199254740992", &[0]),
+            ("v = 9007199254740992.01", &[2]),
+            ("v > 1000000000000000000000000000000", &[3, 4]),
+        ] {
+            assert_eq!(ids_where(&scan, filter).unwrap(), ids, "{filter}");
+        }
+    }
+}
+
+#[test]
+fn objects_and_arrays_are_cast_to_json_alone() {
+    let inner = Document::object([("x", Array(vec![Double(f64::NAN), Float(f32::INFINITY)]))]);
+    let batch = numbered(variants(&[Some(Document::object([("o", inner)]))]));
+    for layout in [MapLayout::Flat, MapLayout::Plain] {
+        let scan = table_of(&batch, WriteOptions::default().maps(layout)).scan();
+        let json = shown(&whole(&scan.clone().columns(["v.o::VARCHAR"])).unwrap());
+        assert_eq!(json, [r#"v.o: {"x":["NaN","Infinity"]}"#]);
+        let parts = ["row 0", "cannot cast an object to INTEGER"];
+        assert_fails(whole(&scan.clone().columns(["v.o::INT"])), &parts);
+        assert_fails(ids_where(&scan, "v.o::INT = 1"), &parts);
+        assert_fails(scan.map_keys("v.o"), &["list the paths of v with a prefix"]);
+    }
+}
+
+#[test]
 fn a_variant_keeps_its_schema_wherever_it_lies() {
     let rows = [Some(Document::object([("a", Integer(1))])), None, Some(Text("x".into()))];
     let views =

@@ -70,6 +70,10 @@ impl<'a> Cells<'a> {
         columns.collect()
     }
 
+    pub fn are_variants(&self) -> bool {
+        matches!(self.shape, Shape::Variant(_))
+    }
+
     /// `field` is there for its extension type.
     fn new(array: &'a dyn Array, field: &Field) -> Result<Self> {
         use DataType::*;

@@ -11,7 +11,6 @@ mod options;
 mod parquet;
 mod scalars;
 mod table;
-mod variant;
 
 use std::path::Path;
 

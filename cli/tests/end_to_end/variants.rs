@@ -46,6 +46,58 @@ fn mixed_types_stay_text_and_the_note_suggests_a_variant() {
 }
 
 #[test]
+fn every_note_about_mixed_scalars_suggests_a_variant() {
+    for (first, second, flags, path) in [
+        ("200", r#""timeout""#, "", "a.status"),
+        ("200", r#""500""#, "", "a.status"),
+        ("200", r#""timeout""#, "--map a", "a"),
+        ("[1]", r#"["a"]"#, "", "a.status"),
+    ] {
+        let folder = Folder::new();
+        folder.write(
+            "in.jsonl",
+            [first, second].map(|own| format!(r#"{{"a":{{"status":{own}}}}}"#)).join("\n"),
+        );
+        let (_, notes) = folder.run_with_notes(&format!("convert in.jsonl out.dally {flags}"));
+        assert!(notes.contains(&format!("--variant {path} keeps")), "{notes}");
+    }
+}
+
+#[test]
+fn a_missing_member_and_a_null_one_come_back_as_they_were() {
+    let (folder, lines) = (Folder::new(), "{\"v\":null,\"s\":{}}\n{\"s\":{\"v\":null}}\n");
+    folder
+        .write("in.jsonl", lines)
+        .run("convert in.jsonl v.dally --struct s --variant v --variant s.v");
+    assert_eq!(folder.run("scan v.dally --format jsonl"), lines);
+}
+
+#[test]
+fn whole_rows_under_another_name_are_a_member() {
+    let folder = Folder::new();
+    folder.write("in.jsonl", r#"{"k":"\u0085"}"#).run("convert in.jsonl v.dally --variant .");
+    let found = folder.run(r#"scan v.dally --columns "doc AS q" --format jsonl"#);
+    assert_eq!(found.trim(), r#"{"q":{"k":"\u0085"}}"#);
+}
+
+#[test]
+fn a_double_is_one_however_many_of_its_digits_are_printed() {
+    let folder = Folder::new();
+    let numbers = [
+        "0.10000000000000001",
+        "-1234.5599999999999",
+        "0.10000000000000002",
+        "0.30000000000000001",
+    ];
+    folder.write("in.jsonl", numbers.map(|own| format!("{{\"v\":{own}}}\n")).concat());
+    folder.run("convert in.jsonl v.dally --variant v");
+    let found =
+        |filter: &str| folder.run(&format!(r#"scan v.dally --where "{filter}" --format csv"#));
+    assert_eq!(found("v IN (0.1, -1234.56)"), "v\n0.1\n-1234.56\n");
+    assert_eq!(found("variant_type(v) = 'decimal'"), "v\n0.30000000000000001\n");
+}
+
+#[test]
 fn paths_are_queried_and_listed() {
     let folder = with_lines();
     folder.run("convert in.jsonl v.dally --variant a");

@@ -4,6 +4,8 @@ use parquet_variant::{Variant, VariantDecimal16};
 
 /// A double keeps every number with this many digits.
 const SURE_DIGITS: usize = 15;
+/// Programs print a double with at most this many.
+const PRINTED_DIGITS: usize = 17;
 
 /// An integer or a double, or a decimal where only that keeps all digits. `None` if it is too large.
 pub fn json_number(text: &str) -> Option<Variant<'static, 'static>> {
@@ -17,9 +19,18 @@ pub fn json_number(text: &str) -> Option<Variant<'static, 'static>> {
     if double.is_infinite() && !text.ends_with("Infinity") {
         return None;
     }
-    let is_kept = text.len() <= SURE_DIGITS + 1
-        || double.to_string() == text.trim_end_matches('0').trim_end_matches('.');
+    let is_kept = text.len() <= SURE_DIGITS + 1 || is_printed(double, text);
     (!is_kept).then(|| parse_decimal(text)).flatten().or(Some(double.into()))
+}
+
+/// Whether `text` is how a program may print `double`: in the fewest digits, or as `%.17g` does.
+fn is_printed(double: f64, text: &str) -> bool {
+    let text = text.trim_end_matches('0');
+    let Some((_, fraction)) = text.split_once('.') else { return false };
+    let digits = text.trim_start_matches(['-', '0', '.']).bytes().filter(u8::is_ascii_digit);
+    let text = text.trim_end_matches('.');
+    double.to_string() == text
+        || digits.count() <= PRINTED_DIGITS && format!("{double:.*}", fraction.len()) == text
 }
 
 /// From digits with at most a sign and a point. `None` past 38 digits.

@@ -3,12 +3,12 @@
 mod from_json;
 mod from_python;
 mod slot;
-mod to_json;
 mod to_python;
 
 use arrow_array::cast::AsArray;
 use dally::internal::variant::encoding::Variant;
 use dally::internal::variant::{VariantWriter, for_each_variant, variant_field};
+use dally::internal::variant_json;
 use dally_format::limits::MAX_VARIANT_DEPTH;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -68,15 +68,11 @@ pub fn parse_variants<'py>(texts: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyA
 pub fn from_variant<'py>(array: &Bound<'py, PyAny>, json: bool) -> PyResult<Bound<'py, PyList>> {
     let (py, array) = (array.py(), import_array(array)?);
     let rows = array.as_struct_opt().ok_or_else(|| PyTypeError::new_err("expected Variants"))?;
-    let (_visit, mut text, mut failure) = (Visit::or_stop(py), String::new(), None);
+    let (_visit, mut failure) = (Visit::or_stop(py), None);
     let list = PyList::empty(py);
     let mut append = |value: Option<Variant>| match value {
         None => list.append(py.None()),
-        Some(value) if json => {
-            text.clear();
-            to_json::write(&value, &mut text)?;
-            list.append(&text)
-        }
+        Some(value) if json => list.append(variant_json(&value).or_raise()?),
         Some(value) => list.append(to_python::convert(py, &value)?),
     };
     let outcome = for_each_variant(rows, 0..array.len(), |_, value| {

@@ -110,6 +110,12 @@ impl Keyed {
                 }
                 _ => return Err(wrong()),
             };
+            if is_variant(field) {
+                let variant = prefix_of(column, done);
+                return Err(invalid(format!(
+                    "{path:?} lies within a Variant: list the paths of {variant} with a prefix"
+                )));
+            }
             let DataType::Struct(fields) = field.data_type() else { return Err(wrong()) };
             let position = names.select(fields, &selector, Some(&prefix_of(column, done)))?;
             operand.steps.push(Step::Field(position));

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
+use arrow_schema::DataType;
 use dally_format::key::MapKey;
-
 use dally_names::parse_hex;
 
 use super::number::Number;
@@ -75,6 +75,34 @@ pub(crate) fn parse_boolean(text: &str) -> Option<bool> {
 pub(crate) fn parse_number(text: &str) -> Option<Literal> {
     let text = text.trim();
     Number::parse(text).map(Literal::Number).or_else(|| text.parse().ok().map(Literal::Float))
+}
+
+/// `1_000` as `1000`, without the spaces around it. `None` if a `_` is not between two digits.
+pub(crate) fn without_separators(text: &str) -> Option<String> {
+    let pieces = Vec::from_iter(text.trim_ascii().split('_'));
+    let is_digit = |c: char| c.is_ascii_digit();
+    let are_joined = |pair: &[&str]| pair[0].ends_with(is_digit) && pair[1].starts_with(is_digit);
+    pieces.windows(2).all(are_joined).then(|| pieces.concat())
+}
+
+/// A decimal number, or for an integer type also one such as `0x1F` or `0b101`.
+pub(crate) fn parse_exact(text: &str, is_integer: bool) -> Option<Number> {
+    let text = without_separators(text)?;
+    let radix = match text.as_bytes() {
+        [b'0', b'x' | b'X', b'0'..=b'f', ..] if is_integer => 16,
+        [b'0', b'b' | b'B', b'0' | b'1', ..] if is_integer => 2,
+        _ => return Number::parse(&text),
+    };
+    Some(Number::scaled(i128::from_str_radix(&text[2..], radix).ok()?, 0))
+}
+
+/// Whether a cast to this type rounds as one to an integer does. `HUGEINT` is a decimal in Arrow.
+pub(crate) fn is_whole(to: &DataType) -> bool {
+    to.is_integer() || *to == DataType::Decimal128(38, 0)
+}
+
+pub(crate) fn parse_uuid(text: &str) -> Option<Vec<u8>> {
+    parse_id(text).filter(|id| id.len() == 16)
 }
 
 /// An id as it is printed: in hex, with or without the dashes of a UUID.

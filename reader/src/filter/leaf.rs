@@ -105,10 +105,10 @@ impl Test {
         Self { rule: self.rule.inverse(), on_null, complemented, ..self }
     }
 
-    /// A test that ignores its operand needs no read at all.
+    /// A test that ignores its operand needs no read at all, unless computing that may be an error.
     pub(super) fn into_filter(self) -> Filter {
         match self.rule.as_constant() {
-            Some(value) if value == self.on_null => Filter::constant(value),
+            Some(value) if value == self.on_null && !self.can_fail() => Filter::constant(value),
             _ => Filter::Test(self),
         }
     }

@@ -27,6 +27,7 @@ mod tests;
 pub(crate) mod variant;
 mod views;
 
+pub use self::compute::variant_json;
 pub(crate) use self::compute::{cast_all, check_cast, spells_objects};
 pub use self::follow::follow;
 pub(crate) use self::follow::pick;

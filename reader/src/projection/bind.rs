@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use dally_format::error::{Error, Result, invalid, over_limit};
 use dally_format::key::{KeyType, MapKey};
-use dally_names::{Name, Part, Resolver, alias_of, parts_of, prefix_of};
+use dally_names::{Name, Part, Resolver, Selector, alias_of, parts_of, prefix_of};
 use foldhash::{HashMap, HashSet};
 
 use super::merge::{merge, merge_fields};
@@ -51,7 +51,14 @@ impl Projection {
         let (mut outputs, mut narrowed, mut extracted) =
             (Vec::new(), HashMap::default(), HashMap::default());
         for column in columns {
-            let position = binder.names.select(schema.fields(), parts_of(column).0, None)?;
+            let root = parts_of(column).0;
+            let position = binder.names.select(schema.fields(), root, None);
+            let position = position.map_err(|error| match root {
+                Selector::Name(name) if name.text.contains(['(', '+', '*', '%']) => {
+                    invalid(format!("{error}; only a filter can compute more than a cast"))
+                }
+                _ => error,
+            })?;
             let output = |narrow, alias| Output { position, mentions: vec![narrow], alias };
             if let Some(extractions) = binder.extract(column, position)? {
                 for one in extractions.into_iter().map(Arc::new) {

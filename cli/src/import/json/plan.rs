@@ -11,7 +11,7 @@ use super::shape::{FieldShape, ObjectShape, Path, Shape, merged};
 use crate::import::options::ImportOptions;
 use crate::import::types::{self, DeclaredTypes};
 use crate::import::values::{Conventions, Evidence, Notation};
-use crate::logical_types::WHOLE_ROW_KEY;
+use crate::logical_types::{WHOLE_ROW, WHOLE_ROW_KEY};
 use crate::spelling;
 use crate::terminal::quoted;
 
@@ -21,9 +21,6 @@ const MANY_KEYS: usize = 100;
 pub const RARE: u64 = 10;
 /// With more keys than this, mostly rare, an object is a map even if its values differ in type.
 const MANY_RARE_KEYS: usize = 32;
-
-/// The column that `--variant .` makes.
-const WHOLE_ROW: &str = "doc";
 
 /// How to build the values at one path.
 pub enum Plan {
@@ -216,24 +213,31 @@ impl Planner<'_> {
         let note = |remark| self.notes.push(format!("column {name}: {remark}"));
         let resolved = evidence.resolve(declared, &self.conventions, note);
         let (data_type, notation) = resolved.with_context(|| format!("column {name}"))?;
-        if declared.is_none() && evidence.mixes_json_types() && self.notes.len() == notes {
-            return Ok(self.mixed(path));
+        if declared.is_none() && evidence.mixes_json_types() {
+            let hint = self.variant_hint(path);
+            let Some(last) = self.notes[notes..].last_mut() else { return Ok(self.mixed(path)) };
+            *last += &format!("; {hint}");
         }
         Ok(Plan::Scalar(data_type, notation))
     }
 
     fn mixed(&mut self, path: Path) -> Plan {
+        self.notes.push(format!(
+            "column {}: kept as text, because its values differ in type; {}",
+            quoted(&path.spell()),
+            self.variant_hint(path)
+        ));
+        Plan::Scalar(DataType::Utf8, Notation::default())
+    }
+
+    fn variant_hint(&self, path: Path) -> String {
         let name = path.spell();
         // The values of a map can be Variants only as a part of one.
         let variant =
             name.split(".*").next().filter(|own| self.paths.contains(*own)).unwrap_or(".");
         let is_plain = variant.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
-        self.notes.push(format!(
-            "column {}: kept as text, because its values differ in type; --variant {} keeps each type",
-            quoted(&name),
-            if is_plain { variant.to_owned() } else { quoted(variant).to_string() }
-        ));
-        Plan::Scalar(DataType::Utf8, Notation::default())
+        let variant = if is_plain { variant.to_owned() } else { quoted(variant).to_string() };
+        format!("--variant {variant} keeps each type")
     }
 
     fn object(&mut self, object: &ObjectShape, path: Path) -> Result<Plan> {

@@ -8,7 +8,9 @@ use sqlparser::tokenizer::Token;
 
 use super::SqlReader;
 use crate::expr::Expr;
-use crate::expr::literal::{Literal, parse_blob, parse_boolean, parse_id, parse_number};
+use crate::expr::literal::{
+    Literal, is_whole, parse_blob, parse_boolean, parse_exact, parse_number, parse_uuid,
+};
 use crate::expr::node::Node;
 use crate::expr::number::Number;
 use crate::expr::temporal::{DAY, Moment, parse_interval, parse_time};
@@ -105,9 +107,15 @@ fn convert(literal: &Literal, to: &DataType, name: &str) -> Result<Literal> {
 
 fn converted(literal: &Literal, to: &DataType) -> Option<Literal> {
     use {DataType::*, Literal as L};
-    let is_whole = to.is_integer() || *to == Decimal128(38, 0);
+    let is_whole = is_whole(to);
     Some(match (literal, to) {
         (L::String(text), _) => return parsed(text, to),
+        (L::Boolean(value), Utf8) => L::String(value.to_string()),
+        (L::Boolean(value), _) if to.is_numeric() => {
+            return converted(&L::Number(Number::scaled(u8::from(*value), 0)), to);
+        }
+        (L::Number(number), Boolean) => L::Boolean(number.sign().is_ne()),
+        (L::Float(value), Boolean) => L::Boolean(*value != 0.0),
         (L::Number(number), _) if is_whole => L::Number(number.rounded(0)?),
         (L::Number(number), Decimal128(_, scale) | Decimal256(_, scale)) => {
             L::Number(number.rounded((*scale).into())?)
@@ -138,12 +146,15 @@ fn parsed(text: &str, to: &DataType) -> Option<Literal> {
         Boolean => Literal::Boolean(parse_boolean(text)?),
         Utf8 => Literal::String(text.into()),
         Binary => Literal::Binary(parse_blob(text)),
-        FixedSizeBinary(_) => Literal::Binary(parse_id(text).filter(|id| id.len() == 16)?),
+        FixedSizeBinary(_) => Literal::Binary(parse_uuid(text)?),
         Date32 => Literal::Instant(Moment::parse(text)?.midnight()),
         Time64(_) => Literal::Time(parse_time(text)?),
         Timestamp(_, None) => Literal::Instant(Moment::parse(text)?.local),
         Timestamp(..) => Literal::Instant(Moment::parse(text)?.utc),
         Interval(_) => Literal::Span(parse_interval(text)?),
-        _ => converted(&parse_number(text)?, to)?,
+        _ => {
+            let exact = parse_exact(text, to.is_integer()).map(Literal::Number);
+            converted(&parse_number(text).or(exact)?, to)?
+        }
     })
 }

@@ -64,6 +64,7 @@ impl Arithmetic {
             return None;
         }
         let has_64_bits = any(|own| *own == UInt64);
+        let may_be_negative = operator == Operator::Subtract || any(DataType::is_signed_integer);
         let side = |domain: &Domain| match domain.kind {
             _ if any(|own| *own == Float64) => Float64,
             _ if any(DataType::is_floating) => Float32,
@@ -72,8 +73,7 @@ impl Arithmetic {
                 Decimal256(76, scale as i8)
             }
             Kind::Exact { scale }
-                if any(|own| !own.is_integer())
-                    || has_64_bits && any(DataType::is_signed_integer) =>
+                if any(|own| !own.is_integer()) || has_64_bits && may_be_negative =>
             {
                 Decimal128(38, scale as i8)
             }

@@ -13,9 +13,8 @@ use dally_format::key::MapKey;
 use dally_names::Cast;
 
 use super::spell::spell;
-use super::variants::{cast_variants, without_json_nulls};
-use crate::expr::literal::Literal;
-use crate::expr::number::Number;
+use super::variants::{cast_variants, is_object, without_json_nulls};
+use crate::expr::literal::{Literal, is_whole, parse_exact, parse_uuid, without_separators};
 use crate::expr::temporal::DAY;
 use crate::filter::domain::{Domain, Kind, Point, tick};
 use crate::filter::rows;
@@ -33,7 +32,8 @@ fn can_cast(from: &Domain, to: &Domain) -> bool {
         (Span { .. }, _) | (_, Span { .. } | Null) => false,
         (Text, _) | (_, Text) | (Binary, Binary) => true,
         (Boolean | Exact { .. } | Float, Boolean | Exact { .. } | Float) => true,
-        (Instant { .. }, Instant { .. } | Time { .. }) | (Time { .. }, Time { .. }) => true,
+        (Instant { .. }, Time { .. }) => matches!(from.data_type, DataType::Timestamp(..)),
+        (Instant { .. }, Instant { .. }) | (Time { .. }, Time { .. }) => true,
         _ => false,
     }
 }
@@ -73,12 +73,19 @@ pub(super) fn cast(array: &ArrayRef, cast: &Cast) -> Result<ArrayRef> {
         converted.is_null(*row) && valid.as_ref().is_none_or(|own| own.is_valid(*row))
     };
     let Some(row) = (0..array.len()).find(has_failed) else { return Ok(converted) };
+    let (value, to) = (describe(array, row)?, cast.type_name());
+    Err(invalid(format!("cannot cast {value} to {to}; TRY_CAST gives null for such values")))
+}
+
+fn describe(array: &ArrayRef, row: usize) -> Result<String> {
+    // Its fields may not have been read.
+    if array.as_struct_opt().map(|variants| is_object(variants, row)).transpose()? == Some(true) {
+        return Ok("an object".into());
+    }
     let text = try_cast(&array.slice(row, 1), &DataType::Utf8)?;
     let text = text.as_string::<i32>().value(0);
     let shown = &text[..text.floor_char_boundary(SHOWN_BYTES)];
-    let (value, more) = (MapKey::from(shown), if shown == text { "" } else { "..." });
-    let to = cast.type_name();
-    Err(invalid(format!("cannot cast {value}{more} to {to}; TRY_CAST gives null for such values")))
+    Ok(format!("{}{}", MapKey::from(shown), if shown == text { "" } else { "..." }))
 }
 
 /// Arrow's own cast, which gives null for what does not fit.
@@ -100,7 +107,7 @@ pub(super) fn try_cast(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         (Text, Text) => kernel(array, to),
         (Text, _) => parse(array, &domain),
         (_, Text) => kernel(&spell(array, &from)?, to),
-        (Float, Exact { .. }) if to.is_integer() => {
+        (Float, Exact { .. }) if is_whole(to) => {
             let doubles = kernel(array, &DataType::Float64)?;
             let doubles = doubles.as_primitive::<Float64Type>();
             kernel(&doubles.unary::<_, Float64Type>(f64::round_ties_even), to)
@@ -165,11 +172,15 @@ fn parse(array: &ArrayRef, to: &Domain) -> Result<ArrayRef> {
             kernel(&Float64Array::from_iter(floats), data_type)?
         }
         Kind::Exact { scale } => {
-            let digits = texts
-                .map(|text| Some(exact(text?, is_plain)?.rounded(scale)?.position(scale).floor));
+            let digits = texts.map(|text| {
+                Some(parse_exact(text?, is_plain)?.rounded(scale)?.position(scale).floor)
+            });
             let numbers =
                 Decimal256Array::from_iter(digits).with_precision_and_scale(76, scale as i8)?;
             kernel(&numbers, data_type)?
+        }
+        Kind::Binary if *data_type == DataType::FixedSizeBinary(16) => {
+            kernel(&BinaryArray::from_iter(texts.map(|text| parse_uuid(text?))), data_type)?
         }
         Kind::Binary => {
             let bytes = |text| if let Point::Bytes(own) = locate(text)? { Some(own) } else { None };
@@ -186,23 +197,4 @@ fn parse(array: &ArrayRef, to: &Domain) -> Result<ArrayRef> {
     let Some(quick) = quick else { return Ok(rest) };
     let is_quick = arrow_arith::boolean::is_not_null(&quick)?;
     Ok(Arc::new(zip(&is_quick, &quick, &rest)?))
-}
-
-/// `1_000` as `1000`, without the spaces around it. `None` if a `_` is not between two digits.
-fn without_separators(text: &str) -> Option<String> {
-    let pieces = Vec::from_iter(text.trim_ascii().split('_'));
-    let is_digit = |c: char| c.is_ascii_digit();
-    let are_joined = |pair: &[&str]| pair[0].ends_with(is_digit) && pair[1].starts_with(is_digit);
-    pieces.windows(2).all(are_joined).then(|| pieces.concat())
-}
-
-/// A decimal number, or for an integer type also one such as `0x1F` or `0b101`.
-fn exact(text: &str, is_integer: bool) -> Option<Number> {
-    let text = without_separators(text)?;
-    let radix = match text.as_bytes() {
-        [b'0', b'x' | b'X', b'0'..=b'f', ..] if is_integer => 16,
-        [b'0', b'b' | b'B', b'0' | b'1', ..] if is_integer => 2,
-        _ => return Number::parse(&text),
-    };
-    Some(Number::scaled(i128::from_str_radix(&text[2..], radix).ok()?, 0))
 }

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod cast;
+mod json;
 mod spell;
 mod text;
 mod variants;
@@ -19,6 +20,7 @@ use regex::bytes::Regex;
 
 pub(super) use self::arithmetic::{Arithmetic, literal_array};
 pub(crate) use self::cast::check_cast;
+pub use self::json::variant_json;
 pub(super) use self::text::compile_regex;
 use super::Operand;
 use super::views::{Encoded, mismatch};

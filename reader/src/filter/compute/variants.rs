@@ -13,9 +13,9 @@ use dally_format::bits::Bits;
 use dally_format::error::Result;
 use dally_format::variant::encoding::Variant;
 use dally_format::variant::{Path, Shredder, VariantType, for_each_variant, split_key};
-use parquet_variant_json::VariantToJson;
 
 use super::cast::try_cast;
+use super::variant_json;
 use crate::filter::variant::{shred, typed};
 
 /// The type of each row of a map of paths, and the bytes of its value. `None` for SQL's null.
@@ -38,6 +38,16 @@ pub(super) fn without_json_nulls(variants: &StructArray) -> Result<NullBuffer> {
         Ok(())
     })?;
     Ok(valid.into_arrow().into())
+}
+
+/// Whether the Variant in this row is an object.
+pub(super) fn is_object(variants: &StructArray, row: usize) -> Result<bool> {
+    let mut is_object = false;
+    for_each_variant(variants, [row], |_, value| {
+        is_object = matches!(value, Some(Variant::Object(_)));
+        Ok(())
+    })?;
+    Ok(is_object)
 }
 
 /// Casts the values of each type together. An object or an array can only become text, as JSON.
@@ -75,7 +85,7 @@ pub(super) fn cast_variants(variants: &StructArray, to: &DataType) -> Result<Arr
 fn json(variants: &StructArray, rows: &[usize]) -> Result<ArrayRef> {
     let mut texts = Vec::new();
     for_each_variant(variants, rows.iter().copied(), |_, row| {
-        texts.push(row.map(|value| value.to_json_string()).transpose()?);
+        texts.push(row.as_ref().map(variant_json).transpose()?);
         Ok(())
     })?;
     Ok(Arc::new(arrow_array::LargeStringArray::from(texts)))
