@@ -93,8 +93,15 @@ fn array_entry(key: &[u8], array: &Document) -> Entry {
     entry(key, &[metadata, value].concat())
 }
 
+/// An array of one object with two nulls, whose names have these ids among `x` and `y`.
+fn item_with_ids([first, second]: [u8; 2]) -> Entry {
+    let object = [2, 2, first, second, 0, 1, 2, 0, 0];
+    entry(b"a\0\x11", &[&b"\x01\x02\0\x01\x02xy"[..], &[3, 1, 0, 9], &object].concat())
+}
+
 #[test]
 fn sound_entries_give_their_document() {
+    assert!(with_entries(&[item_with_ids([0, 1])], MapLayout::Plain).read(|scan| scan).is_ok());
     let array = Array(vec![Null, Document::object([("k", Integer(1))])]);
     let entries = [
         entry(b"a\0\x10", b""),
@@ -145,6 +152,10 @@ fn forged_keys_types_and_values_are_errors() {
             "an array whose items overlap",
             vec![entry(b"a\0\x11", &[vec![1, 0, 0], shared].concat())],
         ),
+        ("an array that is an object", vec![entry(b"a\0\x11", &[1, 0, 0, 2, 0, 0])]),
+        ("an item's field without a name", vec![item_with_ids([0, 2])]),
+        ("an item's field twice", vec![item_with_ids([1, 1])]),
+        ("an item's fields out of order", vec![item_with_ids([1, 0])]),
         ("arrays without end", vec![entry(b"a\0\x11", &[vec![1, 0, 0], deep].concat())]),
         ("a part of an item", vec![entry(b"a\0\x12", &[1; 12])]),
         ("an item that passes its array", vec![entry(b"a\0\x15", b"\x05ab")]),

@@ -7,14 +7,12 @@ use arrow_array::{Array, ArrayRef, BinaryViewArray, MapArray};
 use arrow_buffer::NullBufferBuilder;
 use arrow_schema::DataType;
 use dally_memory::Buf;
-use parquet_variant::{Variant, VariantMetadata};
 
+use super::arrays::Arrays;
 use super::column::variants;
 use super::encoder::{Encoder, Open};
 use super::known_keys::{FieldKey, Key, KnownKeys, TOP};
-use super::shred::write_entry;
-use super::{Path, VariantType, read_variant};
-use crate::cursor::Cursor;
+use super::{Path, VariantType};
 use crate::error::{Error, Result, corrupt};
 use crate::limits::{MAX_VARIANT_DEPTH, MAX_WEIGHT};
 
@@ -31,7 +29,8 @@ pub fn assemble(map: &MapArray, path: &Path, data_type: &DataType) -> Result<Arr
         is_document: path.as_bytes().is_empty(),
         encoder: Encoder::default(),
         objects: Vec::new(),
-        entry: Vec::new(),
+        header_bytes: Vec::new(),
+        arrays: Arrays::default(),
     };
     let (mut parts, mut ends) = ([Buf::new(), Buf::new()], [vec![0], vec![0]]);
     let mut nulls = NullBufferBuilder::new(map.len());
@@ -65,8 +64,9 @@ struct Builder<'a> {
     encoder: Encoder,
     /// Those that are open, from the outermost on.
     objects: Vec<Object>,
-    /// Room for a scalar within an array.
-    entry: Vec<u8>,
+    /// For each path, those of its last object. The next one is likely to have as many.
+    header_bytes: Vec<usize>,
+    arrays: Arrays,
 }
 
 struct Object {
@@ -99,7 +99,7 @@ impl Builder<'_> {
             self.open(TOP)?;
         }
         while let Some(object) = self.objects.pop() {
-            self.encoder.close_object(object.open);
+            self.close(object);
         }
         Ok(has_value || self.is_document)
     }
@@ -109,22 +109,30 @@ impl Builder<'_> {
         if self.objects.len() == MAX_VARIANT_DEPTH {
             return Err(corrupt("a Variant's paths are nested too deeply"));
         }
-        self.objects.push(Object { open: self.encoder.open(), path, last: None });
+        if self.header_bytes.len() <= path as usize {
+            self.header_bytes.resize(path as usize + 1, 0);
+        }
+        let open = self.encoder.open(self.header_bytes[path as usize]);
+        self.objects.push(Object { open, path, last: None });
         Ok(())
+    }
+
+    #[inline(always)]
+    fn close(&mut self, object: Object) {
+        self.header_bytes[object.path as usize] = self.encoder.close_object(object.open);
     }
 
     #[inline(always)]
     fn field(&mut self, key: FieldKey, entry: usize) -> Result<()> {
         while let Some(done) = self.objects.pop_if(|object| object.path != key.parent) {
-            self.encoder.close_object(done.open);
+            self.close(done);
         }
         let Some(object) = self.objects.last_mut() else {
             return Err(corrupt("a Variant's path lies in no object"));
         };
-        let name = |number: u32| self.encoder.names.get(number as usize);
         if let Some((prefix, last)) = object.last.replace((key.prefix, key.name))
             && prefix >= key.prefix
-            && name(last) >= name(key.name)
+            && !self.encoder.is_before(last, key.name)
         {
             return Err(out_of_order());
         }
@@ -138,65 +146,12 @@ impl Builder<'_> {
     /// Writes the value of an entry that is no object.
     #[inline(always)]
     fn value(&mut self, variant_type: VariantType, bytes: &[u8]) -> Result<()> {
-        if variant_type >= VariantType::Array {
-            return self.array(variant_type, bytes);
-        }
-        self.encoder.scalar(variant_type, bytes).ok_or_else(|| malformed(variant_type))
-    }
-
-    #[inline(never)]
-    fn array(&mut self, variant_type: VariantType, bytes: &[u8]) -> Result<()> {
-        let Some(item_type) = variant_type.item() else {
-            return self.copy(&stored_array(bytes).map_err(corrupt)?);
+        let written = match variant_type >= VariantType::Array {
+            true => self.arrays.write(variant_type, bytes, &mut self.encoder),
+            false => self.encoder.scalar(variant_type, bytes),
         };
-        let (array, mut from) = (self.encoder.open(), Cursor::new(bytes));
-        while from.left() > 0 {
-            let item = match item_type {
-                VariantType::String => from.bytes()?,
-                VariantType::Float => from.take(4)?,
-                _ => from.take(8)?,
-            };
-            self.encoder.item();
-            self.value(item_type, item)?;
-        }
-        self.encoder.close_array(array);
-        Ok(())
+        written.ok_or_else(|| malformed(variant_type))
     }
-
-    /// Writes a validated value, which has names of its own.
-    fn copy(&mut self, value: &Variant) -> Result<()> {
-        let open = self.encoder.open();
-        match value {
-            Variant::Object(object) => {
-                for (name, field) in object.iter() {
-                    let name = self.encoder.names.intern(name.as_bytes());
-                    self.encoder.field(name);
-                    self.copy(&field)?;
-                }
-                self.encoder.close_object(open);
-            }
-            Variant::List(list) => {
-                for item in list.iter() {
-                    self.encoder.item();
-                    self.copy(&item)?;
-                }
-                self.encoder.close_array(open);
-            }
-            scalar => {
-                self.entry.clear();
-                let own = write_entry(scalar, &mut self.entry).map_err(corrupt)?;
-                self.encoder.scalar(own, &self.entry).ok_or_else(|| malformed(own))?;
-            }
-        }
-        Ok(())
-    }
-}
-
-fn stored_array(bytes: &[u8]) -> Result<Variant<'_, '_>> {
-    let metadata = VariantMetadata::try_new(bytes)?;
-    let value = &bytes[metadata.size()..];
-    let array = read_variant(metadata, value)?;
-    array.as_list().is_some().then_some(array).ok_or_else(|| corrupt("an array is no array"))
 }
 
 #[cold]

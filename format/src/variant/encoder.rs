@@ -13,6 +13,8 @@ use crate::values::Interner;
 
 const MICROS_A_DAY: i64 = 86_400_000_000;
 const LONGEST_SHORT_STRING: usize = 63;
+/// The most bytes that are left for a header beforehand.
+const MOST_ROOM: usize = 64;
 
 /// The value and the names of the row in hand.
 #[derive(Default)]
@@ -32,13 +34,25 @@ pub(super) struct Encoder {
 /// An object or an array whose members are being written.
 pub(super) struct Open {
     start: usize,
+    /// Where the first member starts, after the room for the header.
+    body: usize,
     first_member: usize,
 }
 
 impl Encoder {
+    /// Starts an object or an array. If `header_bytes` is guessed right, closing it moves nothing.
+    #[inline(always)]
+    pub fn open(&mut self, header_bytes: usize) -> Open {
+        let start = self.value.len();
+        self.value.extend_from_slice(&[0; MOST_ROOM]);
+        self.value.truncate(start + header_bytes);
+        Open { start, body: self.value.len(), first_member: self.members.len() }
+    }
+
+    /// Whether one of [`Self::names`] sorts before another.
     #[inline]
-    pub fn open(&self) -> Open {
-        Open { start: self.value.len(), first_member: self.members.len() }
+    pub fn is_before(&self, name: u32, other: u32) -> bool {
+        self.names.get(name as usize) < self.names.get(other as usize)
     }
 
     /// The next value is a field of the innermost object. `name` is a number among [`Self::names`].
@@ -61,25 +75,30 @@ impl Encoder {
         self.members.push((0, self.value.len()));
     }
 
+    /// Gives the bytes of its header.
     #[inline]
-    pub fn close_object(&mut self, object: Open) {
+    pub fn close_object(&mut self, object: Open) -> usize {
         let ids = self.members[object.first_member..].iter().map(|(id, _)| *id as usize);
-        self.close(object, width_of(ids.max().unwrap_or(0)));
+        self.close(object, width_of(ids.fold(0, |all, id| all | id)))
     }
 
     pub fn close_array(&mut self, array: Open) {
         self.close(array, 0);
     }
 
-    /// Moves the members up, to make room for the header. An array has ids of no width.
+    /// An array has ids of no width.
     #[inline(always)]
-    fn close(&mut self, Open { start, first_member }: Open, id_width: usize) {
+    fn close(&mut self, Open { start, body, first_member }: Open, id_width: usize) -> usize {
         let (members, end) = (&self.members[first_member..], self.value.len());
-        let (count, offset_width) = (members.len(), width_of(end - start));
+        let (count, offset_width) = (members.len(), width_of(end - body));
         let (is_large, count_width) = if count > 255 { (1, 4) } else { (0, 1) };
         let size = 1 + count_width + count * id_width + (count + 1) * offset_width;
-        self.value.resize(end + size, 0);
-        self.value.copy_within(start..end, start + size);
+        if start + size != body {
+            let length = start + size + end - body;
+            self.value.resize(length.max(end), 0);
+            self.value.copy_within(body..end, start + size);
+            self.value.truncate(length);
+        }
         let header = &mut self.value[start..start + size];
         header[0] = match id_width {
             0 => ARRAY | is_large << 4,
@@ -87,9 +106,10 @@ impl Encoder {
         } | (offset_width as u8 - 1) << 2;
         let mut rest = put(&mut header[1..], count_width, [count]);
         rest = put(rest, id_width, members.iter().map(|(id, _)| *id as usize));
-        rest = put(rest, offset_width, members.iter().map(|(_, at)| at - start));
-        put(rest, offset_width, [end - start]);
+        rest = put(rest, offset_width, members.iter().map(|(_, at)| at - body));
+        put(rest, offset_width, [end - body]);
         self.members.truncate(first_member);
+        size
     }
 
     /// Writes the value of an entry, or gives `None` if that is malformed or no scalar. Numbers take
@@ -115,7 +135,10 @@ impl Encoder {
             }
             (Type::Decimal, [digits @ .., scale]) => return self.decimal(digits, *scale),
             (Type::Null, []) => (0, bytes),
-            (Type::Boolean, [byte @ (0 | 1)]) => (2 - byte, &[][..]),
+            (Type::Boolean, [byte @ (0 | 1)]) => {
+                self.value.push((2 - byte) << 2);
+                return Some(());
+            }
             (Type::Integer, _) => match long()? {
                 number if i8::try_from(number).is_ok() => (3, &bytes[..1]),
                 number if i16::try_from(number).is_ok() => (4, &bytes[..2]),

@@ -9,7 +9,7 @@ use crate::values::Interner;
 
 /// The number of the path at which the Variants are built.
 pub(super) const TOP: u32 = 0;
-/// Enough for the keys that most entries have, in 128 KiB.
+/// Enough for the keys that most entries have, in 192 KiB.
 const MOST_RECENT_VIEWS: usize = 4096;
 
 /// What a stored key says.
@@ -36,7 +36,7 @@ pub(super) struct KnownKeys<'a> {
     array: &'a BinaryViewArray,
     top: &'a [u8],
     /// The entries of one stream all have the same view, which spares looking at their bytes.
-    recent: Vec<(u128, u32)>,
+    recent: Vec<(u128, Key)>,
     numbers: Interner,
     keys: Vec<Key>,
     paths: Interner,
@@ -45,7 +45,8 @@ pub(super) struct KnownKeys<'a> {
 impl<'a> KnownKeys<'a> {
     pub fn new(array: &'a BinaryViewArray, top: &'a [u8]) -> Self {
         // No view is all ones, as no key has 4 GiB.
-        let recent = vec![(u128::MAX, 0); array.len().min(MOST_RECENT_VIEWS).next_power_of_two()];
+        let slots = array.len().min(MOST_RECENT_VIEWS).next_power_of_two();
+        let recent = vec![(u128::MAX, Key::Outside); slots];
         let (numbers, keys, mut paths) = <(_, _, Interner)>::default();
         paths.intern(&[]);
         Self { array, top, recent, numbers, keys, paths }
@@ -59,15 +60,16 @@ impl<'a> KnownKeys<'a> {
         let hash = ((view as u64).wrapping_mul(MIX) >> 32 ^ (view >> 64) as u64).wrapping_mul(MIX);
         let slot = (hash >> 52) as usize & (self.recent.len() - 1);
         if self.recent[slot].0 != view {
-            self.recent[slot] = (view, self.number_of(entry, names)?);
+            self.recent[slot] = (view, self.by_bytes(entry, names)?);
         }
-        Ok(self.keys[self.recent[slot].1 as usize])
+        Ok(self.recent[slot].1)
     }
 
-    fn number_of(&mut self, entry: usize, names: &mut Interner) -> Result<u32> {
+    #[inline(never)]
+    fn by_bytes(&mut self, entry: usize, names: &mut Interner) -> Result<Key> {
         let bytes = self.array.value(entry);
         if let Some(number) = self.numbers.find(bytes) {
-            return Ok(number);
+            return Ok(self.keys[number as usize]);
         }
         let (path, variant_type) = split_key(bytes)?;
         let key = match path.strip_prefix(self.top) {
@@ -88,6 +90,7 @@ impl<'a> KnownKeys<'a> {
             }
         };
         self.keys.push(key);
-        Ok(self.numbers.intern(bytes))
+        self.numbers.intern(bytes);
+        Ok(key)
     }
 }

@@ -11,6 +11,7 @@
 //! From there on it is a map like any other, of binary keys and binary values. Only the stream of a
 //! common key differs, in that it holds those values as their [`VariantType`].
 
+mod arrays;
 mod build;
 mod column;
 mod encoder;

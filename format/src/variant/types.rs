@@ -220,22 +220,29 @@ pub(crate) fn append_entries(typed: &Values, entries: &mut Values) -> Result<()>
         Values::Bytes { offsets, data } => (offsets, data),
         _ => mismatch(),
     };
-    if let Values::Fixed { width, data: all } = typed {
-        let ends = (data.len() + width..).step_by(*width);
-        offsets
-            .grow::<u32>(typed.len())
-            .iter_mut()
-            .zip(ends)
-            .for_each(|(to, end)| *to = end as u32);
-        data.extend(all.items::<u8>());
+    let start = data.len();
+    let width = match typed {
+        Values::Unit(_) => Some(0),
+        Values::Bool(bits) => {
+            let bytes = data.grow::<u8>(bits.len()).iter_mut();
+            bytes.enumerate().for_each(|(row, byte)| *byte = bits.get(row).into());
+            Some(1)
+        }
+        Values::Fixed { width, data: all } => {
+            data.extend(all.items::<u8>());
+            Some(*width)
+        }
+        _ => None,
+    };
+    if let Some(width) = width {
+        let ends = offsets.grow::<u32>(typed.len()).iter_mut().enumerate();
+        ends.for_each(|(row, end)| *end = (start + (row + 1) * width) as u32);
         return Ok(());
     }
     let mut entry = Vec::new();
     for row in 0..typed.len() {
         entry.clear();
         match typed {
-            Values::Unit(_) => {}
-            Values::Bool(bits) => entry.push(bits.get(row).into()),
             Values::Struct(decimal) => decimal.iter().for_each(|part| entry.extend(part.item(row))),
             Values::List { offsets, items } => {
                 for item in span(offsets, row..row + 1).map(|item| items.item(item)) {

@@ -9,7 +9,7 @@ use parquet_variant::{Variant, VariantMetadata};
 use crate::error::{Error, Result, invalid, over_limit};
 use crate::limits::MAX_VARIANT_DEPTH;
 
-const PRIMITIVE: u8 = 0;
+pub(super) const PRIMITIVE: u8 = 0;
 pub(super) const SHORT_STRING: u8 = 1;
 pub(super) const OBJECT: u8 = 2;
 pub(super) const ARRAY: u8 = 3;
@@ -39,6 +39,7 @@ pub fn check_extent(value: &[u8]) -> Result<()> {
     walk(value, 0, &mut value.len())
 }
 
+#[inline]
 fn number(bytes: &[u8], start: usize, width: usize) -> Option<usize> {
     let bytes = bytes.get(start..)?.get(..width)?;
     Some(bytes.iter().rev().fold(0, |all, byte| all << 8 | usize::from(*byte)))
@@ -55,19 +56,33 @@ fn walk(value: &[u8], depth: usize, left: &mut usize) -> Result<()> {
     };
     let overdrawn = || malformed("its parts overlap, or are cut short");
     *left = left.checked_sub(1 + text).ok_or_else(overdrawn)?;
-    let (id_width, is_large) = match basic_type {
+    match basic_type {
         PRIMITIVE | SHORT_STRING => return Ok(()),
         _ if depth == MAX_VARIANT_DEPTH => return Err(too_deep()),
+        _ => {}
+    }
+    let Some(mut members) = members(value) else { return Ok(()) };
+    *left = left.checked_sub(members.len()).ok_or_else(overdrawn)?;
+    members.try_for_each(|member| walk(member.unwrap_or_default().1, depth + 1, left))
+}
+
+/// Each member of an object or an array, unless it is cut off: the id of its name, and the bytes from
+/// its start on.
+#[inline]
+pub(super) fn members(
+    value: &[u8],
+) -> Option<impl ExactSizeIterator<Item = Option<(usize, &[u8])>>> {
+    let (basic_type, details) = (value.first()? & 3, usize::from(value[0] >> 2));
+    let (id_width, is_large) = match basic_type {
         OBJECT => ((details >> 2 & 3) + 1, details & 16 != 0),
         _ => (0, details & 4 != 0),
     };
     let (count_width, offset_width) = (if is_large { 4 } else { 1 }, (details & 3) + 1);
-    let Some(count) = number(value, 1, count_width) else { return Ok(()) };
-    *left = left.checked_sub(count).ok_or_else(overdrawn)?;
-    let offsets = 1 + count_width + count * id_width;
+    let (count, ids) = (number(value, 1, count_width)?, 1 + count_width);
+    let offsets = ids + count * id_width;
     let values = value.get(offsets + (count + 1) * offset_width..).unwrap_or_default();
-    (0..count).try_for_each(|index| {
-        let start = number(value, offsets + index * offset_width, offset_width);
-        walk(start.and_then(|start| values.get(start..)).unwrap_or_default(), depth + 1, left)
-    })
+    Some((0..count).map(move |index| {
+        let start = number(value, offsets + index * offset_width, offset_width)?;
+        Some((number(value, ids + index * id_width, id_width)?, values.get(start..)?))
+    }))
 }
