@@ -5,15 +5,16 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use dally::arrow::array::BooleanArray;
+use dally::arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch};
 use dally::{CancelToken, Context, SourceProfile, Table, WriteOptions};
 use futures_util::{FutureExt, StreamExt, TryStreamExt};
 
 use crate::features::{DATA, FILE, ROWS, STRIPE_ROWS};
+use crate::support::batches::{table_of, whole};
 use crate::support::delayed::{Delayed, on_this_thread};
 use crate::support::rows::drain;
 use crate::support::write::stripes_of;
-use crate::support::{Random, Rows, sql};
+use crate::support::{Random, Rows, assert_fails, sql};
 
 fn in_memory() -> Table {
     Table::from_bytes(FILE.clone()).unwrap()
@@ -32,6 +33,20 @@ fn work_runs_on_the_callers_pool_even_from_within_it() {
     assert_eq!(pool.install(|| drain(&scan)), ROWS);
     assert_eq!(*names.lock().unwrap(), HashSet::from(["theirs".to_owned()]));
     assert_eq!(pool.install(|| DATA.file(stripes_of(STRIPE_ROWS).context(&context))), *FILE);
+}
+
+#[test]
+fn threads_that_share_the_columns_of_one_batch_give_the_same_batch_or_error() {
+    let numbers =
+        |shift| Arc::new(Int64Array::from_iter_values((0..40_000_i64).map(|n| n << shift)));
+    let flags = || Arc::new(BooleanArray::from(vec![true; 40_000]));
+    let columns: [(_, ArrayRef); 5] =
+        [("a", flags()), ("b", numbers(0)), ("c", numbers(20)), ("d", numbers(30)), ("e", flags())];
+    let batch = RecordBatch::try_from_iter(columns).unwrap();
+    let scan = table_of(&batch, WriteOptions::default()).scan();
+    let scan = scan.context(&Context::default().threads(4));
+    assert_eq!(Vec::from_iter(scan.batches().unwrap().map(Result::unwrap)), [batch]);
+    assert_fails(whole(&scan.columns(["b", "c::INT", "d::INT"])), &["row 2048", "cannot cast"]);
 }
 
 #[test]

@@ -66,6 +66,9 @@ const BATCH_BYTES: usize = 4 << 20;
 /// Making an array and handing it to another library costs about as much as decoding this much.
 const ARRAY_BYTES: usize = 16 << 10;
 
+/// Decoding this much takes about as long as waking another thread.
+const SHARE_BYTES: f64 = 131_072.0;
+
 /// The choices that depend on what a request costs.
 #[derive(Clone, Copy)]
 pub(crate) struct CostModel<'a>(pub &'a SourceProfile);
@@ -144,6 +147,21 @@ pub(crate) fn small_columns(
 pub(crate) fn batch_bytes(schema: &Schema, memory: usize) -> usize {
     let arrays: usize = schema.fields().iter().map(|field| array_count(field.data_type())).sum();
     (arrays * ARRAY_BYTES).min(memory / 4).max(BATCH_BYTES)
+}
+
+/// Cuts columns with these decoded bytes into runs that are each worth a thread. The last run also
+/// takes what is left over.
+pub(crate) fn shares(columns: impl ExactSizeIterator<Item = f64>) -> Vec<Range<usize>> {
+    let (count, mut shares, mut bytes) = (columns.len(), Vec::<Range<usize>>::new(), 0.0);
+    for (column, own) in columns.enumerate() {
+        bytes += own;
+        if bytes >= SHARE_BYTES {
+            shares.push(shares.last().map_or(0, |last| last.end)..column + 1);
+            bytes = 0.0;
+        }
+    }
+    shares.last_mut().into_iter().for_each(|last| last.end = count);
+    shares
 }
 
 /// The rows of a batch: a power of two if bytes decide, so that batches end where chunks do.

@@ -40,7 +40,8 @@ pub(super) enum Job {
     Prune(usize, Box<Opening>),
     /// Takes a stripe one step on. It can give at most this many rows.
     Step(Box<Stripe>, usize),
-    Decode(Arc<StripeRows>, usize),
+    /// Makes the batch with this number. If it `is_alone`, the scan has no other work for its threads.
+    Decode { rows: Arc<StripeRows>, batch: usize, is_alone: bool },
 }
 
 pub(super) enum Done {
@@ -98,9 +99,12 @@ impl Job {
             Self::Step(stripe, most_rows) => {
                 Done::Stepped(caught(|| stripe.step(run, most_rows, scratch)))
             }
-            Self::Decode(rows, batch) => {
+            Self::Decode { rows, batch, is_alone } => {
                 let _span = span!(run.scope.span, "decode", stripe = rows.directory.number, batch);
-                let decode = || rows.record_batch(rows.batch(batch), scratch);
+                let decode = || match is_alone && run.threads() > 1 {
+                    true => decode_together(run, &rows, batch, scratch),
+                    false => rows.record_batch(rows.batch(batch), scratch),
+                };
                 Done::Decoded(
                     batch,
                     caught(decode).map(|one| one.map_err(|error| rows.directory.locate(error))),
@@ -108,6 +112,24 @@ impl Job {
             }
         }
     }
+}
+
+/// Shares the columns of one batch among the scan's threads, if they are large enough.
+fn decode_together(
+    run: &Run,
+    rows: &Arc<StripeRows>,
+    batch: usize,
+    scratch: &mut Scratch,
+) -> Result<RecordBatch> {
+    let shares = rows.column_shares(rows.batch(batch).len());
+    if shares.len() < 2 {
+        return rows.record_batch(rows.batch(batch), scratch);
+    }
+    let own = rows.clone();
+    let decode =
+        move |columns| own.batch_columns(columns, own.batch(batch), &mut Scratch::default());
+    let decoded = run.scope.runtime.workers(run.threads()).map(shares, decode);
+    rows.batch_from(decoded.collect::<Result<Vec<_>>>()?.concat(), rows.batch(batch).len())
 }
 
 fn open(run: &Run, position: usize) -> Result<Opened> {

@@ -204,12 +204,14 @@ impl Queue {
 
     /// Starts the earliest job for this lane.
     pub fn take(&mut self, lane: Lane) -> Option<(Key, Job)> {
-        let key = self.find(lane)?;
+        let (key, is_last) = (self.find(lane)?, self.window.has_one_left());
         let slot = self.window.start(key)?;
         if let Work::Decoding { rows, delivered, started } = &mut slot.work {
             started.push_back(None);
             self.decoding += 1;
-            return Some((key, Job::Decode(rows.clone(), *delivered + started.len() - 1)));
+            let (batch, is_alone) =
+                (*delivered + started.len() - 1, is_last && rows.batches() == 1);
+            return Some((key, Job::Decode { rows: rows.clone(), batch, is_alone }));
         }
         Some(match std::mem::replace(&mut slot.work, Work::Running) {
             Work::Runnable(stripe) => (key, Job::Step(stripe, self.limit.left())),

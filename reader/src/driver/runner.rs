@@ -259,7 +259,7 @@ impl Shared {
                     Job::Prune(position, opening) => {
                         Done::Opened(Ok(prune(&shared.run, position, *opening, own).await))
                     }
-                    Job::Open(_) | Job::Decode(..) => unreachable!("these make no async read"),
+                    Job::Open(_) | Job::Decode { .. } => unreachable!("these make no async read"),
                 }
             };
             reads.push(AsyncRead { key, urgency, future: Box::pin(future) });

@@ -63,6 +63,10 @@ impl<T> Window<T> {
         self.items.iter_mut().next().map(|(key, item)| (*key, &mut item.value))
     }
 
+    pub fn has_one_left(&self) -> bool {
+        self.items.len() == 1
+    }
+
     /// `None` if it has been removed.
     pub fn get(&mut self, key: Key) -> Option<&mut T> {
         self.items.get_mut(&key).map(|item| &mut item.value)

@@ -13,7 +13,7 @@ use dally_memory::Scratch;
 
 use super::filtering::TestedValues;
 use crate::column::{BoundColumn, LoadedColumn, Loader, ResolvedColumn, StripeDirectory};
-use crate::cost::{LoadEstimator, Reuse};
+use crate::cost::{LoadEstimator, Reuse, shares};
 use crate::file::BufferedInput;
 use crate::query::BatchColumns;
 use crate::selection::Selection;
@@ -228,9 +228,26 @@ impl StripeRows {
         positions: Range<usize>,
         scratch: &mut Scratch,
     ) -> Result<RecordBatch> {
-        let column = |column| self.batch_column(column, positions.clone(), scratch);
-        let columns = (0..self.columns.len()).map(column).collect::<Result<_>>()?;
-        let options = RecordBatchOptions::new().with_row_count(Some(positions.len()));
+        let (all, rows) = (0..self.columns.len(), positions.len());
+        self.batch_from(self.batch_columns(all, positions, scratch)?, rows)
+    }
+
+    /// Runs of columns, each of which is worth a thread in a batch of this many rows.
+    pub fn column_shares(&self, rows: usize) -> Vec<Range<usize>> {
+        shares(self.columns.iter().map(|column| column.resolved.row_bytes * rows as f64))
+    }
+
+    pub fn batch_columns(
+        &self,
+        columns: Range<usize>,
+        positions: Range<usize>,
+        scratch: &mut Scratch,
+    ) -> Result<Vec<ArrayRef>> {
+        columns.map(|column| self.batch_column(column, positions.clone(), scratch)).collect()
+    }
+
+    pub fn batch_from(&self, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
         RecordBatch::try_new_with_options(self.bound.schema.clone(), columns, &options)
             .map_err(corrupt)
     }
