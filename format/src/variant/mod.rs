@@ -11,12 +11,17 @@
 //! From there on it is a map like any other, of binary keys and binary values. Only the stream of a
 //! common key differs, in that it holds those values as their [`VariantType`].
 
+mod arrays;
 mod build;
 mod column;
+mod encoder;
 mod json;
 mod key;
+mod known_keys;
 mod names;
 mod shred;
+#[cfg(test)]
+mod tests;
 mod types;
 mod validate;
 

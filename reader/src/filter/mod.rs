@@ -27,6 +27,7 @@ mod tests;
 pub(crate) mod variant;
 mod views;
 
+pub use self::compute::variant_json;
 pub(crate) use self::compute::{cast_all, check_cast, spells_objects};
 pub use self::follow::follow;
 pub(crate) use self::follow::pick;
@@ -38,6 +39,7 @@ pub use self::outcome::Outcome;
 
 /// A condition without negations. No `All` holds an `All`, nor any `Any` an `Any`.
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "nearly all filters are tests")]
 pub enum Filter {
     /// True where every part is, and so everywhere if there are none.
     All(Vec<Filter>),
