@@ -26,6 +26,12 @@ pub fn measured(work: impl FnOnce() -> Result<()>) -> Result<(f64, f64)> {
     Ok((seconds, cpu_seconds()? - start))
 }
 
+/// A virtual machine's host may take free memory away. Whichever method came first would then pay
+/// for getting it back, several times what it costs to fill.
+pub fn touch_free_memory(bytes: usize) {
+    drop(std::hint::black_box(vec![1u8; bytes]));
+}
+
 fn reported(file: &str, name: &str) -> Result<u64> {
     let text = fs::read_to_string(file)?;
     let figure = text.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next());

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use dally::internal::manifest::{DATA, DataFile, Manifest, VERSIONS, manifest_name, version_named};
 use dally::internal::Log;
+use dally::internal::manifest::{DATA, DataFile, Manifest, VERSIONS, manifest_name, version_named};
 use dally::{Bytes, DatasetOptions};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider, TableProviderFactory};
@@ -43,7 +43,9 @@ impl TableProviderFactory for DallyTableFactory {
     ) -> Result<Arc<dyn TableProvider>> {
         for location in &command.locations {
             let folder = Folder::new(session, ListingTableUrl::parse(location)?)?;
-            if folder.url.file_extension().is_none_or(|own| own != "dally") && folder.latest().await?.is_some() {
+            if folder.url.file_extension().is_none_or(|own| own != "dally")
+                && folder.latest().await?.is_some()
+            {
                 return Ok(Arc::new(VersionedTable::new(folder, command).await?));
             }
         }
@@ -99,7 +101,8 @@ impl Folder {
     async fn files(&self, manifest: &Manifest) -> Result<Vec<DataFile>> {
         let mut files = Vec::new();
         if let Some(list) = &manifest.list {
-            files = list.read(&self.read(&format!("{DATA}/{}", list.path)).await?).map_err(external)?;
+            files =
+                list.read(&self.read(&format!("{DATA}/{}", list.path)).await?).map_err(external)?;
         }
         files.extend_from_slice(&manifest.files);
         Ok(files)
@@ -120,15 +123,26 @@ impl VersionedTable {
     async fn new(folder: Folder, command: &CreateExternalTable) -> Result<Self> {
         let (url, options) = (&folder.url, &command.options);
         if command.locations.len() > 1 || !command.table_partition_cols.is_empty() {
-            return plan_err!("{url} is a versioned data set, so name it alone and without PARTITIONED BY");
+            return plan_err!(
+                "{url} is a versioned data set, so name it alone and without PARTITIONED BY"
+            );
         }
         let is_for_others = |key: &&String| ![VERSION_OPTION, VIEWS_OPTION].contains(&key.as_str());
-        if let Some(key) = options.keys().filter(is_for_others).find(|key| key.starts_with("format.")) {
-            return plan_err!("a versioned data set takes the options version and string_views, not {key}");
+        if let Some(key) =
+            options.keys().filter(is_for_others).find(|key| key.starts_with("format."))
+        {
+            return plan_err!(
+                "a versioned data set takes the options version and string_views, not {key}"
+            );
         }
-        let refuse = |name: &str| config_datafusion_err!("cannot set '{name}' to '{}'", options[name]);
-        let version = options.get(VERSION_OPTION).map(|text| text.parse().map_err(|_| refuse(VERSION_OPTION)));
-        let views = options.get(VIEWS_OPTION).map(|text| text.to_lowercase().parse().map_err(|_| refuse(VIEWS_OPTION)));
+        let refuse =
+            |name: &str| config_datafusion_err!("cannot set '{name}' to '{}'", options[name]);
+        let version = options
+            .get(VERSION_OPTION)
+            .map(|text| text.parse().map_err(|_| refuse(VERSION_OPTION)));
+        let views = options
+            .get(VIEWS_OPTION)
+            .map(|text| text.to_lowercase().parse().map_err(|_| refuse(VIEWS_OPTION)));
         let version = version.transpose()?;
         let stored = folder.manifest(version).await?.schema;
         let schema = match views.transpose()? {
@@ -146,11 +160,13 @@ impl VersionedTable {
         (schema, files): (&SchemaRef, Vec<DataFile>),
         filters: &[Expr],
     ) -> Result<Vec<DataFile>> {
-        let (table, mut all) = (DFSchema::try_from(self.schema.clone())?, dally::Expr::literal(true));
+        let (table, mut all) =
+            (DFSchema::try_from(self.schema.clone())?, dally::Expr::literal(true));
         for filter in filters {
             // Dally would compare in the stored type, which a declared one may round.
             let is_as_stored = |name: &str| {
-                let own = |schema: &SchemaRef| Some(schema.column_with_name(name)?.1.data_type().clone());
+                let own =
+                    |schema: &SchemaRef| Some(schema.column_with_name(name)?.1.data_type().clone());
                 own(schema) == own(&self.schema) || own(&with_views(schema)) == own(&self.schema)
             };
             let condition = session.create_physical_expr(filter.clone(), &table)?;
@@ -178,7 +194,10 @@ impl TableProvider for VersionedTable {
         TableType::Base
     }
 
-    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> Result<Vec<TableProviderFilterPushDown>> {
         Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
     }
 
@@ -192,10 +211,13 @@ impl TableProvider for VersionedTable {
         let (url, manifest) = (&self.folder.url, self.folder.manifest(self.version).await?);
         let has = |schema: &SchemaRef, name: &str| schema.column_with_name(name).is_some();
         let mut names = self.schema.fields().iter().map(|field| field.name());
-        if let Some(name) = names.find(|name| has(&self.stored, name) && !has(&manifest.schema, name)) {
+        if let Some(name) =
+            names.find(|name| has(&self.stored, name) && !has(&manifest.schema, name))
+        {
             return plan_err!("{url} has lost the column {name:?}; create its table again");
         }
-        let files = self.pruned(session, (&manifest.schema, self.folder.files(&manifest).await?), filters)?;
+        let files =
+            self.pruned(session, (&manifest.schema, self.folder.files(&manifest).await?), filters)?;
         let rows: u64 = files.iter().map(|file| file.rows).sum();
         let listed = |file: &DataFile| {
             Ok(PartitionedFile::new_from_meta(ObjectMeta {
@@ -208,12 +230,15 @@ impl TableProvider for VersionedTable {
         };
         let files = FileGroup::new(files.iter().map(listed).collect::<Result<_>>()?);
         let source = DallySource::new(TableSchema::builder(self.schema.clone()).build());
-        let config = FileScanConfigBuilder::new(url.object_store(), Arc::new(source.in_session(session)))
-            .with_file_groups(files.split_files(session.config().target_partitions()))
-            .with_statistics(Statistics::new_unknown(&self.schema).with_num_rows(Exact(rows as usize)))
-            .with_projection_indices(projection.map(<[usize]>::to_vec))?
-            .with_limit(limit)
-            .build();
+        let config =
+            FileScanConfigBuilder::new(url.object_store(), Arc::new(source.in_session(session)))
+                .with_file_groups(files.split_files(session.config().target_partitions()))
+                .with_statistics(
+                    Statistics::new_unknown(&self.schema).with_num_rows(Exact(rows as usize)),
+                )
+                .with_projection_indices(projection.map(<[usize]>::to_vec))?
+                .with_limit(limit)
+                .build();
         Ok(match rows {
             0 => Arc::new(EmptyExec::new(config.projected_schema()?)),
             _ => DataSourceExec::from_data_source(config),

@@ -29,7 +29,8 @@ impl Data<'_> {
             batches.bind(py).clone().next().map(|batch| import_batches(&batch?)).transpose()
         };
         let exiting = || Err(PyValueError::new_err(exit::EXITING));
-        let parts = std::iter::from_fn(move || exit::attach(&next).unwrap_or_else(exiting).transpose());
+        let parts =
+            std::iter::from_fn(move || exit::attach(&next).unwrap_or_else(exiting).transpose());
         let batches = parts.flat_map(move |part| match part {
             Ok(batches) => batches.into_iter().map(Ok).collect(),
             Err(exception) => vec![Err(raised.keep(exception).into())],
@@ -60,7 +61,8 @@ pub fn edit(path: PathBuf, output: PathBuf, options: &Bound<'_, PyDict>) -> PyRe
     };
     options.finish()?;
     py.detach(|| {
-        raised.write(AtomicSink::create(output, &store), |sink| edit.write_to(&table, sink).map(drop))
+        raised
+            .write(AtomicSink::create(output, &store), |sink| edit.write_to(&table, sink).map(drop))
     })
 }
 
@@ -77,7 +79,8 @@ pub fn recover(
     let store = Options::new(options)?.store()?;
     let done = options.py().detach(|| {
         let source = source_at(&broken, &store).or_raise()?;
-        Raised::new().write(AtomicSink::create(output, &store), |sink| dally::recover_from(source, sink))
+        Raised::new()
+            .write(AtomicSink::create(output, &store), |sink| dally::recover_from(source, sink))
     })?;
     let loss = |loss: &dally::Loss| (loss.bytes().start, loss.bytes().end, loss.num_rows());
     let losses = done.losses().iter().map(loss).collect();

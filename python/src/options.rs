@@ -111,7 +111,8 @@ impl<'py> Options<'py> {
         }
         Ok(move |options: WriteOptions| {
             let options = options.maps(maps).any_key_order(any_key_order).compact(compact);
-            let options = rows.into_iter().fold(options.threads(threads), WriteOptions::stripe_rows);
+            let options =
+                rows.into_iter().fold(options.threads(threads), WriteOptions::stripe_rows);
             groups.iter().fold(options, |options, (map, keys)| options.key_group(map, keys))
         })
     }

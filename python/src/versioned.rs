@@ -38,7 +38,8 @@ impl Versioned {
         work: impl FnOnce(dally::Versioned) -> dally::Result<T> + Send,
     ) -> PyResult<T> {
         let (_visit, own) = (Visit::or_stop(py), raised.clone());
-        let stop = move |step: &str| if matches!(step, "open" | "write") { own.check() } else { Ok(()) };
+        let stop =
+            move |step: &str| if matches!(step, "open" | "write") { own.check() } else { Ok(()) };
         raised.outcome(py.detach(|| work(with_steps(self.data_set.clone(), stop))))
     }
 
@@ -63,7 +64,8 @@ impl Versioned {
         let options = Options::new(options)?;
         let store = options.store()?;
         let mut own = Own::at(&folder).store(store.clone());
-        own = options.apply(own, "partition_by", |own, names: Vec<String>| own.partition_by(names))?;
+        own = options
+            .apply(own, "partition_by", |own, names: Vec<String>| own.partition_by(names))?;
         own = options.apply(own, "index", |own, names: Vec<String>| own.index(names))?;
         own = options.apply(own, "sort_by", |own, names: Vec<String>| own.sort_by(names))?;
         own = options.apply(own, "row_copy", Own::row_copy)?;
@@ -92,9 +94,17 @@ impl Versioned {
         self.run((py, raised), |own| Self::put(&own, rows.into(), filter))
     }
 
-    fn append_files(&self, py: Python<'_>, paths: Vec<PathBuf>, filter: Option<&str>) -> PyResult<u64> {
-        let (filter, open) = (parse(filter)?, |path: PathBuf| open_table(&path, false, &self.store));
-        self.run((py, Raised::new()), |own| Self::put(&own, NewRows::files(paths.into_iter().map(open)), filter))
+    fn append_files(
+        &self,
+        py: Python<'_>,
+        paths: Vec<PathBuf>,
+        filter: Option<&str>,
+    ) -> PyResult<u64> {
+        let (filter, open) =
+            (parse(filter)?, |path: PathBuf| open_table(&path, false, &self.store));
+        self.run((py, Raised::new()), |own| {
+            Self::put(&own, NewRows::files(paths.into_iter().map(open)), filter)
+        })
     }
 
     fn add(&self, py: Python<'_>, data: Data, on: Option<&str>) -> PyResult<u64> {
@@ -104,9 +114,7 @@ impl Versioned {
     }
 
     fn drop(&self, py: Python<'_>, names: Vec<String>) -> PyResult<u64> {
-        self.run((py, Raised::new()), |own| {
-            own.drop(named(&names, &*self.latest_schema()?)?)
-        })
+        self.run((py, Raised::new()), |own| own.drop(named(&names, &*self.latest_schema()?)?))
     }
 
     fn delete(&self, py: Python<'_>, filter: &str) -> PyResult<u64> {

@@ -113,7 +113,11 @@ impl NewData {
             return Ok(None);
         }
         let (rows, batch): (Arc<[u32]>, _) = (rows.into(), self.table.scan().take(&sources)?);
-        let update = |values: &Arc<_>| Update { rows: rows.clone(), values: Arc::clone(values), keeps_unused_values: file.keeps_unused_values };
+        let update = |values: &Arc<_>| Update {
+            rows: rows.clone(),
+            values: Arc::clone(values),
+            keeps_unused_values: file.keeps_unused_values,
+        };
         Ok(Some(batch.columns().iter().map(update).collect()))
     }
 }

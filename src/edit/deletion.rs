@@ -65,7 +65,9 @@ fn dictionary_columns(schema: &Schema) -> impl Iterator<Item = usize> {
 /// Whether a stripe's dictionaries list values that none of its rows has, and that a writer could drop.
 pub(crate) fn has_unused_values(stripe: &Table) -> Result<bool> {
     let (schema, mut has_any) = (stripe.schema(), false);
-    for column in dictionary_columns(&schema).filter(|at| schema.field(*at).dict_is_ordered() != Some(true)) {
+    for column in
+        dictionary_columns(&schema).filter(|at| schema.field(*at).dict_is_ordered() != Some(true))
+    {
         for_each_value(stripe.scan(), column, |_, is_used| has_any |= !is_used)?;
     }
     Ok(has_any)
@@ -111,11 +113,7 @@ impl Traces {
 }
 
 /// Copies a file without the `rows` that a scan of it gives.
-pub(crate) fn delete_rows<W: Write>(
-    table: &Table,
-    rows: Scan,
-    sink: W,
-) -> Result<W> {
+pub(crate) fn delete_rows<W: Write>(table: &Table, rows: Scan, sink: W) -> Result<W> {
     let deleted = by_stripe(table, rows)?;
     let (traces, indexed) = (Traces::new(table, &deleted)?, inspect::indexed(table));
     let edit = move |old: OldStripe, footer: &Footer| {

@@ -142,7 +142,9 @@ fn encode_column(
         Ok(RecordBatch::try_new(schema.clone(), vec![array])?)
     });
     let encode = match change {
-        Change::DropUnusedValues | Change::Set(Update { keeps_unused_values: false, .. }) => Encode::OnlyUsedValues,
+        Change::DropUnusedValues | Change::Set(Update { keeps_unused_values: false, .. }) => {
+            Encode::OnlyUsedValues
+        }
         _ => Encode::All,
     };
     splice.encode(

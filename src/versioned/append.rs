@@ -131,7 +131,10 @@ impl Plan {
             && settings::are_met_by(&self.settings, table);
         for number in 0..table.num_stripes() {
             let stripe = table.stripes([number])?;
-            if can_copy && !has_unused_values(&stripe)? && let Some(folder) = sole_folder(&stripe, &waiting.names)? {
+            if can_copy
+                && !has_unused_values(&stripe)?
+                && let Some(folder) = sole_folder(&stripe, &waiting.names)?
+            {
                 waiting.flush(appender)?;
                 appender.copy(&folder, *raw.entry(number), &raw.read(number..number + 1)?[0])?;
                 continue;

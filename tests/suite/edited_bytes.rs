@@ -4,10 +4,13 @@ use std::fs;
 use std::sync::Arc;
 
 use dally::arrow::array::types::Int32Type;
-use dally::arrow::array::{ArrayRef, DictionaryArray, Int64Array, RecordBatch, RecordBatchIterator};
+use dally::arrow::array::{
+    ArrayRef, DictionaryArray, Int64Array, RecordBatch, RecordBatchIterator,
+};
 use dally::arrow::datatypes::DataType::{Float64, Int8, Int32, Int64, Utf8};
 use dally::{
-    Bytes, Column, Edit, ErrorKind, MapLayout, NewRows, Versioned, PartitionedWriter, Partitioning, Table, WriteOptions,
+    Bytes, Column, Edit, ErrorKind, MapLayout, NewRows, PartitionedWriter, Partitioning, Table,
+    Versioned, WriteOptions,
 };
 
 use crate::edits::{adding, edited};

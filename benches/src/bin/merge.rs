@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 use dally::{Bytes, FileSource, Merge, Source, Table, WriteOptions};
 use dally_benches::markdown::{self, megabytes, milliseconds, ratio};
-use dally_benches::process::measured;
+use dally_benches::process::{measured, touch_free_memory};
 use dally_benches::timing::{medians, timed};
 use dally_workload::{FeatureTable, REFERENCE_ROWS};
 
@@ -55,12 +55,6 @@ fn main() -> Result<()> {
         compare_methods((&inputs, bytes), &folder.path().join("output"), syncs, &arguments)?;
     }
     compare_buffering(&inputs, &arguments)
-}
-
-/// A virtual machine's host may take free memory away. Whichever method came first would then pay
-/// for getting it back, several times what it costs to fill.
-fn touch_free_memory(bytes: usize) {
-    drop(std::hint::black_box(vec![1u8; bytes]));
 }
 
 fn compare_methods(

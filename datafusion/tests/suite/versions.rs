@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use dally::{Column, Expr, Versioned};
-use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch, RecordBatchIterator, StringArray};
+use datafusion::arrow::array::{
+    ArrayRef, Int64Array, RecordBatch, RecordBatchIterator, StringArray,
+};
 
 use crate::support::Session;
 
 pub fn append(data_set: &Versioned, day: &str, ids: std::ops::Range<i64>) {
     let days: ArrayRef = Arc::new(StringArray::from_iter_values(ids.clone().map(|_| day)));
     let ids: ArrayRef = Arc::new(Int64Array::from_iter_values(ids));
-    let batch = RecordBatch::try_from_iter([("id", ids.clone()), ("day", days), ("x", ids)]).unwrap();
+    let batch =
+        RecordBatch::try_from_iter([("id", ids.clone()), ("day", days), ("x", ids)]).unwrap();
     data_set.append(RecordBatchIterator::new([Ok(batch.clone())], batch.schema())).unwrap();
 }
 
@@ -26,7 +29,10 @@ async fn each_query_reads_the_latest_version_or_the_one_that_is_named() {
     append(&log, "mon", 0..3);
     append(&log, "a/b %", 3..5);
     log.delete(Expr::column("id").eq(1)).unwrap();
-    assert_eq!(session.run("SELECT id, day FROM t ORDER BY id").await, "0 mon|2 mon|3 a/b %|4 a/b %");
+    assert_eq!(
+        session.run("SELECT id, day FROM t ORDER BY id").await,
+        "0 mon|2 mon|3 a/b %|4 a/b %"
+    );
     assert_eq!(session.run("SELECT count(*) FROM t").await, "4");
     assert_eq!(session.run("SELECT count(*) FROM t WHERE id > 3").await, "1");
 
@@ -47,7 +53,9 @@ async fn files_that_the_manifest_rules_out_are_not_opened() {
     // Enough for the manifest to have a list.
     (0..70).for_each(|id| append(&log, ["mon", "tue"][id as usize % 2], id..id + 1));
     let files = session.files().into_iter();
-    files.filter(|file| file.to_string_lossy().contains("day=mon")).for_each(|file| std::fs::remove_file(file).unwrap());
+    files
+        .filter(|file| file.to_string_lossy().contains("day=mon"))
+        .for_each(|file| std::fs::remove_file(file).unwrap());
     session.run(CREATE).await;
     assert_eq!(session.run("SELECT sum(x) FROM t WHERE day = 'tue'").await, "1225");
     assert_eq!(session.run("SELECT day FROM t WHERE id = 7").await, "tue");
