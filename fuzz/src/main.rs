@@ -7,6 +7,7 @@
 #![no_main]
 #![forbid(unsafe_code)]
 
+mod manifest;
 mod sample;
 mod streams;
 #[path = "../../tests/support/untrusted.rs"]

@@ -2,13 +2,13 @@
 
 use std::fs;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use dally::{Bytes, Table};
 use dally_format::metadata::{Footer, TRAILER_BYTES, schema};
 
-use crate::streams;
 use crate::untrusted::{Subject, Way, query_file, read_file, read_stream};
+use crate::{manifest, streams};
 
 enum Part {
     Footer(Range<usize>),
@@ -17,6 +17,8 @@ enum Part {
     /// These bytes are overwritten, as what follows must stay in its place.
     Fixed(Vec<Range<usize>>),
     BlockStream,
+    /// A manifest or a list of a versioned data set, by its path in that.
+    OfDataSet(PathBuf),
 }
 
 pub struct Sample {
@@ -30,6 +32,11 @@ impl Sample {
     /// The parts of this kind in the golden file of this name.
     pub fn all(kind: &str, name: &str) -> Vec<Self> {
         let golden = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/golden");
+        if kind == "manifest" {
+            let sample =
+                |(path, file)| Self { file, part: Part::OfDataSet(path), subjects: vec![] };
+            return manifest::parts(&golden.join(name)).into_iter().map(sample).collect();
+        }
         let read = |version: &str| fs::read(golden.join(version).join(name));
         let file = Bytes::from(read("v1").or_else(|_| read("v2")).expect("a golden file"));
         let sample = |part, subjects| Self { file: file.clone(), part, subjects };
@@ -82,13 +89,15 @@ impl Sample {
             Part::Fixed(ranges) => {
                 ranges.iter().flat_map(|at| self.file.slice(at.clone())).collect()
             }
-            Part::BlockStream => self.file.to_vec(),
+            Part::BlockStream | Part::OfDataSet(_) => self.file.to_vec(),
         }
     }
 
     pub fn read(&self, part: &[u8], query: u32) {
         if let Part::BlockStream = self.part {
             read_stream(part, Way(query));
+        } else if let Part::OfDataSet(path) = &self.part {
+            manifest::read_with(path, (part, &self.file), query);
         } else if let Some(file) = self.file_with(part) {
             let subject = &self.subjects[(query >> 24) as usize % self.subjects.len()];
             query_file(&file, subject, Way(query));
@@ -117,7 +126,7 @@ impl Sample {
                     file[range.start..][..own.len()].copy_from_slice(own);
                 }
             }
-            Part::BlockStream => return None,
+            Part::BlockStream | Part::OfDataSet(_) => return None,
         }
         Some(file)
     }

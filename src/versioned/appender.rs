@@ -45,7 +45,7 @@ impl<'a> Appender<'a> {
         (schema, settings): (&SchemaRef, &Settings),
         memory: usize,
     ) -> Result<Self> {
-        let options = settings::write_options(settings).memory(memory);
+        let options = settings::write_options(settings).memory(memory.max(1));
         let options = data_set.tuning.iter().fold(options, |options, tune| tune(options));
         Ok(Self {
             output,

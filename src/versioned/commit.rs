@@ -74,7 +74,7 @@ impl Transaction {
 
     /// Starts from the latest version. Unless it `may_create` the data set, there must be one.
     pub fn begin(data_set: &Versioned, may_create: bool) -> Result<Self> {
-        let storage = data_set.storage()?;
+        let storage = data_set.storage()?.for_writing()?;
         let log = storage.read()?;
         let mut latest = if may_create { log.latest()?.unwrap_or(0) } else { log.expect_latest()? };
         if latest == 0 && has_plain_files(&data_set.folder, &data_set.reading())? {

@@ -29,6 +29,13 @@ fn runs(files: &[DataFile], file_bytes: u64) -> Vec<Vec<usize>> {
     runs
 }
 
+/// Whether a file is worth writing anew even alone, for its many small stripes.
+fn is_fragmented(file: &DataFile, file_bytes: u64) -> bool {
+    file.stripes >= 4
+        && file.rows / file.stripes < 1 << 14
+        && file.bytes / file.stripes < (file_bytes / 64).min(4 << 20)
+}
+
 pub(super) fn compact(data_set: &Versioned) -> Result<u64> {
     let (mut rewrite, mut is_planned) = (Rewrite::default(), false);
     Transaction::begin(data_set, false)?.commit("compact", |output, head| {
@@ -44,9 +51,10 @@ pub(super) fn compact(data_set: &Versioned) -> Result<u64> {
             // The rest of the budget is for reading.
             let memory = data_set.memory / 8 * 7;
             let mut appender = Appender::new(data_set, output, (&head.schema, &settings), memory)?;
-            for run in
-                runs(files, data_set.file_bytes).iter().filter(|run| takes_all || run.len() > 1)
-            {
+            let is_due = |run: &&Vec<usize>| {
+                takes_all || run.len() > 1 || is_fragmented(&files[run[0]], data_set.file_bytes)
+            };
+            for run in runs(files, data_set.file_bytes).iter().filter(is_due) {
                 for &number in run {
                     let scan = scan_as(&storage.open(&files[number])?, head.schema.clone())?;
                     for batch in scan.memory(data_set.memory / 8).batches()? {

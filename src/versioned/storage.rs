@@ -76,6 +76,15 @@ fn walk(folder: &Path, prefix: &str, found: &mut Vec<(String, u64)>) -> io::Resu
 }
 
 impl Storage {
+    /// Fails for plain HTTP, whose client sends no conditions.
+    pub fn for_writing(self) -> Result<Self> {
+        match &self.log {
+            #[cfg(feature = "object-store")]
+            Log::Store(root) if root.is_web() => Err(root.without_conditions().context(root)),
+            _ => Ok(self),
+        }
+    }
+
     pub fn step(&self, what: &str) -> io::Result<()> {
         self.observer.as_ref().map_or(Ok(()), |observer| observer(what))
     }
@@ -134,8 +143,6 @@ impl Storage {
     pub fn mark(&self, name: &str) -> Result<bool> {
         self.on("create", name, || match &self.log {
             Log::Disk { absolute, .. } => Ok(is_first(create_new(&absolute.join(name)))?),
-            #[cfg(feature = "object-store")]
-            Log::Store(root) if root.is_web() => Err(root.without_conditions()),
             #[cfg(feature = "object-store")]
             Log::Store(root) => root.join(name)?.put_if_absent(Bytes::new()),
         })

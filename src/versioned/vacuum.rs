@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 
 use dally_format::error::invalid;
-use dally_format::metadata::manifest::DATA;
+use dally_format::metadata::manifest::{DATA, Manifest};
 use dally_reader::{Log, Snapshot};
 use dally_runtime::Runtime;
 
@@ -96,9 +96,13 @@ fn needed(storage: &Storage, first: u64) -> Result<HashSet<String>> {
     let mut needed: HashSet<_> = files.into_iter().map(|file| file.path).collect();
     needed.extend(latest.list.map(|list| list.path));
     for manifest in manifests(storage, (first..latest.version).collect()) {
-        let manifest = manifest?;
-        let is_new = manifest.list.as_ref().is_some_and(|list| needed.insert(list.path.clone()));
-        let files = if is_new { storage.files(&manifest)? } else { manifest.files };
+        let Manifest { version, list, mut files, .. } = manifest?;
+        if let Some(list) = list.filter(|list| !needed.contains(&list.path))
+            && let Some(whole) = storage.read()?.find(version)?
+        {
+            needed.insert(list.path);
+            files = whole.files;
+        }
         needed.extend(files.into_iter().map(|file| file.path));
     }
     Ok(needed)
@@ -108,7 +112,7 @@ pub(super) fn vacuum(data_set: &Versioned, keep: u64) -> Result<Vacuumed> {
     if keep == 0 {
         return Err(invalid("a vacuum must keep at least one version"));
     }
-    let storage = data_set.storage()?;
+    let storage = data_set.storage()?.for_writing()?;
     let mut files = storage.list(DATA)?;
     let latest = storage.read()?.expect_latest()?;
     let mut old = versions(&storage)?;

@@ -30,5 +30,6 @@ mod server;
 mod splits;
 mod streams;
 mod strings;
+mod versions;
 #[cfg(feature = "object-store")]
 mod web;

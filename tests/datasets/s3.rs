@@ -16,7 +16,7 @@ use crate::support::write::{stripes_of, write_batches};
 use crate::support::{Rows, assert_fails, error_of, sql};
 
 /// A folder of the test's own. The endpoint and the keys come from the environment.
-fn folder(test: &str) -> String {
+pub fn folder(test: &str) -> String {
     let bucket = env::var("DALLY_TEST_S3").expect("run this through .ci/s3");
     assert!(env::var("AWS_ENDPOINT_URL").unwrap().starts_with("http://127.0.0.1:"));
     assert!(env::var("AWS_ACCESS_KEY_ID").is_ok() && env::var("AWS_SECRET_ACCESS_KEY").is_ok());

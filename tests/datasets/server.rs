@@ -21,6 +21,8 @@ pub enum Fault {
     /// Takes a second and a half over each body, without ever pausing for long.
     Slow,
     Status(u16),
+    /// Does as it is asked, and then reports a failure.
+    LoseAnswer,
     IgnoreConditions,
     IgnoreRanges,
     /// Ignores ranges, and does not say how long its answer is.
@@ -147,6 +149,7 @@ fn serve(mut connection: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     state.log.push(request.clone());
     let (status, headers, mut body) = match fault {
         Some(Fault::Status(status)) => plain(status, ""),
+        Some(Fault::LoseAnswer) => (503, state.answer(&request, body, fault).1, Bytes::new()),
         _ => state.answer(&request, body, fault),
     };
     drop(state);
@@ -167,6 +170,16 @@ fn serve(mut connection: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     pieces(length, fault).try_for_each(|piece| connection.write_all(&body[piece]))
 }
 
+fn percent_decoded(text: &str) -> String {
+    let mut pieces = text.split('%');
+    let mut bytes = Vec::from(pieces.next().unwrap());
+    for piece in pieces {
+        bytes.push(u8::from_str_radix(&piece[..2], 16).unwrap());
+        bytes.extend(piece[2..].bytes());
+    }
+    String::from_utf8(bytes).unwrap()
+}
+
 fn plain(status: u16, body: &'static str) -> Answer {
     (status, "etag: \"0\"\r\n".to_owned(), body.into())
 }
@@ -184,6 +197,13 @@ impl State {
                 }
                 None => plain(404, ""),
             },
+            ("PUT", None)
+                if request.headers.contains_key("if-none-match")
+                    && self.objects.contains_key(&request.path)
+                    && !matches!(fault, Some(Fault::IgnoreConditions)) =>
+            {
+                plain(412, "")
+            }
             ("PUT", None) => {
                 self.objects.insert(request.path.clone(), body.into());
                 plain(200, "")
@@ -210,10 +230,11 @@ impl State {
     }
 
     fn list(&mut self, request: &Request) -> Answer {
-        let prefix = request.query.split('&').find_map(|pair| pair.strip_prefix("prefix="));
-        let prefix = prefix.unwrap_or_default().replace("%2F", "/").replace("%3D", "=");
+        let given = |name: &str| request.query.split('&').find_map(|pair| pair.strip_prefix(name));
+        let prefix = given("prefix=").unwrap_or_default().replace("%2F", "/").replace("%3D", "=");
+        let mut room = given("max-keys=").map_or(usize::MAX, |count| count.parse().unwrap());
         let (mut objects, mut folders) = (String::new(), BTreeSet::new());
-        for (path, object) in &self.objects {
+        for (path, object) in BTreeMap::from_iter(&self.objects) {
             let key = &path["/bucket/".len()..];
             let Some(rest) = key.strip_prefix(&prefix) else { continue };
             if let Some((name, _)) = rest.split_once('/')
@@ -224,7 +245,14 @@ impl State {
                 ));
                 continue;
             }
+            if room == 0 {
+                objects += "<NextContinuationToken>more</NextContinuationToken>";
+                break;
+            }
+            room -= 1;
             self.listed.push(key.to_owned());
+            // Keys are stored as they were sent.
+            let key = percent_decoded(key);
             objects += &format!(
                 "<Contents><Key>{key}</Key><Size>{}</Size>\
                  <LastModified>2026-01-01T00:00:00.250Z</LastModified></Contents>",

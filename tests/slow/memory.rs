@@ -184,3 +184,23 @@ fn a_scan_with_a_slow_consumer_stays_within_its_budget() {
         });
     });
 }
+
+#[test]
+#[ignore = "slow"]
+fn an_append_to_many_partitions_stays_within_its_budget() {
+    let batch = |index: usize| {
+        let random = &mut Random::new(index as u64);
+        let parts: ArrayRef =
+            Arc::new(Int64Array::from_iter_values((0..3000).map(|row| row % 300)));
+        let columns = (0..40).map(|column| (format!("c{column}"), noise(random, 3000)));
+        RecordBatch::try_from_iter(columns.chain([("part".into(), parts)])).unwrap()
+    };
+    alone(|path| {
+        let data_set = dally::Versioned::at(path).partition_by(["part"]).memory(64 * MIB);
+        let batches = (0..700).map(batch).map(Ok);
+        let batches = dally::arrow::array::RecordBatchIterator::new(batches, batch(0).schema());
+        assert_peak_below(64 * MIB, || _ = data_set.append(batches).unwrap());
+        let scan = dally::Dataset::open([path]).unwrap().scan();
+        assert_eq!(scan.filter(dally::Expr::column("part").eq(299)).count().unwrap(), 7000);
+    });
+}

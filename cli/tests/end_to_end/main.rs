@@ -28,3 +28,4 @@ mod support;
 #[cfg(target_os = "linux")]
 mod terminal;
 mod variants;
+mod versions;

@@ -41,6 +41,7 @@ fn the_commands_of_each_page_work() {
     folder.variables = vec![("PATH", std::env::var("PATH").unwrap())];
     follow(&folder, "docs/getting-started.md");
     follow(&folder, "docs/variant.md");
+    follow(&folder, "docs/versions.md");
 
     let log = r#"{"user_id":1,"features":{"1":0.5,"2":1.5}}"#;
     folder.write("orders.csv", ORDERS).write("log.jsonl", log).write("events.jsonl", EVENTS);

@@ -47,6 +47,24 @@ fn convert_scan_and_list() {
 
 #[test]
 #[ignore = "needs the server of .ci/s3"]
+fn a_versioned_data_set_changes_in_a_store() {
+    let (folder, url) = connect(Folder::with_samples(), "versions");
+    for line in ["append URL events.dally events.dally", "delete URL --where id=3", "drop URL tags"]
+    {
+        folder.run(&format!("dataset {}", line.replace("URL", &url)));
+    }
+    assert_eq!(folder.json(&format!("inspect {url} --json"))["rows"], 6);
+    assert_eq!(
+        folder.run(&format!("convert {url} - --to jsonl --at-version 1")).lines().count(),
+        8
+    );
+    assert!(
+        folder.run(&format!("dataset vacuum {url} --keep 1")).contains("2 versions and 2 files")
+    );
+}
+
+#[test]
+#[ignore = "needs the server of .ci/s3"]
 fn a_folder_may_be_named_like_a_file() {
     let (folder, url) = connect(Folder::with_samples(), "t.dally");
     folder.run(&format!("convert events.dally {url}/day=1/part.dally"));

@@ -157,7 +157,7 @@ impl Log {
     }
 
     /// A version, unless there is none or a vacuum removes it meanwhile.
-    fn find(&self, version: u64) -> Result<Option<Snapshot>> {
+    pub fn find(&self, version: u64) -> Result<Option<Snapshot>> {
         let Some(manifest) = self.manifest(version)? else { return Ok(None) };
         match self.files(&manifest) {
             Ok(files) => Ok(Some(Snapshot { manifest, files })),

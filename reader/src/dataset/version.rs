@@ -22,8 +22,6 @@ use crate::table::Table;
 
 /// A manifest has the bounds of this many columns of a file, so that it stays small for a wide table.
 const BOUNDED_COLUMNS: usize = 100;
-/// Those of a stripe that the writer's defaults give.
-const USUAL_STRIPE_ROWS: u64 = 1 << 17;
 
 /// What a manifest says of a member.
 pub(super) struct Listed {
@@ -56,7 +54,7 @@ impl Files {
         files: Vec<DataFile>,
         options: DatasetOptions,
     ) -> Result<Self> {
-        let stripes: u64 = files.iter().map(|file| file.rows.div_ceil(USUAL_STRIPE_ROWS)).sum();
+        let stripes: u64 = files.iter().map(|file| file.stripes.min(1 << 20)).sum();
         let members = files.into_iter().map(|file| member(log, file));
         let members: Arc<[Member]> = members.collect::<Result<_>>()?;
         Ok(Self {
@@ -69,7 +67,7 @@ impl Files {
             folder_columns: Vec::new(),
             unites_by_name: true,
             is_remote: !matches!(log, Log::Disk { .. }),
-            stripes_a_file: (stripes / members.len().max(1) as u64).min(1 << 10) as usize,
+            stripes_a_file: (stripes / members.len().max(1) as u64) as usize,
             members,
             paths: Vec::new(),
             version: None,
@@ -85,11 +83,12 @@ impl Log {
 
     /// The entry for the file that was just written at `path`, in a data set with this schema.
     pub fn describe(&self, path: String, schema: &Schema) -> Result<DataFile> {
-        let file = DataFile { path, bytes: 0, checksum: 0, rows: 0, bounds: FileBounds::default() };
+        let file = DataFile { path, ..DataFile::default() };
         let table = Member::new(self.locate(&file)?, Folders::default()).table()?;
         let Identity { size, checksum } = table.view.file.identity;
         let bounds = bounds(&table, schema).map_err(|error| error.context(&file.path))?;
-        Ok(DataFile { bytes: size, checksum, rows: table.num_rows(), bounds, ..file })
+        let (rows, stripes) = (table.num_rows(), table.num_stripes() as u64);
+        Ok(DataFile { bytes: size, checksum, rows, stripes, bounds, ..file })
     }
 
     /// For each of `files`, whether all its rows pass `filter` or none, if its entry can tell.

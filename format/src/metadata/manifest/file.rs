@@ -9,7 +9,7 @@ use crate::statistics::{Order, Statistics};
 use crate::stream::compare_bounds;
 
 /// A file of a versioned data set.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct DataFile {
     /// Its path within the folder of data. Its `key=value` folders are its partition's values.
     pub path: String,
@@ -19,6 +19,8 @@ pub struct DataFile {
     pub checksum: u32,
     /// Its rows.
     pub rows: u64,
+    /// Its stripes.
+    pub stripes: u64,
     /// The bounds of some of its columns.
     pub bounds: FileBounds,
 }
@@ -108,6 +110,7 @@ pub(super) fn read_files(from: &mut Cursor) -> Result<Vec<DataFile>> {
             bytes: from.varint()?,
             checksum: from.u32()?,
             rows: from.varint()?,
+            stripes: from.varint()?,
             bounds: FileBounds::read(from.bytes()?)?,
         })
     };
@@ -121,6 +124,7 @@ pub(super) fn write_files(files: &[DataFile], out: &mut Vec<u8>) {
         out.varint(file.bytes);
         out.extend(file.checksum.to_le_bytes());
         out.varint(file.rows);
+        out.varint(file.stripes);
         out.sized(&file.bounds.0);
     }
 }

@@ -13,7 +13,7 @@ fn stripe<'a>(nulls: u32, bounds: Option<(&'a [u8], &'a [u8])>) -> Statistics<'a
 fn file(path: &str) -> DataFile {
     let mut bounds = FileBounds::default();
     bounds.add(0, &[stripe(0, Some((&[0xFF], &[7])))], Order::Signed);
-    DataFile { path: path.into(), bytes: 900, checksum: 5, rows: 10, bounds }
+    DataFile { path: path.into(), bytes: 900, checksum: 5, rows: 10, stripes: 1, bounds }
 }
 
 fn manifest() -> Manifest {

@@ -1,0 +1,38 @@
+"""Shows that the specification is enough to read the golden versioned data set."""
+
+from pathlib import Path
+
+import pytest
+from cursor import FormatError
+from manifests import read_columns, read_manifest, read_versions
+
+FOLDER = Path(__file__).parents[1] / "golden" / "log1"
+
+
+def test_each_version_has_its_rows() -> None:
+    found = {}
+    for manifest in read_versions(FOLDER):
+        entries = manifest.listed + manifest.own
+        assert all(set(entry.bounds) == {0, 1, 3} for entry in entries)
+        files = [read_columns(FOLDER, manifest, entry) for entry in entries]
+        ids = [int.from_bytes(id_, "little") for file in files for id_ in file["id"]]
+        found[manifest.version] = manifest.operation, ids
+    assert found == {
+        1: ("append", [0, 3, 6, 9, 1, 4, 7, 10, 2, 5, 8, 11]),
+        2: ("delete", [0, 3, 6, 9, 1, 7, 10, 2, 5, 8, 11]),
+        3: ("append", [0, 3, 6, 9, 1, 7, 10, 2, 5, 8, 11, 12, 13]),
+    }
+
+
+def test_the_latest_has_every_part_of_a_manifest() -> None:
+    latest = read_versions(FOLDER)[0]
+    assert (len(latest.listed), len(latest.own)) == (3, 1)
+    assert latest.tokens == [("first", 1), ("last", 3)]
+    assert (latest.partition_by, latest.indexed, latest.sorted_by) == (["day"], ["id"], ["id"])
+
+
+def test_a_changed_byte_is_refused() -> None:
+    data = min((FOLDER / "_versions").iterdir()).read_bytes()
+    for at in range(len(data)):
+        with pytest.raises(FormatError):
+            read_manifest(FOLDER, data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :])
