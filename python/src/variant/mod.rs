@@ -70,7 +70,7 @@ pub fn from_variant<'py>(array: &Bound<'py, PyAny>, json: bool) -> PyResult<Boun
     let rows = array.as_struct_opt().ok_or_else(|| PyTypeError::new_err("expected Variants"))?;
     let (_visit, mut failure) = (Visit::or_stop(py), None);
     let list = PyList::empty(py);
-    let mut append = |value: Option<Variant>| match value {
+    let append = |value: Option<Variant>| match value {
         None => list.append(py.None()),
         Some(value) if json => list.append(variant_json(&value).or_raise()?),
         Some(value) => list.append(to_python::convert(py, &value)?),
