@@ -175,4 +175,6 @@ class Versioned:
 
     def __repr__(self) -> str:
         is_remote = _native.is_url(self._folder) and _native.local_path(self._folder) is None
-        return f"<dally.Versioned {_native.url_name(self._folder) if is_remote else self._folder!r}>"
+        return (
+            f"<dally.Versioned {_native.url_name(self._folder) if is_remote else self._folder!r}>"
+        )

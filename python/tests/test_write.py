@@ -179,7 +179,7 @@ def test_a_writer_tells_its_size_and_takes_late_metadata(table, tmp_path, option
         writer.end_stripe()
         size = writer.bytes_written
         writer.insert_metadata("rows", "1000")
-    assert before < 100 < (tmp_path / "a.dally").stat().st_size / 2 < size
+    assert before < 300 < (tmp_path / "a.dally").stat().st_size / 2 < size
     assert size < (tmp_path / "a.dally").stat().st_size
     assert dally.scan(tmp_path).schema.metadata == {b"kept": b"1", b"rows": b"1000"}
     with pytest.raises(ValueError, match="closed"):

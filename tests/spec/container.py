@@ -18,7 +18,9 @@ from tables import root
 MAGIC, BLOCKS_MAGIC, TRAILER = b"DALLY\0\r\n", b"DALLYB\r\n", 20
 VERSIONS = (1, 2)
 MARK_MAGIC = b"DALLYS\r\n"
-MARK = "offset length rows directory_length header_length header_checksum checksum".split()
+MARK = (
+    "offset length rows directory_length header_length header_checksum checksum".split()
+)
 
 
 @dataclass
@@ -98,13 +100,22 @@ def check_landmarks(region: Region, footer: Record) -> None:
     start = Cursor(region.claim(8, 8))
     length, version = start.u32(), start.u32()
     same(version, footer.version, "the prologue's version")
-    schema, checksum = region.claim(16, length), Cursor(region.claim(16 + length, 4)).u32()
+    schema, checksum = (
+        region.claim(16, length),
+        Cursor(region.claim(16 + length, 4)).u32(),
+    )
     same(checksum, crc(region.data[: 16 + length]), "the prologue's checksum")
     same(read_schema(schema)[1], read_schema(footer.schema)[1], "the prologue's schema")
     for entry in footer.stripes:
-        mark = MARK_MAGIC + struct.pack("<QQ5I", *(getattr(entry, name) for name in MARK))
+        mark = MARK_MAGIC + struct.pack(
+            "<QQ5I", *(getattr(entry, name) for name in MARK)
+        )
         mark += struct.pack("<I", crc(mark))
-        same(region.claim(entry.offset + entry.length, len(mark)), mark, "a stripe's mark")
+        same(
+            region.claim(entry.offset + entry.length, len(mark)),
+            mark,
+            "a stripe's mark",
+        )
 
 
 def read_file(data: bytes) -> Table:
