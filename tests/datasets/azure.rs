@@ -11,7 +11,7 @@ use crate::support::write::stripes_of;
 use crate::support::{assert_fails, error_of};
 
 /// A folder of the test's own. The endpoint and the key come from the environment.
-fn folder(test: &str) -> String {
+pub fn folder(test: &str) -> String {
     let container = env::var("DALLY_TEST_AZURE").expect("run this through .ci/azure");
     assert!(env::var("AZURE_STORAGE_ENDPOINT").unwrap().starts_with("http://127.0.0.1:"));
     assert!(env::var("AZURE_STORAGE_ACCOUNT_KEY").is_ok());

@@ -111,3 +111,14 @@ pub fn follow(random: &mut Random, place: &Place) {
 fn every_version_of_a_random_history_is_the_models() {
     for_seeds(12, |random| follow(random, &Place::on_disk()));
 }
+
+#[cfg(feature = "object-store")]
+mod azure {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the server of .ci/azure"]
+    fn every_version_of_a_random_history_is_the_models() {
+        follow(&mut Random::new(1), &Place::at(crate::azure::folder("versions").into()));
+    }
+}
