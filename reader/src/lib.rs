@@ -46,6 +46,7 @@ pub use dataset::{
     stripe_ranges, unify_schemas,
 };
 pub use expr::Expr;
+pub use filter::variant_json;
 pub use io::{IoCounts, IoStats, PruningCounts};
 pub use lazy::{ColumnIndex, LazyBatch};
 pub use profile::SourceProfile;
