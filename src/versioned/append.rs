@@ -40,7 +40,8 @@ impl<'a> NewRows<'a> {
     ///
     /// A stripe is copied without decoding it if its file has the data set's schema, row copy and
     /// indexes, its rows belong to one partition and use all values of its unordered dictionaries, and
-    /// the data set is not sorted. A data set that starts from files has the row copy and the indexes of the first, unless it is told otherwise.
+    /// the data set is not sorted. A data set that starts from files has the row copy and the indexes of
+    /// the first, unless it is told otherwise.
     pub fn files(tables: impl IntoIterator<Item = Result<Table>, IntoIter: 'a>) -> Self {
         let tables: Box<dyn Iterator<Item = _>> = Box::new(tables.into_iter());
         Self(Source::Files(tables.peekable()))

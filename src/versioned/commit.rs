@@ -75,8 +75,10 @@ impl Transaction {
     /// Starts from the latest version. Unless it `may_create` the data set, there must be one.
     pub fn begin(data_set: &Versioned, may_create: bool) -> Result<Self> {
         let storage = data_set.storage()?.for_writing()?;
-        let log = storage.read()?;
-        let mut latest = if may_create { log.latest()?.unwrap_or(0) } else { log.expect_latest()? };
+        let (log, mut latest) = (&storage.log, storage.recent_version()?);
+        if latest == 0 && !may_create {
+            latest = log.expect_latest()?;
+        }
         if latest == 0 && has_plain_files(&data_set.folder, &data_set.reading())? {
             return Err(invalid(format!(
                 "{log} has Dally files that versions would hide; append them to another folder"
@@ -87,13 +89,13 @@ impl Transaction {
             Self::new(data_set, Output::new(storage.clone(), writer.to_string()), writer)?;
         // A vacuum that began before the lease spares only what was then the latest version, and what
         // follows. It removes the oldest first, so one that is there and has no successor will stay.
-        for _ in 0..MOST_ATTEMPTS {
-            if latest > 0 {
-                if let Some(next) = storage.read()?.manifest(latest + 1)? {
-                    latest = next.version;
-                    continue;
-                }
+        for attempt in 0..MOST_ATTEMPTS {
+            if latest > 0 && storage.read()?.manifest(latest + 1)?.is_none() {
                 own.head = storage.read()?.manifest(latest)?;
+            } else if latest > 0 && attempt % 64 != 8 {
+                // Stepping keeps up with busy writers, and only a stale hint needs a listing.
+                latest += 1;
+                continue;
             }
             if own.head.is_none() {
                 latest = storage.read()?.latest()?.unwrap_or(0);
@@ -257,6 +259,7 @@ impl Transaction {
         self.output
             .keep(files.iter().chain(head.list.iter().map(|list| &list.path)).map(|path| &**path));
         self.is_in_doubt = false;
+        storage.hint(head.version);
         Ok(head.version)
     }
 }

@@ -12,6 +12,11 @@ use dally_reader::Log;
 
 use crate::{Error, Result, Table};
 
+/// Names a recent version. A store lists its latest version first, but a disk must list them all.
+const HINT: &str = "_writers/latest";
+/// Fewer versions are listed in no time.
+const FIRST_HINTED: u64 = 256;
+
 pub(super) type Observer = Arc<dyn Fn(&str) -> io::Result<()> + Send + Sync>;
 
 #[derive(Clone)]
@@ -98,6 +103,24 @@ impl Storage {
     /// The log, for one step that reads it.
     pub fn read(&self) -> Result<&Log> {
         Ok(self.step("read").map(|()| &self.log)?)
+    }
+
+    /// A version that exists and is likely to be the latest, or 0 if there is none.
+    pub fn recent_version(&self) -> Result<u64> {
+        let hinted = self.on_disk().and_then(|root| {
+            let version = fs::read_to_string(root.join(HINT)).ok()?.parse().ok()?;
+            root.join(Log::manifest_path(version)).exists().then_some(version)
+        });
+        hinted.map_or_else(|| Ok(self.read()?.latest()?.unwrap_or(0)), Ok)
+    }
+
+    /// Spares the next writer a listing. Nothing relies on this being written, or being true.
+    pub fn hint(&self, version: u64) {
+        if let Some(root) = self.on_disk().filter(|_| version >= FIRST_HINTED) {
+            let file =
+                File::options().write(true).create(true).truncate(false).open(root.join(HINT));
+            _ = file.and_then(|mut file| file.write_all(format!("{version:012}").as_bytes()));
+        }
     }
 
     pub fn files(&self, manifest: &Manifest) -> Result<Vec<DataFile>> {

@@ -171,3 +171,17 @@ fn many_appends_share_one_list_of_files() {
     place.assert_vacuums_clean();
     assert_eq!(lists(), 1);
 }
+
+#[test]
+fn a_wrong_hint_of_the_latest_version_does_no_harm() {
+    let (place, none) = (Place::on_disk(), Model::of(0..0, 1));
+    let commit = |number: u64| place.handle().with_token(number.to_string()).append(none.reader());
+    (1..=260).for_each(|number| assert_eq!(commit(number).unwrap(), number));
+    let hint = place.path.join("_writers/latest");
+    assert_eq!(fs::read_to_string(&hint).unwrap(), "000000000260");
+    place.handle().vacuum(100).unwrap();
+    for (number, text) in (261..).zip(["200", "7", "900", "0", "", "18446744073709551615"]) {
+        fs::write(&hint, text).unwrap();
+        assert_eq!(commit(number).unwrap(), number, "{text}");
+    }
+}
