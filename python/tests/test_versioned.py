@@ -48,7 +48,7 @@ def test_each_change_makes_a_version_that_stays_readable(folder):
     assert (log.compact(), len(log.scan().files)) == (8, 2)
     assert log.vacuum(keep=1).num_versions == 7
     assert ids(folder) == [1, 5, 7]
-    with pytest.raises(ValueError, match="version 3 .* vacuum"):
+    with pytest.raises(ValueError, match=r"version 3 .* vacuum"):
         dally.scan(folder, version=3)
 
 

@@ -106,7 +106,7 @@ impl Sink {
 
 impl Write for Sink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let write = || Ok(self.target.sink().write(bytes)?);
+        let write = || Ok(self.target.write(bytes)?);
         self.storage.on("write", &self.name, write).map_err(to_io)
     }
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use dally_format::metadata::manifest::{DATA, DataFile, Manifest};
 use dally_reader::Log;
+use dally_writer::WriteBehind;
 
 use crate::{Error, Result, Table};
 
@@ -27,7 +28,7 @@ pub(super) struct Storage {
 
 /// A file that is being written.
 pub(super) enum Target {
-    File(File),
+    File(File, WriteBehind),
     #[cfg(feature = "object-store")]
     Object(Box<dally_store::Upload>),
 }
@@ -154,7 +155,9 @@ impl Storage {
     /// Starts a file under a name that no other writer would choose.
     pub fn create(&self, name: &str) -> Result<Target> {
         self.on("create", name, || match &self.log {
-            Log::Disk { absolute, .. } => Ok(Target::File(create_new(&absolute.join(name))?)),
+            Log::Disk { absolute, .. } => {
+                Ok(Target::File(create_new(&absolute.join(name))?, WriteBehind::default()))
+            }
             #[cfg(feature = "object-store")]
             Log::Store(root) => {
                 Ok(Target::Object(dally_store::Upload::at(root.join(name)?)?.into()))
@@ -237,18 +240,18 @@ impl Storage {
 }
 
 impl Target {
-    pub fn sink(&mut self) -> &mut dyn Write {
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
-            Self::File(file) => file,
+            Self::File(file, behind) => behind.write(file, bytes),
             #[cfg(feature = "object-store")]
-            Self::Object(upload) => upload,
+            Self::Object(upload) => upload.write(bytes),
         }
     }
 
     /// About what it takes to keep it open, with a framer around it.
     pub fn memory(&self) -> usize {
         match self {
-            Self::File(_) => 1 << 20,
+            Self::File(..) => 1 << 20,
             #[cfg(feature = "object-store")]
             Self::Object(upload) => upload.memory(),
         }
@@ -256,7 +259,7 @@ impl Target {
 
     pub fn finish(self) -> Result<()> {
         match self {
-            Self::File(file) => Ok(file.sync_all()?),
+            Self::File(file, _) => Ok(file.sync_all()?),
             #[cfg(feature = "object-store")]
             Self::Object(upload) => upload.commit(),
         }

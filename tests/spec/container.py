@@ -18,9 +18,15 @@ from tables import root
 MAGIC, BLOCKS_MAGIC, TRAILER = b"DALLY\0\r\n", b"DALLYB\r\n", 20
 VERSIONS = (1, 2)
 MARK_MAGIC = b"DALLYS\r\n"
-MARK = (
-    "offset length rows directory_length header_length header_checksum checksum".split()
-)
+MARK = [
+    "offset",
+    "length",
+    "rows",
+    "directory_length",
+    "header_length",
+    "header_checksum",
+    "checksum",
+]
 
 
 @dataclass

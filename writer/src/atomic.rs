@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use dally_format::error::{Error, Result, invalid};
 use tempfile::NamedTempFile;
 
-use crate::WriteOptions;
+use crate::{WriteBehind, WriteOptions};
 
 /// A hidden file that takes the place of its target when committed, and is removed otherwise.
 ///
@@ -17,6 +17,7 @@ pub struct AtomicFile {
     file: NamedTempFile,
     target: PathBuf,
     syncs: bool,
+    behind: WriteBehind,
 }
 
 fn sync_folder_of(path: &Path) -> io::Result<()> {
@@ -66,7 +67,7 @@ impl AtomicFile {
         if syncs {
             sync_folder_of(&target)?;
         }
-        Ok(Self { file, target, syncs })
+        Ok(Self { file, target, syncs, behind: WriteBehind::default() })
     }
 
     /// Syncs the file, puts it in place, and syncs its folder.
@@ -83,7 +84,7 @@ impl AtomicFile {
 
 impl Write for AtomicFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.as_file_mut().write(bytes)
+        self.behind.write(self.file.as_file(), bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -26,6 +26,7 @@ mod sort;
 mod splice;
 mod stripe;
 mod target;
+mod write_behind;
 mod writer;
 
 pub use atomic::AtomicFile;
@@ -37,4 +38,5 @@ pub use placement::Written;
 pub use send::send_range;
 pub use splice::{Encode, KeyChange, Splice, StoredStripe};
 pub use stripe::StripeBuilder;
+pub use write_behind::WriteBehind;
 pub use writer::{FileWriter, Writer};

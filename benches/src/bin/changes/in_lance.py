@@ -12,7 +12,7 @@ import pyarrow as pa
 
 # Left alone, Lance sets two cores aside for I/O.
 os.environ["LANCE_CPU_THREADS"] = str(os.cpu_count())
-import lance  # noqa: E402
+import lance
 
 
 def with_new_key(batch: pa.RecordBatch) -> pa.RecordBatch:
