@@ -74,8 +74,9 @@ pub use dally_format::key::MapKey;
 pub use dally_reader::{
     AsyncSource, BatchStream, Batches, Column, ColumnExplanation, ColumnIndex, Damage, Dataset,
     DatasetOptions, Explanation, Expr, FileSource, IoCounts, IoMode, IoStats, KeyCoverage,
-    KeySearch, KeysAs, LazyBatch, LazyBatchStream, LazyBatches, MmapSource, PathOrUrl,
-    PruningCounts, RowCopyExplanation, Scan, Source, SourceProfile, Split, Strings, Table,
+    KeySearch, KeysAs, LazyBatch, LazyBatchStream, LazyBatches, Loader, LoaderBatches,
+    LoaderOptions, MmapSource, PathOrUrl, PruningCounts, RowCopyExplanation, Scan, Source,
+    SourceProfile, Split, Strings, Table, Tensor, TensorBatch, TensorOptions,
 };
 pub use dally_runtime::{CancelToken, Context};
 #[cfg(feature = "object-store")]
@@ -107,7 +108,7 @@ pub mod internal {
     pub use dally_reader::source_at;
     #[cfg(feature = "reader")]
     pub use dally_reader::{
-        FolderUse, Joined, Joiner, Log, NextBefore, StripeEvent, file_source, folder_takes,
+        FolderUse, Joined, Joiner, Log, Mixer, NextBefore, StripeEvent, file_source, folder_takes,
         folder_values, inspect, locate_files, observed, parse_columns, parse_key_groups, scan_as,
         select_in_memory, stripe_ranges, unify_schemas, variant_json, with_predicate,
     };

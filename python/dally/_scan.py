@@ -12,7 +12,7 @@ from dally import _native, _pandas_metadata
 from dally._columns import Columns, column_texts
 from dally._files import Files, Paths, StorageOptions
 from dally._native import Damage, LazyBatch
-from dally._stats import IoCounts, IoStats
+from dally._stats import IoStats, io_stats
 
 KeysAs: TypeAlias = Literal["map", "struct", "columns"]
 Strings: TypeAlias = Literal["plain", "view", "dictionary"]
@@ -165,6 +165,10 @@ class Scan:
         return self._opened
 
     @property
+    def _with_rows_moved(self) -> _native.Scan:
+        return _described_for_pandas(self._bound, rows_have_moved=True)
+
+    @property
     def _is_reversed(self) -> bool:
         return bool(self._options.get("reverse"))
 
@@ -206,8 +210,7 @@ class Scan:
 
     def take(self, rows: Iterable[int]) -> pa.Table:
         """The rows with these numbers, in this order. The scan must not choose rows otherwise."""
-        scan = _described_for_pandas(self._bound, rows_have_moved=True)
-        return pa.Table.from_batches([scan.take(_numbers(rows))])
+        return pa.Table.from_batches([self._with_rows_moved.take(_numbers(rows))])
 
     def count(self) -> int:
         """How many rows. Without a filter, this reads only footers."""
@@ -258,13 +261,7 @@ class Scan:
 
     def io_stats(self) -> IoStats:
         """What all runs of this scan have read so far, in this process."""
-        (total, row_copy, indexes), columns = self._files.dataset.io_stats()
-        return IoStats(
-            *total,
-            columns={name: IoCounts(*counts) for name, counts in columns},
-            row_copy=IoCounts(*row_copy),
-            indexes=IoCounts(*indexes),
-        )
+        return io_stats(self._files.dataset.io_stats())
 
     def __arrow_c_schema__(self) -> object:
         return self.schema.__arrow_c_schema__()

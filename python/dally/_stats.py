@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -23,3 +24,13 @@ class IoStats(IoCounts):
     columns: Mapping[str, IoCounts]
     row_copy: IoCounts = IoCounts(0, 0, 0)
     indexes: IoCounts = IoCounts(0, 0, 0)
+
+
+def io_stats(native: tuple[Any, Any]) -> IoStats:
+    (total, row_copy, indexes), columns = native
+    return IoStats(
+        *total,
+        columns={name: IoCounts(*counts) for name, counts in columns},
+        row_copy=IoCounts(*row_copy),
+        indexes=IoCounts(*indexes),
+    )

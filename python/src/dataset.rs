@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use dally::{DatasetOptions, IoCounts, Split};
+use dally::{DatasetOptions, IoCounts, IoStats, Split};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -14,6 +14,8 @@ use crate::wait::blocking;
 
 /// Bytes, requests and loads.
 type Counts = (u64, u64, u64);
+/// Those of all, the row copy and the indexes, and those of each column.
+pub type Stats = ([Counts; 3], Vec<(String, Counts)>);
 
 #[pyclass(frozen, module = "dally._native")]
 pub struct Dataset {
@@ -74,10 +76,13 @@ impl Dataset {
         Ok(splits.iter().map(|split| (split.to_bytes(), split.num_rows())).collect())
     }
 
-    fn io_stats(&self) -> ([Counts; 3], Vec<(String, Counts)>) {
-        let stats = self.files.io_stats();
-        let counts = |counts: IoCounts| (counts.bytes_read(), counts.requests(), counts.loads());
-        let columns = stats.columns().map(|(name, column)| (name.to_owned(), counts(column)));
-        ([stats.total(), stats.row_copy(), stats.indexes()].map(counts), columns.collect())
+    fn io_stats(&self) -> Stats {
+        stats(&self.files.io_stats())
     }
+}
+
+pub fn stats(stats: &IoStats) -> Stats {
+    let counts = |counts: IoCounts| (counts.bytes_read(), counts.requests(), counts.loads());
+    let columns = stats.columns().map(|(name, column)| (name.to_owned(), counts(column)));
+    ([stats.total(), stats.row_copy(), stats.indexes()].map(counts), columns.collect())
 }

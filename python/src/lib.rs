@@ -16,6 +16,7 @@ mod exit;
 mod expr;
 mod guarded;
 mod lazy;
+mod loader;
 mod merge;
 mod objects;
 mod options;
@@ -42,6 +43,7 @@ mod _native {
         error::{ConflictError, CorruptFileError},
         expr::Expr,
         lazy::LazyBatch,
+        loader::{Loader, LoaderBatches},
         merge::merge,
         objects::{
             delete_object, folder_takes, is_url, list_objects, local_path, rename_object, url_name,

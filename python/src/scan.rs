@@ -181,6 +181,15 @@ impl Scan {
         Ok((scan, Some(callbacks)))
     }
 
+    /// With its added columns and its functions, for as long as the callbacks live.
+    pub fn whole(&self, py: Python<'_>, cancel: &CancelToken) -> PyResult<(dally::Scan, Option<Py<Callbacks>>)> {
+        self.for_one_run(py, self.with_added(), Traceback::Keep, cancel)
+    }
+
+    pub fn metadata(&self) -> Metadata {
+        self.metadata.clone()
+    }
+
     fn start<I: Send + 'static>(
         &self,
         py: Python<'_>,

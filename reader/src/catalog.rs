@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 use arrow_schema::SchemaRef;
-use dally_format::error::Result;
+use dally_format::error::{Result, invalid};
 use dally_format::metadata::manifest::FileBounds;
 use dally_runtime::Workers;
 
@@ -80,6 +80,16 @@ pub(crate) trait Catalog: Send + Sync {
 
     /// Opens a file, unless it is open.
     fn open(&self, file: usize, scope: &Scope) -> Result<OpenFile>;
+
+    /// Which version it is, if it is of a versioned data set.
+    fn version(&self) -> Option<u64> {
+        None
+    }
+
+    /// The same for another version.
+    fn at_version(&self, _version: u64) -> Result<Arc<dyn Catalog>> {
+        Err(invalid("it is not a versioned data set"))
+    }
 
     /// Whether [`Self::rows`] reads nothing.
     fn knows_rows(&self) -> bool {

@@ -26,7 +26,7 @@ const CORE: &[&str] = &[
 const ABOVE: &[&str] = &[
     "trace", "source", "fetch", "catalog", "damage", "lazy", "driver", "coverage",
     // The public face.
-    "scan", "table", "blocks", "inspect", "dataset",
+    "scan", "table", "blocks", "inspect", "dataset", "loader",
 ];
 
 /// The code of a module, without its comments and its tests.

@@ -25,6 +25,7 @@ mod io;
 #[cfg(test)]
 mod layers;
 mod lazy;
+mod loader;
 mod profile;
 mod projection;
 mod query;
@@ -49,6 +50,7 @@ pub use expr::Expr;
 pub use filter::variant_json;
 pub use io::{IoCounts, IoStats, PruningCounts};
 pub use lazy::{ColumnIndex, LazyBatch};
+pub use loader::{Loader, LoaderBatches, LoaderOptions, Mixer, Tensor, TensorBatch, TensorOptions};
 pub use profile::SourceProfile;
 pub use projection::{Column, KeysAs, Strings, parse_columns, parse_key_groups};
 pub use query::{IoMode, StripeEvent};

@@ -293,6 +293,14 @@ impl Catalog for Files {
         Ok(OpenFile { view, ..own })
     }
 
+    fn version(&self) -> Option<u64> {
+        self.version.as_ref().map(|(_, version)| *version)
+    }
+
+    fn at_version(&self, version: u64) -> Result<Arc<dyn Catalog>> {
+        Ok(Arc::new(self.other_version(version)?))
+    }
+
     fn knows_rows(&self) -> bool {
         self.version.is_some()
     }

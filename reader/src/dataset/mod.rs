@@ -115,7 +115,7 @@ impl Dataset {
 
     /// Which version it reads, if it is a versioned data set.
     pub fn version(&self) -> Option<u64> {
-        self.0.version.as_ref().map(|(_, version)| *version)
+        Catalog::version(&*self.0)
     }
 
     /// Moves on to the latest version, or lists the paths again if there are no versions.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_schema::{Schema, SchemaRef};
-use dally_format::error::Result;
+use dally_format::error::{Result, invalid};
 use dally_format::extents::Extents;
 use dally_format::metadata::manifest::{DataFile, FileBounds};
 use dally_format::statistics::Order;
@@ -46,6 +46,18 @@ impl Files {
         let mut own = Self::listed(log, manifest.schema, files, options)?;
         own.version = Some((log.clone(), manifest.version));
         Ok(own)
+    }
+
+    /// Another version of the same data set. Its reads count with these, if its columns are numbered alike.
+    pub fn other_version(&self, version: u64) -> Result<Self> {
+        let (log, _) =
+            self.version.as_ref().ok_or_else(|| invalid("it is not a versioned data set"))?;
+        let snapshot = log.snapshot(Some(version), log.expect_latest()?)?;
+        let mut other = Self::of_version(log, snapshot, self.shared.options.clone())?;
+        if self.schema.fields().starts_with(other.schema.fields()) {
+            other.counters = self.counters.clone();
+        }
+        Ok(other)
     }
 
     fn listed(

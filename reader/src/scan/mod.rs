@@ -6,6 +6,7 @@ mod engine;
 mod explain;
 mod explain_copy;
 mod keys;
+mod parts;
 mod prepare;
 mod stream;
 mod take;

@@ -16,7 +16,7 @@ use crate::fetch::Scope;
 use crate::filter::{Filter, Outcome};
 use crate::interrupt::Interrupt;
 use crate::io::Counters;
-use crate::projection::{KeysAs, Projection, parse_columns};
+use crate::projection::{KeysAs, Projection};
 use crate::query::{BatchColumns, Conditions, Delivery, Query};
 use crate::trace::scan_span;
 
@@ -66,24 +66,17 @@ impl Scan {
     }
 
     fn bind(&self, columns: &Columns, added: &[BoundColumn]) -> Result<BatchColumns> {
-        let (schema, mut parsed) = (self.catalog.schema(), Vec::new());
+        let schema = self.catalog.schema();
         let (mut keys_as, mut options) = (self.keys_as, self.options.clone());
-        let columns = match columns {
-            Columns::AsStored(column) => {
-                (keys_as, options.strings) = (KeysAs::Map, None);
-                Some(std::slice::from_ref(column))
-            }
-            Columns::All => None,
-            Columns::Typed(columns) => Some(&columns[..]),
-            Columns::Text(texts) => {
-                for text in texts.iter() {
-                    parsed.extend(parse_columns(text, schema)?);
-                }
-                Some(&parsed[..])
-            }
-        };
+        if let Columns::AsStored(_) = columns {
+            (keys_as, options.strings) = (KeysAs::Map, None);
+        }
         BatchColumns::new(
-            Projection::bind(columns, (keys_as, &|map| self.all_keys(map)), schema)?,
+            Projection::bind(
+                columns.named(schema)?.as_deref(),
+                (keys_as, &|map| self.all_keys(map)),
+                schema,
+            )?,
             schema,
             added,
             &options,

@@ -11,8 +11,7 @@ use dally_format::values::{RowPool, in_nearest_type, is_indirect};
 use super::Scan;
 
 pub(super) fn take(scan: &Scan, rows: &[u64]) -> Result<RecordBatch> {
-    let is_filtered = !scan.filters.is_empty() || !scan.predicates.is_empty();
-    if is_filtered || scan.options.limit.is_some() || !scan.rows.is_all() {
+    if scan.is_filtered() || scan.options.limit.is_some() || !scan.rows.is_all() {
         return Err(invalid("take cannot be used with a filter, a limit or other chosen rows"));
     }
     if scan.on_damage.is_some() {

@@ -1,0 +1,188 @@
+//! The files that a loader reads, which a state keeps the same whatever lands beside them.
+
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use arrow_schema::SchemaRef;
+use dally_format::checksum::crc32c;
+use dally_format::error::{Result, invalid};
+use dally_format::metadata::manifest::FileBounds;
+use foldhash::HashMap;
+use serde_json::{Value, json};
+
+use crate::catalog::{Catalog, OpenFile, metadata_workers, rows_of_each};
+use crate::fetch::Scope;
+use crate::file::FileView;
+use crate::io::{Counters, IoStats};
+use crate::scan::Scan;
+
+/// Some files of a catalog, whose rows are known.
+#[derive(Clone)]
+pub(super) struct Pinned {
+    all: Arc<dyn Catalog>,
+    files: Vec<usize>,
+    rows: Vec<u64>,
+    /// What a state says of them.
+    pub pin: Value,
+}
+
+fn last_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+/// Without the folders that all are in, since another machine may have them elsewhere.
+fn short_names(names: &[String]) -> impl Iterator<Item = &str> {
+    let mut folder = names.first().map_or("", |first| first);
+    for name in names {
+        while !name.starts_with(folder) || !folder.is_empty() && !folder.ends_with(['/', '\\']) {
+            folder = &folder[..folder.floor_char_boundary(folder.len() - 1)];
+        }
+    }
+    names.iter().map(move |name| &name[folder.len()..])
+}
+
+impl Pinned {
+    pub fn all_of(scan: &Scan) -> Result<Self> {
+        Self::new(scan.catalog.clone(), (0..scan.catalog.files()).collect(), &scan.scope())
+    }
+
+    /// Those that `pin` names, if the scan still has them.
+    pub fn by(scan: &Scan, pin: &Value) -> Result<Self> {
+        let all = match (pin["version"].as_u64(), scan.catalog.version()) {
+            (Some(version), Some(_)) => scan.catalog.at_version(version)?,
+            (None, None) => scan.catalog.clone(),
+            _ => return Err(invalid("only one of the two is of a versioned data set")),
+        };
+        let files = match pin["files"].as_array() {
+            Some(listed) => find(&*all, listed)?,
+            None => (0..all.files()).collect(),
+        };
+        let own = Self::new(all, files, &scan.scope())?;
+        let listed = |pin: &Value| pin["files"].as_array().cloned().unwrap_or_default();
+        if let Some((file, _)) =
+            listed(pin).iter().zip(listed(&own.pin)).find(|(a, b)| a[1] != b[1])
+        {
+            return Err(invalid(format!("the file {} has changed", file[0])));
+        }
+        if own.pin["checksum"] != pin["checksum"] {
+            return Err(invalid(format!("version {} is of another data set", pin["version"])));
+        }
+        Ok(own)
+    }
+
+    fn new(all: Arc<dyn Catalog>, files: Vec<usize>, scope: &Scope) -> Result<Self> {
+        let mut own = Self { all, files, rows: Vec::new(), pin: Value::Null };
+        let catalog: Arc<dyn Catalog> = Arc::new(own.clone());
+        own.rows = rows_of_each(&catalog, scope)?;
+        let names = Vec::from_iter((0..own.files()).map(|file| own.name(file)));
+        own.pin = match own.all.version() {
+            Some(version) => {
+                let names: String = names.iter().map(|name| last_name(name)).collect();
+                json!({ "version": version, "checksum": crc32c(names.as_bytes()) })
+            }
+            None => {
+                let (workers, scope) = (metadata_workers(scope, own.is_remote()), scope.clone());
+                let checksum = move |file| {
+                    let open = || catalog.open(file, &scope).map(|file| file.view);
+                    Ok(catalog.known(file).map_or_else(open, Ok)?.file.identity.checksum)
+                };
+                let checksums =
+                    workers.map(0..own.files(), checksum).collect::<Result<Vec<_>>>()?;
+                json!({ "files": Vec::from_iter(short_names(&names).zip(checksums)) })
+            }
+        };
+        Ok(own)
+    }
+
+    pub fn num_rows(&self) -> u64 {
+        self.rows.iter().sum()
+    }
+
+    pub fn io_stats(&self) -> IoStats {
+        self.counters().stats(self.schema())
+    }
+}
+
+/// The number in `all` of each file that a pin has `listed`.
+fn find(all: &dyn Catalog, listed: &[Value]) -> Result<Vec<usize>> {
+    let wanted = Vec::from_iter(listed.iter().map(|file| file[0].as_str().unwrap_or_default()));
+    let mut found: HashMap<&str, Vec<usize>> =
+        wanted.iter().map(|name| (*name, Vec::new())).collect();
+    for file in (0..all.files()).rev() {
+        let name = all.name(file);
+        for start in name.match_indices(['/', '\\']).map(|(at, _)| at + 1).chain([0]) {
+            found.get_mut(&name[start..]).into_iter().for_each(|files| files.push(file));
+        }
+    }
+    // Names that were alone in their folder may now have namesakes, which only their content tells.
+    let is_it = |file: usize, checksum: &Value| {
+        let opened = all.open(file, &Scope::counting_in(all.counters()));
+        opened.is_ok_and(|own| *checksum == own.view.file.identity.checksum)
+    };
+    let number = |(name, file): (&&str, &Value)| {
+        let namesakes = found.get(name).map_or(&[][..], Vec::as_slice);
+        let same = namesakes.iter().rev().find(|own| namesakes.len() > 1 && is_it(**own, &file[1]));
+        same.or(namesakes.last())
+            .copied()
+            .ok_or_else(|| invalid(format!("the file {name:?} is missing")))
+    };
+    wanted.iter().zip(listed).map(number).collect()
+}
+
+impl Catalog for Pinned {
+    fn schema(&self) -> &SchemaRef {
+        self.all.schema()
+    }
+
+    fn files(&self) -> usize {
+        self.files.len()
+    }
+
+    fn name(&self, file: usize) -> String {
+        self.all.name(self.files[file])
+    }
+
+    fn stripes_a_file(&self) -> usize {
+        self.all.stripes_a_file()
+    }
+
+    fn is_remote(&self) -> bool {
+        self.all.is_remote()
+    }
+
+    fn opens_promptly(&self) -> bool {
+        self.all.opens_promptly()
+    }
+
+    fn counters(&self) -> &Arc<Counters> {
+        self.all.counters()
+    }
+
+    fn folder_columns(&self) -> &[usize] {
+        self.all.folder_columns()
+    }
+
+    fn constant(&self, file: usize, column: usize) -> Option<ArrayRef> {
+        self.all.constant(self.files[file], column)
+    }
+
+    fn bounds(&self, file: usize) -> Option<&FileBounds> {
+        self.all.bounds(self.files[file])
+    }
+
+    fn known(&self, file: usize) -> Option<FileView> {
+        self.all.known(self.files[file])
+    }
+
+    fn open(&self, file: usize, scope: &Scope) -> Result<OpenFile> {
+        self.all.open(self.files[file], scope)
+    }
+
+    fn knows_rows(&self) -> bool {
+        !self.rows.is_empty() || self.all.knows_rows()
+    }
+
+    fn rows(&self, file: usize, scope: &Scope) -> Result<u64> {
+        self.rows.get(file).map_or_else(|| self.all.rows(self.files[file], scope), |rows| Ok(*rows))
+    }
+}
