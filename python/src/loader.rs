@@ -64,10 +64,15 @@ impl Loader {
 #[pymethods]
 impl Loader {
     #[new]
-    fn new(scan: &Scan, batch_size: &Bound<'_, PyAny>, options: &Bound<'_, PyDict>) -> PyResult<Self> {
+    fn new(
+        scan: &Scan,
+        batch_size: &Bound<'_, PyAny>,
+        options: &Bound<'_, PyDict>,
+    ) -> PyResult<Self> {
         let (py, options, cancel) = (options.py(), Options::new(options)?, CancelToken::new());
         let mut own = LoaderOptions::new(argument("batch_size", batch_size)?);
-        own = own.rank(options.take("rank")?.unwrap_or(0), options.take("world_size")?.unwrap_or(1));
+        own =
+            own.rank(options.take("rank")?.unwrap_or(0), options.take("world_size")?.unwrap_or(1));
         own = options.apply(own, "seed", LoaderOptions::seed)?;
         own = options.apply(own, "run_rows", LoaderOptions::run_rows)?;
         own = options.apply(own, "drop_last", LoaderOptions::drop_last)?;
@@ -78,7 +83,8 @@ impl Loader {
         }
         options.finish()?;
         let ((rows, callbacks), metadata) = (scan.whole(py, &cancel)?, scan.metadata());
-        let loader = finding_rows(py, (&callbacks, &cancel), move || dally::Loader::new(&rows, own))?;
+        let loader =
+            finding_rows(py, (&callbacks, &cancel), move || dally::Loader::new(&rows, own))?;
         Ok(Self { loader, callbacks, metadata })
     }
 
@@ -108,9 +114,18 @@ impl Loader {
         self.loader.state(argument("batches_used", batches_used)?).or_raise()
     }
 
-    fn batches(&self, worker: &Bound<'_, PyAny>, workers: &Bound<'_, PyAny>) -> PyResult<LoaderBatches> {
-        let batches = self.loader.batches(argument("worker", worker)?, argument("num_workers", workers)?);
-        Ok(LoaderBatches(Guarded::new(Running::Arrow(batches.or_raise()?, self.metadata.clone(), None))))
+    fn batches(
+        &self,
+        worker: &Bound<'_, PyAny>,
+        workers: &Bound<'_, PyAny>,
+    ) -> PyResult<LoaderBatches> {
+        let batches =
+            self.loader.batches(argument("worker", worker)?, argument("num_workers", workers)?);
+        Ok(LoaderBatches(Guarded::new(Running::Arrow(
+            batches.or_raise()?,
+            self.metadata.clone(),
+            None,
+        ))))
     }
 
     fn tensors(
@@ -119,9 +134,9 @@ impl Loader {
         workers: &Bound<'_, PyAny>,
         options: Vec<(String, Bound<'_, PyDict>)>,
     ) -> PyResult<LoaderBatches> {
-        let options = options.into_iter().map(|(name, own)| Ok((name, tensor_options(&own)?)));
-        let share = (argument("worker", worker)?, argument("num_workers", workers)?);
-        let batches = self.loader.tensors(share, options.collect::<PyResult<Vec<_>>>()?);
+        let options = options.iter().map(|(name, own)| Ok((name.as_str(), tensor_options(own)?)));
+        let (worker, workers) = (argument("worker", worker)?, argument("num_workers", workers)?);
+        let batches = self.loader.tensors(worker, workers, &options.collect::<PyResult<Vec<_>>>()?);
         Ok(LoaderBatches(Guarded::new(Running::Tensors(batches.or_raise()?))))
     }
 
@@ -148,15 +163,20 @@ enum Next {
 impl Running {
     fn next(&mut self) -> PyResult<Option<Next>> {
         let (batches, metadata, last) = match self {
-            Self::Tensors(batches) => return Ok(batches.next().transpose().or_raise()?.map(Next::Tensors)),
+            Self::Tensors(batches) => {
+                return Ok(batches.next().transpose().or_raise()?.map(Next::Tensors));
+            }
             Self::Arrow(batches, metadata, last) => (batches, metadata, last),
         };
         let Some(batch) = batches.next().transpose().or_raise()? else { return Ok(None) };
         let (_, exporter) = match last.take().filter(|(schema, _)| schema == batch.schema_ref()) {
             Some(same) => last.insert(same),
             None => {
-                let schema = Schema::new_with_metadata(batch.schema().fields().clone(), metadata.clone());
-                let Some(exporter) = crate::exit::attach(|py| Exporter::new(py, &schema)) else { return Ok(None) };
+                let schema =
+                    Schema::new_with_metadata(batch.schema().fields().clone(), metadata.clone());
+                let Some(exporter) = crate::exit::attach(|py| Exporter::new(py, &schema)) else {
+                    return Ok(None);
+                };
                 last.insert((batch.schema(), exporter?.into()))
             }
         };
@@ -179,7 +199,9 @@ fn export_tensor(py: Python<'_>, (name, tensor): (&str, &Tensor)) -> PyResult<Py
             let weights = weights.as_ref().map(|weights| numbers(py, weights));
             (values, None, Some((&keys[..], numbers(py, lengths), weights)))
         }
-        other => return Err(pyo3::exceptions::PyNotImplementedError::new_err(format!("{other:?}"))),
+        other => {
+            return Err(pyo3::exceptions::PyNotImplementedError::new_err(format!("{other:?}")));
+        }
     };
     (name, numbers(py, values), width, lists).into_py_any(py)
 }

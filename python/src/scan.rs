@@ -182,7 +182,11 @@ impl Scan {
     }
 
     /// With its added columns and its functions, for as long as the callbacks live.
-    pub fn whole(&self, py: Python<'_>, cancel: &CancelToken) -> PyResult<(dally::Scan, Option<Py<Callbacks>>)> {
+    pub fn whole(
+        &self,
+        py: Python<'_>,
+        cancel: &CancelToken,
+    ) -> PyResult<(dally::Scan, Option<Py<Callbacks>>)> {
         self.for_one_run(py, self.with_added(), Traceback::Keep, cancel)
     }
 

@@ -1,8 +1,10 @@
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow
 import pytest
 from tables import features
 
@@ -26,6 +28,11 @@ def test_the_manual(tmp_path, monkeypatch):
     exec("\n".join(one for one in examples("docs/python.md") if "spark" not in one), {})
 
 
+def test_the_page_on_training(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join([examples("docs/python.md")[0], *examples("docs/training.md")]), {})
+
+
 def test_the_manual_on_spark(spark, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     first, *others = examples("docs/python.md")
@@ -39,12 +46,19 @@ def test_the_manual_on_spark(spark, tmp_path, monkeypatch):
 
 
 def test_the_data_loader_resumes_where_it_stopped(tmp_path):
-    pytest.importorskip("torch")
+    """`TORCH_PYTHON` may name another interpreter of the same version, which has torch."""
+    python = os.environ.get("TORCH_PYTHON") or (pytest.importorskip("torch") and sys.executable)
+    packages = [str(Path(module.__file__).parents[1]) for module in (dally, pyarrow)]
     names = {"dense": "dense_features", "sparse": "sparse_features"}
     dally.write(features(1300).rename_columns(names), tmp_path / "a.dally", stripe_rows=100)
-    command = [sys.executable, ROOT / "python/examples/data_loader.py", "a.dally", "--epochs=1"]
-    command += ["--batch-size=10", "--checkpoint=saved"]
-    # The first run saves at step 100 of 130, and the second starts there.
-    whole, resumed = (subprocess.check_output(command, cwd=tmp_path, text=True) for _ in range(2))
-    assert whole.endswith("at step 130\n")
-    assert resumed == whole
+    command = [python, ROOT / "python/examples/data_loader.py", "a.dally", "--epochs=1"]
+    command += ["--global-batch-size=10", "--checkpoint=saved"]
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join(packages)}
+    # The first run saves at step 100 of 130, and the second starts there with other workers.
+    whole, resumed = (
+        subprocess.check_output([*command, workers], cwd=tmp_path, text=True, env=env)
+        for workers in ("--workers=2", "--workers=1")
+    )
+    assert whole.startswith("rank 0, epoch 0: loss")
+    assert whole.endswith("after 130 batches\n")
+    assert resumed == whole.replace("130 batches", "30 batches")

@@ -30,6 +30,7 @@ mod key_order;
 mod lazy_batches;
 #[cfg(target_os = "linux")]
 mod limits;
+mod loader;
 mod maps;
 mod missing_values;
 mod oracle;

@@ -20,13 +20,14 @@ macro_rules! assert_bounds {
 assert_bounds!([Clone + Debug + Send + Sync + Unpin + 'static]:
     BlockScan, BlockStream, Column, Damage, Dataset, DatasetOptions, Error, Expr, IoStats,
     KeyCoverage, LazyBatch, MapKey, Merge, Partitioning, Partitions, Scan, SourceProfile, Split,
-    Table, WriteOptions, CancelToken, Context, Explanation, PruningCounts,
+    Table, WriteOptions, CancelToken, Context, Explanation, PruningCounts, Loader, LoaderOptions,
+    TensorBatch, TensorOptions,
 );
 assert_bounds!([Debug + Send + Sync + Unpin + 'static]:
     BatchStream, Batches, BlockDecoder, BlockReader<File>, FileSource, FileWriter, LazyBatchStream,
     LazyBatches, MmapSource, PartitionedFileWriter, PartitionedWriter<File>, Writer<File>,
 );
-assert_bounds!([Debug + Send + 'static]: Merging);
+assert_bounds!([Debug + Send + 'static]: LoaderBatches<TensorBatch>, Merging);
 assert_bounds!([Copy + Debug + Eq + Send + Sync]: ErrorKind, IoCounts, IoMode, KeysAs, MapLayout);
 assert_bounds!([std::panic::UnwindSafe + std::panic::RefUnwindSafe]: Error, WriteOptions);
 assert_bounds!([Display]: Column, Damage, Expr, MapKey);

@@ -36,6 +36,7 @@ class Shard:
     """The batches of one rank. Every rank gets as many, and no two get the same row.
 
     Making one runs the scan's filters once, to count the rows of each stripe. It can be pickled.
+    A position holds only for the same ranks and workers, so new jobs should use `Loader`.
 
     Args:
         scan: What to read. It must have no `limit`, `rows` or `partition`.

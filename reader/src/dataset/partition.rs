@@ -16,7 +16,11 @@ use crate::scan::Scan;
 use crate::table::Table;
 
 pub(super) fn scan(all: Arc<Files>, partition: usize) -> Scan {
-    Scan::new(Arc::new(OnePartition { all, partition, rule: OnceLock::new() }))
+    Scan::new(catalog(all, partition))
+}
+
+fn catalog(all: Arc<Files>, partition: usize) -> Arc<dyn Catalog> {
+    Arc::new(OnePartition { all, partition, rule: OnceLock::new() })
 }
 
 struct OnePartition {
@@ -65,6 +69,14 @@ impl Catalog for OnePartition {
 
     fn bounds(&self, file: usize) -> Option<&FileBounds> {
         self.all.bounds(file)
+    }
+
+    fn version(&self) -> Option<u64> {
+        Catalog::version(&*self.all)
+    }
+
+    fn at_version(&self, version: u64) -> Result<Arc<dyn Catalog>> {
+        Ok(catalog(Arc::new(self.all.other_version(version)?), self.partition))
     }
 
     fn open(&self, file: usize, scope: &Scope) -> Result<OpenFile> {

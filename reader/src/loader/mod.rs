@@ -59,6 +59,8 @@ use crate::scan::Scan;
 pub struct Loader {
     /// As it was given.
     scan: Scan,
+    /// Of all rows of the pinned files.
+    reading: Scan,
     options: LoaderOptions,
     files: Arc<Pinned>,
     population: Arc<Population>,
@@ -89,7 +91,8 @@ impl Loader {
         }
         let population = Arc::new(Population::find(&own, files.num_rows(), &options.samples)?);
         let rows = population.sample(options.seed, 0);
-        Ok(Self { scan: scan.clone(), options, files, population, epoch: 0, rows, step: 0 })
+        let (scan, reading) = (scan.clone(), own.unfiltered());
+        Ok(Self { scan, reading, options, files, population, epoch: 0, rows, step: 0 })
     }
 
     /// The epoch that its batches belong to.
@@ -116,13 +119,9 @@ impl Loader {
         self.order().steps() - self.step
     }
 
-    fn reading(&self) -> Scan {
-        self.scan.of_catalog(self.files.clone()).unfiltered()
-    }
-
     /// The schema of [`batches`](Self::batches). Dictionaries that outgrow their keys get wider ones.
     pub fn schema(&self) -> Result<SchemaRef> {
-        self.reading().schema()
+        self.reading.schema()
     }
 
     fn share(&self, scan: Scan, worker: usize, workers: usize) -> Result<Share> {
@@ -143,19 +142,19 @@ impl Loader {
     /// of its workers in turn, as a PyTorch `DataLoader` takes them.
     pub fn batches(&self, worker: usize, workers: usize) -> Result<LoaderBatches<RecordBatch>> {
         let shuffler: Shuffler<_> = Arc::new(mixer::shuffle);
-        Ok(LoaderBatches::new(self.share(self.reading(), worker, workers)?, shuffler))
+        Ok(LoaderBatches::new(self.share(self.reading.clone(), worker, workers)?, shuffler))
     }
 
     /// The same batches as flat arrays of numbers, ready for a model. `options` may say more of how
     /// some columns are converted.
     pub fn tensors(
         &self,
-        (worker, workers): (usize, usize),
-        options: impl IntoIterator<Item = (impl Into<String>, TensorOptions)>,
+        worker: usize,
+        workers: usize,
+        options: &[(&str, TensorOptions)],
     ) -> Result<LoaderBatches<TensorBatch>> {
-        let scan = self.reading().keys_as(KeysAs::Struct);
-        let options = options.into_iter().map(|(column, own)| (column.into(), own));
-        let shuffler = tensors::shuffler(&*scan.schema()?, options.collect())?;
+        let scan = self.reading.clone().keys_as(KeysAs::Struct);
+        let shuffler = tensors::shuffler(&*scan.schema()?, options)?;
         Ok(LoaderBatches::new(self.share(scan, worker, workers)?, shuffler))
     }
 

@@ -209,7 +209,10 @@ mod tests {
     fn the_order_never_changes() {
         let options = LoaderOptions::new(1024).seed(7);
         let all = batches(&options, 600_000);
-        assert_eq!([all[0][0], all[0][1], all[300][777], all[584][1023]], [0, 0, 0, 0]);
+        assert_eq!(
+            [all[0][0], all[0][1], all[300][777], all[584][1023]],
+            [50241, 50144, 559472, 282429]
+        );
     }
 
     #[test]

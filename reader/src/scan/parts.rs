@@ -18,9 +18,9 @@ impl Scan {
         Scope { runtime, cancel, ..Scope::counting_in(self.catalog.counters()) }
     }
 
-    /// The same scan of other files. Keys that it has not listed yet are listed from those.
+    /// The same scan of other files, which may have other keys.
     pub(crate) fn of_catalog(&self, catalog: Arc<dyn Catalog>) -> Self {
-        Self { catalog, ..self.clone() }
+        Self { catalog, listed_keys: Some(Arc::default()), ..self.clone() }
     }
 
     /// What it does to choose or order rows, apart from filtering them.

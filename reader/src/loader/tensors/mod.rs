@@ -159,10 +159,10 @@ fn converter(field: &Field, options: &TensorOptions) -> Result<Box<dyn Converter
 
 pub(super) fn shuffler(
     schema: &Schema,
-    options: Vec<(String, TensorOptions)>,
+    options: &[(&str, TensorOptions)],
 ) -> Result<Shuffler<TensorBatch>> {
     let names: Arc<[String]> = schema.fields().iter().map(|field| field.name().clone()).collect();
-    if let Some((name, _)) = options.iter().find(|(name, _)| !names.contains(name)) {
+    if let Some((name, _)) = options.iter().find(|(name, _)| names.iter().all(|own| own != name)) {
         return Err(invalid(format!(
             "there are options for {name:?}, but the columns are {names:?}"
         )));

@@ -1,0 +1,203 @@
+import json
+import pickle
+import shutil
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+from tables import ids
+
+import dally
+from dally.training import Loader, TensorOptions
+
+
+def order(loader):
+    return [ids(batch) for batch in loader.batches()]
+
+
+def days(first, end):
+    return pa.table({"id": range(100 * first, 100 * end)})
+
+
+def tensors(tmp_path, columns, options=None, names=None):
+    """The only batch of a table, in its order."""
+    table = pa.table(columns)
+    dally.write(table, tmp_path / "a.dally", stripe_rows=2)
+    (batch,) = Loader(dally.scan(tmp_path / "a.dally", names), len(table)).tensors(options)
+    return batch
+
+
+def test_a_state_is_json_and_resumes_on_other_ranks_and_workers(path):
+    scan = dally.scan(path, "id", "id % 7 > 0")
+    alone = Loader(scan, 60, seed=1, sample={"id < 500": 0.5})
+    alone.set_epoch(2)
+    state = json.loads(json.dumps(alone.state_dict(batches_used=3)))
+    ranks = [
+        Loader(scan, 20, seed=1, sample={"id < 500": 0.5}, rank=at, world_size=3) for at in range(3)
+    ]
+    for rank in ranks:
+        rank.load_state_dict(state)
+        rank.set_epoch(2)
+        assert (rank.epoch, len(rank)) == (2, len(alone) - 3)
+    workers = [[pickle.loads(pickle.dumps(rank)).batches(at, 2) for at in (0, 1)] for rank in ranks]
+    for step, expected in enumerate(order(alone)[3:]):
+        assert [row for own in workers for row in ids(next(own[step % 2]))] == expected
+
+
+def test_files_that_land_later_change_nothing(folder):
+    for day in (1, 2):
+        dally.write(days(day, day + 1), f"{folder}/day={day}/a.dally")
+    before = Loader(dally.scan(folder, "id"), 10, seed=1)
+    dally.write(days(0, 1), f"{folder}/day=0/a.dally")
+    after = Loader(dally.scan(folder, "id"), 10, seed=1)
+    assert len(after) == 30
+    after.load_state_dict(before.state_dict(5))
+    assert order(after) == order(before)[5:]
+    assert order(pickle.loads(pickle.dumps(after))) == order(after)
+
+
+def test_files_may_move_but_not_change_or_go(tmp_path):
+    for day in (1, 2):
+        (tmp_path / "here").mkdir(exist_ok=True)
+        dally.write(days(day, day + 1), tmp_path / f"here/{day}.dally")
+    before = Loader(dally.scan(tmp_path / "here"), 10, seed=1)
+    there = shutil.copytree(tmp_path / "here", tmp_path / "there")
+
+    def resumed():
+        loader = Loader(dally.scan(there), 10, seed=1)
+        loader.load_state_dict(before.state_dict(5))
+        return order(loader)
+
+    assert resumed() == order(before)[5:]
+    dally.write(days(5, 6), there / "2.dally")
+    with pytest.raises(ValueError, match=r'"2\.dally" has changed'):
+        resumed()
+    (there / "2.dally").unlink()
+    with pytest.raises(ValueError, match=r'"2\.dally" is missing'):
+        resumed()
+
+
+def test_a_state_pins_the_version(folder):
+    data = dally.versioned(f"{folder}/days")
+    data.append(days(0, 2))
+    before = Loader(data.scan(), 10, seed=1)
+    expected, state = order(before)[5:], before.state_dict(5)
+    data.append(days(2, 3))
+    data.delete("id < 50")
+    after = Loader(data.scan(), 10, seed=1)
+    after.load_state_dict(state)
+    assert order(after) == expected
+    assert after.io_stats().bytes_read > 0
+    data.vacuum(keep=1)
+    with pytest.raises((OSError, ValueError), match="vacuum"):
+        Loader(data.scan(), 10, seed=1).load_state_dict(state)
+
+
+def test_partitions_and_predicates_work_as_in_a_scan(table, tmp_path):
+    with dally.Writer(tmp_path / "a.dally", table.schema, partitions=3, partition_by="id") as out:
+        out.write(table)
+    odd = {"predicate": lambda batch: pc.equal(pc.bit_wise_and(batch["id"], 1), 1)}
+    scan = dally.scan(tmp_path, "id", partition=1, predicate_columns=["id"], **odd)
+    found = [row for batch in order(Loader(scan, 16, seed=1, drop_last=False)) for row in batch]
+    assert sorted(found) == sorted(ids(scan.to_table())) != found
+
+
+def test_single_rows_come_from_a_row_copy(table, tmp_path):
+    dally.write(table, tmp_path / "a.dally", row_copy=True)
+    loader = Loader(dally.scan(tmp_path), 8, seed=1, run_rows=1)
+    batch = next(loader.batches())
+    assert batch.to_pylist() == table.take(ids(batch)).to_pylist()
+
+
+@pytest.mark.parametrize("memory", [None, 20_000])
+def test_tensors_agree_with_the_rows(path, table, memory):
+    scan = dally.scan(path, ["id", "score", "dense[7,99,3]", "sparse[4,99,0]"])
+    options = {"dense": TensorOptions(fill={7: -1}), "sparse": TensorOptions(max_length=2)}
+    loader, all_rows = Loader(scan, 96, seed=1, drop_last=False, memory=memory), table.to_pylist()
+    for batch, expected in zip(loader.tensors(options), order(loader), strict=True):
+        rows, sparse = [all_rows[at] for at in expected], batch["sparse"]
+        assert batch["id"].tolist() == expected
+        assert batch["score"].tolist() == [row["score"] for row in rows]
+        fills = {7: -1, 99: 0, 3: 0}
+        dense = [[dict(row["dense"]).get(*one) for one in fills.items()] for row in rows]
+        assert batch["dense"].tolist() == dense
+        lists = [dict(row["sparse"]).get(key, [])[:2] for key in (4, 99, 0) for row in rows]
+        assert (sparse.keys, sparse.weights) == (["4", "99", "0"], None)
+        assert sparse.lengths.tolist() == [len(one) for one in lists]
+        assert sparse.values.tolist() == [item for one in lists for item in one]
+        for array in (batch["id"], batch["dense"], sparse.values, sparse.lengths):
+            assert array.flags.writeable and array.flags.c_contiguous and array.flags.aligned
+
+
+def test_ids_have_weights(tmp_path):
+    pair = pa.struct({"id": pa.int64(), "weight": pa.float32()})
+    rows = [{1: [(5, 0.5), (6, 1.5), (7, 2.5)], 2: [(8, 3.5)]}, None, {1: [(9, 4.5)], 2: None}]
+    column = pa.array(rows, pa.map_(pa.int32(), pa.list_(pair)))
+    options = {"m": TensorOptions(max_length=2, keep_last=True, dtype=np.int32)}
+    found = tensors(tmp_path, {"m": column}, options, "m[*]")["m"]
+    assert (found.keys, found.lengths.tolist()) == (["1", "2"], [2, 0, 1, 1, 0, 0])
+    assert (found.values.dtype, found.values.tolist()) == (np.int32, [6, 7, 9, 8])
+    assert (found.weights.dtype, found.weights.tolist()) == (np.float32, [1.5, 2.5, 4.5, 3.5])
+
+
+def test_embeddings_lists_and_labels(tmp_path):
+    vectors = [[1, 2], None, [3, 4]]
+    columns = {
+        "fixed": pa.array(vectors, pa.list_(pa.float16(), 2)),
+        "even": pa.array(vectors, pa.large_list(pa.int8())),
+        "history": [[1, 2, 3], None, [4]],
+        "clicked": [True, False, True],
+        "category": pa.array([7, 7, 2**60 + 1]).dictionary_encode(),
+        "time": pa.array([1, 2, 3], pa.timestamp("ms")),
+    }
+    options = {"fixed": TensorOptions(fill=0), "even": TensorOptions(width=2, fill=-1)}
+    found = tensors(tmp_path, columns, options)
+    history = found.pop("history")
+    assert (history.values.tolist(), history.lengths.tolist()) == ([1, 2, 3, 4], [3, 0, 1])
+    assert {name: (str(own.dtype), own.tolist()) for name, own in found.items()} == {
+        "fixed": ("float16", [[1, 2], [0, 0], [3, 4]]),
+        "even": ("int8", [[1, 2], [-1, -1], [3, 4]]),
+        "clicked": ("uint8", [1, 0, 1]),
+        "category": ("int64", [7, 7, 2**60 + 1]),
+        "time": ("int64", [1, 2, 3]),
+    }
+
+
+@pytest.mark.parametrize(
+    ("column", "options", "cause"),
+    [
+        (["a"], {}, "not numbers"),
+        ([1, None], {}, "give it a fill"),
+        ([1, None], {"fill": 0.5}, "cannot hold the fill"),
+        ([300], {"dtype": np.int8}, "300"),
+        ([0.5], {"dtype": np.int64}, "cannot hold"),
+        ([[1], [1, 2]], {"width": 2}, "length"),
+        ([1], {"max_length": 2}, "only lists"),
+        ([{"a": 1, "b": 0.5}], {}, "one type"),
+        ([{"a": 1}], {"fill": {"b": 1}}, "not read"),
+    ],
+)
+def test_what_would_be_a_wrong_number_is_refused(tmp_path, column, options, cause):
+    with pytest.raises(ValueError, match=f'tensor of "x".*{cause}'):
+        tensors(tmp_path, {"x": column}, {"x": TensorOptions(**options)})
+
+
+def test_a_rank_may_get_an_empty_last_batch(path):
+    scan = dally.scan(path, ["id", "dense[1,2]", "sparse[1]"], "id < 1")
+    loader = Loader(scan, 4, world_size=2, drop_last=False)
+    (batch,) = loader.tensors()
+    assert (order(loader), batch["dense"].shape, len(batch["sparse"].values)) == ([[]], (0, 2), 0)
+
+
+def test_strict_refuses_a_key_that_no_file_has(path):
+    assert len(Loader(dally.scan(path, ["dense[1]", "tags['name']"]), 10, strict=True)) == 100
+    with pytest.raises(ValueError, match="no file has these keys of tags: 'nmae'"):
+        Loader(dally.scan(path, ["dense[1]", "tags['nmae']"]), 10, strict=True)
+
+
+def test_its_reads_show_in_io_stats(path):
+    loader = Loader(dally.scan(path, "dense[1]"), 10, seed=1)
+    assert loader.io_stats().columns["dense"].bytes_read == 0
+    list(loader.tensors())
+    assert loader.io_stats().columns["dense"].bytes_read > 0
