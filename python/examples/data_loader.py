@@ -19,8 +19,8 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 import dally
 from dally.training import Loader, TensorOptions
 
-DENSE_KEYS = list(range(0, 200, 10))
-SPARSE_KEYS = [3, 17]
+DENSE_KEYS = list(range(20))
+SPARSE_KEYS = [0, 3]
 BUCKETS = 1 << 16
 SAVE_EVERY = 100
 

@@ -47,9 +47,9 @@ def test_a_state_is_json_and_resumes_on_other_ranks_and_workers(path):
 
 def test_files_that_land_later_change_nothing(folder):
     for day in (1, 2):
-        dally.write(days(day, day + 1), f"{folder}/day={day}/a.dally")
+        dally.write(days(day, day + 1), f"{folder}/{day}.dally")
     before = Loader(dally.scan(folder, "id"), 10, seed=1)
-    dally.write(days(0, 1), f"{folder}/day=0/a.dally")
+    dally.write(days(0, 1), f"{folder}/0.dally")
     after = Loader(dally.scan(folder, "id"), 10, seed=1)
     assert len(after) == 30
     after.load_state_dict(before.state_dict(5))
