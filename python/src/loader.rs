@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use arrow_array::{Array, RecordBatch};
+use dally::arrow::buffer::Buffer;
 use dally::arrow::datatypes::{Metadata, Schema, SchemaRef};
 use dally::{CancelToken, Expr, LoaderOptions, Tensor, TensorBatch, TensorOptions};
 use pyo3::prelude::*;
-use pyo3::types::{PyByteArray, PyDict};
-use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
+use pyo3::types::{PyDict, PyTuple};
+use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit, intern};
 
 use crate::arrow::{Exporter, import_schema};
 use crate::callbacks::Callbacks;
@@ -184,26 +185,66 @@ impl Running {
     }
 }
 
-/// Its bytes, in memory that Python owns and may write to, and NumPy's name for its type.
-fn numbers<'py>(py: Python<'py>, array: &dyn Array) -> (Bound<'py, PyByteArray>, String) {
-    let bytes = array.to_data().buffers()[0].clone();
-    (PyByteArray::new(py, &bytes), array.data_type().to_string().to_lowercase())
+/// Numbers that NumPy takes without a copy, and keeps alive. Nothing else refers to their memory, so it
+/// may write to them.
+#[pyclass(frozen, module = "dally._native")]
+pub struct Numbers {
+    bytes: Buffer,
+    /// As NumPy spells it.
+    type_name: String,
+    shape: Vec<usize>,
 }
 
-/// The name, the values, the width of a matrix, and the keys, lengths and weights of lists.
-fn export_tensor(py: Python<'_>, (name, tensor): (&str, &Tensor)) -> PyResult<Py<PyAny>> {
-    let (values, width, lists) = match tensor {
-        Tensor::Vector(values) => (values, None, None),
-        Tensor::Matrix { values, width } => (values, Some(*width), None),
+impl Numbers {
+    fn new(array: &dyn Array, shape: Vec<usize>) -> Self {
+        let own = array.data_type();
+        let kind = if own.is_floating() {
+            'f'
+        } else if own.is_signed_integer() {
+            'i'
+        } else {
+            'u'
+        };
+        let type_name = format!("<{kind}{}", own.primitive_width().unwrap_or(1));
+        Self { bytes: array.to_data().buffers()[0].clone(), type_name, shape }
+    }
+
+    fn vector(array: &dyn Array) -> Self {
+        Self::new(array, vec![array.len()])
+    }
+}
+
+#[pymethods]
+impl Numbers {
+    #[getter]
+    fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let (interface, is_read_only) = (PyDict::new(py), false);
+        interface.set_item(intern!(py, "version"), 3)?;
+        interface.set_item(intern!(py, "shape"), PyTuple::new(py, &self.shape)?)?;
+        interface.set_item(intern!(py, "typestr"), &self.type_name)?;
+        interface.set_item(intern!(py, "data"), (self.bytes.as_ptr() as usize, is_read_only))?;
+        Ok(interface)
+    }
+}
+
+/// The name, the values, and the keys, lengths and weights of lists.
+fn export_tensor(
+    py: Python<'_>,
+    rows: usize,
+    (name, tensor): (&str, &Tensor),
+) -> PyResult<Py<PyAny>> {
+    let (values, lists) = match tensor {
+        Tensor::Vector(values) => (Numbers::vector(values), None),
+        Tensor::Matrix { values, width } => (Numbers::new(values, vec![rows, *width]), None),
         Tensor::Lists { keys, values, lengths, weights } => {
-            let weights = weights.as_ref().map(|weights| numbers(py, weights));
-            (values, None, Some((&keys[..], numbers(py, lengths), weights)))
+            let weights = weights.as_ref().map(|weights| Numbers::vector(weights));
+            (Numbers::vector(values), Some((&keys[..], Numbers::vector(lengths), weights)))
         }
         other => {
             return Err(pyo3::exceptions::PyNotImplementedError::new_err(format!("{other:?}")));
         }
     };
-    (name, numbers(py, values), width, lists).into_py_any(py)
+    (name, values, lists).into_py_any(py)
 }
 
 #[pyclass(frozen, module = "dally._native")]
@@ -220,8 +261,9 @@ impl LoaderBatches {
         let export = |next| match next {
             Next::Arrow(batch, exporter) => exporter.export(py, batch),
             Next::Tensors(batch) => {
-                let columns = batch.columns().map(|column| export_tensor(py, column));
-                (batch.num_rows(), columns.collect::<PyResult<Vec<_>>>()?).into_py_any(py)
+                let columns =
+                    batch.columns().map(|column| export_tensor(py, batch.num_rows(), column));
+                columns.collect::<PyResult<Vec<_>>>()?.into_py_any(py)
             }
         };
         self.0.with(py, Running::next)?.map(export).transpose()

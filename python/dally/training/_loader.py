@@ -62,16 +62,15 @@ def _for_native(options: TensorOptions) -> dict[str, Any]:
     return own
 
 
-def _tensors(batch: Any) -> Tensors:
-    (rows, columns), tensors = batch, Tensors()
-    for name, numbers, width, lists in columns:
-        values = np.frombuffer(*numbers)
+def _tensors(columns: Any) -> Tensors:
+    tensors = Tensors()
+    for name, values, lists in columns:
         if lists is None:
-            tensors[name] = values if width is None else values.reshape(rows, width)
+            tensors[name] = np.asarray(values)
         else:
             keys, lengths, weights = lists
-            weights = weights and np.frombuffer(*weights)
-            tensors[name] = KeyedLists(keys, values, np.frombuffer(*lengths), weights)
+            weights = weights and np.asarray(weights)
+            tensors[name] = KeyedLists(keys, np.asarray(values), np.asarray(lengths), weights)
     return tensors
 
 

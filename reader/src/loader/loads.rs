@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::iter::FusedIterator;
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
@@ -12,7 +11,7 @@ use dally_format::error::{Error, ErrorKind, Result};
 use dally_memory::Claim;
 use dally_runtime::OrderedMap;
 
-use super::order::{Draw, Order};
+use super::order::{Draw, Order, Place};
 use super::population::Rows;
 use crate::scan::Scan;
 
@@ -26,17 +25,19 @@ const ROW_BYTES: usize = 40;
 pub(super) struct Reading<'a> {
     pub schema: SchemaRef,
     pub batches: &'a mut dyn Iterator<Item = Result<RecordBatch>>,
-    /// Where each goes among the rows of the load's batches.
-    pub places: &'a [u32],
+    /// Where each goes among the load's batches.
+    pub places: &'a [Place],
+    /// The rows of each of those.
+    pub sizes: &'a [usize],
 }
 
-/// The rows of a load, from which a batch is gathered by its places.
-pub(super) struct Shuffled<T> {
+/// The rows of a load, which become its batches one by one.
+pub(super) struct Load<T> {
     pub bytes: usize,
-    pub gather: Box<dyn Fn(Range<usize>) -> Result<T> + Send>,
+    pub batches: Box<dyn Iterator<Item = Result<T>> + Send>,
 }
 
-pub(super) type Shuffler<T> = Arc<dyn Fn(Reading) -> Result<Shuffled<T>> + Send + Sync>;
+pub(super) type Shuffler<T> = Arc<dyn Fn(Reading) -> Result<Load<T>> + Send + Sync>;
 
 /// What one worker is to read.
 pub(super) struct Share {
@@ -53,12 +54,6 @@ struct Progress {
     /// The most that a load has taken for each row. Zero until the first is done.
     row_bytes: AtomicUsize,
     is_stopped: AtomicBool,
-}
-
-struct Load<T> {
-    rows: Shuffled<T>,
-    /// The places of each batch that is left.
-    batches: std::vec::IntoIter<Range<usize>>,
 }
 
 impl Share {
@@ -90,14 +85,10 @@ impl Share {
         let (schema, stopped) = (batches.schema(), || Error::new(ErrorKind::Cancelled, "dropped"));
         let batches = &mut batches
             .map(|batch| if progress.is_stopped.load(Relaxed) { Err(stopped()) } else { batch });
-        let rows = shuffler(Reading { schema, batches, places: &places })?;
-        progress.row_bytes.fetch_max(ROW_BYTES + rows.bytes / places.len().max(1), Relaxed);
-        let own = |end: &mut usize, step: &u64| {
-            let start = *end;
-            *end += self.order.lanes(*step).count();
-            Some(start..*end)
-        };
-        Ok(Load { rows, batches: Vec::from_iter(steps.iter().scan(0, own)).into_iter() })
+        let sizes = Vec::from_iter(steps.iter().map(|step| self.order.lanes(*step).count()));
+        let load = shuffler(Reading { schema, batches, places: &places, sizes: &sizes })?;
+        progress.row_bytes.fetch_max(ROW_BYTES + load.bytes / places.len().max(1), Relaxed);
+        Ok(load)
     }
 }
 
@@ -133,10 +124,8 @@ impl<T: 'static> LoaderBatches<T> {
 
     fn advance(&mut self) -> Result<Option<T>> {
         loop {
-            if let Some(load) = &mut self.current
-                && let Some(places) = load.batches.next()
-            {
-                return (load.rows.gather)(places).map(Some);
+            if let Some(batch) = self.current.as_mut().and_then(|load| load.batches.next()) {
+                return batch.map(Some);
             }
             // Taking the next load starts the one after that.
             self.current = None;

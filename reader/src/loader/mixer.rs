@@ -8,7 +8,7 @@ use arrow_select::interleave::interleave;
 use dally_format::error::{Result, invalid};
 use dally_format::values::{RowPool, has_runs_or_unions, in_nearest_type, is_indirect};
 
-use super::loads::{Reading, Shuffled};
+use super::loads::{Load, Reading};
 
 /// One column of all the batches.
 enum Column {
@@ -88,12 +88,13 @@ impl Mixer {
     }
 }
 
-pub(super) fn shuffle(
-    Reading { schema, batches, places }: Reading,
-) -> Result<Shuffled<RecordBatch>> {
-    let (batches, mut rows) = (batches.collect::<Result<Vec<_>>>()?, vec![0; places.len()]);
-    places.iter().zip(0..).for_each(|(place, row)| rows[*place as usize] = row);
+pub(super) fn shuffle(reading: Reading) -> Result<Load<RecordBatch>> {
+    let batches = reading.batches.collect::<Result<Vec<_>>>()?;
+    let mut rows = Vec::from_iter(reading.sizes.iter().map(|size| vec![0; *size]));
+    for (place, row) in reading.places.iter().zip(0..) {
+        rows[place.batch as usize][place.row as usize] = row;
+    }
     let bytes = batches.iter().map(RecordBatch::get_array_memory_size).sum();
-    let mixer = Mixer::new(&schema, &batches)?;
-    Ok(Shuffled { bytes, gather: Box::new(move |places| mixer.take(&rows[places])) })
+    let mixer = Mixer::new(&reading.schema, &batches)?;
+    Ok(Load { bytes, batches: Box::new(rows.into_iter().map(move |rows| mixer.take(&rows))) })
 }

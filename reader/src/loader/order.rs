@@ -51,11 +51,18 @@ struct Tile<'a> {
     steps_before: usize,
 }
 
-/// Some rows in their own order, each with its place among those of the batches.
+/// Where a row is among some batches.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Place {
+    pub batch: u32,
+    pub row: u32,
+}
+
+/// Some rows in their own order, each with its place.
 #[derive(Default)]
 pub(super) struct Draw {
     pub rows: Vec<u64>,
-    pub places: Vec<u32>,
+    pub places: Vec<Place>,
 }
 
 /// A multiplier that permutes `0..count`, and takes neighbours far apart.
@@ -111,9 +118,10 @@ impl Order {
             tiles.sort_unstable_by_key(|tile| tile.first_row);
             tiles.iter().for_each(|tile| self.fill(shuffle, tile, &mut places, &mut draw));
         }
-        for step in &steps[shuffled..] {
+        for (step, batch) in steps.iter().zip(0..).skip(shuffled) {
             draw.rows.extend(self.lanes(*step).map(|lane| step * self.lanes + lane));
-            draw.places.extend(draw.places.len() as u32..draw.rows.len() as u32);
+            draw.places
+                .extend((0..self.lanes(*step).count() as u32).map(|row| Place { batch, row }));
         }
         // The table starts anywhere, so that runs, and the rows that are left over, differ by epoch.
         if let Some(Shuffle { seed, epoch, .. }) = self.shuffle {
@@ -152,7 +160,13 @@ impl Order {
     }
 
     /// Appends the wanted rows of a tile. `places` is scratch space.
-    fn fill(&self, shuffle: Shuffle, tile: &Tile, places: &mut Vec<Option<u32>>, draw: &mut Draw) {
+    fn fill(
+        &self,
+        shuffle: Shuffle,
+        tile: &Tile,
+        places: &mut Vec<Option<Place>>,
+        draw: &mut Draw,
+    ) {
         let (own, width) = (self.lanes(0), tile.lanes.end - tile.lanes.start);
         let lanes = tile.lanes.start.max(own.start)..tile.lanes.end.min(own.end);
         let (height, period) = (tile.window.end - tile.window.start, PARTS.len() as u64);
@@ -166,7 +180,7 @@ impl Order {
         }
         places.clear();
         places.resize(rows as usize, None);
-        for (step, batch) in tile.steps.iter().zip(tile.steps_before as u64..) {
+        for (step, batch) in tile.steps.iter().zip(tile.steps_before as u32..) {
             let step = step - tile.window.start;
             let [first, count, stride, offset] = parts[(step % period) as usize];
             let mut row = ((step / period * width + lanes.start - tile.lanes.start) * stride
@@ -174,7 +188,7 @@ impl Order {
                 % count;
             for lane in lanes.clone() {
                 places[(first + row) as usize] =
-                    Some((batch * (own.end - own.start) + lane - own.start) as u32);
+                    Some(Place { batch, row: (lane - own.start) as u32 });
                 row += stride;
                 row -= if row >= count { count } else { 0 };
             }
@@ -196,10 +210,12 @@ mod tests {
     fn batches(options: &LoaderOptions, rows: u64) -> Vec<Vec<u64>> {
         let order = Order::new(options, rows, 0);
         let batch = |steps: &[u64]| {
-            let (Draw { rows, places }, mut all) = (order.draw(steps), Vec::new());
-            all.resize(rows.len(), 0);
-            rows.iter().zip(places).for_each(|(row, place)| all[place as usize] = *row);
-            Vec::from_iter(all.chunks(options.batch_rows).map(<[u64]>::to_vec))
+            let Draw { rows, places } = order.draw(steps);
+            let mut all = vec![vec![0; options.batch_rows]; steps.len()];
+            for (row, place) in rows.into_iter().zip(places) {
+                all[place.batch as usize][place.row as usize] = row;
+            }
+            all
         };
         Vec::from_iter(0..order.steps()).chunks(300).flat_map(batch).collect()
     }

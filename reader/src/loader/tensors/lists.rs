@@ -14,7 +14,7 @@ use dally_format::error::{Result, invalid, over_limit};
 use dally_memory::Buf;
 
 use super::numbers::{Numbers, cast, members};
-use super::{Converter, PREFETCHED_ROWS, Packed, Place, Tensor, TensorOptions};
+use super::{Converter, LoadColumn, PREFETCHED_ROWS, Place, Tensor, TensorOptions};
 use crate::types::list_item;
 
 const HEAD_BYTES: usize = 8;
@@ -35,6 +35,21 @@ pub(super) struct Lists {
     item_bytes: usize,
     max_length: usize,
     keeps_last: bool,
+}
+
+/// The rows of a batch of the scan, end to end.
+struct Packed {
+    bytes: Buf,
+    /// Where each row starts, and the end.
+    offsets: Vec<u32>,
+}
+
+/// The sizes of a batch's lists are known only when all have been read, so rows wait here.
+struct PackedLoad {
+    lists: Arc<Lists>,
+    packed: Vec<Packed>,
+    /// For each row of each batch, its place among the packed ones.
+    sources: Vec<Vec<Place>>,
 }
 
 /// The lists of one key in a batch.
@@ -117,9 +132,7 @@ impl Lists {
             row = &rest[length * self.item_bytes..];
         }
     }
-}
 
-impl Converter for Lists {
     fn pack(&self, array: &ArrayRef) -> Result<Packed> {
         let keys = members(array).into_iter().map(Key::new).collect::<Result<Vec<_>>>()?;
         let mut cursors = vec![0; array.len() + 1];
@@ -157,7 +170,7 @@ impl Converter for Lists {
     }
 
     fn gather(&self, batches: &[Packed], places: &[Place]) -> Result<Tensor> {
-        let find = |(batch, row): &Place| {
+        let find = |Place { batch, row }: &Place| {
             let Packed { bytes, offsets } = &batches[*batch as usize];
             (bytes, offsets[*row as usize] as usize..offsets[*row as usize + 1] as usize)
         };
@@ -191,5 +204,32 @@ impl Converter for Lists {
         }
         let (values, weights) = (arrays.remove(0), arrays.pop());
         Ok(Tensor::Lists { keys: self.keys.clone(), values, lengths: lengths.into(), weights })
+    }
+}
+
+impl Converter for Lists {
+    fn start(self: Arc<Self>, sizes: &[usize]) -> Box<dyn LoadColumn> {
+        let sources = sizes.iter().map(|rows| vec![Place::default(); *rows]).collect();
+        Box::new(PackedLoad { lists: self, packed: Vec::new(), sources })
+    }
+}
+
+impl LoadColumn for PackedLoad {
+    fn push(&mut self, array: &ArrayRef, places: &[Place]) -> Result<()> {
+        let batch = self.packed.len() as u32;
+        for (place, row) in places.iter().zip(0..) {
+            self.sources[place.batch as usize][place.row as usize] = Place { batch, row };
+        }
+        self.packed.push(self.lists.pack(array)?);
+        Ok(())
+    }
+
+    fn bytes(&self) -> usize {
+        let row_bytes = size_of::<u32>() + size_of::<Place>();
+        self.packed.iter().map(|own| own.bytes.capacity() + own.offsets.len() * row_bytes).sum()
+    }
+
+    fn take(&mut self, batch: usize) -> Result<Tensor> {
+        self.lists.gather(&self.packed, &self.sources[batch])
     }
 }

@@ -11,7 +11,7 @@ use dally_memory::Buf;
 
 use super::lists::item_of;
 use super::numbers::{Numbers, cast, members};
-use super::{Converter, PREFETCHED_ROWS, Packed, Place, Tensor, TensorOptions};
+use super::{Converter, LoadColumn, PREFETCHED_ROWS, Place, Tensor, TensorOptions};
 
 enum Source {
     /// A column of numbers, with its fill.
@@ -28,28 +28,18 @@ pub(super) struct Matrix {
     source: Source,
 }
 
-/// Writes `keys` row by row. Going 64 rows at a time keeps what it writes in the cache.
-fn transpose<const WIDTH: usize>(
-    keys: &[(Buffer, Option<NullBuffer>)],
-    fills: &[Vec<u8>],
-    out: &mut [u8],
-) {
-    let validity = |(_, nulls): &(_, Option<NullBuffer>)| {
-        nulls
-            .as_ref()
-            .map_or(Vec::new(), |nulls| nulls.inner().bit_chunks().iter_padded().collect())
-    };
-    let validities: Vec<Vec<u64>> = keys.iter().map(validity).collect();
-    for (block, out) in out.as_chunks_mut::<WIDTH>().0.chunks_mut(64 * keys.len()).enumerate() {
-        for (key, ((values, _), validity)) in keys.iter().zip(&validities).enumerate() {
-            let (values, fill) =
-                (&values.as_chunks::<WIDTH>().0[64 * block..], fills[key].as_chunks().0[0]);
-            let mut word = validity.get(block).copied().unwrap_or(u64::MAX);
-            for (row, value) in out.chunks_exact_mut(keys.len()).zip(values) {
-                row[key] = std::hint::select_unpredictable(word & 1 == 1, *value, fill);
-                word >>= 1;
-            }
-        }
+/// One key of a batch of the scan.
+struct Key<'a> {
+    values: Buffer,
+    /// Empty if no row is null.
+    validity: Vec<u64>,
+    fill: &'a [u8],
+}
+
+impl<'a> Key<'a> {
+    fn new(values: Buffer, nulls: Option<NullBuffer>, fill: &'a [u8]) -> Self {
+        let words = nulls.map(|nulls| nulls.inner().bit_chunks().iter_padded().collect());
+        Self { values, validity: words.unwrap_or_default(), fill }
     }
 }
 
@@ -86,65 +76,110 @@ impl Matrix {
         Ok(Self { numbers, width, source })
     }
 
-    fn filled(
-        &self,
-        array: &ArrayRef,
-        nulls: Option<NullBuffer>,
-        fill: &Option<Vec<u8>>,
-    ) -> Result<Buf> {
-        let values = self.numbers.bytes(array)?;
-        Ok(Buf::of(&self.numbers.filled(&values, nulls.as_ref(), fill.as_deref())?))
+    fn row_bytes(&self) -> usize {
+        self.width * self.numbers.width
     }
 }
 
 impl Converter for Matrix {
-    fn pack(&self, array: &ArrayRef) -> Result<Packed> {
-        let bytes = match &self.source {
-            Source::Scalar(fill) => self.filled(array, array.logical_nulls(), fill)?,
-            Source::Lists(data_type, fill) => {
-                let lists = cast(array, data_type)?;
-                let (items, outer) = (lists.as_fixed_size_list().values(), lists.nulls());
-                let outer = outer
-                    .filter(|nulls| nulls.null_count() > 0)
-                    .map(|nulls| nulls.expand(self.width));
-                self.filled(
-                    items,
-                    NullBuffer::union(outer.as_ref(), items.logical_nulls().as_ref()),
-                    fill,
-                )?
-            }
-            Source::Keys(fills) => {
-                let key = |(values, nulls)| Ok((self.numbers.bytes(values)?, nulls));
-                let keys = members(array).into_iter().map(key).collect::<Result<Vec<_>>>()?;
-                let mut bytes = Buf::new();
-                let out = bytes.grow(array.len() * self.width * self.numbers.width);
-                match self.numbers.width {
-                    1 => transpose::<1>(&keys, fills, out),
-                    2 => transpose::<2>(&keys, fills, out),
-                    4 => transpose::<4>(&keys, fills, out),
-                    _ => transpose::<8>(&keys, fills, out),
-                }
-                bytes
-            }
+    fn start(self: Arc<Self>, sizes: &[usize]) -> Box<dyn LoadColumn> {
+        let batch = |rows: &usize| {
+            let mut bytes = Buf::new();
+            bytes.grow::<u8>(rows * self.row_bytes());
+            bytes
         };
-        Ok(Packed { bytes, offsets: Vec::new() })
+        Box::new(Matrices { batches: sizes.iter().map(batch).collect(), matrix: self })
+    }
+}
+
+/// Rows go straight to their places in the batches that are given out.
+struct Matrices {
+    matrix: Arc<Matrix>,
+    batches: Vec<Buf>,
+}
+
+impl Matrices {
+    fn scatter(&mut self, rows: &[u8], places: &[Place]) {
+        match self.matrix.row_bytes() {
+            0 => {}
+            // With a size that is known here, a copy is one instruction.
+            4 => self.scatter_each(rows, 4, places),
+            8 => self.scatter_each(rows, 8, places),
+            size => self.scatter_each(rows, size, places),
+        }
     }
 
-    fn gather(&self, batches: &[Packed], places: &[Place]) -> Result<Tensor> {
-        let (size, mut bytes) = (self.width * self.numbers.width, Buf::new());
-        let find = |(batch, row): &Place| {
-            (&batches[*batch as usize].bytes, *row as usize * size..(*row as usize + 1) * size)
-        };
-        let mut coming = places.iter().skip(PREFETCHED_ROWS).map(find);
-        let rows = bytes.grow::<u8>(places.len() * size).chunks_exact_mut(size.max(1));
-        for (out, (packed, own)) in rows.zip(places.iter().map(find)) {
-            coming.next().into_iter().for_each(|(packed, own)| packed.prefetch(own));
-            out.copy_from_slice(&packed.items()[own]);
+    /// `places` may go on beyond the rows.
+    #[inline(always)]
+    fn scatter_each(&mut self, rows: &[u8], size: usize, places: &[Place]) {
+        let bytes = |place: &Place| place.row as usize * size..(place.row as usize + 1) * size;
+        for (at, (row, place)) in rows.chunks_exact(size).zip(places).enumerate() {
+            if let Some(coming) = places.get(at + PREFETCHED_ROWS).filter(|_| size > 8) {
+                self.batches[coming.batch as usize].prefetch(bytes(coming));
+            }
+            self.batches[place.batch as usize].items_mut()[bytes(place)].copy_from_slice(row);
         }
-        let values = self.numbers.array(bytes)?;
-        Ok(match self.source {
+    }
+
+    /// Turns 64 rows at a time from keys into rows, so that they stay in the cache.
+    fn scatter_keys<const WIDTH: usize>(&mut self, keys: &[Key], places: &[Place]) {
+        let mut block = vec![[0; WIDTH]; 64 * keys.len()];
+        for start in (0..places.len()).step_by(64) {
+            for (at, key) in keys.iter().enumerate() {
+                let (values, fill) =
+                    (&key.values.as_chunks().0[start..], key.fill.as_chunks().0[0]);
+                let mut word = key.validity.get(start / 64).copied().unwrap_or(u64::MAX);
+                for (row, value) in block.chunks_exact_mut(keys.len()).zip(values) {
+                    row[at] = std::hint::select_unpredictable(word & 1 == 1, *value, fill);
+                    word >>= 1;
+                }
+            }
+            self.scatter(block.as_flattened(), &places[start..]);
+        }
+    }
+}
+
+impl LoadColumn for Matrices {
+    fn push(&mut self, array: &ArrayRef, places: &[Place]) -> Result<()> {
+        let Matrix { numbers, width, source } = &*self.matrix.clone();
+        let (values, nulls, fill) = match source {
+            Source::Scalar(fill) => (array.clone(), array.logical_nulls(), fill),
+            Source::Lists(data_type, fill) => {
+                let lists = cast(array, data_type)?;
+                let items = lists.as_fixed_size_list().values();
+                let outer = lists.nulls().filter(|nulls| nulls.null_count() > 0);
+                let outer = outer.map(|nulls| nulls.expand(*width));
+                let nulls = NullBuffer::union(outer.as_ref(), items.logical_nulls().as_ref());
+                (items.clone(), nulls, fill)
+            }
+            Source::Keys(fills) => {
+                let key =
+                    |((values, nulls), fill)| Ok(Key::new(numbers.bytes(values)?, nulls, fill));
+                let keys = members(array).into_iter().zip(fills.iter().map(Vec::as_slice)).map(key);
+                let keys = keys.collect::<Result<Vec<_>>>()?;
+                match numbers.width {
+                    1 => self.scatter_keys::<1>(&keys, places),
+                    2 => self.scatter_keys::<2>(&keys, places),
+                    4 => self.scatter_keys::<4>(&keys, places),
+                    _ => self.scatter_keys::<8>(&keys, places),
+                }
+                return Ok(());
+            }
+        };
+        let values = numbers.bytes(&values)?;
+        self.scatter(&numbers.filled(&values, nulls.as_ref(), fill.as_deref())?, places);
+        Ok(())
+    }
+
+    fn bytes(&self) -> usize {
+        self.batches.iter().map(|batch| size_of::<Buf>() + batch.capacity()).sum()
+    }
+
+    fn take(&mut self, batch: usize) -> Result<Tensor> {
+        let values = self.matrix.numbers.array(std::mem::take(&mut self.batches[batch]))?;
+        Ok(match self.matrix.source {
             Source::Scalar(_) => Tensor::Vector(values),
-            _ => Tensor::Matrix { values, width: self.width },
+            _ => Tensor::Matrix { values, width: self.matrix.width },
         })
     }
 }

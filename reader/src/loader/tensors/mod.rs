@@ -1,8 +1,8 @@
 //! Batches as flat arrays of numbers.
 //!
 //! A scan gives each key an array of its own, so gathering shuffled rows from those would miss the
-//! cache once for each key and row. Instead each batch is *packed* while it is fresh, with all of a
-//! row's values of a column side by side, and rows are gathered from that.
+//! cache once for each key and row. Instead each batch of the scan is taken apart while it is fresh,
+//! and all of a row's values of a column are moved together.
 
 mod lists;
 mod matrix;
@@ -13,11 +13,11 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Int32Array};
 use arrow_schema::{DataType, Field, Schema};
 use dally_format::error::{Error, Result, invalid};
-use dally_memory::Buf;
 
 use self::lists::Lists;
 use self::matrix::Matrix;
-use super::loads::{Reading, Shuffled, Shuffler};
+use super::loads::{Load, Reading, Shuffler};
+use super::order::Place;
 
 /// One column of a batch, as a model takes it. No array has nulls.
 #[derive(Clone, Debug, PartialEq)]
@@ -117,26 +117,25 @@ impl TensorOptions {
     }
 }
 
-/// The rows of one column of a batch, end to end.
-struct Packed {
-    bytes: Buf,
-    /// Where each row starts, and the end. Empty if all are equally long.
-    offsets: Vec<u32>,
-}
-
-/// The number of a packed batch, and of a row in it.
-type Place = (u32, u32);
-
 /// How many rows ahead of its copy a row starts to come into the cache.
 const PREFETCHED_ROWS: usize = 12;
 
 trait Converter: Send + Sync {
-    fn pack(&self, array: &ArrayRef) -> Result<Packed>;
-
-    fn gather(&self, batches: &[Packed], places: &[Place]) -> Result<Tensor>;
+    /// For a load whose batches have so many rows.
+    fn start(self: Arc<Self>, sizes: &[usize]) -> Box<dyn LoadColumn>;
 }
 
-fn converter(field: &Field, options: &TensorOptions) -> Result<Box<dyn Converter>> {
+/// One column of all the batches of a load.
+trait LoadColumn: Send {
+    fn push(&mut self, array: &ArrayRef, places: &[Place]) -> Result<()>;
+
+    fn bytes(&self) -> usize;
+
+    /// Gives a batch away, once all rows have been pushed.
+    fn take(&mut self, batch: usize) -> Result<Tensor>;
+}
+
+fn converter(field: &Field, options: &TensorOptions) -> Result<Arc<dyn Converter>> {
     let members = match field.data_type() {
         DataType::Struct(fields) if !fields.is_empty() => fields.iter().map(|own| &**own).collect(),
         DataType::Map(..) => {
@@ -152,8 +151,8 @@ fn converter(field: &Field, options: &TensorOptions) -> Result<Box<dyn Converter
         return Err(invalid("only lists have a max_length, and only a matrix a fill for each key"));
     }
     Ok(match is_matrix {
-        true => Box::new(Matrix::new(&members, is_struct, options)?),
-        false => Box::new(Lists::new(&members, options)?),
+        true => Arc::new(Matrix::new(&members, is_struct, options)?),
+        false => Arc::new(Lists::new(&members, options)?),
     })
 }
 
@@ -174,32 +173,23 @@ pub(super) fn shuffler(
             options.iter().rfind(|(name, _)| name == field.name()).map(|(_, own)| own.clone());
         converter(field, &own.unwrap_or_default()).map_err(|error| locate(field.name(), error))
     };
-    let converters: Arc<[_]> =
+    let converters: Vec<_> =
         schema.fields().iter().map(|field| make(field)).collect::<Result<_>>()?;
-    Ok(Arc::new(move |Reading { batches, places, .. }| {
-        let mut columns = Vec::from_iter(converters.iter().map(|_| Vec::new()));
-        let (mut sources, mut places) = (vec![(0, 0); places.len()], places.iter());
-        for (batch, number) in batches.zip(0..) {
+    Ok(Arc::new(move |Reading { batches, mut places, sizes, .. }| {
+        let mut columns = Vec::from_iter(converters.iter().map(|own| own.clone().start(sizes)));
+        for batch in batches {
             let batch = batch?;
+            let own = places.split_off(..batch.num_rows()).expect("only drawn rows are read");
             for (at, array) in batch.columns().iter().enumerate() {
-                columns[at]
-                    .push(converters[at].pack(array).map_err(|error| locate(&names[at], error))?);
+                columns[at].push(array, own).map_err(|error| locate(&names[at], error))?;
             }
-            let own = places.by_ref().take(batch.num_rows()).zip(0..);
-            own.for_each(|(place, row)| sources[*place as usize] = (number, row));
         }
-        let size = |packed: &Packed| packed.bytes.capacity() + size_of_val(&packed.offsets[..]);
-        let bytes = columns.iter().flatten().map(size).sum();
-        let (names, converters) = (names.clone(), converters.clone());
-        let gather = move |places: std::ops::Range<usize>| {
-            let each = converters.iter().zip(&columns);
-            let tensors = each.map(|(own, packed)| own.gather(packed, &sources[places.clone()]));
-            Ok(TensorBatch {
-                names: names.clone(),
-                tensors: tensors.collect::<Result<_>>()?,
-                rows: places.len(),
-            })
+        assert!(places.is_empty(), "all drawn rows are read");
+        let (bytes, names) = (columns.iter().map(|own| own.bytes()).sum(), names.clone());
+        let batch = move |(batch, rows)| {
+            let tensors = columns.iter_mut().map(|own| own.take(batch)).collect::<Result<_>>()?;
+            Ok(TensorBatch { names: names.clone(), tensors, rows })
         };
-        Ok(Shuffled { bytes, gather: Box::new(gather) })
+        Ok(Load { bytes, batches: Box::new(Vec::from(sizes).into_iter().enumerate().map(batch)) })
     }))
 }
