@@ -29,3 +29,4 @@ pub mod variant;
 pub use kernels::accelerated;
 #[cfg(feature = "fuzzing")]
 pub use kernels::is_accelerated;
+pub use kernels::rows::{BLOCK_ROWS, BlockColumn, columns_to_rows};

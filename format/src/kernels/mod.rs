@@ -12,6 +12,7 @@ pub(crate) mod deposit;
 pub(crate) mod listing;
 pub(crate) mod nibbles;
 pub(crate) mod pack;
+pub(crate) mod rows;
 pub(crate) mod spread;
 pub(crate) mod strings;
 pub(crate) mod sums;

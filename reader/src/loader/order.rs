@@ -52,14 +52,16 @@ struct Tile<'a> {
 }
 
 /// Where a row is among some batches.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Place {
     pub batch: u32,
     pub row: u32,
 }
 
+/// That of a row which is not wanted.
+const NOWHERE: Place = Place { batch: u32::MAX, row: 0 };
+
 /// Some rows in their own order, each with its place.
-#[derive(Default)]
 pub(super) struct Draw {
     pub rows: Vec<u64>,
     pub places: Vec<Place>,
@@ -110,7 +112,8 @@ impl Order {
 
     /// The rank's rows at these ascending steps.
     pub fn draw(&self, steps: &[u64]) -> Draw {
-        let mut draw = Draw::default();
+        let most = steps.len() * self.lanes(0).count();
+        let mut draw = Draw { rows: Vec::with_capacity(most), places: Vec::with_capacity(most) };
         let shuffled =
             self.shuffle.map_or(0, |_| steps.partition_point(|at| *at < self.full_steps));
         if let Some(shuffle) = self.shuffle {
@@ -160,13 +163,7 @@ impl Order {
     }
 
     /// Appends the wanted rows of a tile. `places` is scratch space.
-    fn fill(
-        &self,
-        shuffle: Shuffle,
-        tile: &Tile,
-        places: &mut Vec<Option<Place>>,
-        draw: &mut Draw,
-    ) {
+    fn fill(&self, shuffle: Shuffle, tile: &Tile, places: &mut Vec<Place>, draw: &mut Draw) {
         let (own, width) = (self.lanes(0), tile.lanes.end - tile.lanes.start);
         let lanes = tile.lanes.start.max(own.start)..tile.lanes.end.min(own.end);
         let (height, period) = (tile.window.end - tile.window.start, PARTS.len() as u64);
@@ -179,7 +176,7 @@ impl Order {
             rows += count;
         }
         places.clear();
-        places.resize(rows as usize, None);
+        places.resize(rows as usize, NOWHERE);
         for (step, batch) in tile.steps.iter().zip(tile.steps_before as u32..) {
             let step = step - tile.window.start;
             let [first, count, stride, offset] = parts[(step % period) as usize];
@@ -187,17 +184,16 @@ impl Order {
                 + offset)
                 % count;
             for lane in lanes.clone() {
-                places[(first + row) as usize] =
-                    Some(Place { batch, row: (lane - own.start) as u32 });
+                places[(first + row) as usize] = Place { batch, row: (lane - own.start) as u32 };
                 row += stride;
                 row -= if row >= count { count } else { 0 };
             }
         }
-        for (row, place) in (tile.first_row..).zip(places.iter()) {
-            if let Some(place) = place {
-                draw.rows.push(row);
-                draw.places.push(*place);
-            }
+        let mut row = tile.first_row;
+        for run in places.split(|place| place.batch == NOWHERE.batch) {
+            draw.rows.extend(row..row + run.len() as u64);
+            draw.places.extend_from_slice(run);
+            row += run.len() as u64 + 1;
         }
     }
 }

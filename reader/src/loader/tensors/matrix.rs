@@ -7,11 +7,12 @@ use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{Buffer, NullBuffer};
 use arrow_schema::{DataType, Field};
 use dally_format::error::{Result, invalid};
+use dally_format::{BLOCK_ROWS, BlockColumn, columns_to_rows};
 use dally_memory::Buf;
 
 use super::lists::item_of;
 use super::numbers::{Numbers, cast, members};
-use super::{Converter, LoadColumn, PREFETCHED_ROWS, Place, Tensor, TensorOptions};
+use super::{Converter, LoadColumn, PREFETCH_DISTANCE, Place, Tensor, TensorOptions, prefetch};
 
 enum Source {
     /// A column of numbers, with its fill.
@@ -40,6 +41,15 @@ impl<'a> Key<'a> {
     fn new(values: Buffer, nulls: Option<NullBuffer>, fill: &'a [u8]) -> Self {
         let words = nulls.map(|nulls| nulls.inner().bit_chunks().iter_padded().collect());
         Self { values, validity: words.unwrap_or_default(), fill }
+    }
+
+    fn block<const WIDTH: usize>(&self, number: usize) -> BlockColumn<'_, WIDTH> {
+        let values = &self.values.as_chunks().0[number * BLOCK_ROWS..];
+        BlockColumn {
+            values: &values[..values.len().min(BLOCK_ROWS)],
+            validity: self.validity.get(number).copied().unwrap_or(u64::MAX),
+            fill: self.fill.as_chunks().0[0],
+        }
     }
 }
 
@@ -114,27 +124,21 @@ impl Matrices {
     fn scatter_each(&mut self, rows: &[u8], size: usize, places: &[Place]) {
         let bytes = |place: &Place| place.row as usize * size..(place.row as usize + 1) * size;
         for (at, (row, place)) in rows.chunks_exact(size).zip(places).enumerate() {
-            if let Some(coming) = places.get(at + PREFETCHED_ROWS).filter(|_| size > 8) {
-                self.batches[coming.batch as usize].prefetch(bytes(coming));
+            if let Some(coming) = places.get(at + PREFETCH_DISTANCE).filter(|_| size > 8) {
+                prefetch(&self.batches[coming.batch as usize].items()[bytes(coming)]);
             }
             self.batches[place.batch as usize].items_mut()[bytes(place)].copy_from_slice(row);
         }
     }
 
-    /// Turns 64 rows at a time from keys into rows, so that they stay in the cache.
+    /// Turns a few rows at a time from keys into rows, so that they stay in the cache.
     fn scatter_keys<const WIDTH: usize>(&mut self, keys: &[Key], places: &[Place]) {
-        let mut block = vec![[0; WIDTH]; 64 * keys.len()];
-        for start in (0..places.len()).step_by(64) {
-            for (at, key) in keys.iter().enumerate() {
-                let (values, fill) =
-                    (&key.values.as_chunks().0[start..], key.fill.as_chunks().0[0]);
-                let mut word = key.validity.get(start / 64).copied().unwrap_or(u64::MAX);
-                for (row, value) in block.chunks_exact_mut(keys.len()).zip(values) {
-                    row[at] = std::hint::select_unpredictable(word & 1 == 1, *value, fill);
-                    word >>= 1;
-                }
-            }
-            self.scatter(block.as_flattened(), &places[start..]);
+        let (mut columns, mut rows) = (Vec::new(), vec![[0; WIDTH]; BLOCK_ROWS * keys.len()]);
+        for number in 0..places.len().div_ceil(BLOCK_ROWS) {
+            columns.clear();
+            columns.extend(keys.iter().map(|key| key.block(number)));
+            columns_to_rows(&columns, &mut rows);
+            self.scatter(rows.as_flattened(), &places[number * BLOCK_ROWS..]);
         }
     }
 }
@@ -167,7 +171,7 @@ impl LoadColumn for Matrices {
             }
         };
         let values = numbers.bytes(&values)?;
-        self.scatter(&numbers.filled(&values, nulls.as_ref(), fill.as_deref())?, places);
+        self.scatter(&numbers.filled(values, nulls.as_ref(), fill.as_deref())?, places);
         Ok(())
     }
 

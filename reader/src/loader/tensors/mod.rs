@@ -1,8 +1,8 @@
 //! Batches as flat arrays of numbers.
 //!
 //! A scan gives each key an array of its own, so gathering shuffled rows from those would miss the
-//! cache once for each key and row. Instead each batch of the scan is taken apart while it is fresh,
-//! and all of a row's values of a column are moved together.
+//! cache once for each key and row. Instead each batch of the scan is taken apart while it is fresh:
+//! rows of numbers go straight to their places, and lists are noted down for their batches.
 
 mod lists;
 mod matrix;
@@ -117,8 +117,15 @@ impl TensorOptions {
     }
 }
 
-/// How many rows ahead of its copy a row starts to come into the cache.
-const PREFETCHED_ROWS: usize = 12;
+/// How many copies ahead of its own some bytes start to come into the cache.
+const PREFETCH_DISTANCE: usize = 12;
+
+/// Starts to bring the first few and the last of the lines that `bytes` touches into the cache.
+#[inline(always)]
+fn prefetch(bytes: &[u8]) {
+    bytes.chunks(64).take(16).for_each(|line| dally_memory::prefetch(line.as_ptr()));
+    dally_memory::prefetch(bytes.as_ptr_range().end.wrapping_sub(1));
+}
 
 trait Converter: Send + Sync {
     /// For a load whose batches have so many rows.
@@ -180,7 +187,8 @@ pub(super) fn shuffler(
         for batch in batches {
             let batch = batch?;
             let own = places.split_off(..batch.num_rows()).expect("only drawn rows are read");
-            for (at, array) in batch.columns().iter().enumerate() {
+            // The last to be decoded is the likeliest to be in the cache.
+            for (at, array) in batch.columns().iter().enumerate().rev() {
                 columns[at].push(array, own).map_err(|error| locate(&names[at], error))?;
             }
         }

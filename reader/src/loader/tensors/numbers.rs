@@ -1,7 +1,5 @@
 //! The numbers of a tensor: their type, and what stands for a null.
 
-use std::borrow::Cow;
-
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, Float64Array, make_array};
 use arrow_buffer::{Buffer, NullBuffer};
@@ -92,15 +90,13 @@ impl Numbers {
     }
 
     /// `values` with the `fill` in each place that is null.
-    pub fn filled<'a>(
+    pub fn filled(
         &self,
-        values: &'a [u8],
+        values: Buffer,
         nulls: Option<&NullBuffer>,
         fill: Option<&[u8]>,
-    ) -> Result<Cow<'a, [u8]>> {
-        let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) else {
-            return Ok(values.into());
-        };
+    ) -> Result<Buffer> {
+        let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) else { return Ok(values) };
         let (fill, mut values) =
             (fill.ok_or_else(|| invalid("it has a null, so give it a fill"))?, values.to_vec());
         let each = values.chunks_exact_mut(self.width).zip(nulls);
