@@ -118,14 +118,21 @@ def read_columns(folder: Path, manifest: Record, entry: Record) -> dict[str, lis
     same(len(table.stripes), entry.stripes, "a file's stripes")
     columns = {field.name: [None] * entry.rows for field in manifest.schema.fields}
     for at, field in enumerate(table.schema.fields):
-        columns[field.name] = [v for stripe in table.stripes for v in stripe.columns[at]]
+        columns[field.name] = [
+            v for stripe in table.stripes for v in stripe.columns[at]
+        ]
     for column, (nulls, ends) in entry.bounds.items():
         field = manifest.schema.fields[column]
-        values = [rank(field.type, v[:48]) for v in columns[field.name] if v is not None]
+        values = [
+            rank(field.type, v[:48]) for v in columns[field.name] if v is not None
+        ]
         require(nulls == 1 or len(values) == (0 if nulls else entry.rows), "the nulls")
         if ends:
             low, high = (rank(field.type, end) for end in ends)
-            require(all(low <= value <= high for value in values), "a value is out of bounds")
+            require(
+                all(low <= value <= high for value in values),
+                "a value is out of bounds",
+            )
     folders = [name.split("=") for name in entry.path.split("/")[:-1]]
     keys = [unquote_to_bytes(key).decode() for key, _ in folders]
     same(keys, manifest.partition_by, "the keys of a file's folders")
