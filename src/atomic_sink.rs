@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use dally_format::error::{Result, invalid};
+use dally_format::metadata::manifest::refuse_immutable;
 use dally_store::{StoreOptions, Upload, is_url};
 use dally_writer::{AtomicFile, WriteOptions, syncs_stripes};
 
@@ -64,6 +65,8 @@ impl AtomicSink {
         }
         let upload = Upload::create(url, store)?;
         let name = upload.address().to_string();
+        refuse_immutable(name.as_ref())
+            .map_err(|error| error.context(format!("cannot write {name}")))?;
         Ok(Self(Target::Object(Box::new(upload), name)))
     }
 

@@ -59,6 +59,8 @@ mod blocks;
 #[cfg(all(feature = "reader", feature = "writer"))]
 mod edit;
 #[cfg(all(feature = "reader", feature = "writer"))]
+mod inputs;
+#[cfg(all(feature = "reader", feature = "writer"))]
 mod recover;
 #[cfg(all(feature = "reader", feature = "writer"))]
 mod versioned;
@@ -98,18 +100,20 @@ pub mod arrow {
 #[doc(hidden)]
 pub mod internal {
     #[cfg(all(feature = "reader", feature = "writer"))]
-    pub use crate::blocks::merge::{merge_into, with_metadata};
+    pub use crate::blocks::merge::{merge_into, merge_of, with_metadata};
     #[cfg(all(feature = "reader", feature = "writer"))]
-    pub use crate::versioned::{is_data_file, job::Job, with_steps};
+    pub use crate::versioned::{already_done, job::Job, rows_of, with_steps};
+    #[cfg(all(feature = "reader", feature = "writer"))]
+    pub use crate::{inputs::InputFile, recover::recover_for};
     pub use dally_format::metadata::manifest;
     pub use dally_format::variant;
     #[cfg(all(feature = "reader", feature = "object-store"))]
     pub use dally_reader::source_at;
     #[cfg(feature = "reader")]
     pub use dally_reader::{
-        FolderUse, Joined, Joiner, Log, NextBefore, StripeEvent, file_source, folder_takes,
-        folder_values, inspect, locate_files, observed, parse_columns, parse_key_groups, scan_as,
-        select_in_memory, stripe_ranges, unify_schemas, variant_json, with_predicate,
+        FolderUse, Joined, Joiner, NextBefore, StripeEvent, file_source, folder_takes,
+        folder_values, inspect, locate_files, observed, outcomes, parse_columns, parse_key_groups,
+        scan_as, select_in_memory, stripe_ranges, unify_schemas, variant_json, with_predicate,
     };
     pub use dally_runtime::Runtime;
     #[cfg(feature = "object-store")]

@@ -86,7 +86,8 @@ impl fmt::Display for Loss {
 }
 
 /// Writes a new file of the whole stripes of one that was cut off, has lost its footer, or is
-/// damaged. The broken file stays as it is, and the new one appears whole or not at all.
+/// damaged. The broken file stays as it is, and the new one appears whole or not at all. If no row
+/// can be saved, a file that is at `output` already stays too, and that is an error.
 ///
 /// ```
 /// # let _folder = dally_manual::enter_samples();
@@ -99,16 +100,33 @@ impl fmt::Display for Loss {
 /// # Ok::<(), dally::Error>(())
 /// ```
 pub fn recover(broken: impl AsRef<Path>, output: impl AsRef<Path>) -> Result<Recovered> {
-    let (broken, output) = (broken.as_ref(), output.as_ref());
-    let source = FileSource::open(broken)?;
-    if output.canonicalize().is_ok_and(|own| broken.canonicalize().is_ok_and(|other| own == other))
-    {
-        let name = broken.display();
+    let mut file = AtomicFile::create(&output)?;
+    let open = |path: &Path| FileSource::open(path);
+    let recovered = recover_for((broken.as_ref(), output.as_ref()), open, &mut file)?;
+    file.commit().map(|()| recovered)
+}
+
+/// As [`recover`], to a `sink` that is to be put at `output` if this succeeds.
+pub fn recover_for<S: Source>(
+    (broken, output): (&Path, &Path),
+    open: impl Fn(&Path) -> Result<S>,
+    sink: impl Write,
+) -> Result<Recovered> {
+    let source = open(broken)?;
+    // To open a pipe would wait for a writer.
+    let old = (output.is_file() || !output.exists()).then(|| open(output).ok()).flatten();
+    let (name, old) = (source.name(), old.filter(|old| old.size().is_ok_and(|size| size > 0)));
+    let real = |name: &str| Path::new(name).canonicalize().unwrap_or_else(|_| name.into());
+    if old.as_ref().is_some_and(|old| real(&old.name()) == real(&name)) {
         return Err(invalid(format!("{name} must stay as it is, so name another output")));
     }
-    let mut file = AtomicFile::create(output)?;
-    let recovered = recover_from(source, &mut file)?;
-    file.commit().map(|()| recovered)
+    match (recover_from(source, sink)?, old) {
+        (Recovered { rows: 0, .. }, Some(old)) => Err(invalid(format!(
+            "{name} has no whole stripe to save, so {} was not replaced",
+            old.name()
+        ))),
+        (recovered, _) => Ok(recovered),
+    }
 }
 
 /// As [`recover`], from any source to any sink.

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use dally::StoreOptions;
-use dally::internal::is_data_file;
+use dally::internal::manifest::is_data_file;
 use dally_store::{Address, is_url};
 
 use crate::format::Format;

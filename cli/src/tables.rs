@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result, anyhow};
 use clap::Args;
-use dally::internal::locate_files;
+use dally::internal::InputFile;
 use dally::{Dataset, DatasetOptions, ErrorKind, StoreOptions, Table};
 
 use crate::format::Format;
@@ -48,16 +48,17 @@ pub fn advise(error: dally::Error, paths: &[PathBuf]) -> Error {
 
 /// The path or URL of each file that `paths` stand for. Show one only through [`place::name`].
 pub fn list(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    Ok(list_each(paths)?.concat())
+    let files = inputs_of_each(paths)?.into_iter().flatten().filter(InputFile::is_file);
+    Ok(files.map(|file| file.path).collect())
 }
 
-/// As [`list`], for each path. A file that is named and cannot be found fails when it is opened.
-pub fn list_each(paths: &[PathBuf]) -> Result<Vec<Vec<PathBuf>>> {
+/// The files of each path. One that is named and cannot be found fails when it is opened.
+pub fn inputs_of_each(paths: &[PathBuf]) -> Result<Vec<Vec<InputFile>>> {
     let files = |(path, found): (&PathBuf, dally::Result<_>)| match found {
-        Err(_) if place::is_one_file(path) => Ok(vec![place::local(path)]),
+        Err(_) if place::is_one_file(path) => Ok(vec![InputFile::plain(place::local(path))]),
         found => Ok(found?),
     };
-    paths.iter().zip(locate_files(paths)).map(files).collect()
+    paths.iter().zip(InputFile::find(paths, &DatasetOptions::default())).map(files).collect()
 }
 
 /// As [`place::is_one_file`], but asks a store whether a `.dally` name is that of a folder.

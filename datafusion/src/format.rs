@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use dally::WriteOptions;
-use dally::internal::{is_data_file, unify_schemas};
+use dally::internal::{manifest::is_data_file, unify_schemas};
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::catalog::Session;
 use datafusion::common::{Result, Statistics, not_impl_err, plan_err};

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use dally::internal::Log;
-use dally::internal::manifest::{DATA, DataFile, Manifest, VERSIONS, manifest_name, version_named};
-use dally::{Bytes, DatasetOptions};
+use dally::internal::manifest::{
+    DATA, DataFile, Manifest, VERSIONS, expect_version, version_named,
+};
+use dally::internal::outcomes;
+use dally::{Bytes, ErrorKind};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider, TableProviderFactory};
 use datafusion::common::stats::Precision::Exact;
@@ -89,23 +91,20 @@ impl Folder {
     async fn manifest(&self, version: Option<u64>) -> Result<Manifest> {
         let (url, latest) = (&self.url, self.latest().await?.unwrap_or(0));
         let version = version.unwrap_or(latest);
-        if !(1..=latest).contains(&version) {
-            return plan_err!("{url} has no version {version}; the latest is {latest}");
-        }
-        let name = format!("{VERSIONS}/{}", manifest_name(version));
+        expect_version(url, version, latest).map_err(external)?;
+        let name = Manifest::path(version);
         let gone = format!("version {version} of {url}, which a vacuum may have removed");
         let bytes = self.read(&name).await.map_err(|error| error.context(gone))?;
-        Manifest::read(&bytes).map_err(|error| external(error.context(format!("{url}{name}"))))
+        let manifest = Manifest::of_version(&bytes, version);
+        manifest.map_err(|error| external(error.context(format!("{url}{name}"))))
     }
 
     async fn files(&self, manifest: &Manifest) -> Result<Vec<DataFile>> {
-        let mut files = Vec::new();
-        if let Some(list) = &manifest.list {
-            files =
-                list.read(&self.read(&format!("{DATA}/{}", list.path)).await?).map_err(external)?;
-        }
-        files.extend_from_slice(&manifest.files);
-        Ok(files)
+        let list = match manifest.list_path() {
+            Some(name) => self.read(&name).await?,
+            None => Bytes::new(),
+        };
+        manifest.all_files(&list).map_err(external)
     }
 }
 
@@ -176,9 +175,11 @@ impl VersionedTable {
                 all = all.and(translation.filter);
             }
         }
-        // No file is opened, so any folder will do.
-        let log = Log::at(".".as_ref(), &DatasetOptions::default()).map_err(external)?;
-        let Ok(outcomes) = log.outcomes(schema, files.clone(), &all) else { return Ok(files) };
+        let outcomes = match outcomes(schema, files.clone(), &all) {
+            // DataFusion still applies a filter that Dally cannot bind to these types.
+            Err(error) if error.kind() == ErrorKind::InvalidInput => return Ok(files),
+            outcomes => outcomes.map_err(external)?,
+        };
         let kept = files.into_iter().zip(outcomes).filter(|(_, passes)| *passes != Some(false));
         Ok(kept.map(|(file, _)| file).collect())
     }

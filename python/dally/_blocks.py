@@ -38,7 +38,13 @@ def merge(
     if options and not rewrite:
         raise ValueError(f"{next(iter(options))} applies only with rewrite=True")
     files = Files.at(paths, hive_partitioning=False, storage_options=storage_options)
-    if len({_keyed_folders(name) for name in files.dataset.files}) > 1:
+    try:
+        names = files.dataset.files
+    except ValueError:
+        # A versioned folder's schema differs from the first file's, which is the merge's to judge.
+        files = files.united_by_name()
+        names = files.dataset.files
+    if files.dataset.version is None and len(set(map(_keyed_folders, names))) > 1:
         advice = "dally.write(dally.scan(paths), output) keeps them"
         warnings.warn(f"merging leaves out the values of key=value folders; {advice}", stacklevel=2)
     if files.includes_among_others(output):
@@ -49,7 +55,7 @@ def merge(
     if options.get("sort_by"):
         entry = _pandas_metadata.corrected(files.dataset.schema, rows_have_moved=True)
         own["metadata"] = entry and (_pandas_metadata.KEY, entry)
-    _native.merge(files.openable_names(), output, {**own, **options})
+    _native.merge(files.inputs(), output, {**own, **options})
 
 
 def _public_name(path: Path) -> str:

@@ -90,6 +90,9 @@ class Converter:
             return self._struct(array, kind, path)
         if is_list(kind) and is_list(array.type):
             return self._lists(array, kind, path)
+        if pa.types.is_null(kind):
+            hint = "give the column a type, or drop it from the table and add it again"
+            raise _Unfit(f"it is {array.type}; {hint}")
         if _family(kind) is None or _family(kind) != _family(array.type):
             raise _Unfit(f"it is {array.type}")
         return self._values(array, kind)

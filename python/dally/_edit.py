@@ -10,7 +10,7 @@ import pyarrow as pa
 from dally import _native, _pandas_metadata
 from dally._columns import Columns, column_texts
 from dally._conversion import Converter
-from dally._files import Files, Path, StorageOptions, as_list, is_same_file_as
+from dally._files import Files, Path, StorageOptions, as_list
 from dally._sources import Batches, open_source
 from dally._variant import with_variants
 
@@ -100,8 +100,6 @@ def recover(
     broken: Path, output: Path, *, storage_options: StorageOptions | None = None
 ) -> Recovered:
     """Writes a new file of the whole stripes of one that was cut off or is damaged."""
-    if is_same_file_as(output)(broken):
-        raise ValueError("the broken file must stay as it is, so name another output")
     options = {"storage_options": storage_options}
     rows, stripes, had_footer, losses = _native.recover(broken, output, options)
     return Recovered(rows, stripes, had_footer, [Loss(*loss) for loss in losses])

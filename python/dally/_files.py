@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -47,6 +48,9 @@ def is_same_file_as(name: Path) -> Callable[[Path], bool]:
 class Files:
     """A data set, or one split of it. A copy in another process opens the same files when used."""
 
+    # In a copy of a scan of versioned data: the digest of its files, and its columns.
+    _pinned: tuple[bytes, list[str]] | None = None
+
     def __init__(
         self, source: list[str] | bytes, options: dict[str, Any], split_rows: int | None = None
     ) -> None:
@@ -63,7 +67,7 @@ class Files:
     @property
     def dataset(self) -> _native.Dataset:
         if self._dataset is None:
-            self._dataset = self._open()
+            self._dataset = self._checked(self._open())
         return self._dataset
 
     @property
@@ -103,24 +107,59 @@ class Files:
         given = {_native.url_name(url): url for url in secret}
         return [given.get(name, name) for name in names]
 
+    def united_by_name(self) -> Files:
+        return Files(self._source, {**self._options, "union_by_name": True})
+
+    def inputs(self) -> list[tuple[str, bool]]:
+        """Each path, and whether it is one file. A versioned folder brings its own schema."""
+        assert isinstance(self._source, list)
+        files = set(self.openable_names())
+        return [(path, path in files) for path in self._source]
+
+    def version_of(self, folder: Path) -> int | None:
+        """The version that it reads, if it is of the versioned data set in `folder`."""
+        version = self.dataset.version
+        return version if version and is_same_file_as(folder)(self._paths()[0]) else None
+
+    def _checked(self, dataset: _native.Dataset) -> _native.Dataset:
+        if self._pinned is not None:
+            digest, columns = self._pinned
+            if digest != _digest(dataset):
+                raise ValueError("the data set was made anew after this scan was pickled")
+            if lost := set(columns) - set(dataset.schema.names):
+                raise ValueError(f"no file of this pickled scan has the column {min(lost)!r}")
+        return dataset
+
     def _has_relative_paths(self) -> bool:
         return isinstance(self._source, list) and any(map(_is_relative, self._source))
 
     def _open(self) -> _native.Dataset:
         if isinstance(self._source, bytes):
             return _native.Dataset.of_split(self._source, self._options)
+        return _native.Dataset(self._paths(), self._options)
+
+    def _paths(self) -> list[str]:
+        assert isinstance(self._source, list)
         paths, folder = self._source, self._folder
         if folder is not None and folder != os.getcwd():
             paths = [os.path.join(folder, path) if _is_relative(path) else path for path in paths]
-        return _native.Dataset(paths, self._options)
+        return paths
 
     def __getstate__(self) -> dict[str, Any]:
-        if self._dataset is not None and self._dataset.version is not None:
-            options = {**self._options, "version": self._dataset.version}
-            return {**self.__dict__, "_options": options, "_dataset": None}
-        is_listed = self._dataset is not None and isinstance(self._source, list)
-        source = self.openable_names() if is_listed else self._source
-        return {**self.__dict__, "_source": source, "_dataset": None}
+        state, dataset = {**self.__dict__, "_dataset": None}, self._dataset
+        if dataset is None or isinstance(self._source, bytes):
+            return state
+        if dataset.version is not None or any("/_data/" in name for name in dataset.files):
+            state["_pinned"] = _digest(dataset), dataset.schema.names
+        if dataset.version is not None:
+            return {**state, "_options": {**self._options, "version": dataset.version}}
+        return {**state, "_source": self.openable_names()}
+
+
+def _digest(dataset: _native.Dataset) -> bytes:
+    """No two files of versioned data sets have the same name."""
+    names = "/".join(map(os.path.basename, dataset.files))
+    return hashlib.sha256(os.fsencode(names)).digest()
 
 
 def _may_hold_secret(path: str) -> bool:

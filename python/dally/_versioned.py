@@ -129,11 +129,13 @@ class Versioned:
         self, data: Any, where: str | None, variant: str | Sequence[str] | None, **more: Any
     ) -> int:
         own = self._open(**more)
+        if done := own.already_done("append" if where is None else "overwrite"):
+            return done
         if _names_files(data):
             files = Files.at(data, union_by_name=True, storage_options=self._store)
             # The values of `key=value` folders are in no stripe that could be copied.
             if variant is None and not files.has_folder_columns():
-                return own.append_files(files.openable_names(), where)
+                return own.append_files(files.inputs(), where)
             data = scan(data, union_by_name=True, storage_options=self._store)
         return own.append(fitted(data, own.schema(), variant), where)
 
@@ -142,11 +144,20 @@ class Versioned:
         data: Any,
         on: str | None = None,
         *,
+        version: int | None = None,
         variant: str | Sequence[str] | None = None,
         token: str | None = None,
     ) -> int:
-        """Adds or replaces columns and map keys in all files, as `dally.edit` does in one."""
-        own = self._open(token=token)
+        """Adds or replaces columns and map keys in all files, as `dally.edit` does in one.
+
+        `version` is the one that `data` was computed from. If the files have changed since, this
+        raises `ConflictError`. An add by position needs it, unless `data` is a scan of this folder.
+        """
+        if version is None and on is None and isinstance(data, Scan):
+            version = data._files.version_of(self._folder)
+        own = self._open(token=token, version=version)
+        if done := own.already_done("add"):
+            return done
         return own.add(fitted(data, own.schema(), variant, key=on), on)
 
     def drop(self, columns: Columns, *, token: str | None = None) -> int:

@@ -1,10 +1,10 @@
 //! Editing and recovering single files.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use dally::arrow::datatypes::Schema;
-use dally::internal::{parse_columns, source_at};
+use dally::internal::{parse_columns, recover_for, source_at};
 use dally::{AtomicSink, Column, Edit, Expr};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -78,9 +78,10 @@ pub fn recover(
 ) -> PyResult<(u64, usize, bool, Vec<Loss>)> {
     let store = Options::new(options)?.store()?;
     let done = options.py().detach(|| {
-        let source = source_at(&broken, &store).or_raise()?;
-        Raised::new()
-            .write(AtomicSink::create(output, &store), |sink| dally::recover_from(source, sink))
+        let open = |path: &Path| source_at(path, &store);
+        Raised::new().write(AtomicSink::create(&output, &store), |sink| {
+            recover_for((&broken, &output), open, sink)
+        })
     })?;
     let loss = |loss: &dally::Loss| (loss.bytes().start, loss.bytes().end, loss.num_rows());
     let losses = done.losses().iter().map(loss).collect();

@@ -1,10 +1,10 @@
 //! Changing a versioned data set.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use dally::arrow::datatypes::SchemaRef;
-use dally::internal::{Job, with_steps};
+use dally::internal::{Job, already_done, rows_of, with_steps};
 use dally::{Dataset, DatasetOptions, Expr, NewRows, StoreOptions, Version};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -13,7 +13,8 @@ use crate::arrow::{export_schema, import_schema};
 use crate::edit::{Data, named};
 use crate::error::OrRaise;
 use crate::exit::Visit;
-use crate::options::{Options, open_table};
+use crate::merge::{Named, input_files};
+use crate::options::{Options, argument, open_table};
 use crate::raised::Raised;
 
 /// The number, time, operation, files, rows and token.
@@ -73,12 +74,18 @@ impl Versioned {
         own = options.apply(own, "memory", Own::memory)?;
         own = options.apply(own, "abandon_after", |own, age: Duration| own.abandon_after(age))?;
         own = options.apply(own, "token", |own, token: String| own.with_token(token))?;
+        own = options.apply(own, "version", |own, version: u64| own.read_at(version))?;
         let data_set = own.tune(options.tuning()?);
         options.finish().map(|()| Self { data_set, folder, store })
     }
 
     fn version(&self, py: Python<'_>) -> PyResult<Option<u64>> {
         py.detach(|| self.data_set.version()).or_raise()
+    }
+
+    /// The version in which this operation was committed with the token, if it was.
+    fn already_done(&self, py: Python<'_>, operation: &str) -> PyResult<Option<u64>> {
+        py.detach(|| already_done(&self.data_set, operation)).or_raise()
     }
 
     /// That of the latest version, if there is one.
@@ -97,13 +104,12 @@ impl Versioned {
     fn append_files(
         &self,
         py: Python<'_>,
-        paths: Vec<PathBuf>,
+        paths: Vec<Named>,
         filter: Option<&str>,
     ) -> PyResult<u64> {
-        let (filter, open) =
-            (parse(filter)?, |path: PathBuf| open_table(&path, false, &self.store));
+        let (filter, open) = (parse(filter)?, |path: &Path| open_table(path, false, &self.store));
         self.run((py, Raised::new()), |own| {
-            Self::put(&own, NewRows::files(paths.into_iter().map(open)), filter)
+            Self::put(&own, rows_of(input_files(paths, &self.store)?, open), filter)
         })
     }
 
@@ -134,7 +140,8 @@ impl Versioned {
     }
 
     /// The versions, files and bytes removed, and the writers under way.
-    fn vacuum(&self, py: Python<'_>, keep: u64) -> PyResult<[u64; 4]> {
+    fn vacuum(&self, py: Python<'_>, keep: &Bound<'_, PyAny>) -> PyResult<[u64; 4]> {
+        let keep = argument("keep", keep)?;
         let done = self.run((py, Raised::new()), |own| own.vacuum(keep))?;
         Ok([done.num_versions(), done.num_files(), done.num_bytes(), done.writers_under_way()])
     }

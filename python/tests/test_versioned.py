@@ -1,6 +1,7 @@
 import multiprocessing
 import os
 import pickle
+import shutil
 import signal
 from datetime import UTC, datetime, timedelta
 
@@ -104,6 +105,10 @@ def test_bad_input_and_exceptions_change_nothing(tmp_path):
         (lambda: log.add(pa.table({"id": [1, 1], "x": [1, 2]}), "id"), ValueError, "repeated"),
         (lambda: log.add(pa.table({"id": [8], "x": [1]}), "id"), ValueError, "id = 8"),
         (lambda: log.overwrite(day("mon", [1]), None), TypeError, "where"),
+        (lambda: log.add(pa.table({"x": [1, 2]})), ValueError, "needs the version"),
+        (lambda: log.vacuum(-1), ValueError, "keep"),
+        (lambda: dally.edit(before[0]).delete("id = 1"), ValueError, "belongs to a versioned"),
+        (lambda: dally.write(day("mon", [1]), before[0]), ValueError, "belongs to a versioned"),
         (lambda: log.drop("nothing"), ValueError, "no column nothing"),
         (lambda: dally.versioned(tmp_path, colour=1), TypeError, "colour"),
     ]:
@@ -113,6 +118,102 @@ def test_bad_input_and_exceptions_change_nothing(tmp_path):
     with pytest.raises(dally.ConflictError, match="another writer"):
         log.add(meddling(), on="id")
     assert log.scan().schema.names == ["id", "day", "dense"]
+
+
+def test_an_add_by_position_is_tied_to_the_version_that_was_read(tmp_path):
+    log = dally.versioned(tmp_path / "log")
+    log.append(pa.table({"id": [1, 2], "d": ["a", "b"]}), partition_by="d")
+    log.append(pa.table({"id": [3, 4], "d": ["a", "b"]}))
+    scan = log.scan("id AS copy")
+    log.compact()
+    for data, version in [(scan, None), (scan.to_table(), scan.version)]:
+        with pytest.raises(dally.ConflictError, match="since version 2"):
+            log.add(data, version=version)
+    other = dally.versioned(tmp_path / "other")
+    other.append(scan)
+    with pytest.raises(ValueError, match="needs the version"):
+        log.add(other.scan())
+    assert log.add(log.scan("id AS copy")) == 4
+    assert log.scan(filter="id = copy").count() == 4
+
+
+def test_a_dropped_key_leaves_no_value_for_a_delete_to_miss(tmp_path):
+    log, values = dally.versioned(tmp_path), pa.array(["SECRET", "ok"]).dictionary_encode()
+    for id, key in [(0, "a"), (2, "b")]:
+        maps = pa.MapArray.from_arrays([0, 1, 2], [key, "z"], values)
+        log.append(pa.table({"id": [id, id + 1], "m": maps}))
+    assert all(b"SECRET" in file.read_bytes() for file in tmp_path.rglob("*.dally"))
+    log.drop("m['a']")
+    log.delete("id = 2")
+    log.vacuum(1)
+    assert log.scan().to_table()["m"].to_pylist() == [[], [("z", "ok")], [("z", "ok")]]
+    assert not any(b"SECRET" in file.read_bytes() for file in tmp_path.rglob("*.dally"))
+
+
+@pytest.mark.parametrize("in_map", [False, True])
+def test_replaced_values_leave_room_in_a_narrow_dictionary(tmp_path, in_map):
+    def rows(prefix, count):
+        texts = pa.array([f"{prefix}{id}" for id in range(count)])
+        column = texts.dictionary_encode().cast(pa.dictionary(pa.int8(), pa.string()))
+        if in_map:
+            column = pa.MapArray.from_arrays(list(range(count + 1)), ["k"] * count, column)
+        return pa.table({"id": range(count), "c": column})
+
+    log, path = dally.versioned(tmp_path / "log"), tmp_path / "a.dally"
+    log.append(rows("old", 100))
+    dally.write(rows("old", 100), path)
+    log.add(rows("new", 60), on="id")
+    dally.edit(path).add(rows("new", 60), on="id")
+    expected = rows("new", 60).to_pylist() + rows("old", 100).to_pylist()[60:]
+    assert log.scan().to_table().to_pylist() == dally.scan(path).to_table().to_pylist() == expected
+
+
+def test_a_folder_as_an_input_brings_its_schema_and_a_retry_needs_no_input(tmp_path):
+    source, out, plain = tmp_path / "source", tmp_path / "out.dally", tmp_path / "plain.dally"
+    log, copy = dally.versioned(source), dally.versioned(tmp_path / "copy")
+    log.append(pa.table({"id": [1]}))
+    log.append(pa.table({"id": [2]}))
+    log.add(pa.table({"id": [2], "x": [7]}), on="id")
+    log.add(pa.table({"id": [2], "z": [7]})[:0], on="id")
+    expected = [{"id": 1, "x": None, "z": None}, {"id": 2, "x": 7, "z": None}]
+    dally.merge(source, out)
+    assert dally.scan(out).to_table().to_pylist() == expected
+    dally.write(pa.table({"id": [3]}), plain)
+    dally.merge([source, plain], out, rewrite=True)
+    united = dally.scan([source, plain], union_by_name=True)
+    for scan in (united, dally.scan(out)):
+        assert scan.to_table().to_pylist() == [*expected, {"id": 3, "x": None, "z": None}]
+    with pytest.raises(ValueError, match="column 'z'"):
+        pickle.loads(pickle.dumps(united)).count()
+
+    assert copy.append(source, token="once") == 1
+    shutil.rmtree(source)
+    assert copy.append(source, token="once") == 1
+    assert copy.scan().to_table().to_pylist() == expected
+
+
+def test_a_pickle_does_not_read_another_data_set_in_the_same_folder(tmp_path):
+    log = dally.versioned(tmp_path / "log")
+    log.append(day("mon", [1]))
+    copy = pickle.dumps(log.scan())
+    shutil.rmtree(tmp_path / "log")
+    log.append(day("mon", [2]))
+    with pytest.raises(ValueError, match="made anew"):
+        pickle.loads(copy).to_table()
+
+
+def test_a_column_of_only_nulls_says_how_to_get_a_type(tmp_path):
+    log = dally.versioned(tmp_path)
+    log.append(pd.DataFrame({"id": [1], "x": [None]}))
+    with pytest.raises(ValueError, match="drop it"):
+        log.append(pa.table({"id": [2], "x": [5]}))
+
+
+def test_a_writer_of_partitions_refuses_to_sync_its_stripes(tmp_path):
+    options = {"sync_stripes": True, "partitions": 2, "partition_by": "id"}
+    with pytest.raises(ValueError, match="sync_stripes cannot be used with partitions"):
+        dally.Writer(tmp_path / "a.dally", day("mon", [1]).schema, **options)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_single_file_is_edited_in_place_or_to_another(folder):

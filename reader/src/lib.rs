@@ -41,9 +41,9 @@ mod types;
 pub use coverage::{KeyCoverage, KeySearch};
 pub use damage::Damage;
 pub use dataset::{
-    Dataset, DatasetOptions, FolderNames, FolderUse, Joined, Joiner, Log, PathOrUrl, Snapshot,
-    Split, folder_takes, folder_values, has_plain_files, intake, locate_files, scan_as,
-    stripe_ranges, unify_schemas,
+    Dataset, DatasetOptions, FolderNames, FolderUse, Joined, Joiner, Located, Log, PathOrUrl,
+    Snapshot, Split, folder_takes, folder_values, has_plain_files, intake, locate, locate_files,
+    outcomes, scan_as, stripe_ranges, unify_schemas,
 };
 pub use expr::Expr;
 pub use filter::variant_json;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, MapArray, UInt32Array};
+use arrow_array::{Array, ArrayRef, MapArray};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field};
 use dally_format::error::over_limit;
@@ -43,6 +43,25 @@ fn entries_of(maps: &MapArray, row: usize) -> Range<usize> {
     if maps.is_null(row) { 0..0 } else { offsets[row] as usize..offsets[row + 1] as usize }
 }
 
+/// These `rows` of `sources`, which are numbered from first to last. No row is named twice.
+fn pick(field: &Field, sources: &[&dyn Array], rows: Vec<u32>) -> Result<ArrayRef> {
+    if let Ok(pool) = RowPool::new(field, sources) {
+        return pool.take(field, &rows.into());
+    }
+    // The values of the rows that are replaced may be what leaves a dictionary no room.
+    let (mut sorted, mut parts, mut start) = (rows.clone(), Vec::new(), 0);
+    sorted.sort_unstable();
+    for source in sources {
+        let own = start..start + source.len() as u32;
+        let kept = sorted.iter().filter(|row| own.contains(row)).map(|row| row - own.start);
+        parts.push(RowPool::new(field, &[*source])?.take(field, &kept.collect())?);
+        start = own.end;
+    }
+    let ranks = rows.iter().map(|row| sorted.partition_point(|other| other < row) as u32);
+    RowPool::new(field, &Vec::from_iter(parts.iter().map(AsRef::as_ref)))?
+        .take(field, &ranks.collect())
+}
+
 /// The maps whose entries are these of `sources`, which are numbered from first to last.
 fn assemble(
     sources: &[&MapArray],
@@ -51,7 +70,7 @@ fn assemble(
 ) -> Result<ArrayRef> {
     let DataType::Map(field, is_sorted) = sources[0].data_type() else { mismatch() };
     let pool = Vec::from_iter(sources.iter().map(|maps| maps.entries() as &dyn Array));
-    let entries = RowPool::new(field, &pool)?.take(field, &entries.into())?.as_struct().clone();
+    let entries = pick(field, &pool, entries)?.as_struct().clone();
     let offsets = OffsetBuffer::from_lengths(lengths);
     Ok(Arc::new(MapArray::try_new(field.clone(), offsets, entries, nulls, *is_sorted)?))
 }
@@ -113,7 +132,7 @@ impl Update {
         let new = RowPool::new(field, &[&new])?.take(field, &(0..rows.len() as u32).collect())?;
         match old.as_map_opt() {
             Some(old) => with_entries(old, new.as_map(), &matches),
-            None => RowPool::new(field, &[old, &new])?.take(field, &UInt32Array::from(matches)),
+            None => pick(field, &[old, &new], matches),
         }
     }
 }

@@ -61,6 +61,7 @@ impl Edit {
     }
 
     /// Deletes the rows for which `filter` is true, by writing anew the stripes that have one.
+    /// Their values are gone from the file, except that an ordered dictionary goes on listing them.
     pub fn delete(filter: Expr) -> Self {
         Self(Kind::Delete(filter))
     }
@@ -79,7 +80,7 @@ impl Edit {
                     Addition::new(&schema, data, on.as_deref(), 1, &|_| Ok(table.clone()))?;
                 addition.write_alone(table, sink)
             }
-            Kind::Drop(names) => Removal::new(&schema, names)?.write(table, sink),
+            Kind::Drop(names) => Removal::new(&schema, names)?.write_alone(table, sink),
             Kind::Delete(filter) => delete_rows(table, table.scan().filter(filter), sink),
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
+use arrow_array::cast::AsArray;
 use arrow_schema::{DataType, Field, SchemaRef};
 use dally_format::error::invalid;
 use dally_format::key::KeyType;
@@ -11,7 +12,7 @@ use dally_names::{Part, Resolver, alias_of, casts_of, parts_of};
 use foldhash::HashSet;
 
 use super::file::{OldStripe, check_not_partition_key, position_in, write_edited};
-use super::stripe::{Change, Source, edit_stripe};
+use super::stripe::{Change, Source, edit_stripe, read};
 use crate::{Column, MapKey, Result, Table};
 
 /// What to drop from the files of one table.
@@ -79,18 +80,43 @@ impl Removal {
         position_in(&table.schema(), (position, self.before.field(position)))
     }
 
-    /// Writes one of the table's files anew, unless it has none of the columns.
+    /// Whether some row of `table` has one of these keys in the map at `position`.
+    fn has_any(&self, table: &Table, position: usize, keys: &[MapKey]) -> Result<bool> {
+        let at = self.position_in(table, position);
+        let Some(at) = at.filter(|at| key_type(table.schema().field(*at)).is_some()) else {
+            return Ok(false);
+        };
+        let scan = table.scan().select([Column::at(at).keys(keys.iter().cloned())]);
+        for batch in read(scan.threads(1))? {
+            let batch = batch?;
+            let offsets = batch.column(0).as_map().value_offsets();
+            if offsets.first() != offsets.last() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Writes one of a data set's files anew, unless it has none of the columns and keys.
     pub fn apply<W: Write>(
         &self,
         table: &Table,
         sink: impl FnOnce() -> Result<W>,
     ) -> Result<Option<W>> {
-        let mut named = self.columns.iter().chain(self.keys.keys());
-        let is_touched = named.any(|position| self.position_in(table, *position).is_some());
-        is_touched.then(|| self.write(table, sink()?)).transpose()
+        let mut is_touched = self.columns.iter().any(|at| self.position_in(table, *at).is_some());
+        for (position, keys) in &self.keys {
+            is_touched = is_touched || self.has_any(table, *position, keys)?;
+        }
+        // A delete would not find a value in a file that only lists it.
+        is_touched.then(|| self.write(table, false, sink()?)).transpose()
     }
 
-    pub(super) fn write<W: Write>(&self, table: &Table, sink: W) -> Result<W> {
+    /// Writes a file that is a table by itself.
+    pub(super) fn write_alone<W: Write>(&self, table: &Table, sink: W) -> Result<W> {
+        self.write(table, true, sink)
+    }
+
+    fn write<W: Write>(&self, table: &Table, keeps_unused_values: bool, sink: W) -> Result<W> {
         let schema = table.schema();
         let source = |at| Some(Source { old: Some(at), change: Change::None });
         let mut sources = Vec::from_iter((0..schema.fields().len()).map(source));
@@ -102,7 +128,8 @@ impl Removal {
             let at = self.position_in(table, *position);
             // A file in which all maps were null may have no type for them.
             if let Some(at) = at.filter(|at| !schema.field(*at).data_type().is_null()) {
-                let change = Change::DropKeys(stored_keys(schema.field(at), keys)?);
+                let keys = stored_keys(schema.field(at), keys)?;
+                let change = Change::DropKeys { keys, keeps_unused_values };
                 sources[at] = Some(Source { old: Some(at), change });
             }
         }

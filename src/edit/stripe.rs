@@ -28,7 +28,11 @@ pub(super) enum Change {
     /// Its dictionaries lose the values that no row has.
     DropUnusedValues,
     /// A map loses these stored keys.
-    DropKeys(HashSet<Vec<u8>>),
+    DropKeys {
+        keys: HashSet<Vec<u8>>,
+        /// As for an [`Update`].
+        keeps_unused_values: bool,
+    },
     /// Some rows get new values, or for a map, new entries.
     Set(Update),
 }
@@ -45,7 +49,7 @@ impl Change {
     }
 
     fn drops(&self, index: &Index) -> bool {
-        matches!((self, &index.subject.key), (Self::DropKeys(keys), Some(key)) if keys.contains(key))
+        matches!((self, &index.subject.key), (Self::DropKeys { keys, .. }, Some(key)) if keys.contains(key))
     }
 }
 
@@ -105,7 +109,7 @@ fn copy_column(
 ) -> Result<bool> {
     let change = match change {
         Change::None => return splice.copy(column, (&old.stored, at)).map(|()| true),
-        Change::DropKeys(keys) => KeyChange::Drop(keys),
+        Change::DropKeys { keys, .. } => KeyChange::Drop(keys),
         Change::Set(Update { rows, values, .. }) if let Some(maps) = values.as_map_opt() => {
             KeyChange::Set(rows, maps)
         }
@@ -131,7 +135,7 @@ fn encode_column(
     let mut first_row = 0;
     let changed = |array: &ArrayRef, first_row| match change {
         Change::None | Change::DropUnusedValues => Ok(array.clone()),
-        Change::DropKeys(keys) => super::arrays::without_keys(array.as_map(), keys),
+        Change::DropKeys { keys, .. } => super::arrays::without_keys(array.as_map(), keys),
         Change::Set(update) => update.apply(schema.field(0), array, first_row),
     };
     let batches = read(scan)?.map(|batch| {
@@ -142,9 +146,9 @@ fn encode_column(
         Ok(RecordBatch::try_new(schema.clone(), vec![array])?)
     });
     let encode = match change {
-        Change::DropUnusedValues | Change::Set(Update { keeps_unused_values: false, .. }) => {
-            Encode::OnlyUsedValues
-        }
+        Change::DropUnusedValues
+        | Change::DropKeys { keeps_unused_values: false, .. }
+        | Change::Set(Update { keeps_unused_values: false, .. }) => Encode::OnlyUsedValues,
         _ => Encode::All,
     };
     splice.encode(

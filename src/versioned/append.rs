@@ -1,6 +1,7 @@
 //! Appending and overwriting: new rows go in new files, and those in the next version.
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 use std::{fmt, iter};
 
 use arrow_array::RecordBatchReader;
@@ -9,7 +10,7 @@ use dally_format::error::invalid;
 use dally_format::metadata::Footer;
 use dally_format::metadata::manifest::{DataFile, Manifest, Settings};
 use dally_reader::blocks::RawStripes;
-use dally_reader::{FolderNames, intake};
+use dally_reader::{FolderNames, intake, outcomes};
 
 use super::appender::Appender;
 use super::commit::{Contents, Transaction, conflict};
@@ -19,6 +20,7 @@ use super::rewrite::moving;
 use super::waiting::Waiting;
 use super::{Versioned, settings};
 use crate::edit::has_unused_values;
+use crate::inputs::InputFile;
 use crate::{Column, Expr, Result, Table};
 
 /// Rows for a [`Versioned`] data set. Any [`RecordBatchReader`] converts to this.
@@ -26,8 +28,11 @@ pub struct NewRows<'a>(Source<'a>);
 
 enum Source<'a> {
     Batches(Box<dyn RecordBatchReader + 'a>),
-    Files(iter::Peekable<Box<dyn Iterator<Item = Result<Table>> + 'a>>),
+    Files(iter::Peekable<Box<dyn Iterator<Item = Result<File>> + 'a>>),
 }
+
+/// The schema that a file counts as having, and the file.
+type File = (SchemaRef, Table);
 
 impl<'a, R: RecordBatchReader + 'a> From<R> for NewRows<'a> {
     fn from(batches: R) -> Self {
@@ -43,8 +48,12 @@ impl<'a> NewRows<'a> {
     /// the data set is not sorted. A data set that starts from files has the row copy and the indexes of
     /// the first, unless it is told otherwise.
     pub fn files(tables: impl IntoIterator<Item = Result<Table>, IntoIter: 'a>) -> Self {
-        let tables: Box<dyn Iterator<Item = _>> = Box::new(tables.into_iter());
-        Self(Source::Files(tables.peekable()))
+        Self::of_files(tables.into_iter().map(|table| table.map(|own| (own.schema(), own))))
+    }
+
+    fn of_files(files: impl Iterator<Item = Result<File>> + 'a) -> Self {
+        let files: Box<dyn Iterator<Item = _>> = Box::new(files);
+        Self(Source::Files(files.peekable()))
     }
 
     /// Their schema, and their first file.
@@ -52,12 +61,27 @@ impl<'a> NewRows<'a> {
         match &mut self.0 {
             Source::Batches(batches) => Ok((batches.schema(), None)),
             Source::Files(tables) => {
-                let first =
+                let (schema, first) =
                     tables.peek().cloned().ok_or_else(|| invalid("no file was given"))??;
-                Ok((first.schema(), Some(first)))
+                Ok((schema, Some(first)))
             }
         }
     }
+}
+
+/// As [`NewRows::files`]. The files of a versioned data set count as having its schema.
+pub fn rows_of<'a>(
+    inputs: Vec<InputFile>,
+    open_plain: impl Fn(&Path) -> Result<Table> + 'a,
+) -> NewRows<'a> {
+    NewRows::of_files(inputs.into_iter().map(move |input| {
+        let table = input.open(&open_plain)?;
+        Ok((input.schema.unwrap_or_else(|| table.schema()), table))
+    }))
+}
+
+fn operation(filter: Option<&Expr>) -> &'static str {
+    if filter.is_some() { "overwrite" } else { "append" }
 }
 
 impl fmt::Debug for NewRows<'_> {
@@ -121,12 +145,15 @@ impl Plan {
 
     fn take_file(
         &self,
-        table: &Table,
+        (schema, table): &File,
         memory: usize,
         (waiting, appender): (&mut Waiting, &mut Appender),
     ) -> Result<()> {
         let raw = RawStripes(table.clone());
         let locate = |error: crate::Error| error.context(raw.name());
+        if *schema != table.schema() {
+            intake(schema, &self.schema).map(drop).map_err(locate)?;
+        }
         let convert = intake(&table.schema(), &self.schema).map_err(locate)?;
         let can_copy = raw.footer().fingerprint == Footer::new(self.schema.clone())?.fingerprint
             && settings::are_met_by(&self.settings, table);
@@ -166,7 +193,7 @@ impl Plan {
         filter: Option<&Expr>,
     ) -> Result<u64> {
         let mut deletion = filter.map(Deletion::new);
-        transaction.commit(if filter.is_some() { "overwrite" } else { "append" }, |output, head| {
+        transaction.commit(operation(filter), |output, head| {
             let Some(head) = head else {
                 let (schema, settings) = (self.schema.clone(), self.settings.clone());
                 return Ok(Some(Contents { schema, settings, list: None, files: files.to_vec() }));
@@ -188,8 +215,8 @@ impl Plan {
     }
 
     /// Fails if `filter` does not suit the schema, which is better known before any row is written.
-    pub fn check(&self, output: &Output, filter: Option<&Expr>) -> Result<()> {
-        let bind = |filter| output.storage.log.outcomes(&self.schema, Vec::new(), filter).map(drop);
+    pub fn check(&self, filter: Option<&Expr>) -> Result<()> {
+        let bind = |filter| outcomes(&self.schema, Vec::new(), filter).map(drop);
         filter.map_or(Ok(()), bind)
     }
 }
@@ -215,11 +242,11 @@ pub(super) fn append(
     filter: Option<&Expr>,
 ) -> Result<u64> {
     let mut transaction = Transaction::begin(data_set, true)?;
-    if let Some(version) = transaction.done() {
+    if let Some(version) = transaction.done(operation(filter))? {
         return Ok(version);
     }
     let plan = Plan::new(data_set, transaction.head.as_ref(), rows.start()?)?;
-    plan.check(&transaction.output, filter)?;
+    plan.check(filter)?;
     let files = plan.write(data_set, &mut transaction.output, rows)?;
     plan.commit((data_set, transaction), &files, filter)
 }

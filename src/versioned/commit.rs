@@ -6,8 +6,8 @@ use std::{fmt, thread};
 use arrow_schema::SchemaRef;
 use dally_format::error::invalid;
 use dally_format::limits::MAX_TOKENS;
-use dally_format::metadata::manifest::{DataFile, FileList, Manifest, Settings};
-use dally_reader::{Log, has_plain_files};
+use dally_format::metadata::manifest::{DataFile, FileList, Manifest, Settings, Token};
+use dally_reader::has_plain_files;
 
 use super::Versioned;
 use super::lease::{WRITERS, WriterName, abandoned, now, random};
@@ -45,6 +45,18 @@ impl Contents {
 pub(super) fn conflict(storage: &Storage, cause: impl fmt::Display) -> Error {
     let message = format!("conflict in {}: {cause}; nothing was changed", storage.log);
     Error::new(ErrorKind::Conflict, message)
+}
+
+/// The version that was committed with `token`, which only the same `operation` may repeat.
+pub(super) fn version_with(head: &Manifest, token: &str, operation: &str) -> Result<Option<u64>> {
+    match head.tokens.iter().find(|own| own.text == token) {
+        Some(Token { operation: other, version, .. }) if other != operation => {
+            Err(invalid(format!(
+                "the token {token:?} was used by the {other} of version {version}, so this {operation} needs another"
+            )))
+        }
+        own => Ok(own.map(|own| own.version)),
+    }
 }
 
 /// One change, from its lease to its commit. Dropping it gives up both the lease and its files.
@@ -140,9 +152,9 @@ impl Transaction {
     }
 
     /// The version in which this change was made already, as its token shows.
-    pub fn done(&self) -> Option<u64> {
-        let (token, mut tokens) = (self.token.as_ref()?, self.head.as_ref()?.tokens.iter());
-        tokens.find(|(own, _)| own == token).map(|(_, version)| *version)
+    pub fn done(&self, operation: &str) -> Result<Option<u64>> {
+        let (Some(head), Some(token)) = (&self.head, &self.token) else { return Ok(None) };
+        version_with(head, token, operation)
     }
 
     /// Reads on to the latest version, or to its own: a request may succeed and yet be sent again.
@@ -181,7 +193,7 @@ impl Transaction {
             if self.has_committed() {
                 return self.confirm(&files);
             }
-            if let Some(version) = self.done() {
+            if let Some(version) = self.done(operation)? {
                 return Ok(version);
             }
             let contents = change(&mut self.output, self.head.as_ref())?;
@@ -204,7 +216,11 @@ impl Transaction {
         let Contents { schema, settings, list, files } = contents;
         let version = self.version() + 1;
         let mut tokens = self.head.as_ref().map(|head| head.tokens.clone()).unwrap_or_default();
-        tokens.extend(self.token.clone().map(|token| (token, version)));
+        tokens.extend(self.token.clone().map(|text| Token {
+            text,
+            operation: operation.into(),
+            version,
+        }));
         tokens.drain(..tokens.len().saturating_sub(MAX_TOKENS));
         let (operation, writer) = (operation.to_owned(), self.writer.to_string());
         let time = now().as_micros() as i64;
@@ -231,7 +247,7 @@ impl Transaction {
                 return Err(abandoned(&storage));
             }
             self.is_in_doubt = true;
-            storage.publish(&Log::manifest_path(manifest.version), &draft, bytes.into())
+            storage.publish(&Manifest::path(manifest.version), &draft, bytes.into())
         };
         let published = publish();
         if !storage.is_remote() {
@@ -243,7 +259,7 @@ impl Transaction {
     /// Ends the doubt about a manifest of its own, which has these `files` beside those of its list.
     fn confirm(&mut self, files: &[String]) -> Result<u64> {
         let (storage, head) = (self.storage().clone(), self.base()?);
-        let name = Log::manifest_path(head.version);
+        let name = Manifest::path(head.version);
         storage.sync_names([&name].into_iter())?;
         // A store has no draft to take away, so a put that was held up for long may have filled a gap
         // that a vacuum left. Then neither the lease nor the version before is there.

@@ -10,6 +10,7 @@ use super::appender::Appender;
 use super::commit::{Contents, Transaction};
 use super::output::folder_of;
 use super::rewrite::Rewrite;
+use super::settings::has_lookups;
 use crate::Result;
 
 /// Runs of files that follow each other within a partition, so that joining them keeps its order. A
@@ -51,18 +52,29 @@ pub(super) fn compact(data_set: &Versioned) -> Result<u64> {
             // The rest of the budget is for reading.
             let memory = data_set.memory / 8 * 7;
             let mut appender = Appender::new(data_set, output, (&head.schema, &settings), memory)?;
-            let is_due = |run: &&Vec<usize>| {
-                takes_all || run.len() > 1 || is_fragmented(&files[run[0]], data_set.file_bytes)
+            let asks_for_lookups = settings.has_row_copy || !settings.indexed.is_empty();
+            let lacks_lookups = |file: &DataFile| -> Result<bool> {
+                Ok(asks_for_lookups && !has_lookups(&settings, &storage.open(file)?))
             };
-            for run in runs(files, data_set.file_bytes).iter().filter(is_due) {
-                for &number in run {
+            for run in runs(files, data_set.file_bytes) {
+                let (first, must_change) = (&files[run[0]], takes_all || run.len() > 1);
+                let is_lacking = !must_change && lacks_lookups(first)?;
+                if !(must_change || is_lacking || is_fragmented(first, data_set.file_bytes)) {
+                    continue;
+                }
+                for &number in &run {
                     let scan = scan_as(&storage.open(&files[number])?, head.schema.clone())?;
                     for batch in scan.memory(data_set.memory / 8).batches()? {
                         appender.write(folder_of(&files[number]), &batch?)?;
                     }
                     fates[number] = Some(Vec::new());
                 }
-                fates[run[0]] = Some(appender.finish()?);
+                // A file that came out no better stays, or each compaction would make a version.
+                let new = appender.finish()?;
+                let is_better = must_change
+                    || new.iter().map(|file| file.stripes).sum::<u64>() < first.stripes
+                    || is_lacking && !new.first().map_or(Ok(false), lacks_lookups)?;
+                fates[run[0]] = is_better.then_some(new);
             }
             Ok(fates)
         })?;

@@ -6,7 +6,7 @@ use arrow_array::RecordBatchReader;
 use arrow_schema::SchemaRef;
 use dally_format::error::invalid;
 use dally_format::metadata::manifest::{DataFile, Manifest};
-use dally_reader::scan_as;
+use dally_reader::{outcomes, scan_as};
 
 use super::commit::{Contents, Transaction, conflict};
 use super::output::{Output, Sink, folder_of};
@@ -30,7 +30,7 @@ impl<'a> Deletion<'a> {
     pub fn apply(&mut self, output: &mut Output, head: &Manifest) -> Result<Option<Contents>> {
         let (storage, filter, schema) = (output.storage.clone(), self.filter, &head.schema);
         let (files, has_changed) = self.rewrite.apply((&storage, head), |files| {
-            let outcomes = storage.log.outcomes(schema, files.to_vec(), filter)?;
+            let outcomes = outcomes(schema, files.to_vec(), filter)?;
             let fate = |(file, outcome): (&DataFile, Option<bool>)| match outcome {
                 Some(all_pass) => Ok(all_pass.then(Vec::new)),
                 None => delete_from(file, schema, filter, output),
@@ -104,13 +104,29 @@ pub(super) fn add(
     on: Option<&str>,
 ) -> Result<u64> {
     let transaction = Transaction::begin(data_set, false)?;
-    if let Some(version) = transaction.done() {
+    if let Some(version) = transaction.done("add")? {
         return Ok(version);
     }
     let (base, storage, given) =
         (transaction.base()?, transaction.storage().clone(), data.schema());
     refuse_partition_columns(&base, |name| on != Some(name) && given.index_of(name).is_ok())?;
     let matched = storage.files(&base)?;
+    match data_set.read_version {
+        Some(read) if read != base.version => {
+            let files = storage.read()?.snapshot(Some(read), base.version)?.files;
+            if !files.iter().map(|file| &file.path).eq(matched.iter().map(|file| &file.path)) {
+                let cause = format!("its files have changed since version {read} was read");
+                return Err(conflict(&storage, cause));
+            }
+        }
+        None if on.is_none() => {
+            return Err(invalid(
+                "rows may have moved since they were read, so an add by position needs the version \
+                 that was read; give that, or name a column to match on",
+            ));
+        }
+        _ => {}
+    }
     let open = |file: usize| storage.open(&matched[file]);
     let addition = Addition::new(&base.schema, data, on, matched.len(), &open)?;
     let (schema, mut rewrite) = (addition.schema().clone(), Rewrite::default());
@@ -130,7 +146,7 @@ pub(super) fn add(
 
 pub(super) fn drop(data_set: &Versioned, names: Vec<Column>) -> Result<u64> {
     let transaction = Transaction::begin(data_set, false)?;
-    if let Some(version) = transaction.done() {
+    if let Some(version) = transaction.done("drop")? {
         return Ok(version);
     }
     let (base, mut rewrite) = (transaction.base()?, Rewrite::default());

@@ -24,11 +24,11 @@ pub struct Version {
 impl Version {
     fn of(manifest: Manifest) -> Self {
         let since = Duration::from_micros(manifest.time.try_into().unwrap_or(0));
-        let own = manifest.tokens.last().filter(|(_, version)| *version == manifest.version);
+        let own = manifest.tokens.last().filter(|token| token.version == manifest.version);
         Self {
             number: manifest.version,
             time: UNIX_EPOCH.checked_add(since).unwrap_or(UNIX_EPOCH),
-            token: own.map(|(token, _)| token.clone()),
+            token: own.map(|token| token.text.clone()),
             files: manifest.num_files() as u64,
             rows: manifest.num_rows(),
             operation: manifest.operation,

@@ -93,7 +93,7 @@ impl Job {
             return Err(invalid(format!("the file {} is given twice", file.path)));
         }
         let transaction = Transaction::resume(data_set, self.writer, self.draft.version)?;
-        self.plan().check(&transaction.output, filter.as_ref())?;
+        self.plan().check(filter.as_ref())?;
         self.plan().commit((data_set, transaction), &files, filter.as_ref())
     }
 

@@ -26,9 +26,8 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use arrow_array::RecordBatchReader;
-use dally_format::metadata::manifest::DATA;
 
-pub use self::append::NewRows;
+pub use self::append::{NewRows, rows_of};
 pub use self::history::Version;
 use self::settings::Choices;
 use self::storage::{Observer, Storage};
@@ -65,6 +64,7 @@ pub struct Versioned {
     choices: Choices,
     tuning: Option<Tuning>,
     token: Option<String>,
+    read_version: Option<u64>,
     file_bytes: u64,
     memory: usize,
     patience: Duration,
@@ -88,6 +88,7 @@ impl Versioned {
             choices: Choices::default(),
             tuning: None,
             token: None,
+            read_version: None,
             file_bytes: 256 << 20,
             memory: 640 << 20,
             patience: Duration::from_secs(24 * 3600),
@@ -153,10 +154,18 @@ impl Versioned {
 
     /// The same data set, for one change that is to happen once however often it is tried.
     ///
-    /// If a commit had this token, a change does nothing and gives that commit's version. The latest
-    /// 1,000 tokens are remembered, even past a vacuum, and each has at most 128 bytes.
+    /// If a commit had this token, a change does nothing and gives that commit's version, or fails if
+    /// that was a change of another kind. The latest 1,000
+    /// tokens are remembered, even past a vacuum, and each has at most 128 bytes.
     pub fn with_token(&self, token: impl Into<String>) -> Self {
         Self { token: Some(token.into()), ..self.clone() }
+    }
+
+    /// The same data set, for an [`add`](Self::add) of data that was computed from this version.
+    ///
+    /// The add is a conflict unless the data set still has the files of that version, in their order.
+    pub fn read_at(&self, version: u64) -> Self {
+        Self { read_version: Some(version), ..self.clone() }
     }
 
     /// Adds rows, which come from any [`RecordBatchReader`] or from [files](NewRows::files).
@@ -179,7 +188,8 @@ impl Versioned {
     }
 
     /// Adds or replaces columns and map keys in all files, as [`Edit::add`](crate::Edit::add) does in
-    /// one. Without a key column, rows are matched in the order in which a scan gives them.
+    /// one. Without a key column, rows are matched in the order in which a scan gives them, and
+    /// [`read_at`](Self::read_at) must say which version that scan read.
     pub fn add(&self, data: impl RecordBatchReader, on: Option<&str>) -> Result<u64> {
         edits::add(self, data, on)
     }
@@ -235,10 +245,22 @@ pub fn with_steps(
     Versioned { observer: Some(Arc::new(observer)), ..data_set }
 }
 
-/// Whether the path or URL is, by its form, that of a file which belongs to a versioned data set.
-pub fn is_data_file(path: &Path) -> bool {
-    let name = path.file_name().and_then(|name| name.to_str());
-    name.and_then(lease::WriterName::of).is_some() && path.iter().any(|folder| folder == DATA)
+/// The version in which an `operation` with the data set's token was committed, if it was. A caller asks
+/// before it opens its inputs, which may be gone by the time that it is tried again.
+pub fn already_done(data_set: &Versioned, operation: &str) -> Result<Option<u64>> {
+    let Some(token) = &data_set.token else { return Ok(None) };
+    let storage = data_set.storage()?;
+    let Some(mut version) = storage.read()?.latest()? else { return Ok(None) };
+    loop {
+        if let Some(head) = storage.read()?.manifest(version)? {
+            return commit::version_with(&head, token, operation);
+        }
+        // A vacuum has removed it meanwhile.
+        match storage.read()?.latest()? {
+            Some(latest) if latest > version => version = latest,
+            _ => return Ok(None),
+        }
+    }
 }
 
 impl fmt::Debug for Versioned {

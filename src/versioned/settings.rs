@@ -59,6 +59,11 @@ fn has_row_copy(table: &Table) -> bool {
 
 /// Whether the stripes of `table` have all that `settings` ask for. No file says how it is sorted.
 pub(super) fn are_met_by(settings: &Settings, table: &Table) -> bool {
+    settings.sorted_by.is_empty() && has_lookups(settings, table)
+}
+
+/// Whether `table` has the row copy and the indexes that `settings` ask for.
+pub(super) fn has_lookups(settings: &Settings, table: &Table) -> bool {
     let names = |texts: &[String], schema: &Schema| {
         let columns = texts.iter().map(|text| parse_columns(text, schema).ok());
         let columns = columns.collect::<Option<Vec<_>>>()?;
@@ -66,8 +71,7 @@ pub(super) fn are_met_by(settings: &Settings, table: &Table) -> bool {
     };
     let schema = table.schema();
     let indexes = names(&settings.indexed, &schema).zip(names(&inspect::indexed(table), &schema));
-    settings.sorted_by.is_empty()
-        && (!settings.has_row_copy || has_row_copy(table))
+    (!settings.has_row_copy || has_row_copy(table))
         && indexes.is_some_and(|(wanted, own)| wanted.is_subset(&own))
 }
 

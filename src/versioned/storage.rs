@@ -110,7 +110,7 @@ impl Storage {
     pub fn recent_version(&self) -> Result<u64> {
         let hinted = self.on_disk().and_then(|root| {
             let version = fs::read_to_string(root.join(HINT)).ok()?.parse().ok()?;
-            root.join(Log::manifest_path(version)).exists().then_some(version)
+            root.join(Manifest::path(version)).exists().then_some(version)
         });
         hinted.map_or_else(|| Ok(self.read()?.latest()?.unwrap_or(0)), Ok)
     }

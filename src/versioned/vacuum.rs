@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use dally_format::error::invalid;
 use dally_format::metadata::manifest::{DATA, Manifest};
-use dally_reader::{Log, Snapshot};
+use dally_reader::Snapshot;
 use dally_runtime::Runtime;
 
 use super::Versioned;
@@ -132,7 +132,7 @@ pub(super) fn vacuum(data_set: &Versioned, keep: u64) -> Result<Vacuumed> {
         writers: writers.len() as u64,
     };
     // The oldest first and before any file, so that the versions which are left are always whole.
-    let names = Vec::from_iter(old.iter().map(|(version, _)| Log::manifest_path(*version)));
+    let names = Vec::from_iter(old.iter().map(|(version, _)| Manifest::path(*version)));
     names.iter().try_for_each(|name| storage.remove(name))?;
     storage.sync_names(names.iter())?;
     let at_once = if storage.is_remote() { REMOTE_REMOVALS_AT_ONCE } else { 1 };

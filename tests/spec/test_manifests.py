@@ -27,7 +27,7 @@ def test_each_version_has_its_rows() -> None:
 def test_the_latest_has_every_part_of_a_manifest() -> None:
     latest = read_versions(FOLDER)[0]
     assert (len(latest.listed), len(latest.own)) == (3, 1)
-    assert latest.tokens == [("first", 1), ("last", 3)]
+    assert latest.tokens == [("first", "append", 1), ("last", "append", 3)]
     assert (latest.partition_by, latest.indexed, latest.sorted_by) == (
         ["day"],
         ["id"],

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use dally_format::error::{Error, Result, invalid};
+use dally_format::metadata::manifest::refuse_immutable;
 use tempfile::NamedTempFile;
 
 use crate::{WriteBehind, WriteOptions};
@@ -43,6 +44,7 @@ impl AtomicFile {
 
     fn beside(path: &Path, syncs: bool) -> Result<Self> {
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        refuse_immutable(path).and_then(|()| refuse_immutable(&target))?;
         let old = fs::metadata(&target).ok();
         if old.as_ref().is_some_and(|old| !old.is_file()) {
             return Err(invalid("it is not a regular file"));

@@ -162,7 +162,8 @@ impl WriteOptions {
     ///
     /// A writer to a path then writes to that path followed by `.unfinished`, syncs that file after
     /// each stripe, and leaves it for `dally::recover` if it never finishes. It refuses to start while
-    /// such a file is there. A writer to any other sink flushes it after each stripe.
+    /// such a file is there. A writer to any other sink flushes it after each stripe. A writer of
+    /// partitions refuses this option.
     pub fn sync_stripes(self, sync: bool) -> Self {
         Self { syncs_stripes: sync, ..self }
     }

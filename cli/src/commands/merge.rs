@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use dally::internal::{merge_into, with_metadata};
+use dally::internal::{InputFile, merge_into, merge_of, with_metadata};
 
 use crate::export::metadata::without_row_labels;
 use crate::export::{self, Destination, StorageOptions};
@@ -36,17 +36,17 @@ impl Merge {
     pub fn run(self) -> Result<()> {
         export::expect_dally(&self.output)?;
         let files = self.list()?;
-        if !files.iter().map(|file| keyed_folders(file)).all(|own| own == keyed_folders(&files[0]))
-        {
+        let folders = Vec::from_iter(files.iter().map(|file| keyed_folders(&file.path)));
+        if folders.iter().any(|own| *own != folders[0]) {
             terminal::tell(
                 "note: merging makes no new columns of key=value folders; `dally convert` does",
             );
         }
         let first = files.first().filter(|_| self.storage.sorts());
-        let first = first.map(|file| tables::open_file(file)).transpose()?;
-        let mut merge = dally::Merge::new(files, |path| {
+        let first = first.map(|file| file.open(tables::open_file)).transpose()?;
+        let mut merge = merge_of(files, |file| {
             interrupt::check()?;
-            tables::open_file(path)
+            file.open(tables::open_file)
         });
         if self.rewrite {
             merge = merge.rewrite(self.storage.for_writer());
@@ -71,11 +71,12 @@ impl Merge {
     }
 
     /// The files to merge, with a note if the output is among them without having been named.
-    fn list(&self) -> Result<Vec<PathBuf>> {
+    fn list(&self) -> Result<Vec<InputFile>> {
         let is_output = overwrite::same_as(&self.output);
         let mut files = Vec::new();
-        for (input, found) in self.inputs.iter().zip(tables::list_each(&self.inputs)?) {
-            if found.iter().any(|file| is_output(file) && !place::is_same(file, input)) {
+        for (input, found) in self.inputs.iter().zip(tables::inputs_of_each(&self.inputs)?) {
+            if found.iter().any(|file| is_output(&file.path) && !place::is_same(&file.path, input))
+            {
                 let (input, output) = (place::name(input), place::name(&self.output));
                 terminal::tell(format!(
                     "note: {input} includes the output {output}, so the rows already in it are merged too"

@@ -1,17 +1,16 @@
 //! `dally recover`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
-use dally::internal::source_at;
+use dally::internal::{recover_for, source_at};
 use dally::{Recovered, StoreOptions};
 use serde_json::{Value, json};
 
 use crate::export::{self, Destination};
-use crate::failure::wrong_call;
 use crate::units::counted;
-use crate::{overwrite, place, progress, terminal, view};
+use crate::{progress, terminal, view};
 
 const EXAMPLES: &str = "Examples:
   dally recover events.dally.unfinished events.dally
@@ -35,16 +34,11 @@ pub struct Recover {
 impl Recover {
     pub fn run(self) -> Result<()> {
         export::expect_dally(&self.output)?;
-        if overwrite::same_as(&self.output)(&self.broken) {
-            let name = place::name(&self.broken);
-            return Err(wrong_call(format_args!(
-                "{name} must stay as it is, so name another output"
-            )));
-        }
-        let source = source_at(&self.broken, &StoreOptions::default())?;
         let (mut out, progress) = (Destination::open(&self.output)?, progress::byte_counter());
         out.refuse_terminal()?;
-        let recovered = dally::recover_from(source, progress.wrap_write(&mut out));
+        let open = |path: &Path| source_at(path, &StoreOptions::default());
+        let recovered =
+            recover_for((&self.broken, &self.output), open, progress.wrap_write(&mut out));
         let recovered = recovered.map_err(|error| out.blame(error))?;
         out.commit()?;
         progress.finish_and_clear();

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use dally::internal::{inspect, locate_files};
-use dally::{Damage, ErrorKind, Table};
+use dally::internal::{InputFile, inspect};
+use dally::{Damage, DatasetOptions, ErrorKind, Table};
 use serde_json::{Value, json};
 
 use crate::units::counted;
@@ -43,9 +43,13 @@ impl Verify {
             let lines = lines(file, &outcome);
             lines.iter().try_for_each(|line| terminal::say_if_heard(terminal::printable(line)))
         };
-        for (path, files) in self.paths.iter().zip(locate_files(&self.paths)) {
+        let found = InputFile::find(&self.paths, &DatasetOptions::default());
+        for (path, files) in self.paths.iter().zip(found) {
             match files {
-                Ok(files) => files.iter().try_for_each(|file| report(file, check(file)))?,
+                Ok(files) => files
+                    .iter()
+                    .filter(|file| file.is_file())
+                    .try_for_each(|file| report(&file.path, check(file)))?,
                 Err(error) => report(&place::local(path), Err(error))?,
             }
         }
@@ -57,8 +61,8 @@ impl Verify {
     }
 }
 
-fn check(file: &Path) -> Outcome {
-    let table = tables::open_file(file)?;
+fn check(file: &InputFile) -> Outcome {
+    let table = file.open(tables::open_file)?;
     let progress = progress::bar("Checking", inspect::source(&table).size()?);
     let damage = inspect::verify(&table, |bytes| progress.inc(bytes))?;
     Ok((table, damage))

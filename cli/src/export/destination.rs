@@ -67,11 +67,6 @@ impl Destination {
         if Compression::of_path(path).is_some() && Format::of_path(path) == Some(Format::Dally) {
             return Err(wrong_call("a Dally file is compressed within; end its name in .dally"));
         }
-        if dally::internal::is_data_file(path) {
-            return Err(wrong_call(format_args!(
-                "{name} belongs to a versioned data set, whose files never change; name its folder"
-            )));
-        }
         let is_special = is_special(path);
         let postponed = (!is_stdout && !is_special).then(interrupt::postpone);
         let (sink, is_terminal): (Box<dyn Sink>, _) = if is_stdout {

@@ -74,6 +74,46 @@ fn other_commands_see_one_version() {
 }
 
 #[test]
+fn an_add_by_position_names_the_version_that_was_read() {
+    let folder = with_set();
+    folder.write("copy.csv", "copy\n1\n2\n3\n").run("dataset compact set");
+    assert!(folder.fail("dataset add set copy.csv --at-version 2").contains("conflict"));
+    folder.write("copy.csv", "copy\n1\n3\n2\n").run("dataset add set copy.csv --at-version 3");
+    assert_eq!(ids(&folder, "set --where \"id = copy\""), "id 1 3 2 ");
+}
+
+#[test]
+fn a_retry_needs_no_input() {
+    let folder = with_set();
+    folder.write("in.csv", "id\n3\n").write("x.csv", "id,x\n1,1\n");
+    let lines = ["append set in.csv --token a", "add set x.csv --on id --token b"];
+    let run = || lines.map(|line| folder.run(&format!("dataset {line}")));
+    assert_eq!(run(), ["3\n", "4\n"]);
+    ["in.csv", "x.csv"].iter().for_each(|name| std::fs::remove_file(folder.path(name)).unwrap());
+    assert_eq!(run(), ["3\n", "4\n"]);
+    assert!(folder.fail("dataset delete set --where true --token a").contains("by the append"));
+}
+
+#[test]
+fn an_input_brings_the_schema_and_the_checksums_of_its_manifest() {
+    let folder = with_set();
+    folder.write("x.csv", "id,x\n3,1\n").run("dataset add set x.csv --on id");
+    folder.run("dataset append copy set");
+    folder.run("merge set --output out.dally");
+    let rows = |path: &str| folder.run(&format!("scan {path} --format jsonl"));
+    assert_eq!([rows("copy"), rows("out.dally")], [rows("set"), rows("set")]);
+
+    let report = folder.json("inspect set --json");
+    let file = |at: usize| report["files"][at]["path"].as_str().unwrap();
+    std::fs::copy(folder.path(file(0)), folder.path(file(1))).unwrap();
+    let output = folder.command("verify set").output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(
+        String::from_utf8_lossy(&output.stdout).contains("not the file that the manifest names")
+    );
+}
+
+#[test]
 fn folders_give_their_columns_to_appended_files() {
     let folder = with_set();
     folder
@@ -104,13 +144,14 @@ fn a_wrong_call_or_input_changes_nothing() {
         ("vacuum set", "--keep"),
         ("delete set --where id=1 --output out.dally", "a single file only"),
         ("delete all.dally --where id=1 --token t", "a data set only"),
-        (&format!("delete {file} --where id=1"), "belongs to a versioned data set"),
+        ("add set bad.csv", "--at-version"),
     ] {
         assert!(folder.refuse(&format!("dataset {line}")).contains(cause), "{line}");
     }
     for (line, cause) in [
         ("dataset append set bad.csv", "\"id\" is Utf8"),
         ("dataset append set a.jsonl --map tags --partition-by id", "partitioned by"),
+        (&format!("dataset delete {file} --where id=1"), "belongs to a versioned data set"),
         ("dataset history missing", "no versioned data set"),
         ("scan all.dally --at-version 1", "cannot read version 1"),
         ("convert bad.csv out.dally --at-version 1", "cannot read version 1"),

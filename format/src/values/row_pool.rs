@@ -3,7 +3,10 @@
 use arrow_array::{Array, ArrayRef, UInt32Array};
 use arrow_schema::Field;
 
-use super::{Lowerer, Refusal, Shape, Values, dictionary_fields, raise, raise_dictionaries};
+use super::{
+    Lowerer, Refusal, Shape, Values, child_fields, dictionary_fields, raise, raise_dictionaries,
+    weigh,
+};
 use crate::bits::{Bits, Presence};
 use crate::error::{Result, over_limit};
 use crate::limits::MAX_WEIGHT;
@@ -14,6 +17,22 @@ pub struct RowPool {
     dictionaries: Vec<ArrayRef>,
 }
 
+fn has_ordered_dictionary(field: &Field) -> bool {
+    field.dict_is_ordered() == Some(true)
+        || child_fields(field.data_type()).iter().any(|child| has_ordered_dictionary(child))
+}
+
+fn cause_of_overflow(field: &Field, arrays: &[&dyn Array]) -> &'static str {
+    let weights = arrays.iter().map(|array| weigh(*array, 0..array.len()));
+    if weights.fold(0, usize::saturating_add) > MAX_WEIGHT {
+        "the rows pass 2 GiB"
+    } else if has_ordered_dictionary(field) {
+        "the rows have ordered dictionaries that differ"
+    } else {
+        "the rows have more values than their keys or run ends can count"
+    }
+}
+
 impl RowPool {
     /// Copies `arrays`, which are of `field`'s type, or of one that it [widens](super::in_nearest_type).
     pub fn new(field: &Field, arrays: &[&dyn Array]) -> Result<Self> {
@@ -22,10 +41,7 @@ impl RowPool {
             Self::gather(field, arrays, usize::MAX).or_else(|_| Self::gather(field, arrays, 0));
         pool.map_err(|refusal| match refusal {
             Refusal::Failed(error) => error,
-            Refusal::Overflow => over_limit(
-                "the rows pass 2 GiB, have more values than their keys or run ends can count, or \
-                 have ordered dictionaries that differ",
-            ),
+            Refusal::Overflow => over_limit(cause_of_overflow(field, arrays)),
         })
     }
 

@@ -13,17 +13,33 @@ use super::fit::Rule;
 use super::hive::Folders;
 use super::listing::{Found, find_each};
 use super::location::Location;
+use super::log::{Log, Snapshot};
 use super::origins;
 use crate::catalog::OneFile;
 use crate::file::Origin;
 use crate::scan::Scan;
 use crate::table::Table;
 
-/// For each of `paths`, the path or whole URL of each of its files, with any secret that it holds.
+/// What one path stands for.
+pub struct Located {
+    /// The path or whole URL of each file, with any secret that it holds.
+    pub files: Vec<PathBuf>,
+    /// The version that they make, if the path is a versioned data set's.
+    pub version: Option<(Log, Snapshot)>,
+}
+
+/// What each of `paths` stands for.
+pub fn locate(paths: &[PathBuf], options: &DatasetOptions) -> Vec<Result<Located>> {
+    let located = |found: Result<Found>| {
+        let (locations, version) = found?.locations()?;
+        Ok(Located { files: locations.iter().map(Location::path_or_url).collect(), version })
+    };
+    find_each(paths, options).map(located).collect()
+}
+
+/// As [`locate`], of the files alone.
 pub fn locate_files(paths: &[PathBuf]) -> Vec<Result<Vec<PathBuf>>> {
-    let options = DatasetOptions::default();
-    let locate = |locations: Vec<Location>| locations.iter().map(Location::path_or_url).collect();
-    find_each(paths, &options).map(|found| found?.locations().map(locate)).collect()
+    locate(paths, &DatasetOptions::default()).into_iter().map(|found| Ok(found?.files)).collect()
 }
 
 /// Whether `folder` has Dally files that no manifest lists, and that a scan of it reads.

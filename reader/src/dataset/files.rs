@@ -49,6 +49,13 @@ pub(super) struct Files {
     pub version: Option<(Log, u64)>,
 }
 
+/// That of a versioned data set among other paths. It may have columns that none of its files has.
+struct ManifestSchema {
+    first_file: usize,
+    folder: String,
+    schema: SchemaRef,
+}
+
 impl Files {
     pub fn open(paths: &[PathBuf], options: DatasetOptions) -> Result<Self> {
         let found = listing::find_each(paths, &options).collect::<Result<Vec<_>>>()?;
@@ -60,12 +67,21 @@ impl Files {
                 "cannot read version {version}: the one path must be a versioned data set's folder"
             )));
         }
-        let locations = found.into_iter().map(Found::locations).collect::<Result<Vec<_>>>()?;
+        let (mut locations, mut manifests) = (Vec::new(), Vec::new());
+        for found in found {
+            let (own, version) = found.locations()?;
+            manifests.extend(version.map(|(log, snapshot)| ManifestSchema {
+                first_file: locations.len(),
+                folder: log.to_string(),
+                schema: snapshot.manifest.schema,
+            }));
+            locations.extend(own);
+        }
         let member = |location: Location| {
             let folders = options.reads_folder_names.then(|| location.folders());
             Member::new(location, folders.unwrap_or_else(Folders::default))
         };
-        let members: Arc<[_]> = locations.into_iter().flatten().map(member).collect();
+        let members: Arc<[_]> = locations.into_iter().map(member).collect();
         let (unites_by_name, counters) = (options.unites_by_name, Arc::<Counters>::default());
         let shared = Arc::new(Shared::new(options));
         let (first, file) = first_sound(&members, &shared, &Scope::counting_in(&counters))?;
@@ -86,8 +102,15 @@ impl Files {
             version: None,
         };
         drop(file);
-        let stored =
-            if unites_by_name { files.union()? } else { files.with_widest_dictionaries()? };
+        let stored = match unites_by_name {
+            true => files.union(&manifests)?,
+            false => files.with_widest_dictionaries()?,
+        };
+        for ManifestSchema { folder, schema, .. } in manifests.iter().filter(|_| !unites_by_name) {
+            let [own, wanted] =
+                [schema, &stored].map(|one| hive::without(&files.keys, one.fields()));
+            files.rule().check(&own, &wanted).map_err(|error| error.context(folder))?;
+        }
         files.stored_columns = stored.fields().len();
         files.schema = with_folder_columns(&stored, files.members.iter().map(|one| &one.folders));
         files.folder_columns = columns_named(&files.schema, &files.keys);
@@ -106,8 +129,12 @@ impl Files {
         self.describe_all().filter_map(schema).collect()
     }
 
-    fn union(&self) -> Result<SchemaRef> {
-        unify_schemas(&self.schemas(|kind| kind == ErrorKind::Corrupt)?)
+    fn union(&self, manifests: &[ManifestSchema]) -> Result<SchemaRef> {
+        let mut schemas = self.schemas(|kind| kind == ErrorKind::Corrupt)?;
+        for own in manifests.iter().rev() {
+            schemas.insert(own.first_file.min(schemas.len()), (&own.folder, own.schema.clone()));
+        }
+        unify_schemas(&schemas)
     }
 
     /// The first file's schema. Only if it has narrow dictionary keys or an enum are the other

@@ -59,6 +59,9 @@ fn expect_known_within(own: &Field, table: &Field, path: &str) -> Result<()> {
         _ if is_variant(own) != is_variant(table) && !own.data_type().is_null() => {
             Err(invalid(format!("field {path:?} is a Variant in only the data or the data set")))
         }
+        (own, DataType::Null) if !own.is_null() => Err(invalid(format!(
+            "field {path:?} is {own}, but has the type Null in the table; drop it and add it again"
+        ))),
         (DataType::Struct(own), DataType::Struct(table)) => expect_known(own, table, path),
         (DataType::Map(own, _), DataType::Map(table, _)) => {
             let values = entry_fields(own).zip(entry_fields(table));

@@ -128,7 +128,8 @@ impl Joined {
 
     /// A scan of `table`, which is this `file` or a part of it, with the table's schema.
     pub fn scan(&self, file: usize, table: &Table) -> Result<Scan> {
-        Ok(scan_through(table, self.schema.clone(), self.origins(file)?))
+        // A file of a versioned data set may lack some of the schema that it was added with.
+        Ok(scan_through(table, self.schema.clone(), self.origins(file, &table.schema())?))
     }
 
     /// What gives a batch of this `file` the table's schema. That fails if a value would change.
@@ -136,11 +137,12 @@ impl Joined {
         &self,
         file: usize,
     ) -> Result<impl Fn(RecordBatch) -> Result<RecordBatch> + Send + use<>> {
-        Ok(converter(self.files[file].schema.clone(), self.schema.clone(), self.origins(file)?))
+        let own = &self.files[file].schema;
+        Ok(converter(own.clone(), self.schema.clone(), self.origins(file, own)?))
     }
 
-    fn origins(&self, file: usize) -> Result<Arc<[Origin]>> {
-        let (File { name, schema, folders }, fields) = (&self.files[file], self.schema.fields());
+    fn origins(&self, file: usize, schema: &Schema) -> Result<Arc<[Origin]>> {
+        let (File { name, folders, .. }, fields) = (&self.files[file], self.schema.fields());
         let origins = origins::by_name(schema.fields(), fields, folders);
         origins.map_err(|error| error.context(name))
     }

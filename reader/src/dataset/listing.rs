@@ -9,8 +9,10 @@ use dally_format::metadata::manifest::VERSIONS;
 
 use super::DatasetOptions;
 use super::location::{Location, as_url, local_path};
-use super::log::Log;
+use super::log::{Log, Snapshot};
 use super::pattern::{ANY_FILE, Pattern, Progress, has_wildcard};
+
+pub(super) type Version = (Log, Snapshot);
 
 /// What one path stands for.
 pub(super) enum Found {
@@ -21,11 +23,14 @@ pub(super) enum Found {
 }
 
 impl Found {
-    pub fn locations(self) -> Result<Vec<Location>> {
+    /// Its files, and the version that they make if it is a versioned data set.
+    pub fn locations(self) -> Result<(Vec<Location>, Option<Version>)> {
         match self {
-            Self::Files(locations) => Ok(locations),
+            Self::Files(locations) => Ok((locations, None)),
             Self::Versioned(log, latest) => {
-                log.snapshot(None, latest)?.files.iter().map(|file| log.locate(file)).collect()
+                let snapshot = log.snapshot(None, latest)?;
+                let locations = snapshot.files.iter().map(|file| log.locate(file));
+                Ok((locations.collect::<Result<_>>()?, Some((log, snapshot))))
             }
         }
     }

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use bytes::Bytes;
-use dally_format::error::{Error, Result, corrupt, invalid, over_limit};
+use dally_format::error::{Error, Result, invalid, over_limit};
 use dally_format::limits::MAX_METADATA_BYTES;
 use dally_format::metadata::manifest::{
-    DATA, DataFile, Manifest, VERSIONS, manifest_name, version_named,
+    DATA, DataFile, Manifest, VERSIONS, expect_version, version_named,
 };
 
 use super::DatasetOptions;
@@ -129,31 +129,19 @@ impl Log {
         self.latest()?.ok_or_else(|| not_found(format!("there is no versioned data set in {self}")))
     }
 
-    /// Where a version's manifest is in the folder.
-    pub fn manifest_path(version: u64) -> String {
-        format!("{VERSIONS}/{}", manifest_name(version))
-    }
-
     /// A version's manifest, unless there is none.
     pub fn manifest(&self, version: u64) -> Result<Option<Manifest>> {
-        let name = Self::manifest_path(version);
-        let Some(bytes) = self.read(&name)? else { return Ok(None) };
-        let manifest = Manifest::read(&bytes).and_then(|own| match own.version {
-            number if number == version => Ok(Some(own)),
-            number => Err(corrupt(format!("it is the manifest of version {number}"))),
-        });
-        manifest.map_err(|error| error.context(self.name_of(&name)))
+        let name = Manifest::path(version);
+        let manifest = self.read(&name)?.map(|bytes| Manifest::of_version(&bytes, version));
+        manifest.transpose().map_err(|error| error.context(self.name_of(&name)))
     }
 
     /// All files of a version, in the order of its rows.
     pub fn files(&self, manifest: &Manifest) -> Result<Vec<DataFile>> {
-        let Some(list) = &manifest.list else { return Ok(manifest.files.clone()) };
-        let name = format!("{DATA}/{}", list.path);
+        let Some(name) = manifest.list_path() else { return manifest.all_files(&[]) };
         let missing = || not_found(format!("{} is missing", self.name_of(&name)));
-        let files = list.read(&self.read(&name)?.ok_or_else(missing)?);
-        let mut files = files.map_err(|error| error.context(self.name_of(&name)))?;
-        files.extend_from_slice(&manifest.files);
-        Ok(files)
+        let files = manifest.all_files(&self.read(&name)?.ok_or_else(missing)?);
+        files.map_err(|error| error.context(self.name_of(&name)))
     }
 
     /// A version, unless there is none or a vacuum removes it meanwhile.
@@ -169,10 +157,7 @@ impl Log {
     /// The version that is `wanted`, or else the latest, which was just seen to be `latest`.
     pub fn snapshot(&self, wanted: Option<u64>, mut latest: u64) -> Result<Snapshot> {
         if let Some(version) = wanted {
-            if !(1..=latest).contains(&version) {
-                let cause = format!("{self} has no version {version}; the latest is {latest}");
-                return Err(invalid(cause));
-            }
+            expect_version(self, version, latest)?;
             let gone = || invalid(format!("version {version} of {self} was removed by a vacuum"));
             return self.find(version)?.ok_or_else(gone);
         }

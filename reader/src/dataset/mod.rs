@@ -42,7 +42,7 @@ use dally_format::blocks::Partitioning;
 use dally_format::error::{Result, invalid};
 use dally_runtime::{Runtime, Task};
 
-pub use self::engine::{has_plain_files, locate_files, scan_as, stripe_ranges};
+pub use self::engine::{Located, has_plain_files, locate, locate_files, scan_as, stripe_ranges};
 use self::files::Files;
 pub use self::hive::folder_values;
 pub use self::intake::{FolderNames, intake};
@@ -54,6 +54,7 @@ use self::paths::owned;
 pub use self::pattern::folder_takes;
 pub use self::split::Split;
 pub use self::unify::unify_schemas;
+pub use self::version::outcomes;
 use crate::catalog::{Catalog, rows_of_each};
 use crate::coverage::KeyCoverage;
 use crate::fetch::Scope;

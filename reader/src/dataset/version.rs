@@ -1,5 +1,6 @@
 //! One version of a versioned data set as a table, and what its writer needs of the reader.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_schema::{Schema, SchemaRef};
@@ -90,19 +91,20 @@ impl Log {
         let (rows, stripes) = (table.num_rows(), table.num_stripes() as u64);
         Ok(DataFile { bytes: size, checksum, rows, stripes, bounds, ..file })
     }
+}
 
-    /// For each of `files`, whether all its rows pass `filter` or none, if its entry can tell.
-    pub fn outcomes(
-        &self,
-        schema: &SchemaRef,
-        files: Vec<DataFile>,
-        filter: &Expr,
-    ) -> Result<Vec<Option<bool>>> {
-        let files = Files::listed(self, schema.clone(), files, DatasetOptions::default())?;
-        let outcomes = Dataset(Arc::new(files)).scan().filter(filter.clone()).file_outcomes()?;
-        let verdict = |outcome| (outcome != Outcome::Unknown).then_some(outcome == Outcome::Always);
-        Ok(outcomes.into_iter().map(verdict).collect())
-    }
+/// For each of `files`, whether all its rows pass `filter` or none, if its entry can tell.
+pub fn outcomes(
+    schema: &SchemaRef,
+    files: Vec<DataFile>,
+    filter: &Expr,
+) -> Result<Vec<Option<bool>>> {
+    // No file is opened, so they need be in no folder.
+    let nowhere = Log::Disk { given: PathBuf::new(), absolute: PathBuf::new() };
+    let files = Files::listed(&nowhere, schema.clone(), files, DatasetOptions::default())?;
+    let outcomes = Dataset(Arc::new(files)).scan().filter(filter.clone()).file_outcomes()?;
+    let verdict = |outcome| (outcome != Outcome::Unknown).then_some(outcome == Outcome::Always);
+    Ok(outcomes.into_iter().map(verdict).collect())
 }
 
 /// The bounds of a whole file, from those of its stripes that lie beside its footer.

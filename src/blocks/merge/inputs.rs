@@ -77,8 +77,13 @@ fn digest(stripes: &RawStripes) -> u64 {
 }
 
 impl Inputs {
-    /// The inputs, and the table that they make.
-    pub fn survey(count: usize, open: Open, unites_by_name: bool) -> Result<(Self, Joined)> {
+    /// The inputs, and the table that they make. Each counts as having any of `schemas` that it is given.
+    pub fn survey(
+        schemas: &[Option<SchemaRef>],
+        open: Open,
+        unites_by_name: bool,
+    ) -> Result<(Self, Joined)> {
+        let count = schemas.len();
         if count == 0 {
             return Err(invalid("a merge needs at least one input"));
         }
@@ -93,7 +98,8 @@ impl Inputs {
             {
                 let stripes = RawStripes(table?);
                 at_once = if stripes.is_remote() { REMOTE_AT_ONCE } else { 1 };
-                joiner.add(&stripes.name(), &stripes.footer().schema);
+                let schema = schemas[inputs.all.len()].as_ref();
+                joiner.add(&stripes.name(), schema.unwrap_or(&stripes.footer().schema));
                 inputs.add(stripes)?;
             }
         }

@@ -10,11 +10,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use arrow_schema::SchemaRef;
 use dally_writer::AtomicFile;
 
 use self::copy::Copier;
 use self::inputs::{Inputs, Open};
 use self::rewrite::Rewriter;
+use crate::inputs::InputFile;
 use crate::{Error, Result, Table, WriteOptions};
 
 /// Joins files, in the order given, by copying their stripes and writing only a new footer.
@@ -37,7 +39,8 @@ use crate::{Error, Result, Table, WriteOptions};
 #[derive(Clone)]
 #[must_use]
 pub struct Merge {
-    count: usize,
+    /// For each input, the schema of the versioned data set that it belongs to.
+    schemas: Arc<[Option<SchemaRef>]>,
     open: Open,
     buffer_bytes: usize,
     rewrite: Option<WriteOptions>,
@@ -55,8 +58,9 @@ impl Merge {
         open: impl Fn(&I) -> Result<Table> + Send + Sync + 'static,
     ) -> Self {
         let inputs: Vec<I> = inputs.into_iter().collect();
-        let (count, open) = (inputs.len(), Arc::new(move |input| open(&inputs[input])));
-        Self { count, open, buffer_bytes: 32 << 20, rewrite: None, metadata: None }
+        let schemas = vec![None; inputs.len()].into();
+        let open = Arc::new(move |input| open(&inputs[input]));
+        Self { schemas, open, buffer_bytes: 32 << 20, rewrite: None, metadata: None }
     }
 
     /// Of local files.
@@ -105,7 +109,7 @@ impl Merge {
     /// Checks all inputs before it asks for the sink.
     fn work<W: Write>(&self, sink: impl FnOnce() -> Result<W>) -> Result<Work<W>> {
         let (inputs, joined) =
-            Inputs::survey(self.count, self.open.clone(), self.rewrite.is_some())?;
+            Inputs::survey(&self.schemas, self.open.clone(), self.rewrite.is_some())?;
         let (total_rows, had_partitions) = (inputs.rows(), inputs.any_is_partitioned());
         let buffer_bytes = self.buffer_bytes as u64;
         let method = if self.rewrite.is_none() && inputs.are_stored_as(joined.schema())? {
@@ -120,6 +124,15 @@ impl Merge {
         };
         Ok(Work { method, total_rows, had_partitions })
     }
+}
+
+/// As [`Merge::new`]. The files of a versioned data set count as having its schema.
+pub fn merge_of(
+    inputs: Vec<InputFile>,
+    open: impl Fn(&InputFile) -> Result<Table> + Send + Sync + 'static,
+) -> Merge {
+    let schemas = inputs.iter().map(|input| input.schema.clone()).collect();
+    Merge { schemas, ..Merge::new(inputs, open) }
 }
 
 /// For a rewrite that sorts: replaces metadata which describes rows by their places.
@@ -141,7 +154,7 @@ pub fn merge_into(merge: &Merge, sink: impl Write) -> Result<bool> {
 impl fmt::Debug for Merge {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut merge = f.debug_struct("Merge");
-        merge.field("inputs", &self.count).field("buffer_bytes", &self.buffer_bytes);
+        merge.field("inputs", &self.schemas.len()).field("buffer_bytes", &self.buffer_bytes);
         merge.field("rewrite", &self.rewrite).finish_non_exhaustive()
     }
 }

@@ -51,7 +51,8 @@ pub enum Change {
     Add {
         name: String,
         ids: Vec<i64>,
-        is_by_position: bool,
+        /// The version that the ids were read from, in order, if rows are matched by position.
+        read_at: Option<u64>,
     },
     Drop(String),
     Compact,
@@ -69,8 +70,7 @@ fn added(id: i64) -> i64 {
 impl Change {
     /// One of each kind, for the data set of [`start`].
     pub fn all() -> Vec<Self> {
-        let add =
-            |name: &str| Self::Add { name: name.into(), ids: vec![3, 14], is_by_position: false };
+        let add = |name: &str| Self::Add { name: name.into(), ids: vec![3, 14], read_at: None };
         vec![
             Self::Append(Model::of(100..104, 3)),
             Self::AppendFile(Model::of(110..114, 1)),
@@ -95,14 +95,15 @@ impl Change {
             }
             Self::Overwrite(new, filter) => data_set.overwrite(new.reader(), filter.expr()),
             Self::Delete(filter) => data_set.delete(filter.expr()),
-            Self::Add { name, ids, is_by_position } => {
+            Self::Add { name, ids, read_at } => {
                 let entries = ids.iter().map(|id| BTreeMap::from([(name.clone(), added(*id))]));
                 let new = match is_key(name) {
                     true => ("tags", maps(Vec::from_iter(entries).iter())),
                     false => (&**name, integers(ids.iter().copied().map(added))),
                 };
-                let key = (!is_by_position).then(|| ("id", integers(ids.iter().copied())));
+                let key = read_at.is_none().then(|| ("id", integers(ids.iter().copied())));
                 let on = key.as_ref().map(|(name, _)| *name);
+                let data_set = read_at.map_or(data_set.clone(), |read| data_set.read_at(read));
                 data_set.add(reader(batch_of(key.into_iter().chain([new]))), on)
             }
             Self::Drop(key) if is_key(key) => data_set.drop([Column::new("tags").keys([&**key])]),

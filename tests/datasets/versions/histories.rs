@@ -6,7 +6,7 @@ use super::Place;
 use super::changes::{Change, Filter};
 use super::model::{DAYS, Model};
 use crate::splits::sent;
-use crate::support::{Random, assert_fails, for_seeds};
+use crate::support::{Random, assert_fails, error_of, for_seeds};
 
 fn filter(random: &mut Random, model: &Model, ids: i64) -> Filter {
     let low = random.range(0..=ids);
@@ -29,22 +29,23 @@ fn change(random: &mut Random, place: &Place, model: &Model, next_id: &mut i64) 
         new.rows.iter_mut().for_each(|row| row.numbers.clear());
     }
     let name = random.pick(&["score", "label", "label", "k0", "k2", "k4"]).to_owned();
-    match random.range(0..14) {
+    match random.range(0..15) {
         0..=2 => Change::Append(new),
         3 | 4 => Change::AppendFile(new),
         5 => Change::Overwrite(new, filter(random, model, first)),
         6 | 7 => Change::Delete(filter(random, model, first)),
-        8 => {
-            let ids =
-                Model::in_order(&place.latest().scan()).rows.iter().map(|row| row.id).collect();
-            Change::Add { name, ids, is_by_position: true }
+        8 | 14 => {
+            let earlier = place.latest().version().unwrap() - random.pick(&[0, 1, 1]);
+            let read = place.version(earlier).unwrap_or_else(|_| place.latest());
+            let ids = Model::in_order(&read.scan()).rows.iter().map(|row| row.id).collect();
+            Change::Add { name, ids, read_at: read.version() }
         }
         9 | 10 => {
             let (mut ids, share) = (model.ids(), random.pick(&[0.05, 0.6]));
             ids.retain(|_| random.chance(share));
             ids.extend(random.chance(0.1).then_some(-1));
             random.shuffle(&mut ids);
-            Change::Add { name, ids, is_by_position: false }
+            Change::Add { name, ids, read_at: None }
         }
         11 => Change::Drop(name),
         12 => Change::Compact,
@@ -80,7 +81,10 @@ pub fn follow(random: &mut Random, place: &Place) {
     let (mut versions, mut latest) = (BTreeMap::from([(1, model.clone())]), 1);
     for _ in 0..16 {
         let change = change(random, place, &model, &mut next_id);
+        let is_stale = matches!(change, Change::Add { read_at: Some(read), .. }
+            if !place.version(read).unwrap().files().eq(place.latest().files()));
         match (change.make(&data_set), change.after(model.clone()), &change) {
+            (made, ..) if is_stale => assert_eq!(error_of(made).kind(), dally::ErrorKind::Conflict),
             (Ok(_), _, Change::Vacuum(keep)) => {
                 versions.retain(|version, _| version + keep > latest);
             }
@@ -109,7 +113,11 @@ pub fn follow(random: &mut Random, place: &Place) {
 
 #[test]
 fn every_version_of_a_random_history_is_the_models() {
-    for_seeds(12, |random| follow(random, &Place::on_disk()));
+    for_seeds(12, |random| {
+        let place = Place::on_disk();
+        follow(random, &place);
+        super::inputs::assert_copies_are_equal(&place);
+    });
 }
 
 #[cfg(feature = "object-store")]

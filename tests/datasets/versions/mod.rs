@@ -4,6 +4,7 @@ mod changes;
 mod failures;
 mod golden;
 mod histories;
+mod inputs;
 mod jobs;
 mod model;
 mod processes;

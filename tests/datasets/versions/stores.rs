@@ -44,6 +44,40 @@ fn opening_and_reading_one_of_many_files_takes_four_requests() {
 }
 
 #[test]
+fn opening_and_reading_one_of_ten_thousand_files_takes_four_requests() {
+    use dally::internal::manifest::{DataFile, FileList, Manifest};
+    let server = Server::start();
+    let place = new_place(&server);
+    (0..2).for_each(|id| _ = place.handle().append(Model::of(id..id + 1, 1).reader()).unwrap());
+    // All files but one are only listed, with the bounds of the first, so to open one would fail.
+    let path = server.state().objects.keys().find(|name| name.ends_with(".v2")).unwrap().clone();
+    let mut manifest = Manifest::read(&server.state().objects[&path]).unwrap();
+    let listed = |at| DataFile { path: format!("{at}.dally"), ..manifest.files[0].clone() };
+    let mut files = Vec::from_iter((0..10_000).map(listed));
+    files[6789] = std::mem::take(&mut manifest.files).remove(1);
+    let (list, bytes) = FileList::write("all.list".into(), &files).unwrap();
+    manifest.list = Some(list);
+    let list_path = path.replace(&Manifest::path(2), &manifest.list_path().unwrap());
+    server.state().objects.insert(list_path, bytes.into());
+    server.state().objects.insert(path, manifest.write().unwrap().into());
+
+    server.take_methods();
+    let dataset = place.latest();
+    let opening = server.take_methods().len();
+    assert_eq!(Model::read(&dataset.scan().filter(sql("id = 1"))).ids(), [1]);
+    assert_eq!((dataset.files().len(), opening, server.take_methods().len()), (10_000, 3, 1));
+}
+
+#[test]
+fn no_upload_replaces_a_file() {
+    let server = Server::start();
+    let place = new_place(&server);
+    place.handle().append(Model::of(0..1, 1).reader()).unwrap();
+    let sink = dally::AtomicSink::create(place.latest().files().next().unwrap(), &server.options());
+    assert_fails(sink, &["belongs to a versioned data set"]);
+}
+
+#[test]
 fn a_folder_named_like_a_file_is_found_and_one_within_another_is_not_passed_over() {
     let server = Server::start();
     let place = in_store("s3://bucket/lake/set.dally", server.options());

@@ -185,3 +185,26 @@ fn a_wrong_hint_of_the_latest_version_does_no_harm() {
         assert_eq!(commit(number).unwrap(), number, "{text}");
     }
 }
+
+#[test]
+fn a_compaction_or_a_drop_that_gains_nothing_makes_no_version() {
+    let (place, rows) = (Place::on_disk(), Model::of(0..100, 1));
+    let set = place.handle().tune(|options| options.stripe_rows(10));
+    set.append(rows.reader()).unwrap();
+    let names = place.names();
+    assert_eq!(set.compact().unwrap(), 1);
+    assert_eq!(set.drop([Column::new("tags").keys(["absent"])]).unwrap(), 1);
+    assert_eq!((place.names(), place.rows()), (names, rows));
+}
+
+#[test]
+fn a_compaction_gives_old_files_the_indexes_and_the_row_copy_that_were_recorded_since() {
+    let (place, rows) = (Place::on_disk(), Model::of(0..9, 1));
+    place.handle().append(rows.reader()).unwrap();
+    let set = place.handle().index(["id"]).row_copy(true);
+    assert_eq!(set.append(Model::of(0..0, 1).reader()).unwrap(), 2);
+    assert_eq!((set.compact().unwrap(), set.compact().unwrap()), (3, 3));
+    let table = &tables(&place)[0];
+    assert!(has_row_copy(table) && inspect::indexed(table) == ["id"]);
+    assert_eq!(place.rows(), rows);
+}

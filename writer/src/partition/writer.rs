@@ -44,6 +44,11 @@ impl<W: Write> PartitionedWriter<W> {
         partitioning: Partitioning,
         options: WriteOptions,
     ) -> Result<Self> {
+        if options.syncs_stripes {
+            return Err(invalid(
+                "sync_stripes cannot be used with partitions, whose rows wait in memory",
+            ));
+        }
         let checker = StripeBuilder::new(schema.clone(), options.clone())?;
         if !partitioning.is_by_id() {
             partitioning.assign(&RecordBatch::new_empty(schema.clone()))?;

@@ -100,7 +100,9 @@ impl Job {
                     .rewrite(WriteOptions::default())
                     .write_file(output(0))?,
                 Change::AddKey | Change::AddShuffledKey => _ = data_set.add(data, Some("id"))?,
-                Change::AddColumn => _ = data_set.add(data, None)?,
+                Change::AddColumn => {
+                    _ = data_set.read_at(data_set.version()?.unwrap_or(0)).add(data, None)?
+                }
                 Change::DropKey => _ = data_set.drop([Column::new("dense_features").keys([3])])?,
                 Change::Delete => _ = data_set.delete(Expr::parse(DELETED)?)?,
                 Change::StripeAndCopy => {

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use dally::{Expr, NewRows, Versioned};
+use dally::internal::{InputFile, rows_of};
+use dally::{DatasetOptions, Expr, Versioned};
 
 use super::{Once, reader};
 use crate::export::StorageOptions;
@@ -75,10 +76,13 @@ impl Overwrite {
 
 impl Append {
     pub fn run(mut self, filter: Option<Expr>) -> Result<()> {
+        if self.once.is_done(&self.folder, if filter.is_some() { "overwrite" } else { "append" })? {
+            return Ok(());
+        }
         self.import.read_ahead = self.writing.storage.memory;
         let progress = progress::bar("Checking", 0);
         let rows = match self.files_to_copy()? {
-            Some(files) => NewRows::files(files.into_iter().map(|file| tables::open_file(&file))),
+            Some(files) => rows_of(files, tables::open_file),
             None => {
                 let import = import::open(&self.inputs, &self.import, &progress)?;
                 progress.suspend(|| terminal::tell_notes(&import.notes));
@@ -100,20 +104,25 @@ impl Append {
     }
 
     /// The inputs, if they are Dally files that hold all their columns, and no flag asks to decode them.
-    fn files_to_copy(&self) -> Result<Option<Vec<PathBuf>>> {
+    fn files_to_copy(&self) -> Result<Option<Vec<InputFile>>> {
         let (join, from) = (&self.import.join, self.import.from);
         if self.writing.storage.is_tuned() || join.union_by_name || join.at_version.is_some() {
             return Ok(None);
         }
-        let files = self.inputs.iter().map(|input| import::list(input, from));
-        let files = files.collect::<Result<Vec<_>>>()?.concat();
+        let found = InputFile::find(&self.inputs, &DatasetOptions::default());
+        let files = self.inputs.iter().zip(found).map(|(input, found)| match found {
+            Ok(files) if files.iter().any(|file| file.schema.is_some()) => Ok(files),
+            _ => Ok(import::list(input, from)?.into_iter().map(InputFile::plain).collect()),
+        });
+        let files = files.collect::<Result<Vec<Vec<_>>>>()?.concat();
         let is_alone = matches!(&self.inputs[..], [input] if place::is_one_file(input));
-        let is_whole = |file: &PathBuf| {
-            Format::of_path(file) == Some(Format::Dally)
-                && from.is_none_or(|format| format == Format::Dally)
-                && (join.no_hive
-                    || is_alone && files.len() == 1
-                    || place::keyed_folders(file).is_empty())
+        let is_whole = |InputFile { path: file, schema, .. }: &InputFile| {
+            schema.is_some()
+                || Format::of_path(file) == Some(Format::Dally)
+                    && from.is_none_or(|format| format == Format::Dally)
+                    && (join.no_hive
+                        || is_alone && files.len() == 1
+                        || place::keyed_folders(file).is_empty())
         };
         if files.is_empty() || !files.iter().all(is_whole) {
             return Ok(None);

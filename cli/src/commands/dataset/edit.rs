@@ -66,7 +66,11 @@ impl Delete {
     }
 }
 
+const READ_VERSION: &str = "The version of FOLDER that the new data was computed from, whose files it \
+    must still have. An add by position to a data set needs it";
+
 #[derive(Args)]
+#[command(mut_arg("at_version", |flag| flag.help(READ_VERSION)))]
 pub struct Add {
     #[command(flatten)]
     subject: Subject,
@@ -81,9 +85,19 @@ pub struct Add {
 }
 
 impl Add {
-    pub fn run(self) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
         let (subject, on) = (self.subject, self.on.as_deref());
-        let (is_file, progress) = (subject.is_file()?, progress::bar("Checking", 0));
+        let is_file = subject.is_file()?;
+        if subject.once.is_done(&subject.path, "add")? {
+            return Ok(());
+        }
+        let read = self.import.join.at_version.take_if(|_| !is_file);
+        if !is_file && read.is_none() && on.is_none() {
+            return Err(wrong_call(
+                "give --on COLUMN, or for an add by position, --at-version with the version that was read",
+            ));
+        }
+        let progress = progress::bar("Checking", 0);
         let import = import::open(&self.inputs, &self.import, &progress)?;
         progress.suspend(|| terminal::tell_notes(&import.notes));
         let data = reader(import);
@@ -91,7 +105,7 @@ impl Add {
             return subject.edit_file(Edit::add(data, on));
         }
         subject.once.commit(&subject.path, |data_set| {
-            let version = data_set.add(data, on);
+            let version = read.iter().fold(data_set, |own, read| own.read_at(*read)).add(data, on);
             progress.finish_and_clear();
             version
         })

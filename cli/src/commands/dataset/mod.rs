@@ -11,7 +11,7 @@ use arrow_array::{RecordBatchIterator, RecordBatchReader};
 use arrow_schema::ArrowError;
 use clap::{Args, Subcommand};
 use dally::Versioned;
-use dally::internal::with_steps;
+use dally::internal::{already_done, with_steps};
 
 use crate::import::Import;
 use crate::{interrupt, terminal};
@@ -75,6 +75,16 @@ struct Once {
 }
 
 impl Once {
+    fn data_set(&self, folder: &Path) -> Versioned {
+        self.token.iter().fold(Versioned::at(folder), |own, token| own.with_token(token))
+    }
+
+    /// Whether this `operation` was committed before. If so, it prints that version.
+    fn is_done(&self, folder: &Path, operation: &str) -> Result<bool> {
+        let version = already_done(&self.data_set(folder), operation)?;
+        Ok(version.map(terminal::say_if_heard).transpose()?.is_some())
+    }
+
     /// Makes a `change` to the data set in `folder`, and prints its version.
     fn commit(
         &self,
@@ -85,8 +95,7 @@ impl Once {
         let _postponed = interrupt::postpone();
         let stop =
             |step: &str| if matches!(step, "open" | "write") { interrupt::check() } else { Ok(()) };
-        let data_set = with_steps(Versioned::at(folder), stop);
-        let version = change(self.token.iter().fold(data_set, |own, token| own.with_token(token)))?;
+        let version = change(with_steps(self.data_set(folder), stop))?;
         terminal::say_if_heard(version).with_context(|| format!("version {version} is committed"))
     }
 }

@@ -7,6 +7,9 @@ mod file;
 #[cfg(test)]
 mod tests;
 
+use std::fmt::Display;
+use std::path::Path;
+
 use arrow_schema::SchemaRef;
 
 pub use self::file::{DataFile, FileBounds};
@@ -14,7 +17,7 @@ use self::file::{read_files, read_path, write_files};
 use super::schema;
 use crate::checksum::{crc32c, verify};
 use crate::cursor::{Cursor, Put};
-use crate::error::{Result, corrupt, over_limit, unsupported};
+use crate::error::{Result, corrupt, invalid, over_limit, unsupported};
 use crate::layout::Variants;
 use crate::limits::{MAX_FILES, MAX_METADATA_BYTES, MAX_ROWS, MAX_TOKENS, MAX_VERSION};
 
@@ -40,6 +43,50 @@ pub fn version_named(name: &str) -> Option<u64> {
     (is_plain && sum.checked_add(version) == Some(MAX_VERSION)).then_some(version)
 }
 
+/// Fails unless the data set in `folder` has ever had this version.
+pub fn expect_version(folder: impl Display, version: u64, latest: u64) -> Result<()> {
+    match (1..=latest).contains(&version) {
+        true => Ok(()),
+        false => Err(invalid(format!("{folder} has no version {version}; the latest is {latest}"))),
+    }
+}
+
+/// The name of the file at `path`, if that leads through `folder`.
+fn name_within<'a>(path: &'a Path, folder: &str) -> Option<&'a str> {
+    path.file_name()?.to_str().filter(|_| path.iter().any(|own| own == folder))
+}
+
+/// Whether the path or URL is, by its form, that of a file which a data set's writer made.
+pub fn is_data_file(path: &Path) -> bool {
+    let name = name_within(path, DATA).unwrap_or_default();
+    let [version, seconds, random, _, ..] = Vec::from_iter(name.split(['-', '.']))[..] else {
+        return false;
+    };
+    [version, seconds].iter().all(|number| number.parse::<u64>().is_ok())
+        && random.len() == 16
+        && u64::from_str_radix(random, 16).is_ok()
+}
+
+/// Fails if the path or URL is, by its form, that of a data set's file, list or manifest.
+pub fn refuse_immutable(path: &Path) -> Result<()> {
+    if is_data_file(path) || name_within(path, VERSIONS).and_then(version_named).is_some() {
+        let cause = "it belongs to a versioned data set, whose files never change; name its folder";
+        return Err(invalid(cause));
+    }
+    Ok(())
+}
+
+/// What makes a change happen once, however often it is tried.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Token {
+    /// What the caller gave.
+    pub text: String,
+    /// That of the commit which had it.
+    pub operation: String,
+    /// The version which that made.
+    pub version: u64,
+}
+
 /// What a version holds, and how it came about.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Manifest {
@@ -55,8 +102,8 @@ pub struct Manifest {
     pub schema: SchemaRef,
     /// How new files are written.
     pub settings: Settings,
-    /// The tokens of the latest commits that had one, each with its version, the oldest first.
-    pub tokens: Vec<(String, u64)>,
+    /// The tokens of the latest commits that had one, the oldest first.
+    pub tokens: Vec<Token>,
     /// The files that come first.
     pub list: Option<FileList>,
     /// The files that follow those.
@@ -171,8 +218,9 @@ impl Manifest {
         write_texts(&settings.indexed, &mut out);
         write_texts(&settings.sorted_by, &mut out);
         out.varint(self.tokens.len() as u64);
-        for (token, version) in &self.tokens {
-            out.sized(token.as_bytes());
+        for Token { text, operation, version } in &self.tokens {
+            out.sized(text.as_bytes());
+            out.sized(operation.as_bytes());
             out.varint(*version);
         }
         out.push(self.list.is_some().into());
@@ -184,6 +232,31 @@ impl Manifest {
         }
         write_files(&self.files, &mut out);
         Ok(seal(out)?.0)
+    }
+
+    /// Where a version's manifest is in the folder.
+    pub fn path(version: u64) -> String {
+        format!("{VERSIONS}/{}", manifest_name(version))
+    }
+
+    /// Reads the bytes that lie at the [path](Self::path) of `version`.
+    pub fn of_version(bytes: &[u8], version: u64) -> Result<Self> {
+        Self::read(bytes).and_then(|own| match own.version {
+            number if number == version => Ok(own),
+            number => Err(corrupt(format!("it is the manifest of version {number}"))),
+        })
+    }
+
+    /// Where its list is in the folder, if it has one.
+    pub fn list_path(&self) -> Option<String> {
+        self.list.as_ref().map(|list| format!("{DATA}/{}", list.path))
+    }
+
+    /// All its files, in the order of its rows, given the bytes of any [list](Self::list_path).
+    pub fn all_files(&self, list: &[u8]) -> Result<Vec<DataFile>> {
+        let mut files = self.list.as_ref().map_or(Ok(Vec::new()), |own| own.read(list))?;
+        files.extend_from_slice(&self.files);
+        Ok(files)
     }
 
     /// Reads what [`Self::write`] gave.
@@ -202,7 +275,10 @@ impl Manifest {
                 sorted_by: read_texts(from)?,
             },
             tokens: (0..from.count(MAX_TOKENS)?)
-                .map(|_| Ok((read_text(from)?, from.varint()?)))
+                .map(|_| {
+                    let (text, operation) = (read_text(from)?, read_text(from)?);
+                    Ok(Token { text, operation, version: from.varint()? })
+                })
                 .collect::<Result<_>>()?,
             list: (from.count(1)? == 1).then(|| FileList::read_entry(from)).transpose()?,
             files: read_files(from)?,

@@ -24,7 +24,7 @@ fn manifest() -> Manifest {
         writer: "w".into(),
         schema: Arc::new(Schema::new(vec![Field::new("n", DataType::Int8, true)])),
         settings: Settings { indexed: vec!["n".into()], has_row_copy: true, ..Default::default() },
-        tokens: vec![("monday".into(), 2)],
+        tokens: vec![Token { text: "monday".into(), operation: "delete".into(), version: 2 }],
         list: Some(FileList::write("w.list".into(), &[file("a.dally")]).unwrap().0),
         files: vec![file("n=1/b.dally")],
     }
