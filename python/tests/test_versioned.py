@@ -168,6 +168,17 @@ def test_replaced_values_leave_room_in_a_narrow_dictionary(tmp_path, in_map):
     assert log.scan().to_table().to_pylist() == dally.scan(path).to_table().to_pylist() == expected
 
 
+def test_values_that_outgrow_a_dictionary_are_named_as_the_cause(tmp_path):
+    def rows(texts):
+        column = pa.array(texts).dictionary_encode().cast(pa.dictionary(pa.int8(), pa.string()))
+        return pa.table({"id": range(len(texts)), "c": column})
+
+    log = dally.versioned(tmp_path)
+    log.append(rows(["old"] * 100 + [f"old{id}" for id in range(100)]))
+    with pytest.raises(ValueError, match='"c": the rows have more values than their keys'):
+        log.add(rows([f"new{id}" for id in range(100)]), on="id")
+
+
 def test_a_folder_as_an_input_brings_its_schema_and_a_retry_needs_no_input(tmp_path):
     source, out, plain = tmp_path / "source", tmp_path / "out.dally", tmp_path / "plain.dally"
     log, copy = dally.versioned(source), dally.versioned(tmp_path / "copy")
