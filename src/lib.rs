@@ -59,6 +59,8 @@ mod blocks;
 #[cfg(all(feature = "reader", feature = "writer"))]
 mod edit;
 #[cfg(all(feature = "reader", feature = "writer"))]
+mod inputs;
+#[cfg(all(feature = "reader", feature = "writer"))]
 mod recover;
 #[cfg(all(feature = "reader", feature = "writer"))]
 mod versioned;
@@ -99,9 +101,11 @@ pub mod arrow {
 #[doc(hidden)]
 pub mod internal {
     #[cfg(all(feature = "reader", feature = "writer"))]
-    pub use crate::blocks::merge::{merge_into, with_metadata};
+    pub use crate::blocks::merge::{merge_into, merge_of, with_metadata};
     #[cfg(all(feature = "reader", feature = "writer"))]
-    pub use crate::versioned::{is_data_file, job::Job, with_steps};
+    pub use crate::versioned::{already_done, job::Job, rows_of, with_steps};
+    #[cfg(all(feature = "reader", feature = "writer"))]
+    pub use crate::{inputs::InputFile, recover::recover_for};
     pub use dally_format::metadata::manifest;
     pub use dally_format::variant;
     #[cfg(all(feature = "reader", feature = "object-store"))]
@@ -109,8 +113,8 @@ pub mod internal {
     #[cfg(feature = "reader")]
     pub use dally_reader::{
         FolderUse, Joined, Joiner, Log, Mixer, NextBefore, StripeEvent, file_source, folder_takes,
-        folder_values, inspect, locate_files, observed, parse_columns, parse_key_groups, scan_as,
-        select_in_memory, stripe_ranges, unify_schemas, variant_json, with_predicate,
+        folder_values, inspect, locate_files, observed, outcomes, parse_columns, parse_key_groups,
+        scan_as, select_in_memory, stripe_ranges, unify_schemas, variant_json, with_predicate,
     };
     pub use dally_runtime::Runtime;
     #[cfg(feature = "object-store")]
