@@ -73,9 +73,9 @@ pub use dally_format::key::MapKey;
 #[cfg(feature = "reader")]
 pub use dally_reader::{
     AsyncSource, BatchStream, Batches, Column, ColumnExplanation, ColumnIndex, Damage, Dataset,
-    DatasetOptions, Explanation, Expr, FileSource, IoCounts, IoMode, IoStats, KeyCoverage,
-    KeySearch, KeysAs, LazyBatch, LazyBatchStream, LazyBatches, MmapSource, PathOrUrl,
-    PruningCounts, RowCopyExplanation, Scan, Source, SourceProfile, Split, Strings, Table,
+    DatasetOptions, Description, Explanation, Expr, FileSource, IoCounts, IoMode, IoStats,
+    KeyCoverage, KeySearch, KeysAs, LazyBatch, LazyBatchStream, LazyBatches, MmapSource, PathOrUrl,
+    PruningCounts, RowCopyExplanation, Scan, Source, SourceProfile, Split, Strings, Summary, Table,
 };
 pub use dally_runtime::{CancelToken, Context};
 #[cfg(feature = "object-store")]

@@ -5,6 +5,7 @@
 
 from dally import _native
 from dally._blocks import decode_blocks, merge, read_blocks
+from dally._description import Description, Summary
 from dally._edit import Edit, Loss, Recovered, edit, recover
 from dally._engines import duckdb_source, scan_duckdb, scan_polars
 from dally._native import ConflictError, CorruptFileError, Damage, LazyBatch
@@ -18,6 +19,7 @@ __all__ = [
     "ConflictError",
     "CorruptFileError",
     "Damage",
+    "Description",
     "Edit",
     "IoCounts",
     "IoStats",
@@ -25,6 +27,7 @@ __all__ = [
     "Loss",
     "Recovered",
     "Scan",
+    "Summary",
     "Vacuumed",
     "Version",
     "Versioned",

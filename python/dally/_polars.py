@@ -16,6 +16,11 @@ from dally._pushdown import Pushdown
 from dally._scan import Scan
 
 
+def data_frame(scan: Scan) -> pl.DataFrame:
+    schema = _readable_schema(scan.schema)
+    return pl.DataFrame(pa.Table.from_batches(converted(scan.batches(), schema), schema))
+
+
 def lazy_frame(scan: Scan) -> pl.LazyFrame:
     schema = pl.DataFrame(pa.Table.from_batches([], _readable_schema(scan.schema))).schema
 

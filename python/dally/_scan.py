@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
+import operator
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import pyarrow as pa
 
-from dally import _native, _pandas_metadata
+from dally import _display, _native, _pandas_metadata
 from dally._columns import Columns, column_texts
+from dally._description import Description
 from dally._files import Files, Paths, StorageOptions
 from dally._native import Damage, LazyBatch
 from dally._stats import IoCounts, IoStats
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
+_SHOWN_ROWS, _SHOWN_COLUMNS = 5, 30
+# The display applies a filter only to the first rows. Finding those reads every footer.
+_SEARCHED_ROWS, _SEARCHED_FILES = 100_000, 100
 
 KeysAs: TypeAlias = Literal["map", "struct", "columns"]
 Strings: TypeAlias = Literal["plain", "view", "dictionary"]
@@ -145,6 +155,11 @@ def _described_for_pandas(scan: _native.Scan, *, rows_have_moved: bool) -> _nati
     return scan if entry is None else scan.with_metadata(_pandas_metadata.KEY, entry)
 
 
+def _table(scan: _native.Scan) -> pa.Table:
+    batches = scan.batches()
+    return pa.Table.from_batches(batches, batches.schema)
+
+
 class Scan:
     """What to read, from `dally.scan`. It can be run many times, on any threads, and pickled."""
 
@@ -193,8 +208,35 @@ class Scan:
 
     def to_table(self) -> pa.Table:
         """All rows."""
-        batches = self._bound.batches()
-        return pa.Table.from_batches(batches, batches.schema)
+        return _table(self._bound)
+
+    def head(self, rows: int = 5) -> pa.Table:
+        """The first rows. Reading stops once it has them."""
+        return _table(self._first(rows))
+
+    def _first(self, rows: int) -> _native.Scan:
+        if operator.index(rows) < 0:
+            raise ValueError(f"head needs 0 rows or more, not {rows}")
+        own = self._options.get("limit")
+        return self._bound.limit(rows if own is None else min(rows, own))
+
+    def to_pandas(self, **options: Any) -> pd.DataFrame:
+        """All rows. The options are those of `pyarrow.Table.to_pandas`."""
+        return self.to_table().to_pandas(**options)
+
+    def to_polars(self) -> pl.DataFrame:
+        """All rows, with the types that `scan_polars` gives."""
+        from dally._polars import data_frame
+
+        return data_frame(self)
+
+    def describe(self) -> Description:
+        """The coverage, nulls, minimum and maximum of each column, field, key and path.
+
+        They are exact, and cover the scan's own rows and keys. Stripes whose rows all pass the
+        filter are answered from metadata, as far as that tells.
+        """
+        return Description(self._bound)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """The rows in batches, which other threads decode ahead. None is empty."""
@@ -279,7 +321,33 @@ class Scan:
             options = {**options, "columns": self._files.dataset.schema.names}
         return {"_files": self._files, "_options": options, "_opened": None}
 
-    def __repr__(self) -> str:
+    def _place(self) -> str:
         first, *others = [repr(name) for name in self.files] or ["no files"]
-        where = f"{first} and {len(others)} more" if others else first
-        return f"<dally.Scan of {where}: {', '.join(self.schema.names)}>"
+        return f"{first} and {len(others)} more" if others else first
+
+    def _preview(self) -> tuple[Scan | None, str]:
+        """A scan whose first rows take little reading, if there is one, and what to say of them."""
+        if not self._given("filter", "predicate", "skip_damaged"):
+            return self, "The first rows."
+        is_plain = not (self._given("predicate", "skip_damaged", "rows") or self._is_reversed)
+        if not is_plain or len(self.files) > _SEARCHED_FILES:
+            return None, "Finding rows may take long; head() gives them."
+        start = Scan(self._files, {**self._options, "row_range": (0, _SEARCHED_ROWS)})
+        return start, f"The first matches among the first {_SEARCHED_ROWS:,} rows."
+
+    def _repr_html_(self) -> str:
+        fields = list(self.schema)
+        shown, (preview, note) = fields[:_SHOWN_COLUMNS], self._preview()
+        names, rows = [field.name for field in shown], []
+        if preview is not None:
+            first = preview._first(_SHOWN_ROWS)
+            # Columns that share a name cannot be chosen by it.
+            if len(shown) < len(fields) == len({field.name for field in fields}):
+                first = first.select(names)
+            rows = _display.rows_of(_table(first).select(range(len(shown))))
+        count = f"{len(shown)} of {len(fields):,} columns. " if len(shown) < len(fields) else ""
+        heads = [names, [_display.type_name(field) for field in shown]]
+        return _display.html_table(heads, rows, f"Scan of {self._place()}. {count}{note}")
+
+    def __repr__(self) -> str:
+        return f"<dally.Scan of {self._place()}: {', '.join(self.schema.names)}>"

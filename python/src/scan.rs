@@ -11,7 +11,7 @@ use pyo3::types::{PyCapsule, PyDict};
 use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
 
 use crate::added::Added;
-use crate::arrow::{Exporter, export_schema};
+use crate::arrow::{Exporter, export_array, export_schema};
 use crate::batches::{Batches, LazyBatches, Running};
 use crate::callbacks::{Callbacks, Traceback, is_within_callback};
 use crate::columns::{Sources, may_list_keys, with_keys_named};
@@ -194,6 +194,22 @@ impl Scan {
         Ok(Running { batches, schema, callbacks: callbacks.map(Arc::new), cancel, order })
     }
 
+    /// What `question` makes of one run, without the added columns.
+    fn ask<T: Send + 'static>(
+        &self,
+        py: Python<'_>,
+        question: impl FnOnce(dally::Scan) -> dally::Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        let cancel = CancelToken::new();
+        let (scan, callbacks) =
+            self.for_one_run(py, self.scan.clone(), Traceback::Keep, &cancel)?;
+        let answer = cancellable(py, true, &cancel, move || Ok(question(scan)))?;
+        match callbacks {
+            Some(callbacks) => answer.map_err(|error| callbacks.get().exception(error)),
+            None => answer.or_raise(),
+        }
+    }
+
     /// Whether starting a run may take long.
     fn may_stall(&self) -> bool {
         self.is_remote || self.has_many_files
@@ -221,6 +237,15 @@ impl Scan {
         }
         let found = Sources::new(&self.scan, self.columns.as_deref(), self.keys_as, &self.stored);
         found.map(|found| self.sources.get_or_init(|| found)).or_raise()
+    }
+}
+
+fn python_key(py: Python<'_>, key: &MapKey) -> PyResult<Py<PyAny>> {
+    match key {
+        MapKey::Integer(number) => number.into_py_any(py),
+        MapKey::String(text) => text.into_py_any(py),
+        MapKey::Binary(bytes) => bytes.into_py_any(py),
+        other => other.to_string().into_py_any(py),
     }
 }
 
@@ -305,27 +330,31 @@ impl Scan {
         metadata_only: bool,
     ) -> PyResult<Bound<'py, PyDict>> {
         let search = KeySearch::new(map).prefix(prefix).metadata_only(metadata_only);
-        let (cancel, counts) = (CancelToken::new(), PyDict::new(py));
-        let (scan, callbacks) =
-            self.for_one_run(py, self.scan.clone(), Traceback::Keep, &cancel)?;
-        let listed = cancellable(py, true, &cancel, move || Ok(scan.map_keys(search)))?;
-        let listed = match callbacks {
-            Some(callbacks) => listed.map_err(|error| callbacks.get().exception(error)),
-            None => listed.or_raise(),
-        };
-        for found in listed? {
-            let key = match found.key() {
-                MapKey::Integer(number) => number.into_py_any(py),
-                MapKey::String(text) => text.into_py_any(py),
-                MapKey::Binary(bytes) => bytes.into_py_any(py),
-                other => other.to_string().into_py_any(py),
-            }?;
+        let counts = PyDict::new(py);
+        for found in self.ask(py, move |scan| scan.map_keys(search))? {
+            let key = python_key(py, found.key())?;
             match found.variant_type() {
                 Some(kind) => counts.set_item((key, kind), found.num_rows())?,
                 None => counts.set_item(key, found.num_rows())?,
             }
         }
         Ok(counts)
+    }
+
+    /// All rows, and for each summary its column, key, type, rows, nulls, and arrays of its two ends.
+    fn describe(&self, py: Python<'_>) -> PyResult<(u64, Vec<Py<PyAny>>)> {
+        let description = self.ask(py, |scan| scan.describe())?;
+        let each = description.summaries().iter().map(|one| {
+            let key = one.key().map(|key| python_key(py, key)).transpose()?;
+            let [min, max] =
+                [one.min(), one.max()].map(|end| end.map(|end| export_array(py, end)).transpose());
+            let kind = match one.variant_type() {
+                Some(name) => name.into_bound_py_any(py)?,
+                None => export_schema(py, &Schema::new([one.field().clone()]))?,
+            };
+            (one.column(), key, kind, one.num_rows(), one.null_count(), min?, max?).into_py_any(py)
+        });
+        Ok((description.num_rows(), each.collect::<PyResult<_>>()?))
     }
 
     fn filter(&self, py: Python<'_>, condition: &Expr) -> Self {

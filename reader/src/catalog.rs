@@ -34,6 +34,11 @@ pub(crate) fn metadata_workers(scope: &Scope, is_remote: bool) -> Workers {
     scope.runtime.io_workers(if is_remote { REMOTE_READS_AT_ONCE } else { 1 })
 }
 
+/// The threads that go through stripes' directories, and read a little data beside those.
+pub(crate) fn stripe_workers(scope: &Scope, is_remote: bool, threads: usize) -> Workers {
+    if is_remote { metadata_workers(scope, true) } else { scope.runtime.workers(threads) }
+}
+
 /// Files in order, seen through one schema.
 pub(crate) trait Catalog: Send + Sync {
     fn schema(&self) -> &SchemaRef;
@@ -105,6 +110,50 @@ pub(crate) fn read_footers(catalog: &Arc<dyn Catalog>, scope: &Scope) -> Result<
     let (workers, files) = (metadata_workers(scope, true), 0..catalog.files());
     let (catalog, scope) = (catalog.clone(), scope.clone());
     workers.map(files, move |file| catalog.open(file, &scope).map(drop)).collect()
+}
+
+/// Some stripes of some files of another catalog.
+pub(crate) struct SomeStripes {
+    pub all: Arc<dyn Catalog>,
+    /// Each file's number there, and those of its stripes.
+    pub files: Vec<(usize, Vec<usize>)>,
+}
+
+impl Catalog for SomeStripes {
+    fn schema(&self) -> &SchemaRef {
+        self.all.schema()
+    }
+
+    fn files(&self) -> usize {
+        self.files.len()
+    }
+
+    fn name(&self, file: usize) -> String {
+        self.all.name(self.files[file].0)
+    }
+
+    fn is_remote(&self) -> bool {
+        self.all.is_remote()
+    }
+
+    fn opens_promptly(&self) -> bool {
+        self.all.opens_promptly()
+    }
+
+    fn counters(&self) -> &Arc<Counters> {
+        self.all.counters()
+    }
+
+    fn folder_columns(&self) -> &[usize] {
+        self.all.folder_columns()
+    }
+
+    fn open(&self, file: usize, scope: &Scope) -> Result<OpenFile> {
+        let (file, stripes) = &self.files[file];
+        let mut open = self.all.open(*file, scope)?;
+        open.view.stripes = stripes[..].into();
+        Ok(open)
+    }
 }
 
 /// A catalog of one open file.

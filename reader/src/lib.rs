@@ -38,7 +38,7 @@ mod take;
 mod trace;
 mod types;
 
-pub use coverage::{KeyCoverage, KeySearch};
+pub use coverage::{Description, KeyCoverage, KeySearch, Summary};
 pub use damage::Damage;
 pub use dataset::{
     Dataset, DatasetOptions, FolderNames, FolderUse, Joined, Joiner, Log, PathOrUrl, Snapshot,

@@ -10,6 +10,7 @@ mod contexts;
 mod conveniences;
 mod damage;
 mod deferred_io;
+mod describing;
 mod dictionaries;
 mod edited_bytes;
 mod edits;

@@ -4,21 +4,26 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use dally::{Expr, KeyCoverage, KeySearch};
-use serde_json::json;
+use dally::{Expr, KeySearch, MapKey, Scan, Summary};
+use serde_json::{Value, json};
 
+use crate::export::value::Single;
 use crate::failure::wrong_call;
+use crate::logical_types::UUID;
 use crate::tables::JoinOptions;
 use crate::units::{count, share};
 use crate::view::grid::{Grid, bar};
 use crate::{terminal, view};
+
+/// The table cuts a least or greatest value to this width.
+const VALUE_WIDTH: usize = 32;
 
 const EXAMPLES: &str = "Examples:
   dally keys places.dally tags --limit 20
   dally keys spans.dally resource.attributes --json
   dally keys spans.dally attributes --prefix http. --where \"service = 'cart'\"";
 
-/// List a map's keys or a Variant's paths, the most common first, with the rows that have each
+/// List a map's keys or a Variant's paths, the most common first, with the rows, nulls and range of each
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Keys {
@@ -33,7 +38,7 @@ pub struct Keys {
     /// List only the keys that start with this
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     prefix: Option<String>,
-    /// Read no data, and so count a key only where it has a stream of its own
+    /// Read no data, and so count a key only where it has a stream of its own, and give no nulls or ranges
     #[arg(long, conflicts_with = "where")]
     metadata_only: bool,
     /// Stop after this many keys
@@ -52,31 +57,100 @@ impl Keys {
         for filter in &self.filters {
             scan = scan.filter(Expr::parse(filter).map_err(wrong_call)?);
         }
-        let search = KeySearch::new(self.map).prefix(self.prefix.unwrap_or_default());
-        let (mut keys, rows) =
-            (scan.map_keys(search.metadata_only(self.metadata_only))?, scan.count()?);
-        keys.truncate(self.limit.unwrap_or(usize::MAX));
+        let (keys, rows) = self.list(&scan)?;
         if self.json {
-            let entry = |key: &KeyCoverage| {
-                let coverage = key.num_rows() as f64 / rows as f64;
-                let mut entry = json!({ "key": view::key(key.key()), "rows": key.num_rows(), "coverage": coverage });
-                key.variant_type().into_iter().for_each(|own| entry["type"] = own.into());
-                entry
-            };
-            return Ok(terminal::say(view::json(&keys.iter().map(entry).collect()))?);
+            let entries = keys.into_iter().map(|key| key.json(rows));
+            return Ok(terminal::say(view::json(&entries.collect()))?);
         }
-        if keys.iter().any(|key| key.variant_type().is_some()) {
-            let mut grid = Grid::new(["path", "type", ">rows", ">coverage", ""]);
-            for (key, have) in keys.iter().map(|key| (key, key.num_rows())) {
-                let (path, own) = (view::path(key.key()), key.variant_type().unwrap_or_default());
-                grid.push([path, own, &count(have), &share(have, rows), &bar(have, rows)]);
-            }
-            return Ok(terminal::say(grid)?);
+        let has_types = keys.iter().any(|key| key.variant_type.is_some());
+        let cells = keys.iter().map(|key| key.cells(rows));
+        let text = match (has_types, self.metadata_only) {
+            (true, true) => table([0, 1, 2, 3, 4], "path", cells),
+            (true, false) => table([0, 1, 2, 3, 4, 5, 6, 7], "path", cells),
+            (false, true) => table([0, 2, 3, 4], "key", cells),
+            (false, false) => table([0, 2, 3, 4, 5, 6, 7], "key", cells),
+        };
+        Ok(terminal::say(text)?)
+    }
+
+    /// The keys, and all rows.
+    fn list(&self, scan: &Scan) -> Result<(Vec<Key>, u64)> {
+        let (prefix, limit) =
+            (self.prefix.as_deref().unwrap_or_default(), self.limit.unwrap_or(usize::MAX));
+        if self.metadata_only {
+            let keys =
+                scan.map_keys(KeySearch::new(&self.map).prefix(prefix).metadata_only(true))?;
+            let keys = keys.iter().take(limit).map(|one| Key {
+                key: one.key().clone(),
+                variant_type: one.variant_type().map(str::to_owned),
+                rows: one.num_rows(),
+                values: None,
+            });
+            return Ok((keys.collect(), scan.count()?));
         }
-        let mut grid = Grid::new(["key", ">rows", ">coverage", ""]);
-        for (key, have) in keys.iter().map(|key| (key.key().to_string(), key.num_rows())) {
-            grid.push([&key, &count(have), &share(have, rows), &bar(have, rows)]);
+        let description = scan.describe_keys(&self.map, prefix)?;
+        let keys = description.summaries().iter().take(limit);
+        let keys = keys.filter_map(|one| Some(Key::new(one.key()?, one)));
+        Ok((keys.collect::<Result<_>>()?, description.num_rows()))
+    }
+}
+
+/// The `shown` ones among the [cells](Key::cells) of each key.
+fn table<const N: usize>(
+    shown: [usize; N],
+    first: &str,
+    rows: impl Iterator<Item = [String; 8]>,
+) -> String {
+    let titles = [first, "type", ">rows", ">coverage", "", ">nulls", "min", "max"];
+    let mut grid = Grid::new(shown.map(|at| titles[at]));
+    rows.for_each(|cells| grid.push(shown.map(|at| &*cells[at])));
+    grid.to_string()
+}
+
+struct Key {
+    key: MapKey,
+    variant_type: Option<String>,
+    rows: u64,
+    /// The nulls, the least value and the greatest, unless only metadata was read.
+    values: Option<(u64, [Option<Single>; 2])>,
+}
+
+impl Key {
+    fn new(key: &MapKey, summary: &Summary) -> Result<Self> {
+        let is_uuid = summary.variant_type() == Some("uuid");
+        let extension = is_uuid.then_some(UUID).or(summary.field().extension_type_name());
+        let [min, max] = [summary.min(), summary.max()]
+            .map(|end| end.map(|end| Single::new(end, extension)).transpose());
+        Ok(Self {
+            key: key.clone(),
+            variant_type: summary.variant_type().map(str::to_owned),
+            rows: summary.num_rows(),
+            values: Some((summary.null_count(), [min?, max?])),
+        })
+    }
+
+    fn json(self, all: u64) -> Value {
+        let coverage = self.rows as f64 / all as f64;
+        let mut entry =
+            json!({ "key": view::key(&self.key), "rows": self.rows, "coverage": coverage });
+        self.variant_type.into_iter().for_each(|own| entry["type"] = own.into());
+        if let Some((nulls, range)) = self.values {
+            entry["nulls"] = nulls.into();
+            [entry["min"], entry["max"]] = range.map(|end| end.map(Single::json).into());
         }
-        Ok(terminal::say(grid)?)
+        entry
+    }
+
+    fn cells(&self, all: u64) -> [String; 8] {
+        let name = match self.variant_type {
+            Some(_) => view::path(&self.key).into(),
+            None => self.key.to_string(),
+        };
+        let (nulls, range) = self.values.as_ref().unwrap_or(&(0, [None, None]));
+        let [min, max] = range.each_ref().map(|end| {
+            terminal::shorten(end.as_ref().map_or("", |end| &end.text), VALUE_WIDTH).into_owned()
+        });
+        let (own, rows) = (self.variant_type.clone().unwrap_or_default(), self.rows);
+        [name, own, count(rows), share(rows, all), bar(rows, all), count(*nulls), min, max]
     }
 }

@@ -27,6 +27,7 @@ const EXAMPLES: &str = "Examples:
   dally scan log.dally --columns \"features[1,2]\" --keys-as struct --output train.parquet
   dally scan s3://bucket/logs/ --where \"day = '2026-01-02'\" --format none --stats stats.json
   dally scan logs/ --reverse --limit 10 --row-numbers row --file-names file
+  dally scan log.dally --where \"score > 0.9\" --count
   dally scan log.dally --where \"score > 0.9\" --explain";
 
 /// Print or save the rows that match
@@ -60,6 +61,9 @@ pub struct Scan {
     /// Say what would be read, deferred and skipped, and read no rows
     #[arg(long, conflicts_with_all = ["output", "format", "stats"])]
     explain: bool,
+    /// Print only how many rows there are
+    #[arg(long, conflicts_with_all = ["output", "format", "stats", "explain"])]
+    count: bool,
     /// Read columns after the filter and only where needed, or whole and at once
     #[arg(long, value_name = "MODE", default_value = "deferred", help_heading = "Reading")]
     io: Io,
@@ -147,6 +151,9 @@ impl Scan {
                 .or((mode == IoMode::Eager).then_some("--io eager"));
             let text = view::explanation::text(&explanation, mode, !self.query.no_prune, ruling);
             return Ok(terminal::say(text)?);
+        }
+        if self.count {
+            return Ok(terminal::say(scan.count()?)?);
         }
         let is_preview = self.is_preview();
         if is_preview {

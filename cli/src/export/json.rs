@@ -67,19 +67,25 @@ impl Encoder for Json {
     }
 }
 
+/// The string that stands for a float which JSON has no number for.
+pub fn name_of_float(text: &str) -> Option<&'static str> {
+    match text {
+        "NaN" => Some("NaN"),
+        "inf" => Some("Infinity"),
+        "-inf" => Some("-Infinity"),
+        _ => None,
+    }
+}
+
 pub fn write_value(cell: Cell, out: &mut String) -> Result<()> {
     let start = out.len();
     match cell {
         Cell::Null => *out += "null",
         Cell::Scalar(scalar) if matches!(scalar.kind, Kind::Number | Kind::Boolean) => {
             scalar.write(out)?;
-            let name = match &out[start..] {
-                "NaN" => "\"NaN\"",
-                "inf" => "\"Infinity\"",
-                "-inf" => "\"-Infinity\"",
-                _ => return Ok(()),
-            };
-            out.replace_range(start.., name);
+            if let Some(name) = name_of_float(&out[start..]) {
+                out.replace_range(start.., &format!("\"{name}\""));
+            }
         }
         Cell::Scalar(scalar) => write_string(out, |out| scalar.write(out))?,
         Cell::Variant(variants, row) => write_variant(variants, row, out)?,

@@ -11,6 +11,7 @@ mod options;
 mod parquet;
 mod scalars;
 mod table;
+pub mod value;
 
 use std::path::Path;
 

@@ -66,7 +66,7 @@ fn reports_cover_all_files() {
 fn keys_are_counted_through_all_files() {
     let folder = Folder::with_samples();
     fs::copy(folder.path("events.dally"), folder.path("events2.dally")).unwrap();
-    let expected = serde_json::json!({ "key": "lang", "rows": 4, "coverage": 0.5 });
+    let expected = serde_json::json!({ "key": "lang", "rows": 4, "coverage": 0.5, "nulls": 0, "min": "de", "max": "en" });
     assert_eq!(folder.json("keys events*.dally tags --json")[0], expected);
     assert_eq!(folder.json("inspect events*.dally --json")["columns"][6]["keys"][0]["rows"], 4);
 }

@@ -36,6 +36,31 @@ fn inspect_and_keys() {
 }
 
 #[test]
+fn keys_have_exact_ranges_and_rows_are_counted_under_a_filter() {
+    let (folder, long) = (Folder::new(), "x".repeat(70));
+    let rows = format!(
+        r#"{{"id":1,"m":{{"a":"{long}1"}},"v":{{"n":0.12345678901234567890123,"f":1.5e0}}}}
+           {{"id":2,"m":{{"a":"{long}2","b":null}},"v":{{"n":-3}}}}
+           {{"id":3,"m":{{"a":"b"}},"v":{{"n":9007199254740993}}}}"#
+    );
+    folder.write("a.jsonl", rows).run("convert a.jsonl a.dally --map m --variant v --maps flat");
+    let expected = serde_json::json!([
+        { "key": "a", "rows": 2, "coverage": 1.0, "nulls": 0, "min": long.clone() + "1", "max": long + "2" },
+        { "key": "b", "rows": 1, "coverage": 0.5, "nulls": 1, "min": null, "max": null },
+    ]);
+    assert_eq!(folder.json("keys a.dally m --where id<3 --json"), expected);
+    let paths = folder.json("keys a.dally v --prefix n --json");
+    assert_eq!([&paths[0]["min"], &paths[0]["max"]], [-3, 9_007_199_254_740_993_i64]);
+    assert_eq!(paths[1]["max"], "0.12345678901234567890123");
+    assert!(folder.run("keys a.dally m --metadata-only").starts_with("key  rows  coverage\n"));
+
+    for (flags, rows) in [("", "3\n"), ("--where id>1", "2\n"), ("--limit 1", "1\n")] {
+        assert_eq!(folder.run(&format!("scan a.dally --count {flags}")), rows);
+    }
+    assert!(folder.refuse("scan a.dally --count --output b.csv").contains("--output"));
+}
+
+#[test]
 fn inspect_accounts_for_the_bytes_and_the_rows() {
     let folder = Folder::with_log();
     let report = folder.json("inspect log.dally --json");

@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef, Schema};
 use dally_format::error::Error;
+use dally_format::flatmap::KeyChoice;
+use dally_format::key::MapKey;
+use dally_format::stream::Stream;
 use dally_format::values::slot_bits;
 
 use crate::file::{FileView, Origin};
@@ -28,8 +31,8 @@ pub(crate) struct BoundColumn {
 pub(crate) enum Goal {
     /// The column with only this part kept, for output.
     Narrowed(Narrow),
-    /// The keys of the map at the end of these steps, to be counted.
-    Keys(Vec<Step>),
+    /// The keys of the map at the end of these steps, to be counted or surveyed.
+    Keys(Vec<Step>, Option<Arc<KeySurvey>>),
     /// The value at the end of these steps, for a filter.
     Along(Vec<Step>),
     /// Each row's number.
@@ -37,6 +40,17 @@ pub(crate) enum Goal {
     /// The name of each row's file.
     FileNames,
 }
+
+/// Which keys of a map are wanted for their statistics.
+pub(crate) struct KeySurvey {
+    /// Set if the chosen keys are known by name.
+    pub named: Option<Vec<MapKey>>,
+    pub chosen: Option<KeyChoice>,
+    /// Whether a key's entry in the directory tells enough, so that its stream need not be read.
+    pub is_settled: Box<StreamTest>,
+}
+
+type StreamTest = dyn Fn(&[u8], &Stream) -> bool + Send + Sync;
 
 impl BoundColumn {
     pub fn narrowed(schema: &Schema, column: usize, narrow: &Narrow) -> Self {

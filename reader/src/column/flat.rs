@@ -16,6 +16,7 @@ use dally_format::variant::{Path, VariantType};
 use foldhash::HashSet;
 
 use super::assembly::{Assembly, Flat, KeyStruct, Leaf};
+use super::bound::Goal;
 use super::keys::{Found, entry_bytes};
 use super::resolve::{Resolver, nulls, stream_bytes};
 use crate::cost::repays_row_index;
@@ -33,7 +34,7 @@ pub(super) enum Entries<'a> {
     Matching(KeyChoice),
     /// Those of a Variant that have this path, whatever their type.
     AtPath(&'a Path),
-    /// Those in buckets. The keys that have streams are only counted.
+    /// Those in buckets. The keys that have streams are only counted, unless a survey must read them.
     Overflow,
 }
 
@@ -80,6 +81,19 @@ impl Resolver<'_, '_> {
                 page.map_or(Ok(()), |page| found.add_path(map, &page, path))?;
                 let path = path.as_bytes().to_vec();
                 Some(Arc::new(move |key| key.split_last().is_some_and(|(_, own)| own == path)))
+            }
+            Entries::Overflow if let Goal::Keys(_, Some(survey)) = self.goal => {
+                found.keeps_bounds = true;
+                match &survey.named {
+                    Some(keys) => {
+                        _ = self.find_entries((node, map, fields), &Entries::Firsts(keys), found)?
+                    }
+                    None => {
+                        found.add_all(map, |number| self.pages.keys(node.number, map, number))?
+                    }
+                }
+                found.keys.retain(|one| survey.chosen.as_ref().is_none_or(|own| own(&one.key)));
+                survey.chosen.clone()
             }
             // Which keys some rows have shows only in their lists, so the loader finds those.
             Entries::All if map.key_lists.is_some() => None,
@@ -143,8 +157,11 @@ impl Resolver<'_, '_> {
         let chosen = self.find_entries((node, map, &fields), &entries, &mut found)?;
         let unresolved = map.key_lists.as_ref().filter(|_| matches!(entries, Entries::All));
         if let Entries::Overflow = entries {
-            let counts = found.keys.drain(..).map(|one| (one.key, one.stream.present.into()));
-            self.counted_keys.extend(counts);
+            let counted = found.keys.extract_if(.., |one| match self.goal {
+                Goal::Keys(_, Some(survey)) => (survey.is_settled)(&one.key, &one.stream),
+                _ => true,
+            });
+            self.counted_keys.extend(counted.map(|one| (one.key, one.stream)));
         }
         let sources = found.keys.len() + found.buckets.values().filter(|one| one.exists()).count();
         let needs_order = match entries {

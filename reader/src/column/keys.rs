@@ -31,12 +31,16 @@ pub(super) struct FoundKey {
 pub(super) struct Found {
     pub keys: Vec<FoundKey>,
     pub buckets: BTreeMap<usize, Stream>,
+    /// A map that is only rebuilt needs no bounds.
+    pub keeps_bounds: bool,
 }
 
 impl Found {
-    /// Adds the key at `index` of a page, for a map that is rebuilt and so needs no bounds.
+    /// Adds the key at `index` of a page.
     pub fn add_key(&mut self, page: &KeyPage, index: usize) -> Result<()> {
-        self.push(page, index, page.unbounded_stream(index)?)
+        let stream =
+            if self.keeps_bounds { page.stream(index) } else { page.unbounded_stream(index) };
+        self.push(page, index, stream?)
     }
 
     fn push(&mut self, page: &KeyPage, index: usize, stream: Stream) -> Result<()> {

@@ -23,11 +23,11 @@ mod row_copy;
 mod sweep;
 mod variant;
 
-pub(crate) use bound::{BoundColumn, Goal, in_column};
+pub(crate) use bound::{BoundColumn, Goal, KeySurvey, in_column};
 pub(crate) use conform::{conform, namesake};
 pub(crate) use directory::{Resolving, StripeDirectory};
 pub(crate) use extracted::at_failing_row;
 pub(crate) use load::{Loader, Loading};
 pub(crate) use loaded::{LoadedColumn, repeat};
-pub(crate) use resolved::{ResolvedColumn, dictionary_statistics};
+pub(crate) use resolved::{ResolvedColumn, dictionary_statistics, streams_tell_nulls};
 pub(crate) use row_copy::in_row_copy;

@@ -29,8 +29,8 @@ pub(super) struct Resolver<'a, 'b> {
     pub pages: &'b mut Pages<'a>,
     pub streams: StreamSet,
     pub flats: Vec<Flat>,
-    pub counted_keys: Vec<(Vec<u8>, u64)>,
-    goal: &'b Goal,
+    pub counted_keys: Vec<(Vec<u8>, Stream)>,
+    pub goal: &'b Goal,
     pub rows: usize,
     /// About how many bytes the stripe's rows take in Arrow.
     pub bytes: f64,
@@ -70,7 +70,9 @@ pub(super) fn synthetic(
             extracted(inner, extraction, &column.output())?
         }
         Goal::Narrowed(narrow) => output(apply(&constant(), narrow)?)?,
-        Goal::Along(steps) | Goal::Keys(steps) => Assembly::Constant(follow(&constant(), steps)?),
+        Goal::Along(steps) | Goal::Keys(steps, _) => {
+            Assembly::Constant(follow(&constant(), steps)?)
+        }
         Goal::RowNumbers => Assembly::RowNumbers(first_row),
         Goal::FileNames => output(name())?,
     };
@@ -162,7 +164,7 @@ impl<'a, 'b> Resolver<'a, 'b> {
             Goal::Narrowed(narrow) => {
                 (self.narrowed(&node, (field, narrow), &column.output())?, Vec::new())
             }
-            Goal::Along(steps) | Goal::Keys(steps) => self.along(&node, field, steps)?,
+            Goal::Along(steps) | Goal::Keys(steps, _) => self.along(&node, field, steps)?,
             Goal::RowNumbers | Goal::FileNames => unreachable!("no file stores these"),
         };
         let row_bytes = (self.bytes / self.rows as f64).max(column.slot_bytes);
@@ -330,7 +332,7 @@ impl<'a, 'b> Resolver<'a, 'b> {
                         let patterns = patterns.clone();
                         Entries::Matching(Arc::new(move |key| patterns.matches(key)))
                     }
-                    _ if matches!(self.goal, Goal::Keys(_)) && is_direct => Entries::Overflow,
+                    _ if matches!(self.goal, Goal::Keys(..)) && is_direct => Entries::Overflow,
                     _ => Entries::All,
                 };
                 self.flat(node, own, stream, &map, entries)?

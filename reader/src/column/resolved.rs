@@ -28,8 +28,8 @@ pub(crate) struct ResolvedColumn {
     /// About how many bytes a row takes in Arrow.
     pub row_bytes: f64,
     pub streams: StreamSet,
-    /// For a count of keys: those that have streams, which are not read, and their rows.
-    pub counted_keys: Vec<(Vec<u8>, u64)>,
+    /// For a count of keys: those that have streams, which are not read, and their entries.
+    pub counted_keys: Vec<(Vec<u8>, Stream)>,
     pub(super) assembly: Arc<Assembly>,
     pub(super) flats: Vec<Flat>,
 }
@@ -79,13 +79,17 @@ impl ResolvedColumn {
         if let Assembly::Constant(value) = &*self.assembly { Some(value) } else { None }
     }
 
+    /// Whether it is a flat map whose keys were all counted from the directory.
+    pub fn has_only_counted_keys(&self) -> bool {
+        let Assembly::Flat(flat) = *self.assembly else { return false };
+        let Flat { streams, buckets, .. } = &self.flats[flat];
+        streams.is_empty() && buckets.is_empty() && self.streams.unresolved.is_empty()
+    }
+
     /// The stream that holds just the wanted values, and their field, if its nulls are theirs.
     pub fn sole_stream(&self) -> Option<(&Stream, &FieldRef)> {
-        use DataType::*;
         let Assembly::Leaf(leaf) = &*self.assembly else { return None };
-        let hides_nulls =
-            matches!(leaf.field.data_type(), Null | Union(..) | Dictionary(..) | RunEndEncoded(..));
-        (self.steps.is_empty() && !hides_nulls && can_be_null(leaf.field.data_type(), 1))
+        (self.steps.is_empty() && streams_tell_nulls(leaf.field.data_type()))
             .then(|| (self.streams.entry(leaf.stream), &leaf.field))
     }
 
@@ -145,6 +149,13 @@ impl ResolvedColumn {
         let keys = self.streams.entry(leaf.stream).statistics();
         dictionary_statistics(keys, values).filter(|_| self.steps.is_empty())
     }
+}
+
+/// Whether the nulls that a stream of this type counts are all that its values have.
+pub(crate) fn streams_tell_nulls(data_type: &DataType) -> bool {
+    use DataType::*;
+    !matches!(data_type, Null | Union(..) | Dictionary(..) | RunEndEncoded(..))
+        && can_be_null(data_type, 1)
 }
 
 /// Those of a column of a dictionary type, for which the bounds of its `values` hold.

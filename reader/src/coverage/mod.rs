@@ -1,6 +1,9 @@
-//! Listing the keys of a map, or the paths of a Variant.
+//! Listing the keys of a map or the paths of a Variant, and describing values.
 
 mod census;
+mod description;
+mod subject;
+mod tally;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -14,6 +17,8 @@ use dally_names::{
 };
 
 pub(crate) use self::census::Census;
+pub use self::description::{Description, Summary};
+pub(crate) use self::subject::{Findings, Subject};
 use crate::filter::variant::Form;
 use crate::filter::{InVariant, Operand, Step};
 use crate::projection::{Column, parse_columns};
@@ -144,6 +149,25 @@ impl Keyed {
         Some(Self { operand: operand.clone(), column, key_type: Some(key_type) })
     }
 
+    /// The map with at least the keys that start with `prefix`.
+    pub fn column_with(&self, prefix: &str) -> Column {
+        match self.key_type == Some(KeyType::String) && !prefix.is_empty() {
+            // A `%` or `_` in it only lets more keys be read.
+            true => self.column.clone().keys_like(format!("{prefix}%"), None),
+            false => self.column.clone(),
+        }
+    }
+
+    pub fn has_prefix(&self, key: &MapKey, prefix: &str) -> bool {
+        match key.as_bytes() {
+            Some(bytes) => {
+                bytes.starts_with(prefix.as_bytes())
+                    || self.key_type.is_none() && is_quoted_start(bytes, prefix)
+            }
+            None => key.to_string().starts_with(prefix),
+        }
+    }
+
     /// The counted keys that start with `prefix`, the most common first.
     pub fn coverage(&self, census: Census, prefix: &str) -> Result<Vec<KeyCoverage>> {
         // Arrays of several stored types count as one.
@@ -151,19 +175,12 @@ impl Keyed {
         for (stored, rows) in census.into_counts() {
             *counts.entry(describe_key(self.key_type, &stored)?).or_default() += rows;
         }
-        let has_prefix = |key: &MapKey| match key.as_bytes() {
-            Some(bytes) => {
-                bytes.starts_with(prefix.as_bytes())
-                    || self.key_type.is_none() && is_quoted_start(bytes, prefix)
-            }
-            None => key.to_string().starts_with(prefix),
-        };
         let each = counts.into_iter().map(|((key, variant_type), rows)| KeyCoverage {
             key,
             variant_type,
             rows,
         });
-        let mut keys = Vec::from_iter(each.filter(|one| has_prefix(&one.key)));
+        let mut keys = Vec::from_iter(each.filter(|one| self.has_prefix(&one.key, prefix)));
         keys.sort_by_key(|one| Reverse(one.rows));
         Ok(keys)
     }

@@ -20,7 +20,7 @@ use dally_names::Name;
 use crate::expr::literal::Literal;
 
 /// A decimal of a Variant has at most this many digits, on either side of its point.
-const DECIMAL_DIGITS: u8 = 38;
+pub(crate) const DECIMAL_DIGITS: u8 = 38;
 
 /// One move into a Variant.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -65,7 +65,7 @@ pub(super) enum Columns {
     Text(Arc<[String]>),
     Typed(Arc<[Column]>),
     /// With its maps and its text as the table has them, whatever the scan's options.
-    AsStored(Column),
+    AsStored(Arc<Columns>),
 }
 
 impl Columns {

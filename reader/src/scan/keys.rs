@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use dally_format::error::{Result, invalid};
-use dally_format::key::{KeyType, MapKey};
+use dally_format::key::MapKey;
 use dally_runtime::{Runtime, lock};
 use foldhash::HashMap;
 
@@ -37,11 +37,7 @@ impl Scan {
     pub fn map_keys(&self, search: impl Into<KeySearch>) -> Result<Vec<KeyCoverage>> {
         let KeySearch { map, prefix, reads_entries } = search.into();
         let map = Keyed::find(self.catalog.schema(), &map)?;
-        let has_all_rows = self.filters.is_empty()
-            && self.predicates.is_empty()
-            && self.rows.is_all()
-            && self.options.limit.is_none()
-            && self.on_damage.is_none();
+        let has_all_rows = self.filters.is_empty() && self.only_filters_choose_rows();
         let census = match (has_all_rows, reads_entries) {
             (true, _) => self.census(&map, reads_entries)?,
             (false, true) => self.census_of_rows(&map, &prefix)?,
@@ -50,6 +46,13 @@ impl Scan {
             }
         };
         map.coverage(census, &prefix)
+    }
+
+    pub(super) fn only_filters_choose_rows(&self) -> bool {
+        self.predicates.is_empty()
+            && self.rows.is_all()
+            && self.options.limit.is_none()
+            && self.on_damage.is_none()
     }
 
     fn census(&self, map: &Keyed, reads_entries: bool) -> Result<Census> {
@@ -62,12 +65,7 @@ impl Scan {
     }
 
     fn census_of_rows(&self, map: &Keyed, prefix: &str) -> Result<Census> {
-        let mut column = map.column.clone();
-        if map.key_type == Some(KeyType::String) && !prefix.is_empty() {
-            // A `%` or `_` in it only lets more keys be read.
-            column = column.keys_like(format!("{prefix}%"), None);
-        }
-        let columns = Columns::AsStored(column);
+        let columns = Columns::AsStored(Columns::Typed([map.column_with(prefix)].into()).into());
         let scan = Self { columns, row_numbers: None, file_names: None, ..self.clone() };
         // Each struct on the way has only one field left.
         let narrowed =
@@ -75,7 +73,7 @@ impl Scan {
         let (steps, mut census) =
             (Vec::from_iter(map.operand.steps.iter().map(narrowed)), Census::default());
         for batch in scan.batches()? {
-            census.add_rows(&follow(batch?.column(0), &steps)?)?;
+            census.add_rows(&follow(batch?.column(0), &steps)?, None)?;
         }
         Ok(census)
     }

@@ -2,6 +2,7 @@
 
 mod batches;
 mod builder;
+mod describe;
 mod engine;
 mod explain;
 mod explain_copy;

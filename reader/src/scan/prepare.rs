@@ -65,15 +65,14 @@ impl Scan {
         self.bind(&self.columns, &Vec::from_iter(added.into_iter().filter_map(bind)))
     }
 
-    fn bind(&self, columns: &Columns, added: &[BoundColumn]) -> Result<BatchColumns> {
+    fn bind(&self, mut columns: &Columns, added: &[BoundColumn]) -> Result<BatchColumns> {
         let (schema, mut parsed) = (self.catalog.schema(), Vec::new());
         let (mut keys_as, mut options) = (self.keys_as, self.options.clone());
+        while let Columns::AsStored(inner) = columns {
+            (columns, keys_as, options.strings) = (inner, KeysAs::Map, None);
+        }
         let columns = match columns {
-            Columns::AsStored(column) => {
-                (keys_as, options.strings) = (KeysAs::Map, None);
-                Some(std::slice::from_ref(column))
-            }
-            Columns::All => None,
+            Columns::All | Columns::AsStored(_) => None,
             Columns::Typed(columns) => Some(&columns[..]),
             Columns::Text(texts) => {
                 for text in texts.iter() {
