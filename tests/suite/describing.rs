@@ -48,9 +48,12 @@ fn plain(array: &ArrayRef, row: usize) -> Option<Plain> {
     })
 }
 
-/// The rows, nulls, minimum and maximum of each column, key and Variant type.
+/// The rows, the nulls, the minimum and the maximum.
+type Counts = (u64, u64, Option<Plain>, Option<Plain>);
+
+/// By column, key and Variant type.
 #[derive(Debug, Default, PartialEq)]
-struct Model(BTreeMap<[String; 3], (u64, u64, Option<Plain>, Option<Plain>)>);
+struct Model(BTreeMap<[String; 3], Counts>);
 
 impl Model {
     fn add(&mut self, name: [&str; 3], is_null: bool, value: Option<Plain>) {

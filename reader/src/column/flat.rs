@@ -86,7 +86,15 @@ impl Resolver<'_, '_> {
                 found.keeps_bounds = true;
                 match &survey.named {
                     Some(keys) => {
-                        _ = self.find_entries((node, map, fields), &Entries::Firsts(keys), found)?
+                        for key in keys.iter().filter_map(|key| stored_form(fields, key)) {
+                            let mut own = Found::default();
+                            self.find(node, map, &key, &mut own)?;
+                            // The bucket of a key that has a stream holds only its repeats.
+                            found
+                                .buckets
+                                .extend(own.buckets.into_iter().filter(|_| own.keys.is_empty()));
+                            found.keys.extend(own.keys);
+                        }
                     }
                     None => {
                         found.add_all(map, |number| self.pages.keys(node.number, map, number))?
