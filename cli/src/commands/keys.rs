@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use dally::{Expr, KeySearch, MapKey, Scan, Summary};
 use serde_json::{Value, json};
+use unicode_width::UnicodeWidthStr;
 
 use crate::export::value::Single;
 use crate::failure::wrong_call;
@@ -15,8 +16,9 @@ use crate::units::{count, share};
 use crate::view::grid::{Grid, bar};
 use crate::{terminal, view};
 
-/// The table cuts a least or greatest value to this width.
-const VALUE_WIDTH: usize = 32;
+/// The table cuts a least or greatest value to the room that is left, within these widths.
+const NARROWEST_VALUE: usize = 6;
+const WIDEST_VALUE: usize = 32;
 
 const EXAMPLES: &str = "Examples:
   dally keys places.dally tags --limit 20
@@ -101,9 +103,20 @@ fn table<const N: usize>(
     first: &str,
     rows: impl Iterator<Item = [String; 8]>,
 ) -> String {
+    const FIRST_VALUE: usize = 6;
     let titles = [first, "type", ">rows", ">coverage", "", ">nulls", "min", "max"];
-    let mut grid = Grid::new(shown.map(|at| titles[at]));
-    rows.for_each(|cells| grid.push(shown.map(|at| &*cells[at])));
+    let (rows, mut grid) = (Vec::from_iter(rows), Grid::new(shown.map(|at| titles[at])));
+    let width =
+        |at: usize| rows.iter().map(|cells| cells[at].width()).fold(titles[at].len(), usize::max);
+    let taken: usize =
+        shown.iter().map(|at| 2 + if *at >= FIRST_VALUE { 0 } else { width(*at) }).sum();
+    let room = terminal::width().map_or(WIDEST_VALUE, |all| all.saturating_sub(taken) / 2);
+    for mut cells in rows {
+        for end in &mut cells[FIRST_VALUE..] {
+            *end = terminal::shorten(end, room.clamp(NARROWEST_VALUE, WIDEST_VALUE)).into_owned();
+        }
+        grid.push(shown.map(|at| &*cells[at]));
+    }
     grid.to_string()
 }
 
@@ -147,9 +160,8 @@ impl Key {
             None => self.key.to_string(),
         };
         let (nulls, range) = self.values.as_ref().unwrap_or(&(0, [None, None]));
-        let [min, max] = range.each_ref().map(|end| {
-            terminal::shorten(end.as_ref().map_or("", |end| &end.text), VALUE_WIDTH).into_owned()
-        });
+        let [min, max] =
+            range.each_ref().map(|end| end.as_ref().map_or("", |end| &end.text).into());
         let (own, rows) = (self.variant_type.clone().unwrap_or_default(), self.rows);
         [name, own, count(rows), share(rows, all), bar(rows, all), count(*nulls), min, max]
     }
