@@ -39,7 +39,7 @@ mod take;
 mod trace;
 mod types;
 
-pub use coverage::{KeyCoverage, KeySearch};
+pub use coverage::{Description, KeyCoverage, KeySearch, Summary};
 pub use damage::Damage;
 pub use dataset::{
     Dataset, DatasetOptions, FolderNames, FolderUse, Joined, Joiner, Located, Log, PathOrUrl,

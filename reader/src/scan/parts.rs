@@ -67,7 +67,7 @@ impl Columns {
     pub(super) fn named(&self, schema: &arrow_schema::Schema) -> Result<Option<Vec<Column>>> {
         Ok(match self {
             Self::All => None,
-            Self::AsStored(column) => Some(vec![column.clone()]),
+            Self::AsStored(inner) => inner.named(schema)?,
             Self::Typed(columns) => Some(columns.to_vec()),
             Self::Text(texts) => {
                 let lists = texts.iter().map(|text| parse_columns(text, schema));
