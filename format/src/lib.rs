@@ -30,3 +30,4 @@ pub use kernels::accelerated;
 #[cfg(feature = "fuzzing")]
 pub use kernels::is_accelerated;
 pub use kernels::rows::{BLOCK_ROWS, BlockColumn, columns_to_rows};
+pub use kernels::scatter::scatter;

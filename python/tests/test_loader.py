@@ -130,6 +130,25 @@ def test_tensors_agree_with_the_rows(path, table, memory):
             assert array.flags.writeable and array.flags.c_contiguous and array.flags.aligned
 
 
+@pytest.mark.parametrize("size", [3, 700])
+def test_wide_matrices_agree_with_the_rows(tmp_path, size):
+    numbers = np.random.default_rng(1).random((2100, 16), np.float32)
+    rows = [{key: own for key, own in enumerate(row) if own > 0.5} for row in numbers.tolist()]
+    columns = {
+        "id": range(2100),
+        "embedding": pa.FixedSizeListArray.from_arrays(numbers.ravel(), 16),
+        "m": pa.array(rows, pa.map_(pa.int32(), pa.float32())),
+    }
+    dally.write(pa.table(columns), tmp_path / "a.dally", stripe_rows=1000)
+    loader = Loader(dally.scan(tmp_path, ["id", "embedding", f"m{list(range(11))}"]), size, seed=1)
+    batches = list(loader.tensors({"m": TensorOptions(fill=-1)}))
+    assert len(batches) == 2100 // size
+    for batch in batches:
+        expected = numbers[batch["id"]]
+        assert np.array_equal(batch["embedding"], expected)
+        assert np.array_equal(batch["m"], np.where(expected > 0.5, expected, -1)[:, :11])
+
+
 def test_ids_have_weights(tmp_path):
     pair = pa.struct({"id": pa.int64(), "weight": pa.float32()})
     rows = [{1: [(5, 0.5), (6, 1.5), (7, 2.5)], 2: [(8, 3.5)]}, None, {1: [(9, 4.5)], 2: None}]

@@ -13,6 +13,7 @@ pub(crate) mod listing;
 pub(crate) mod nibbles;
 pub(crate) mod pack;
 pub(crate) mod rows;
+pub(crate) mod scatter;
 pub(crate) mod spread;
 pub(crate) mod strings;
 pub(crate) mod sums;

@@ -1,5 +1,6 @@
 //! Columns that have a list for each key and row.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -7,12 +8,15 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field};
-use dally_format::error::{Result, invalid};
-use dally_memory::Buf;
+use dally_format::error::{Result, invalid, over_limit};
+use dally_memory::{Buf, prefetch};
 
 use super::numbers::{Numbers, cast, members};
-use super::{Converter, LoadColumn, PREFETCH_DISTANCE, Place, Tensor, TensorOptions, prefetch};
+use super::{Converter, LoadColumn, Place, Tensor, TensorOptions};
 use crate::types::list_item;
+
+/// How many lists ahead of its copy a list starts to come into the cache.
+const PREFETCHED_LISTS: usize = 16;
 
 /// The field of the items of a list, or of the entries of a map.
 pub(super) fn item_of(data_type: &DataType) -> Option<&Field> {
@@ -92,7 +96,7 @@ impl Lists {
 
 impl Converter for Lists {
     fn start(self: Arc<Self>, sizes: &[usize]) -> Box<dyn LoadColumn> {
-        let batches = sizes.iter().map(|rows| (*rows, Vec::new())).collect();
+        let batches = sizes.iter().map(|rows| (*rows, Vec::with_capacity(*rows))).collect();
         Box::new(NotedLists { items: vec![Vec::new(); self.parts.len()], lists: self, batches })
     }
 }
@@ -114,7 +118,7 @@ struct NotedLists {
     /// For ids and for any weights: those of each key of each batch of the scan.
     items: Vec<Vec<Buffer>>,
     /// Each with its count of rows.
-    batches: Vec<(usize, Vec<Note>)>,
+    batches: VecDeque<(usize, Vec<Note>)>,
 }
 
 impl LoadColumn for NotedLists {
@@ -134,7 +138,9 @@ impl LoadColumn for NotedLists {
                 let (items, Place { batch, row }) =
                     (self.lists.capped(offsets[at] as u32..offsets[at + 1] as u32), places[at]);
                 if !items.is_empty() {
-                    self.batches[batch as usize].1.push(Note { row, key, buffer, items });
+                    let (_, notes) = &mut self.batches[batch as usize];
+                    notes.push(Note { row, key, buffer, items });
+                    prefetch(notes.as_ptr_range().end.wrapping_add(4));
                 }
             };
             match nulls {
@@ -151,18 +157,21 @@ impl LoadColumn for NotedLists {
         kept.chain(notes).sum()
     }
 
-    fn take(&mut self, batch: usize) -> Result<Tensor> {
-        let ((rows, notes), keys) = (std::mem::take(&mut self.batches[batch]), &self.lists.keys);
-        let (slot, mut lengths) = (
-            |note: &Note| note.key as usize * rows + note.row as usize,
-            vec![0; keys.len() * rows],
-        );
-        notes.iter().for_each(|note| lengths[slot(note)] = note.items.len() as i32);
-        let mut count = 0;
-        let starts = Vec::from_iter(lengths.iter().map(|length| {
-            count += *length as usize;
-            count - *length as usize
-        }));
+    fn next(&mut self) -> Result<Tensor> {
+        let (rows, notes) = self.batches.pop_front().expect("there is a batch left");
+        let (keys, slot) =
+            (&self.lists.keys, |note: &Note| note.key as usize * rows + note.row as usize);
+        let (mut lengths, mut count) = (vec![0; keys.len() * rows], 0);
+        for note in &notes {
+            lengths[slot(note)] = note.items.len() as i32;
+            count += note.items.len();
+        }
+        i32::try_from(count).map_err(|_| over_limit("a batch has 2^31 items of lists"))?;
+        let (mut ends, mut end) = (lengths.clone(), 0);
+        for length in &mut ends {
+            end += *length;
+            *length = end;
+        }
         let part = |((numbers, _), kept): (&(Numbers, _), &Vec<Buffer>)| {
             let (width, mut bytes) = (numbers.width, Buf::new());
             let out = bytes.grow::<u8>(count * width);
@@ -170,11 +179,14 @@ impl LoadColumn for NotedLists {
                 &kept[*buffer as usize][items.start as usize * width..items.end as usize * width]
             };
             for (at, note) in notes.iter().enumerate() {
-                notes.get(at + PREFETCH_DISTANCE).map(items).into_iter().for_each(prefetch);
+                if let Some(coming) = notes.get(at + PREFETCHED_LISTS) {
+                    prefetch(items(coming).as_ptr());
+                }
                 let own = items(note);
-                out[starts[slot(note)] * width..][..own.len()].copy_from_slice(own);
+                out[ends[slot(note)] as usize * width - own.len()..][..own.len()]
+                    .copy_from_slice(own);
             }
-            numbers.array(bytes)
+            numbers.array(bytes.into_arrow())
         };
         let mut parts =
             self.lists.parts.iter().zip(&self.items).map(part).collect::<Result<Vec<_>>>()?;

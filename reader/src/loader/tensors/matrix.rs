@@ -8,11 +8,11 @@ use arrow_buffer::{Buffer, NullBuffer};
 use arrow_schema::{DataType, Field};
 use dally_format::error::{Result, invalid};
 use dally_format::{BLOCK_ROWS, BlockColumn, columns_to_rows};
-use dally_memory::Buf;
 
 use super::lists::item_of;
 use super::numbers::{Numbers, cast, members};
-use super::{Converter, LoadColumn, PREFETCH_DISTANCE, Place, Tensor, TensorOptions, prefetch};
+use super::slabs::Slabs;
+use super::{Converter, LoadColumn, Place, Tensor, TensorOptions};
 
 enum Source {
     /// A column of numbers, with its fill.
@@ -85,52 +85,21 @@ impl Matrix {
         };
         Ok(Self { numbers, width, source })
     }
-
-    fn row_bytes(&self) -> usize {
-        self.width * self.numbers.width
-    }
 }
 
 impl Converter for Matrix {
     fn start(self: Arc<Self>, sizes: &[usize]) -> Box<dyn LoadColumn> {
-        let batch = |rows: &usize| {
-            let mut bytes = Buf::new();
-            bytes.grow::<u8>(rows * self.row_bytes());
-            bytes
-        };
-        Box::new(Matrices { batches: sizes.iter().map(batch).collect(), matrix: self })
+        let batches = Slabs::new(sizes, self.width * self.numbers.width);
+        Box::new(Matrices { matrix: self, batches })
     }
 }
 
-/// Rows go straight to their places in the batches that are given out.
 struct Matrices {
     matrix: Arc<Matrix>,
-    batches: Vec<Buf>,
+    batches: Slabs,
 }
 
 impl Matrices {
-    fn scatter(&mut self, rows: &[u8], places: &[Place]) {
-        match self.matrix.row_bytes() {
-            0 => {}
-            // With a size that is known here, a copy is one instruction.
-            4 => self.scatter_each(rows, 4, places),
-            8 => self.scatter_each(rows, 8, places),
-            size => self.scatter_each(rows, size, places),
-        }
-    }
-
-    /// `places` may go on beyond the rows.
-    #[inline(always)]
-    fn scatter_each(&mut self, rows: &[u8], size: usize, places: &[Place]) {
-        let bytes = |place: &Place| place.row as usize * size..(place.row as usize + 1) * size;
-        for (at, (row, place)) in rows.chunks_exact(size).zip(places).enumerate() {
-            if let Some(coming) = places.get(at + PREFETCH_DISTANCE).filter(|_| size > 8) {
-                prefetch(&self.batches[coming.batch as usize].items()[bytes(coming)]);
-            }
-            self.batches[place.batch as usize].items_mut()[bytes(place)].copy_from_slice(row);
-        }
-    }
-
     /// Turns a few rows at a time from keys into rows, so that they stay in the cache.
     fn scatter_keys<const WIDTH: usize>(&mut self, keys: &[Key], places: &[Place]) {
         let (mut columns, mut rows) = (Vec::new(), vec![[0; WIDTH]; BLOCK_ROWS * keys.len()]);
@@ -138,7 +107,7 @@ impl Matrices {
             columns.clear();
             columns.extend(keys.iter().map(|key| key.block(number)));
             columns_to_rows(&columns, &mut rows);
-            self.scatter(rows.as_flattened(), &places[number * BLOCK_ROWS..]);
+            self.batches.scatter(rows.as_flattened(), &places[number * BLOCK_ROWS..]);
         }
     }
 }
@@ -171,16 +140,16 @@ impl LoadColumn for Matrices {
             }
         };
         let values = numbers.bytes(&values)?;
-        self.scatter(&numbers.filled(values, nulls.as_ref(), fill.as_deref())?, places);
+        self.batches.scatter(&numbers.filled(values, nulls.as_ref(), fill.as_deref())?, places);
         Ok(())
     }
 
     fn bytes(&self) -> usize {
-        self.batches.iter().map(|batch| size_of::<Buf>() + batch.capacity()).sum()
+        self.batches.bytes()
     }
 
-    fn take(&mut self, batch: usize) -> Result<Tensor> {
-        let values = self.matrix.numbers.array(std::mem::take(&mut self.batches[batch]))?;
+    fn next(&mut self) -> Result<Tensor> {
+        let values = self.matrix.numbers.array(self.batches.next())?;
         Ok(match self.matrix.source {
             Source::Scalar(_) => Tensor::Vector(values),
             _ => Tensor::Matrix { values, width: self.matrix.width },

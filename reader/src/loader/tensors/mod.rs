@@ -7,6 +7,7 @@
 mod lists;
 mod matrix;
 mod numbers;
+mod slabs;
 
 use std::sync::Arc;
 
@@ -117,16 +118,6 @@ impl TensorOptions {
     }
 }
 
-/// How many copies ahead of its own some bytes start to come into the cache.
-const PREFETCH_DISTANCE: usize = 12;
-
-/// Starts to bring the first few and the last of the lines that `bytes` touches into the cache.
-#[inline(always)]
-fn prefetch(bytes: &[u8]) {
-    bytes.chunks(64).take(16).for_each(|line| dally_memory::prefetch(line.as_ptr()));
-    dally_memory::prefetch(bytes.as_ptr_range().end.wrapping_sub(1));
-}
-
 trait Converter: Send + Sync {
     /// For a load whose batches have so many rows.
     fn start(self: Arc<Self>, sizes: &[usize]) -> Box<dyn LoadColumn>;
@@ -138,8 +129,8 @@ trait LoadColumn: Send {
 
     fn bytes(&self) -> usize;
 
-    /// Gives a batch away, once all rows have been pushed.
-    fn take(&mut self, batch: usize) -> Result<Tensor>;
+    /// Gives the next batch out, once all rows have been pushed.
+    fn next(&mut self) -> Result<Tensor>;
 }
 
 fn converter(field: &Field, options: &TensorOptions) -> Result<Arc<dyn Converter>> {
@@ -194,10 +185,10 @@ pub(super) fn shuffler(
         }
         assert!(places.is_empty(), "all drawn rows are read");
         let (bytes, names) = (columns.iter().map(|own| own.bytes()).sum(), names.clone());
-        let batch = move |(batch, rows)| {
-            let tensors = columns.iter_mut().map(|own| own.take(batch)).collect::<Result<_>>()?;
+        let batch = move |rows| {
+            let tensors = columns.iter_mut().map(|own| own.next()).collect::<Result<_>>()?;
             Ok(TensorBatch { names: names.clone(), tensors, rows })
         };
-        Ok(Load { bytes, batches: Box::new(Vec::from(sizes).into_iter().enumerate().map(batch)) })
+        Ok(Load { bytes, batches: Box::new(Vec::from(sizes).into_iter().map(batch)) })
     }))
 }

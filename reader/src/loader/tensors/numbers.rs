@@ -7,7 +7,6 @@ use arrow_cast::{CastOptions, cast_with_options};
 use arrow_data::ArrayData;
 use arrow_schema::DataType;
 use dally_format::error::{Result, invalid};
-use dally_memory::Buf;
 
 use crate::types::unencoded;
 
@@ -104,8 +103,8 @@ impl Numbers {
         Ok(values.into())
     }
 
-    pub fn array(&self, bytes: Buf) -> Result<ArrayRef> {
+    pub fn array(&self, bytes: Buffer) -> Result<ArrayRef> {
         let data = ArrayData::builder(self.data_type.clone()).len(bytes.len() / self.width);
-        Ok(make_array(data.add_buffer(bytes.into_arrow()).align_buffers(true).build()?))
+        Ok(make_array(data.add_buffer(bytes).align_buffers(true).build()?))
     }
 }
