@@ -67,7 +67,8 @@ class Description:
 
     def _note(self) -> str:
         more = len(self) - _SHOWN
-        return f"{self.num_rows:,} rows" + (f"; {more:,} more summaries" if more > 0 else "")
+        rows = "1 row" if self.num_rows == 1 else f"{self.num_rows:,} rows"
+        return rows + (f"; {more:,} more summaries" if more > 0 else "")
 
     def _repr_html_(self) -> str:
         return html_table([Summary._fields], self._cells(), self._note())

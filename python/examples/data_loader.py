@@ -86,7 +86,9 @@ def main() -> None:
             loss.backward()
             optimizer.step()
             if args.checkpoint and rank == 0 and used % SAVE_EVERY == 0:
-                torch.save((loader.state_dict(used), model.state_dict()), args.checkpoint)
+                # A run that is stopped as it saves keeps the checkpoint before.
+                torch.save((loader.state_dict(used), model.state_dict()), f"{args.checkpoint}.new")
+                os.replace(f"{args.checkpoint}.new", args.checkpoint)
             if used == len(loader):
                 print(f"rank {rank}, epoch {epoch}: loss {loss.item():.6f} after {used} batches")
 

@@ -1,4 +1,6 @@
 import json
+import multiprocessing
+import os
 import pickle
 import shutil
 
@@ -57,6 +59,71 @@ def test_files_that_land_later_change_nothing(folder):
     assert order(pickle.loads(pickle.dumps(after))) == order(after)
 
 
+def serve_epochs(loader, pipe):
+    while pipe.recv():
+        pipe.send(order(loader))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_worker_that_persists_follows_the_epochs(path, method, monkeypatch):
+    monkeypatch.syspath_prepend(os.path.dirname(__file__))
+    loader = Loader(dally.scan(path, "id"), 100, seed=1)
+    loader.load_state_dict(loader.state_dict(7))
+    own, other = multiprocessing.Pipe()
+    worker = multiprocessing.get_context(method).Process(
+        target=serve_epochs, args=(loader, other), daemon=True
+    )
+    worker.start()
+    other.close()
+    for epoch, batches in [(0, 3), (1, 10), (0, 10)]:
+        loader.set_epoch(epoch)
+        own.send(True)
+        assert (own.recv(), len(loader)) == (order(loader), batches)
+    own.send(False)
+    worker.join()
+
+
+def test_a_file_that_lands_cannot_change_the_columns(tmp_path):
+    def land(key):
+        column = pa.array([{key: 1.0}], pa.map_(pa.int32(), pa.float32()))
+        dally.write(pa.table({"m": column}), tmp_path / f"{key}.dally")
+
+    def loader(columns):
+        return Loader(dally.scan(tmp_path, columns, keys_as="struct"), 1)
+
+    land(1)
+    state = loader("m[*]").state_dict(0)
+    land(0)
+    with pytest.raises(ValueError, match="both the files and the columns have changed"):
+        loader("m[*]").load_state_dict(state)
+    loader("m[1]").load_state_dict(state)
+
+
+def test_a_state_tells_partitions_with_equal_files_apart(tmp_path):
+    def land(day):
+        (tmp_path / f"day={day}").mkdir()
+        dally.write(days(0, 1), tmp_path / f"day={day}/a.dally")
+        return Loader(dally.scan(tmp_path), 100)
+
+    state, loader = land(1).state_dict(0), land(0)
+    loader.load_state_dict(state)
+    assert [batch["day"].unique().to_pylist() for batch in loader.batches()] == [[1]]
+
+
+def test_rows_that_grow_are_read_a_few_at_a_time(tmp_path):
+    lengths = np.where(np.arange(12_000) < 2000, 0, 100)
+    items = np.random.default_rng(1).random(lengths.sum())
+    lists = pa.ListArray.from_arrays(np.append(0, lengths.cumsum()), items)
+    table = pa.table({"lists": lists})
+    dally.write(table, tmp_path / "a.dally", stripe_rows=200)
+    loader = Loader(dally.scan(tmp_path), 100, memory=2 << 20)
+    batches = loader.batches()
+    first = [next(batches), next(batches)]
+    assert loader.io_stats().bytes_read < items.nbytes / 2
+    assert pa.Table.from_batches([*first, *batches]) == table
+
+
 def test_files_may_move_but_not_change_or_go(tmp_path):
     for day in (1, 2):
         (tmp_path / "here").mkdir(exist_ok=True)
@@ -103,11 +170,14 @@ def test_partitions_and_predicates_work_as_in_a_scan(table, tmp_path):
     assert sorted(found) == sorted(ids(scan.to_table())) != found
 
 
-def test_single_rows_come_from_a_row_copy(table, tmp_path):
+def test_single_rows_come_from_a_row_copy(tmp_path):
+    numbers = np.random.default_rng(1).random((40, 20_000))
+    table = pa.table({"id": range(20_000)} | {f"x{at}": own for at, own in enumerate(numbers)})
     dally.write(table, tmp_path / "a.dally", row_copy=True)
     loader = Loader(dally.scan(tmp_path), 8, seed=1, run_rows=1)
     batch = next(loader.batches())
     assert batch.to_pylist() == table.take(ids(batch)).to_pylist()
+    assert loader.io_stats().row_copy.bytes_read > 0
 
 
 @pytest.mark.parametrize("memory", [None, 20_000])
@@ -186,10 +256,13 @@ def test_embeddings_lists_and_labels(tmp_path):
 @pytest.mark.parametrize(
     ("column", "options", "cause"),
     [
-        (["a"], {}, "not numbers"),
+        (["a"], {}, "where numbers should be"),
         ([1, None], {}, "give it a fill"),
         ([1, None], {"fill": 0.5}, "cannot hold the fill"),
         ([300], {"dtype": np.int8}, "300"),
+        ([70_000], {"dtype": np.float16}, "too large"),
+        ([1], {"fill": 2**53 + 1}, "cannot hold the fill"),
+        ([[{"weight": 0.5, "id": 7}]], {}, "the id first"),
         ([0.5], {"dtype": np.int64}, "cannot hold"),
         ([[1], [1, 2]], {"width": 2}, "length"),
         ([1], {"max_length": 2}, "only lists"),
@@ -213,6 +286,8 @@ def test_strict_refuses_a_key_that_no_file_has(path):
     assert len(Loader(dally.scan(path, ["dense[1]", "tags['name']"]), 10, strict=True)) == 100
     with pytest.raises(ValueError, match="no file has these keys of tags: 'nmae'"):
         Loader(dally.scan(path, ["dense[1]", "tags['nmae']"]), 10, strict=True)
+    with pytest.raises(ValueError, match="no row meets the condition"):
+        Loader(dally.scan(path), 10, seed=1, sample={"dense[99] = 0": 0.1}, strict=True)
 
 
 def test_its_reads_show_in_io_stats(path):

@@ -42,14 +42,20 @@ def cpu_seconds(run: Callable[[], Iterable[Any]]) -> float:
 
 
 def totals(batches: Iterable[Any]) -> tuple[int, ...]:
-    """Sums of the bits of all numbers, which no order changes."""
+    """Sums for each column and key that tie numbers to their row's label, in any order of rows."""
 
-    def sums(batch: Any) -> list[int]:
-        sparse = batch["sparse_features"]
-        arrays = [batch["score"], batch["embedding"], batch["dense_features"], *sparse[1:3]]
-        return [int(array.view(np.uint32).sum(dtype=np.uint64)) for array in arrays]
+    def sums(batch: Any) -> Any:
+        score, sparse = batch["score"], batch["sparse_features"]
+        lengths = sparse.lengths.reshape(len(sparse.keys), -1).T
+        numbers = [batch["embedding"], batch["dense_features"], lengths]
+        bits = np.hstack([own.copy().view(np.uint32) for own in numbers])
+        labels = score.view(np.uint32)
+        ids = sparse.values.view(np.uint64) ^ np.tile(labels, len(sparse.keys)).repeat(
+            sparse.lengths
+        )
+        return np.append((bits ^ labels[:, None]).sum(axis=0, dtype=np.uint64), ids.sum())
 
-    return tuple(map(sum, zip(*map(sums, batches), strict=True)))
+    return tuple(sum(map(sums, batches)))
 
 
 def speed(folder: Path, copies: int, rounds: int) -> None:

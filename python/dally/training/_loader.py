@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 from dally import _native
 from dally._scan import Scan
 from dally._stats import IoStats, io_stats
+from dally.training._position import SharedPosition
 
 
 class KeyedLists(NamedTuple):
@@ -80,7 +81,8 @@ class Loader:
     The global batches, each of which is the batches of all ranks at one step, depend only on the
     data, the seed, the epoch and `batch_size * world_size`. So a job can go on from its
     `state_dict` with any other number of ranks and workers. Making a loader runs the scan's filter
-    and predicate, once for all epochs. It can be pickled.
+    and predicate, once for all epochs, and so does unpickling one. Its copies in worker processes
+    follow its `set_epoch`.
 
     Args:
         scan: What to read. It must have no `rows`, `limit`, `reverse` or `skip_damaged`.
@@ -91,7 +93,8 @@ class Loader:
         world_size: How many shares there are.
         sample: The share of the rows to keep, drawn anew in each epoch; or a dict of SQL conditions
             and the shares to keep of the rows that meet them, as in `{"label = 0": 0.1}`.
-        strict: Refuses a scan that names a map key which no file has.
+        strict: Refuses columns that name a map key which no file has, and a condition of `sample`
+            that no row meets.
         drop_last: Leaves out the rows that do not fill a last global batch. If false, the ranks
             share them evenly, and one may get an empty batch.
         run_rows: How many neighbouring rows the shuffle reads together; by default, 2,048. With 1,
@@ -126,6 +129,16 @@ class Loader:
         }
         self._arguments = scan, batch_size, options
         self._loader = _native.Loader(scan._with_rows_moved, batch_size, options)
+        self._shared = SharedPosition(self.state_dict(0))
+
+    def _move(self, loader: _native.Loader) -> None:
+        self._loader = loader
+        self._shared = self._shared.moved_to(self.state_dict(0))
+
+    def _following(self) -> _native.Loader:
+        if not self._shared.is_own and (state := self._shared.ahead_of(self.state_dict(0))):
+            self._loader = self._loader.at_state(json.dumps(state))
+        return self._loader
 
     @property
     def epoch(self) -> int:
@@ -134,7 +147,7 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Moves to the start of another epoch. Naming the one that it is in keeps its position."""
-        self._loader = self._loader.at_epoch(epoch)
+        self._move(self._loader.at_epoch(epoch))
 
     def __len__(self) -> int:
         """The batches that are left of the epoch for this rank, over all its workers."""
@@ -145,7 +158,7 @@ class Loader:
 
         The rank's batches are those of its workers in turn, as a `DataLoader` takes them.
         """
-        return self._loader.batches(worker, num_workers)
+        return self._following().batches(worker, num_workers)
 
     def tensors(
         self,
@@ -160,9 +173,9 @@ class Loader:
         of a fixed size. Chosen keys with lists, and other lists, are `KeyedLists`.
         """
         given = [(name, _for_native(own)) for name, own in (options or {}).items()]
-        return map(_tensors, self._loader.tensors(worker, num_workers, given))
+        return map(_tensors, self._following().tensors(worker, num_workers, given))
 
-    def state_dict(self, batches_used: int = 0) -> dict[str, Any]:
+    def state_dict(self, batches_used: int) -> dict[str, Any]:
         """The position after this rank has used so many batches of `batches` or `tensors`.
 
         It is plain JSON, and the same on all ranks.
@@ -173,19 +186,21 @@ class Loader:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Moves to the position of a state, and to the files or the version that it had.
 
-        The ranks, the workers, the memory and the columns may have changed, but nothing else.
+        The ranks, the workers and the memory may have changed, and either the columns or the files
+        that lie beside those.
         """
-        self._loader = self._loader.at_state(json.dumps(dict(state)))
+        self._move(self._loader.at_state(json.dumps(dict(state))))
 
     def io_stats(self) -> IoStats:
         """What it and its scan have read so far, in this process."""
         return io_stats(self._loader.io_stats())
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._arguments, self.state_dict()
+        return self._arguments, self.state_dict(0), self._shared.for_pickling()
 
     def __setstate__(self, pickled: tuple[Any, ...]) -> None:
-        self._arguments, state = pickled
+        self._arguments, state, shared = pickled
         scan, batch_size, options = self._arguments
-        self._loader = _native.Loader(scan._with_rows_moved, batch_size, options)
-        self.load_state_dict(state)
+        loader = _native.Loader(scan._with_rows_moved, batch_size, options)
+        self._loader = loader.at_state(json.dumps(state))
+        self._shared = shared or SharedPosition(state)

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::iter::FusedIterator;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
@@ -51,7 +51,9 @@ pub(super) struct Share {
 }
 
 struct Progress {
-    /// The most that a load has taken for each row. Zero until the first is done.
+    /// The first of the next load, which starts only when the one before is done.
+    step: AtomicU64,
+    /// What the last load took for each row. Zero until the first is done.
     row_bytes: AtomicUsize,
     is_stopped: AtomicBool,
 }
@@ -73,22 +75,32 @@ impl Share {
         (first..end.min(self.order.steps())).step_by(self.stride as usize).collect()
     }
 
-    fn load<T>(
-        &self,
-        steps: &[u64],
-        shuffler: &Shuffler<T>,
-        progress: &Progress,
-    ) -> Result<Load<T>> {
-        let Draw { mut rows, places } = self.order.draw(steps);
-        self.rows.number(&mut rows);
-        let batches = self.scan.clone().within_memory(self.memory / 8).rows(rows).batches()?;
-        let (schema, stopped) = (batches.schema(), || Error::new(ErrorKind::Cancelled, "dropped"));
-        let batches = &mut batches
-            .map(|batch| if progress.is_stopped.load(Relaxed) { Err(stopped()) } else { batch });
-        let sizes = Vec::from_iter(steps.iter().map(|step| self.order.lanes(*step).count()));
-        let load = shuffler(Reading { schema, batches, places: &places, sizes: &sizes })?;
-        progress.row_bytes.fetch_max(ROW_BYTES + load.bytes / places.len().max(1), Relaxed);
-        Ok(load)
+    /// Reads the next load. If its rows are much larger than those before, it tries again with fewer.
+    fn load<T>(&self, shuffler: &Shuffler<T>, progress: &Progress) -> Result<Load<T>> {
+        loop {
+            let steps = self.steps(progress.step.load(Relaxed), progress.row_bytes.load(Relaxed));
+            let Draw { mut rows, places } = self.order.draw(&steps);
+            self.rows.number(&mut rows);
+            let batches = self.scan.clone().within_memory(self.memory / 8).rows(rows).batches()?;
+            let most = if steps.len() > 1 { self.load_bytes() / 4 * 5 } else { usize::MAX };
+            let (schema, mut bytes, mut rows) = (batches.schema(), 0, 0);
+            let batches = &mut batches.map(|batch| {
+                let batch = batch?;
+                (bytes, rows) = (bytes + batch.get_array_memory_size(), rows + batch.num_rows());
+                match bytes > most || progress.is_stopped.load(Relaxed) {
+                    true => Err(Error::new(ErrorKind::Cancelled, "the load was given up")),
+                    false => Ok(batch),
+                }
+            });
+            let sizes = Vec::from_iter(steps.iter().map(|step| self.order.lanes(*step).count()));
+            let load = shuffler(Reading { schema, batches, places: &places, sizes: &sizes });
+            let held = load.as_ref().map_or(0, |load| load.bytes);
+            progress.row_bytes.store(ROW_BYTES + bytes.max(held) / rows.max(1), Relaxed);
+            if bytes <= most {
+                progress.step.store(steps[steps.len() - 1].saturating_add(self.stride), Relaxed);
+                return load;
+            }
+        }
     }
 }
 
@@ -107,18 +119,13 @@ pub struct LoaderBatches<T> {
 
 impl<T: 'static> LoaderBatches<T> {
     pub(super) fn new(share: Share, shuffler: Shuffler<T>) -> Self {
-        let progress = Arc::new(Progress { row_bytes: 0.into(), is_stopped: false.into() });
-        let (share, own, seen) = (Arc::new(share), progress.clone(), progress.clone());
-        let (planned, mut next, _claim) =
-            (share.clone(), share.first_step, Claim::new(share.load_bytes()));
-        let steps = std::iter::from_fn(move || {
-            let steps = (next < planned.order.steps())
-                .then(|| planned.steps(next, seen.row_bytes.load(Relaxed)))?;
-            next = steps.last()?.saturating_add(planned.stride);
-            Some(steps)
-        });
+        let (step, end) = (share.first_step.into(), share.order.steps());
+        let progress = Arc::new(Progress { step, row_bytes: 0.into(), is_stopped: false.into() });
+        let (own, seen, _claim) =
+            (progress.clone(), progress.clone(), Claim::new(share.load_bytes()));
+        let turns = std::iter::from_fn(move || (seen.step.load(Relaxed) < end).then_some(()));
         let workers = share.scan.scope().runtime.io_workers(2);
-        let loads = workers.map(steps, move |steps| share.load(&steps, &shuffler, &own)).ahead(1);
+        let loads = workers.map(turns, move |()| share.load(&shuffler, &own)).ahead(1);
         Self { loads: Some(loads), current: None, progress, _claim }
     }
 

@@ -74,8 +74,10 @@ pub struct Loader {
 impl Loader {
     /// Starts at the first batch of epoch 0. This runs the scan's filters and predicates, once for all
     /// epochs. The scan must not choose rows by number, have a limit, be reversed or skip damage.
-    pub fn new(scan: &Scan, options: LoaderOptions) -> Result<Self> {
+    pub fn new(scan: &Scan, mut options: LoaderOptions) -> Result<Self> {
         options.check()?;
+        // So that a state fits whatever their order.
+        options.samples.sort_by_cached_key(|(condition, rate)| format!("{condition} {rate}"));
         Self::of_files(scan, options, Pinned::all_of(scan)?)
     }
 
@@ -90,6 +92,9 @@ impl Loader {
             strict::check_keys(&own)?;
         }
         let population = Arc::new(Population::find(&own, files.num_rows(), &options.samples)?);
+        if let Some(at) = population.unmet_sample().filter(|_| options.is_strict) {
+            return Err(invalid(format!("no row meets the condition {}", options.samples[at].0)));
+        }
         let rows = population.sample(options.seed, 0);
         let (scan, reading) = (scan.clone(), own.unfiltered());
         Ok(Self { scan, reading, options, files, population, epoch: 0, rows, step: 0 })

@@ -67,13 +67,14 @@ impl LoaderOptions {
         self
     }
 
-    /// Whether to refuse a scan that names a map key which no file has. The default is false.
+    /// Whether to refuse columns that name a map key which no file has, and a sample's condition that
+    /// no row meets. The default is false.
     pub fn strict(self, strict: bool) -> Self {
         Self { is_strict: strict, ..self }
     }
 
     /// The bytes that each worker may hold. The default is 1 GiB. Less makes it read the same runs
-    /// several times, and never changes a batch.
+    /// several times, and never changes a batch. Less than about 128 MiB may be passed.
     pub fn memory(self, bytes: usize) -> Self {
         Self { memory: bytes, ..self }
     }

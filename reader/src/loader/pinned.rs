@@ -38,6 +38,12 @@ fn short_names(names: &[String]) -> impl Iterator<Item = &str> {
             folder = &folder[..folder.floor_char_boundary(folder.len() - 1)];
         }
     }
+    // A folder such as `day=1` is part of the data.
+    while let own = last_name(folder.trim_end_matches(['/', '\\']))
+        && own.contains('=')
+    {
+        folder = &folder[..folder.len() - own.len() - 1];
+    }
     names.iter().map(move |name| &name[folder.len()..])
 }
 
@@ -50,7 +56,8 @@ impl Pinned {
     pub fn by(scan: &Scan, pin: &Value) -> Result<Self> {
         let all = match (pin["version"].as_u64(), scan.catalog.version()) {
             (Some(version), Some(_)) => scan.catalog.at_version(version)?,
-            (None, None) => scan.catalog.clone(),
+            (None, None) if pin["files"].is_array() => scan.catalog.clone(),
+            (None, None) => return Err(invalid("it lists no files")),
             _ => return Err(invalid("only one of the two is of a versioned data set")),
         };
         let files = match pin["files"].as_array() {

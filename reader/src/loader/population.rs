@@ -95,6 +95,11 @@ impl Population {
         self.passing.count()
     }
 
+    /// The first sample whose condition no row meets.
+    pub fn unmet_sample(&self) -> Option<usize> {
+        self.samples.iter().position(|(bits, _)| bits.count() == 0)
+    }
+
     /// Tells it from one of other rows.
     pub fn checksum(&self) -> u32 {
         let mut digest = Digest::default();

@@ -1,5 +1,6 @@
 //! A loader's position as JSON, with all that its order depends on.
 
+use dally_format::checksum::crc32c;
 use dally_format::error::{Error, Result, invalid, unsupported};
 use serde_json::{Value, json};
 
@@ -22,6 +23,13 @@ impl Loader {
         })
     }
 
+    fn columns_checksum(&self) -> Result<u32> {
+        let schema = self.schema()?;
+        let columns =
+            schema.fields().iter().map(|own| format!("{:?} {}", own.name(), own.data_type()));
+        Ok(crc32c(String::from_iter(columns).as_bytes()))
+    }
+
     /// As JSON: the position after this rank has used so many more batches. It is the same on all ranks.
     pub fn state(&self, batches_used: u64) -> Result<String> {
         let left = self.num_batches();
@@ -35,6 +43,7 @@ impl Loader {
             "settings": self.settings(),
             "rows": self.population.count(),
             "rows_checksum": self.population.checksum(),
+            "columns_checksum": self.columns_checksum()?,
             "data": self.files.pin,
         });
         Ok(state.to_string())
@@ -42,8 +51,8 @@ impl Loader {
 
     /// Moves to the position of a [`state`](Self::state), and to the files or the version that it had.
     ///
-    /// The ranks, the workers, the memory and the columns may have changed. If anything else has, this
-    /// fails, says what, and leaves the loader as it was.
+    /// The ranks, the workers and the memory may have changed, and either the columns or the files that
+    /// lie beside those. If anything else has, this fails, says what, and leaves the loader as it was.
     pub fn load_state(&mut self, state: &str) -> Result<()> {
         let malformed = || invalid("this is not the state of a loader");
         let state: Value = serde_json::from_str(state).map_err(|_| malformed())?;
@@ -74,6 +83,12 @@ impl Loader {
             pin if *pin == self.files.pin => self.clone(),
             pin => Self::of_files(&self.scan, self.options.clone(), Pinned::by(&self.scan, pin)?)?,
         };
+        // A file that has landed can widen a type, or add a key to those that `*` stood for.
+        if own.files.pin != self.files.pin && state["columns_checksum"] != own.columns_checksum()? {
+            return Err(invalid(
+                "both the files and the columns have changed; name the columns and keys that it had",
+            ));
+        }
         let (saved, rows) = (&state["rows"], own.population.count());
         if *saved != rows || state["rows_checksum"] != own.population.checksum() {
             return Err(invalid(format!(

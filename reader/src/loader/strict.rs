@@ -10,8 +10,11 @@ use crate::scan::Scan;
 pub(super) fn check_keys(scan: &Scan) -> Result<()> {
     let all_rows = scan.unfiltered();
     for column in scan.named_columns()? {
-        let [before @ .., Part::Keys(keys)] = parts_of(&column).1 else { continue };
-        let map = prefix_of(&column, before.len()).to_string();
+        let named = parts_of(&column).1.iter().zip(0..).find_map(|(part, at)| match part {
+            Part::Keys(keys) => Some((keys, prefix_of(&column, at).to_string())),
+            _ => None,
+        });
+        let Some((keys, map)) = named else { continue };
         // Brackets also name the fields of structs, which must exist, and the paths of Variants.
         if !Keyed::find(scan.catalog.schema(), &map).is_ok_and(|own| own.key_type.is_some()) {
             continue;

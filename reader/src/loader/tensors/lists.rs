@@ -70,6 +70,9 @@ impl Lists {
         if types.iter().any(|own| own.len() != types[0].len()) {
             return Err(invalid("only some of its lists have weights"));
         }
+        if types.iter().any(|own| own.len() == 2 && own[0].is_floating()) {
+            return Err(invalid("its items must have the id first and the weight second"));
+        }
         let part = |part: usize| {
             let wanted = options.data_type.as_ref().filter(|_| part == 0);
             let numbers = Numbers::new(types.iter().map(|own| &own[part]), wanted)?;

@@ -1,6 +1,7 @@
 //! The numbers of a tensor: their type, and what stands for a null.
 
 use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
 use arrow_array::{Array, ArrayRef, Float64Array, make_array};
 use arrow_buffer::{Buffer, NullBuffer};
 use arrow_cast::{CastOptions, cast_with_options};
@@ -15,6 +16,16 @@ pub(super) fn cast(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         return Ok(array.clone());
     }
     Ok(cast_with_options(array, to, &CastOptions { safe: false, ..Default::default() })?)
+}
+
+fn infinities(array: &ArrayRef) -> Result<usize> {
+    let numbers = cast(array, &DataType::Float64)?;
+    Ok(numbers
+        .as_primitive::<Float64Type>()
+        .iter()
+        .flatten()
+        .filter(|own| own.is_infinite())
+        .count())
 }
 
 /// The fields of a struct, each with the rows that neither it nor the struct has as null. Any other
@@ -47,7 +58,7 @@ impl Numbers {
             | DataType::Time64(_)
             | DataType::Timestamp(..)
             | DataType::Duration(_) => Ok(DataType::Int64),
-            other => Err(invalid(format!("it holds {other}, and not numbers or lists of them"))),
+            other => Err(invalid(format!("it holds {other} where numbers should be"))),
         };
         let mut types = types.map(natural).collect::<Result<Vec<_>>>()?;
         types.dedup();
@@ -74,15 +85,26 @@ impl Numbers {
                 Some(_) => cast(&plain, &DataType::Int64)?,
                 None => plain,
             };
-        let data = cast(&integers, &self.data_type)?.to_data();
+        let own = cast(&integers, &self.data_type)?;
+        let may_overflow = self.data_type.is_floating()
+            && self.width < 8
+            && *integers.data_type() != self.data_type;
+        if may_overflow && infinities(&own)? != infinities(&integers)? {
+            return Err(invalid(format!(
+                "it has a number that is too large for {}",
+                self.data_type
+            )));
+        }
+        let data = own.to_data();
         Ok(data.buffers()[0].slice_with_length(data.offset() * self.width, data.len() * self.width))
     }
 
     /// The bytes of `fill` as this type.
     pub fn fill(&self, fill: f64) -> Result<Vec<u8>> {
         let array: ArrayRef = std::sync::Arc::new(Float64Array::from(vec![fill]));
-        let bytes =
-            self.bytes(&array).ok().filter(|_| self.data_type.is_floating() || fill.fract() == 0.0);
+        // A larger integer may have been rounded on its way here.
+        let is_exact = fill.fract() == 0.0 && fill.abs() < (1u64 << 53) as f64;
+        let bytes = self.bytes(&array).ok().filter(|_| self.data_type.is_floating() || is_exact);
         let bytes =
             bytes.ok_or_else(|| invalid(format!("{} cannot hold the fill {fill}", self.data_type)));
         Ok(bytes?.to_vec())
