@@ -74,7 +74,7 @@ impl Versioned {
         own = options.apply(own, "memory", Own::memory)?;
         own = options.apply(own, "abandon_after", |own, age: Duration| own.abandon_after(age))?;
         own = options.apply(own, "token", |own, token: String| own.with_token(token))?;
-        own = options.apply(own, "version", |own, version: u64| own.read_at(version))?;
+        own = options.apply(own, "version", |own, version: u64| own.with_version(version))?;
         let data_set = own.tune(options.tuning()?);
         options.finish().map(|()| Self { data_set, folder, store })
     }

@@ -164,7 +164,7 @@ impl Versioned {
     /// The same data set, for an [`add`](Self::add) of data that was computed from this version.
     ///
     /// The add is a conflict unless the data set still has the files of that version, in their order.
-    pub fn read_at(&self, version: u64) -> Self {
+    pub fn with_version(&self, version: u64) -> Self {
         Self { read_version: Some(version), ..self.clone() }
     }
 
@@ -189,7 +189,7 @@ impl Versioned {
 
     /// Adds or replaces columns and map keys in all files, as [`Edit::add`](crate::Edit::add) does in
     /// one. Without a key column, rows are matched in the order in which a scan gives them, and
-    /// [`read_at`](Self::read_at) must say which version that scan read.
+    /// [`with_version`](Self::with_version) must say which version that scan read.
     pub fn add(&self, data: impl RecordBatchReader, on: Option<&str>) -> Result<u64> {
         edits::add(self, data, on)
     }

@@ -113,7 +113,7 @@ fn a_deleted_value_is_nowhere_in_a_file_or_a_data_set() {
     let log = Versioned::at(&folder).file_bytes(1).tune(|options| options.stripe_rows(10));
     log.append(NewRows::files([Ok(table.clone())])).unwrap();
     let kinds = table.scan().columns(["kind AS again"]).take(&Vec::from_iter(0..40)).unwrap();
-    log.read_at(log.version().unwrap().unwrap())
+    log.with_version(log.version().unwrap().unwrap())
         .add(RecordBatchIterator::new([Ok(kinds.clone())], kinds.schema()), None)
         .unwrap();
     log.delete(sql("id = 5")).unwrap();

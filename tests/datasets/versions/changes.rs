@@ -103,7 +103,7 @@ impl Change {
                 };
                 let key = read_at.is_none().then(|| ("id", integers(ids.iter().copied())));
                 let on = key.as_ref().map(|(name, _)| *name);
-                let data_set = read_at.map_or(data_set.clone(), |read| data_set.read_at(read));
+                let data_set = read_at.map_or(data_set.clone(), |read| data_set.with_version(read));
                 data_set.add(reader(batch_of(key.into_iter().chain([new]))), on)
             }
             Self::Drop(key) if is_key(key) => data_set.drop([Column::new("tags").keys([&**key])]),

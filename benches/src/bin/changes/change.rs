@@ -101,7 +101,7 @@ impl Job {
                     .write_file(output(0))?,
                 Change::AddKey | Change::AddShuffledKey => _ = data_set.add(data, Some("id"))?,
                 Change::AddColumn => {
-                    _ = data_set.read_at(data_set.version()?.unwrap_or(0)).add(data, None)?
+                    _ = data_set.with_version(data_set.version()?.unwrap_or(0)).add(data, None)?
                 }
                 Change::DropKey => _ = data_set.drop([Column::new("dense_features").keys([3])])?,
                 Change::Delete => _ = data_set.delete(Expr::parse(DELETED)?)?,

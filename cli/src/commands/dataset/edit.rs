@@ -105,7 +105,8 @@ impl Add {
             return subject.edit_file(Edit::add(data, on));
         }
         subject.once.commit(&subject.path, |data_set| {
-            let version = read.iter().fold(data_set, |own, read| own.read_at(*read)).add(data, on);
+            let version =
+                read.iter().fold(data_set, |own, read| own.with_version(*read)).add(data, on);
             progress.finish_and_clear();
             version
         })
