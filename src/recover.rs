@@ -63,7 +63,7 @@ impl Recovered {
 
 impl Loss {
     /// Where it is in the broken file.
-    pub fn bytes(&self) -> Range<u64> {
+    pub fn byte_range(&self) -> Range<u64> {
         self.bytes.clone()
     }
 

@@ -83,7 +83,8 @@ pub fn recover(
             recover_for((&broken, &output), open, sink)
         })
     })?;
-    let loss = |loss: &dally::Loss| (loss.bytes().start, loss.bytes().end, loss.num_rows());
+    let loss =
+        |loss: &dally::Loss| (loss.byte_range().start, loss.byte_range().end, loss.num_rows());
     let losses = done.losses().iter().map(loss).collect();
     Ok((done.num_rows(), done.num_stripes(), done.had_footer(), losses))
 }

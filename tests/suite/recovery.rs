@@ -45,7 +45,7 @@ fn a_file_that_is_cut_anywhere_gives_its_whole_stripes() {
         rows.assert_is(&data.all().take(0..10 * whole), &format!("{length} bytes"));
         let start = whole.checked_sub(1).map_or(stripes[0].start, |last| ends[last]);
         let lost =
-            Vec::from_iter(found.losses().iter().map(|loss| (loss.bytes(), loss.num_rows())));
+            Vec::from_iter(found.losses().iter().map(|loss| (loss.byte_range(), loss.num_rows())));
         assert_eq!(lost, Vec::from_iter((start < length).then_some((start..length, None))));
         assert!(!found.had_footer() && found.num_stripes() == whole);
     }
@@ -67,7 +67,7 @@ fn a_flipped_byte_costs_at_most_its_stripe_and_is_reported() {
                 &data.all().take((0..30).filter(|row| !is_lost || row / 10 != stripe)),
                 "rows",
             );
-            let loss = found.losses().iter().find(|loss| loss.bytes().contains(&place));
+            let loss = found.losses().iter().find(|loss| loss.byte_range().contains(&place));
             assert_eq!(
                 loss.map(|loss| loss.num_rows()),
                 is_lost.then_some(is_inside.then_some(10))

@@ -61,7 +61,10 @@ fn lines(recovered: &Recovered) -> Vec<String> {
 }
 
 fn entry(recovered: &Recovered) -> Value {
-    let loss = |loss: &dally::Loss| json!({ "start": loss.bytes().start, "end": loss.bytes().end, "rows": loss.num_rows() });
+    let loss = |loss: &dally::Loss| {
+        let range = loss.byte_range();
+        json!({ "start": range.start, "end": range.end, "rows": loss.num_rows() })
+    };
     json!({
         "rows": recovered.num_rows(),
         "stripes": recovered.num_stripes(),
