@@ -236,7 +236,7 @@ fn export_tensor(
     let (values, lists) = match tensor {
         Tensor::Vector(values) => (Numbers::vector(values), None),
         Tensor::Matrix { values, width } => (Numbers::new(values, vec![rows, *width]), None),
-        Tensor::Lists { keys, values, lengths, weights } => {
+        Tensor::KeyedLists { keys, values, lengths, weights, .. } => {
             let weights = weights.as_ref().map(|weights| Numbers::vector(weights));
             (Numbers::vector(values), Some((&keys[..], Numbers::vector(lengths), weights)))
         }

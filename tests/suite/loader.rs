@@ -201,7 +201,8 @@ fn tensors_hold_the_rows_of_the_batches() {
     let row = |at| [number(&key("dense", 0), at), -1, number(&key("dense", 2), at)];
     assert_eq!(values_of(values), column((0..300).flat_map(row)));
 
-    let Some(Tensor::Lists { keys, values, lengths, weights: None }) = found.column("sparse")
+    let Some(Tensor::KeyedLists { keys, values, lengths, weights: None, .. }) =
+        found.column("sparse")
     else {
         panic!()
     };

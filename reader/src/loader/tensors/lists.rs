@@ -194,6 +194,6 @@ impl LoadColumn for NotedLists {
         let mut parts =
             self.lists.parts.iter().zip(&self.items).map(part).collect::<Result<Vec<_>>>()?;
         let (values, weights) = (parts.remove(0), parts.pop());
-        Ok(Tensor::Lists { keys: keys.clone(), values, lengths: lengths.into(), weights })
+        Ok(Tensor::KeyedLists { keys: keys.clone(), values, lengths: lengths.into(), weights })
     }
 }

@@ -35,7 +35,8 @@ pub enum Tensor {
     },
     /// From chosen keys or fields that hold lists, or from one column of lists. This is the layout of
     /// TorchRec's `KeyedJaggedTensor`.
-    Lists {
+    #[non_exhaustive]
+    KeyedLists {
         /// The names of the keys, or that of the column.
         keys: Arc<[String]>,
         /// The items of the first key in each row, then those of the second key, and so on.
