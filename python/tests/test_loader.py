@@ -42,7 +42,10 @@ def test_a_state_is_json_and_resumes_on_other_ranks_and_workers(path):
         rank.load_state_dict(state)
         rank.set_epoch(2)
         assert (rank.epoch, len(rank)) == (2, len(alone) - 3)
-    workers = [[pickle.loads(pickle.dumps(rank)).batches(at, 2) for at in (0, 1)] for rank in ranks]
+    workers = [
+        [pickle.loads(pickle.dumps(rank)).batches(worker=at, num_workers=2) for at in (0, 1)]
+        for rank in ranks
+    ]
     for step, expected in enumerate(order(alone)[3:]):
         assert [row for own in workers for row in ids(next(own[step % 2]))] == expected
 

@@ -153,7 +153,7 @@ class Loader:
         """The batches that are left of the epoch for this rank, over all its workers."""
         return self._loader.num_batches
 
-    def batches(self, worker: int = 0, num_workers: int = 1) -> Iterator[pa.RecordBatch]:
+    def batches(self, *, worker: int = 0, num_workers: int = 1) -> Iterator[pa.RecordBatch]:
         """One worker's batches, from the loaded state to the end of the epoch.
 
         The rank's batches are those of its workers in turn, as a `DataLoader` takes them.

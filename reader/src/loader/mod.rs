@@ -129,25 +129,25 @@ impl Loader {
         self.reading.schema()
     }
 
-    fn share(&self, scan: Scan, worker: usize, workers: usize) -> Result<Share> {
-        if worker >= workers {
-            return Err(invalid(format!("there is no worker {worker} among {workers}")));
+    fn share(&self, scan: Scan, worker: usize, num_workers: usize) -> Result<Share> {
+        if worker >= num_workers {
+            return Err(invalid(format!("there is no worker {worker} among {num_workers}")));
         }
         Ok(Share {
             scan,
             order: self.order(),
             rows: self.rows.clone(),
             first_step: self.step.saturating_add(worker as u64),
-            stride: workers as u64,
+            stride: num_workers as u64,
             memory: self.options.memory,
         })
     }
 
     /// One worker's batches, from the position to the end of the epoch. The rank's batches are those
     /// of its workers in turn, as a PyTorch `DataLoader` takes them.
-    pub fn batches(&self, worker: usize, workers: usize) -> Result<LoaderBatches<RecordBatch>> {
+    pub fn batches(&self, worker: usize, num_workers: usize) -> Result<LoaderBatches<RecordBatch>> {
         let shuffler: Shuffler<_> = Arc::new(mixer::shuffle);
-        Ok(LoaderBatches::new(self.share(self.reading.clone(), worker, workers)?, shuffler))
+        Ok(LoaderBatches::new(self.share(self.reading.clone(), worker, num_workers)?, shuffler))
     }
 
     /// The same batches as flat arrays of numbers, ready for a model. `options` may say more of how
@@ -155,12 +155,12 @@ impl Loader {
     pub fn tensors(
         &self,
         worker: usize,
-        workers: usize,
+        num_workers: usize,
         options: &[(&str, TensorOptions)],
     ) -> Result<LoaderBatches<TensorBatch>> {
         let scan = self.reading.clone().keys_as(KeysAs::Struct);
         let shuffler = tensors::shuffler(&*scan.schema()?, options)?;
-        Ok(LoaderBatches::new(self.share(scan, worker, workers)?, shuffler))
+        Ok(LoaderBatches::new(self.share(scan, worker, num_workers)?, shuffler))
     }
 
     /// What has been read of its files, by it and by all other scans of them.
