@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 
@@ -79,7 +80,8 @@ class Edit:
         self._run(delete=where)
 
 
-class Loss(NamedTuple):
+@dataclass(frozen=True)
+class Loss:
     """Bytes of a broken file that held no whole stripe, with their rows if those are known."""
 
     start: int
@@ -87,7 +89,8 @@ class Loss(NamedTuple):
     num_rows: int | None
 
 
-class Recovered(NamedTuple):
+@dataclass(frozen=True)
+class Recovered:
     """What `recover` saved. Without a footer, nothing tells how many rows were still to come."""
 
     num_rows: int

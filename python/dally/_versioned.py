@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
 
 from dally import _native
 from dally._columns import Columns, column_texts
@@ -15,7 +16,8 @@ from dally._scan import Scan, scan
 from dally._write import LayoutOptions
 
 
-class Version(NamedTuple):
+@dataclass(frozen=True)
+class Version:
     """One version in the history of a data set."""
 
     number: int
@@ -26,7 +28,8 @@ class Version(NamedTuple):
     token: str | None
 
 
-class Vacuumed(NamedTuple):
+@dataclass(frozen=True)
+class Vacuumed:
     """What a vacuum removed, and how many unfinished writers it spared."""
 
     num_versions: int

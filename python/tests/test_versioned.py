@@ -42,7 +42,7 @@ def test_each_change_makes_a_version_that_stays_readable(folder):
     ]
     assert [ids(folder, version=n) for n in (1, 2, 3)] == [[1, 2], [1, 2, 3, 4], [1, 2, 5]]
     third = log.history()[2]
-    assert third._replace(time=None) == (3, None, "overwrite", 2, 3, "rerun")
+    assert third == dally.Version(3, third.time, "overwrite", 2, 3, "rerun")
     assert abs(datetime.now(UTC) - third.time) < timedelta(hours=1)
 
     assert log.append(day("mon", [7])) == 7
@@ -252,7 +252,7 @@ def test_a_killed_writer_loses_only_its_open_stripe(tmp_path):
     process.start()
     process.join()
     assert process.exitcode == -signal.SIGKILL
-    assert dally.recover(unfinished, path) == (20, 2, False, [])
+    assert dally.recover(unfinished, path) == dally.Recovered(20, 2, False, [])
     assert ids(path) == list(range(20))
     os.truncate(unfinished, unfinished.stat().st_size - 1)
     (loss,) = dally.recover(unfinished, path).losses
