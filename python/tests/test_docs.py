@@ -13,8 +13,8 @@ import dally
 ROOT = Path(__file__).parents[2]
 
 
-def examples(page):
-    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+def examples(page, language="python"):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 def test_the_readme_prints_what_it_says(tmp_path):
@@ -31,6 +31,13 @@ def test_the_manual(tmp_path, monkeypatch):
 def test_the_page_on_training(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join([examples("docs/python.md")[0], *examples("docs/training.md")]), {})
+
+
+@pytest.mark.parametrize("page", ["docs/guide-features.md", "docs/guide-traces.md"])
+def test_a_guide_prints_what_it_says(page, tmp_path):
+    command = [sys.executable, "-c", "\n".join(examples(page))]
+    printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert printed == "".join(examples(page, "text"))
 
 
 def test_the_manual_on_spark(spark, tmp_path, monkeypatch):
