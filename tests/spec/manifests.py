@@ -90,7 +90,10 @@ def read_manifest(folder: Path, data: bytes) -> Record:
         row_copy=flag(cursor),
         indexed=texts(cursor),
         sorted_by=texts(cursor),
-        tokens=[(text(cursor), text(cursor), cursor.varint()) for _ in range(cursor.varint())],
+        tokens=[
+            (text(cursor), text(cursor), cursor.varint())
+            for _ in range(cursor.varint())
+        ],
         listed=read_list(folder, cursor) if flag(cursor) else [],
         own=read_files(cursor),
     )

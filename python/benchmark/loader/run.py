@@ -55,7 +55,7 @@ def totals(batches: Iterable[Any]) -> tuple[int, ...]:
         )
         return np.append((bits ^ labels[:, None]).sum(axis=0, dtype=np.uint64), ids.sum())
 
-    return tuple(sum(map(sums, batches)))
+    return tuple(np.sum([sums(batch) for batch in batches], axis=0))
 
 
 def speed(folder: Path, copies: int, rounds: int) -> None:
@@ -73,8 +73,9 @@ def speed(folder: Path, copies: int, rounds: int) -> None:
     }
     if len({totals(run(SIZES[0])) for run in ways.values()}) > 1:
         raise SystemExit("the contenders give different numbers")
+    runs: dict[tuple[str, int], Callable[[], Iterable[Any]]]
     runs = {(name, size): partial(run, size) for name, run in ways.items() for size in SIZES}
-    runs["raw", 0] = partial(lambda: scan(folder / "dally").batches())
+    runs["raw", 0] = lambda: scan(folder / "dally").batches()
     times = [{case: cpu_seconds(run) for case, run in runs.items()} for _ in range(rounds)]
     rows = scan(folder / "dally").count()
     rates = {case: rows / statistics.median(one[case] for one in times) for case in runs}
