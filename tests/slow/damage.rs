@@ -1,5 +1,8 @@
 //! Every cut and every changed byte of files that have every encoding and layout.
 
+use std::sync::Mutex;
+use std::thread;
+
 use dally::{ErrorKind, Table};
 
 use crate::support::forgery::{assert_changed_file_is_survived, assert_changes_are_survived};
@@ -30,9 +33,19 @@ fn each_cut_and_each_flip_gives_an_error_or_the_right_rows_and_fails_verifying()
 #[test]
 #[ignore = "slow"]
 fn each_changed_byte_behind_right_checksums_gives_an_error_or_valid_arrays() {
-    for Golden { name, bytes, .. } in Golden::all() {
-        assert_changed_file_is_survived(&name, &bytes, 0..bytes.len());
-    }
+    let left = Mutex::new(Vec::from_iter(Golden::all()));
+    let next = || left.lock().unwrap().pop();
+    let sweep = || {
+        while let Some(Golden { name, bytes, .. }) = next() {
+            // The time grows with the square of the size, and smaller files have the same structures.
+            let step = if bytes.len() > 20_000 { 7 } else { 1 };
+            assert_changed_file_is_survived(&name, &bytes, (0..bytes.len()).step_by(step));
+        }
+    };
+    thread::scope(|scope| {
+        scope.spawn(sweep);
+        sweep();
+    });
     let Golden { name, bytes, .. } = Golden::named("stream.blocks");
     let read =
         |changed: &[u8], random: &mut Random| read_stream(changed, Way(random.bits() as u32));
