@@ -122,6 +122,104 @@ pub(crate) fn read_footers(catalog: &Arc<dyn Catalog>, scope: &Scope) -> Result<
     workers.map(files, move |file| catalog.open(file, &scope).map(drop)).collect()
 }
 
+/// Some files of another catalog, or some of their stripes. It is a catalog too.
+pub(crate) trait Subset: Send + Sync {
+    fn all(&self) -> &dyn Catalog;
+
+    fn num_files(&self) -> usize;
+
+    /// A file's number in [`Self::all`].
+    fn number(&self, file: usize) -> usize;
+
+    /// Leaves out the other stripes of a file.
+    fn narrow(&self, file: usize, whole: OpenFile) -> Result<OpenFile>;
+
+    /// Whether [`Self::narrow`] leaves every file as it is.
+    fn has_whole_files(&self) -> bool {
+        false
+    }
+
+    /// The rows of each file, if they have been counted.
+    fn counted_rows(&self) -> Option<&[u64]> {
+        None
+    }
+
+    /// The same subset of another version.
+    fn of_version(&self, _version: u64) -> Result<Arc<dyn Catalog>> {
+        Err(invalid("its files have been chosen already"))
+    }
+}
+
+impl<S: Subset> Catalog for S {
+    fn schema(&self) -> &SchemaRef {
+        self.all().schema()
+    }
+
+    fn files(&self) -> usize {
+        self.num_files()
+    }
+
+    fn name(&self, file: usize) -> String {
+        self.all().name(self.number(file))
+    }
+
+    fn stripes_a_file(&self) -> usize {
+        self.all().stripes_a_file()
+    }
+
+    fn is_remote(&self) -> bool {
+        self.all().is_remote()
+    }
+
+    fn opens_promptly(&self) -> bool {
+        self.all().opens_promptly()
+    }
+
+    fn counters(&self) -> &Arc<Counters> {
+        self.all().counters()
+    }
+
+    fn folder_columns(&self) -> &[usize] {
+        self.all().folder_columns()
+    }
+
+    fn constant(&self, file: usize, column: usize) -> Option<ArrayRef> {
+        self.all().constant(self.number(file), column)
+    }
+
+    fn bounds(&self, file: usize) -> Option<&FileBounds> {
+        self.all().bounds(self.number(file))
+    }
+
+    fn known(&self, file: usize) -> Option<FileView> {
+        self.has_whole_files().then(|| self.all().known(self.number(file)))?
+    }
+
+    fn open(&self, file: usize, scope: &Scope) -> Result<OpenFile> {
+        self.narrow(file, self.all().open(self.number(file), scope)?)
+    }
+
+    fn version(&self) -> Option<u64> {
+        self.all().version()
+    }
+
+    fn at_version(&self, version: u64) -> Result<Arc<dyn Catalog>> {
+        self.of_version(version)
+    }
+
+    fn knows_rows(&self) -> bool {
+        self.counted_rows().is_some() || self.has_whole_files() && self.all().knows_rows()
+    }
+
+    fn rows(&self, file: usize, scope: &Scope) -> Result<u64> {
+        match self.counted_rows() {
+            Some(rows) => Ok(rows[file]),
+            None if self.has_whole_files() => self.all().rows(self.number(file), scope),
+            None => Ok(self.open(file, scope)?.view.stripe_rows().sum()),
+        }
+    }
+}
+
 /// Some stripes of some files of another catalog.
 pub(crate) struct SomeStripes {
     pub all: Arc<dyn Catalog>,
@@ -129,40 +227,22 @@ pub(crate) struct SomeStripes {
     pub files: Vec<(usize, Vec<usize>)>,
 }
 
-impl Catalog for SomeStripes {
-    fn schema(&self) -> &SchemaRef {
-        self.all.schema()
+impl Subset for SomeStripes {
+    fn all(&self) -> &dyn Catalog {
+        &*self.all
     }
 
-    fn files(&self) -> usize {
+    fn num_files(&self) -> usize {
         self.files.len()
     }
 
-    fn name(&self, file: usize) -> String {
-        self.all.name(self.files[file].0)
+    fn number(&self, file: usize) -> usize {
+        self.files[file].0
     }
 
-    fn is_remote(&self) -> bool {
-        self.all.is_remote()
-    }
-
-    fn opens_promptly(&self) -> bool {
-        self.all.opens_promptly()
-    }
-
-    fn counters(&self) -> &Arc<Counters> {
-        self.all.counters()
-    }
-
-    fn folder_columns(&self) -> &[usize] {
-        self.all.folder_columns()
-    }
-
-    fn open(&self, file: usize, scope: &Scope) -> Result<OpenFile> {
-        let (file, stripes) = &self.files[file];
-        let mut open = self.all.open(*file, scope)?;
-        open.view.stripes = stripes[..].into();
-        Ok(open)
+    fn narrow(&self, file: usize, mut whole: OpenFile) -> Result<OpenFile> {
+        whole.view.stripes = self.files[file].1[..].into();
+        Ok(whole)
     }
 }
 

@@ -2,16 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use arrow_array::ArrayRef;
-use arrow_schema::SchemaRef;
 use dally_format::blocks::Partitioning;
 use dally_format::error::{Result, invalid};
-use dally_format::metadata::manifest::FileBounds;
 
 use super::files::Files;
-use crate::catalog::{Catalog, OpenFile};
-use crate::fetch::Scope;
-use crate::io::Counters;
+use crate::catalog::{Catalog, OpenFile, Subset};
 use crate::scan::Scan;
 use crate::table::Table;
 
@@ -30,57 +25,25 @@ struct OnePartition {
     rule: OnceLock<Result<Option<Partitioning>>>,
 }
 
-impl Catalog for OnePartition {
-    fn schema(&self) -> &SchemaRef {
-        self.all.schema()
+impl Subset for OnePartition {
+    fn all(&self) -> &dyn Catalog {
+        &*self.all
     }
 
-    fn files(&self) -> usize {
+    fn num_files(&self) -> usize {
         self.all.files()
     }
 
-    fn name(&self, file: usize) -> String {
-        self.all.name(file)
+    fn number(&self, file: usize) -> usize {
+        file
     }
 
-    fn folder_columns(&self) -> &[usize] {
-        self.all.folder_columns()
-    }
-
-    fn stripes_a_file(&self) -> usize {
-        self.all.stripes_a_file()
-    }
-
-    fn is_remote(&self) -> bool {
-        self.all.is_remote()
-    }
-
-    fn opens_promptly(&self) -> bool {
-        self.all.opens_promptly()
-    }
-
-    fn counters(&self) -> &Arc<Counters> {
-        self.all.counters()
-    }
-
-    fn constant(&self, file: usize, column: usize) -> Option<ArrayRef> {
-        self.all.constant(file, column)
-    }
-
-    fn bounds(&self, file: usize) -> Option<&FileBounds> {
-        self.all.bounds(file)
-    }
-
-    fn version(&self) -> Option<u64> {
-        Catalog::version(&*self.all)
-    }
-
-    fn at_version(&self, version: u64) -> Result<Arc<dyn Catalog>> {
+    fn of_version(&self, version: u64) -> Result<Arc<dyn Catalog>> {
         Ok(catalog(Arc::new(self.all.other_version(version)?), self.partition))
     }
 
-    fn open(&self, file: usize, scope: &Scope) -> Result<OpenFile> {
-        let table = Table::of(self.all.open(file, scope)?);
+    fn narrow(&self, file: usize, whole: OpenFile) -> Result<OpenFile> {
+        let table = Table::of(whole);
         let (name, first) = (&self.all.members[file].name, &self.all.members[self.all.first].name);
         // By now the first footer is kept, so a failure here would always come again.
         let rule = self.rule.get_or_init(|| self.all.partitioning());

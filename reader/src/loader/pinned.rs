@@ -2,18 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow_array::ArrayRef;
-use arrow_schema::SchemaRef;
 use dally_format::checksum::crc32c;
 use dally_format::error::{Result, invalid};
-use dally_format::metadata::manifest::FileBounds;
 use foldhash::HashMap;
 use serde_json::{Value, json};
 
-use crate::catalog::{Catalog, OpenFile, metadata_workers, rows_of_each};
+use crate::catalog::{Catalog, OpenFile, Subset, metadata_workers, rows_of_each};
 use crate::fetch::Scope;
-use crate::file::FileView;
-use crate::io::{Counters, IoStats};
+use crate::io::IoStats;
 use crate::scan::Scan;
 
 /// Some files of a catalog, whose rows are known.
@@ -136,60 +132,28 @@ fn find(all: &dyn Catalog, listed: &[Value]) -> Result<Vec<usize>> {
     wanted.iter().zip(listed).map(number).collect()
 }
 
-impl Catalog for Pinned {
-    fn schema(&self) -> &SchemaRef {
-        self.all.schema()
+impl Subset for Pinned {
+    fn all(&self) -> &dyn Catalog {
+        &*self.all
     }
 
-    fn files(&self) -> usize {
+    fn num_files(&self) -> usize {
         self.files.len()
     }
 
-    fn name(&self, file: usize) -> String {
-        self.all.name(self.files[file])
+    fn number(&self, file: usize) -> usize {
+        self.files[file]
     }
 
-    fn stripes_a_file(&self) -> usize {
-        self.all.stripes_a_file()
+    fn narrow(&self, _: usize, whole: OpenFile) -> Result<OpenFile> {
+        Ok(whole)
     }
 
-    fn is_remote(&self) -> bool {
-        self.all.is_remote()
+    fn has_whole_files(&self) -> bool {
+        true
     }
 
-    fn opens_promptly(&self) -> bool {
-        self.all.opens_promptly()
-    }
-
-    fn counters(&self) -> &Arc<Counters> {
-        self.all.counters()
-    }
-
-    fn folder_columns(&self) -> &[usize] {
-        self.all.folder_columns()
-    }
-
-    fn constant(&self, file: usize, column: usize) -> Option<ArrayRef> {
-        self.all.constant(self.files[file], column)
-    }
-
-    fn bounds(&self, file: usize) -> Option<&FileBounds> {
-        self.all.bounds(self.files[file])
-    }
-
-    fn known(&self, file: usize) -> Option<FileView> {
-        self.all.known(self.files[file])
-    }
-
-    fn open(&self, file: usize, scope: &Scope) -> Result<OpenFile> {
-        self.all.open(self.files[file], scope)
-    }
-
-    fn knows_rows(&self) -> bool {
-        !self.rows.is_empty() || self.all.knows_rows()
-    }
-
-    fn rows(&self, file: usize, scope: &Scope) -> Result<u64> {
-        self.rows.get(file).map_or_else(|| self.all.rows(self.files[file], scope), |rows| Ok(*rows))
+    fn counted_rows(&self) -> Option<&[u64]> {
+        (self.rows.len() == self.files.len()).then_some(&self.rows)
     }
 }
