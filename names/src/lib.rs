@@ -1,4 +1,4 @@
-//! Columns, fields and keys as callers name them, to the reader and to the writer alike.
+//! Columns, fields, keys and files as callers name them, to the reader and to the writer alike.
 //!
 //! Internal to Dally, with no promise of stability: use the `dally` crate.
 
@@ -8,6 +8,7 @@ mod cast;
 mod column;
 mod name;
 mod parse;
+pub mod url;
 
 pub use cast::{Cast, sql_type};
 pub use column::{Column, Part, Selector, alias_of, casts_of, parts_of, path_text, prefix_of};

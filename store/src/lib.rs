@@ -23,7 +23,8 @@ mod upload;
 mod web;
 mod whole;
 
-pub use address::{Address, is_url, local_path};
+pub use address::Address;
+pub use dally_names::url::{is_url, local_path};
 pub use object::Object;
 pub use options::StoreOptions;
 pub use reading::{Reading, parse_concurrency, parse_max_gap};

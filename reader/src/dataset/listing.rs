@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use dally_format::error::{Error, Result, invalid};
 use dally_format::metadata::manifest::VERSIONS;
+use dally_names::url::local_path;
 
 use super::DatasetOptions;
-use super::location::{Location, as_url, local_path};
+use super::location::{Location, as_url};
 use super::log::{Log, Snapshot};
 use super::pattern::{ANY_FILE, Pattern, Progress, has_wildcard};
 

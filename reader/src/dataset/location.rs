@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use dally_format::error::{Error, Result, invalid};
+use dally_names::url::is_url;
 #[cfg(feature = "object-store")]
 use dally_store::Address;
-use percent_encoding::percent_decode_str;
 
 use super::DatasetOptions;
 use super::hive::Folders;
@@ -56,19 +56,7 @@ impl Stamp {
 
 /// The text of `path`, if it starts with a scheme and `://`.
 pub(super) fn as_url(path: &Path) -> Option<&str> {
-    let is_scheme = |text: &str| text.len() > 1 && text.chars().all(|c| c.is_ascii_alphanumeric());
-    path.to_str().filter(|text| text.split_once("://").is_some_and(|(start, _)| is_scheme(start)))
-}
-
-/// The path that a `file://` URL names.
-pub(super) fn local_path(url: &str) -> Option<String> {
-    let starts =
-        |start: &str| url.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start));
-    let host = if starts("file://localhost/") { "localhost" } else { "" };
-    let start = starts("file://").then_some("file://".len() + host.len())?;
-    let path = percent_decode_str(&url[start..]).decode_utf8_lossy();
-    let has_drive = cfg!(windows) && matches!(path.as_bytes(), [b'/', _, b':', ..]);
-    Some(path[usize::from(has_drive)..].to_owned())
+    path.to_str().filter(|text| is_url(text))
 }
 
 impl Location {

@@ -10,10 +10,11 @@ use dally_format::limits::MAX_METADATA_BYTES;
 use dally_format::metadata::manifest::{
     DATA, DataFile, Manifest, VERSIONS, expect_version, version_named,
 };
+use dally_names::url::local_path;
 
 use super::DatasetOptions;
 use super::listing::not_found;
-use super::location::{Location, as_url, local_path};
+use super::location::{Location, as_url};
 
 /// How often a reader starts again because a vacuum has removed what was just the latest version.
 const MOST_ATTEMPTS: usize = 100;
