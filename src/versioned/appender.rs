@@ -66,11 +66,8 @@ impl<'a> Appender<'a> {
         self.stripe.check(batch)?;
         self.turn_to(folder)?;
         let mut done = 0;
-        while done < batch.num_rows() {
-            match self.stripe.push(batch, done)? {
-                0 => self.end_stripe()?,
-                taken => done += taken,
-            }
+        while self.stripe.fill(batch, &mut done)? {
+            self.end_stripe()?;
         }
         Ok(())
     }

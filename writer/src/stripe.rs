@@ -180,6 +180,19 @@ impl StripeBuilder {
         Ok(())
     }
 
+    /// Copies a [checked](Self::check) batch's rows from `done` on, and counts them in `done`. Says
+    /// whether the stripe must end, after which the caller asks again.
+    pub fn fill(&mut self, batch: &RecordBatch, done: &mut usize) -> Result<bool> {
+        while *done < batch.num_rows() {
+            let taken = self.push(batch, *done)?;
+            *done += taken;
+            if taken == 0 || self.is_full() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Copies some of a [checked](Self::check) batch's rows, from `start`, and says how many.
     /// If none, the stripe must end first.
     pub fn push(&mut self, batch: &RecordBatch, start: usize) -> Result<usize> {

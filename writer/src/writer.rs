@@ -36,12 +36,8 @@ impl<W: Write> Writer<W> {
         self.stripe.check(batch)?;
         self.guarded(|writer| {
             let mut done = 0;
-            while done < batch.num_rows() {
-                let taken = writer.stripe.push(batch, done)?;
-                done += taken;
-                if taken == 0 || writer.stripe.is_full() {
-                    writer.write_stripe()?;
-                }
+            while writer.stripe.fill(batch, &mut done)? {
+                writer.write_stripe()?;
             }
             Ok(())
         })

@@ -121,11 +121,8 @@ impl<W: Write> Rewriter<W> {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         self.stripe.check(batch)?;
         let mut done = 0;
-        while done < batch.num_rows() {
-            match self.stripe.push(batch, done)? {
-                0 => self.end_stripe()?,
-                taken => done += taken,
-            }
+        while self.stripe.fill(batch, &mut done)? {
+            self.end_stripe()?;
         }
         Ok(())
     }
