@@ -4,10 +4,10 @@ use std::env;
 use std::io::{ErrorKind, Write};
 
 use dally::internal::Address;
-use dally::{AtomicSink, Dataset, DatasetOptions, StoreOptions, Table, Writer};
+use dally::{AtomicSink, Dataset, DatasetOptions, StoreOptions, Table};
 
-use crate::files::{batch, ids, small, span, striped, try_ids};
-use crate::support::write::stripes_of;
+use crate::files::{ids, small, span, striped, try_ids};
+use crate::s3::upload_one_and_drop_one;
 use crate::support::{assert_fails, error_of};
 
 /// A folder of the test's own. The endpoint and the key come from the environment.
@@ -93,19 +93,8 @@ fn reads_are_pinned_to_the_version_that_was_opened_or_listed() {
 #[test]
 #[ignore = "needs the server of .ci/azure"]
 fn a_multipart_upload_comes_back_and_a_dropped_one_never_appears() {
-    let (root, rows) = (folder("upload"), batch(0..12, 1 << 20));
     let store = StoreOptions::default().set("part_size", "5MiB");
-    let write = |name: &str| {
-        let sink = AtomicSink::create(format!("{root}/{name}"), &store).unwrap();
-        let mut writer = Writer::new(sink, rows.schema(), stripes_of(6)).unwrap();
-        writer.write(&rows).unwrap();
-        writer
-    };
-    write("kept.dally").finish().unwrap().commit().unwrap();
-    drop(write("dropped.dally"));
-    let dataset = Dataset::open([&root]).unwrap();
-    assert!(dataset.files().eq([format!("{root}/kept.dally")]));
-    assert!(dataset.scan().take(&Vec::from_iter(0..12)).unwrap() == rows);
+    upload_one_and_drop_one(&folder("upload"), &store, 12);
 }
 
 #[test]

@@ -113,19 +113,23 @@ fn folder_columns_splits_and_streams_work() {
 #[test]
 #[ignore = "needs the server of .ci/s3"]
 fn a_multipart_upload_comes_back_and_a_dropped_one_never_appears() {
-    let root = folder("upload");
-    let (store, rows) = (StoreOptions::default(), batch(0..20, 1 << 20));
+    upload_one_and_drop_one(&folder("upload"), &StoreOptions::default(), 20);
+}
+
+/// Each of the rows takes a MiB.
+pub fn upload_one_and_drop_one(root: &str, store: &StoreOptions, count: u64) {
+    let rows = batch(0..count as _, 1 << 20);
     let write = |name: &str| {
-        let sink = AtomicSink::create(format!("{root}/{name}"), &store).unwrap();
-        let mut writer = Writer::new(sink, rows.schema(), stripes_of(10)).unwrap();
+        let sink = AtomicSink::create(format!("{root}/{name}"), store).unwrap();
+        let mut writer = Writer::new(sink, rows.schema(), stripes_of(count as usize / 2)).unwrap();
         writer.write(&rows).unwrap();
         writer
     };
     write("kept.dally").finish().unwrap().commit().unwrap();
     drop(write("dropped.dally"));
-    let dataset = Dataset::open([&root]).unwrap();
+    let dataset = Dataset::open([root]).unwrap();
     assert!(dataset.files().eq([format!("{root}/kept.dally")]));
-    assert!(dataset.scan().take(&Vec::from_iter(0..20)).unwrap() == rows);
+    assert!(dataset.scan().take(&Vec::from_iter(0..count)).unwrap() == rows);
 }
 
 #[test]
