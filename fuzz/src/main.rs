@@ -1,4 +1,4 @@
-//! Queries golden files of which one part is the fuzzer's, with checksums off.
+//! Queries golden files with checksums off. The fuzzer changes one part of a file, or the query's text.
 //!
 //! `DALLY_FUZZ` lists the parts, as `KIND:FILE,FILE... KIND:FILE...`. An input's first byte picks a
 //! part, the next four pick a query, and the rest takes the part's place. If `DALLY_FUZZ_SEEDS`
@@ -8,8 +8,10 @@
 #![forbid(unsafe_code)]
 
 mod manifest;
+mod recovery;
 mod sample;
 mod streams;
+mod text;
 #[path = "../../tests/support/untrusted.rs"]
 mod untrusted;
 

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use dally::{Bytes, Table};
 use dally_format::metadata::{Footer, TRAILER_BYTES, schema};
 
+use crate::text::{self, Text};
 use crate::untrusted::{Subject, Way, query_file, read_file, read_stream};
-use crate::{manifest, streams};
+use crate::{manifest, recovery, streams};
 
 enum Part {
     Footer(Range<usize>),
@@ -16,6 +17,10 @@ enum Part {
     Schema(Range<usize>, Footer),
     /// These bytes are overwritten, as what follows must stay in its place.
     Fixed(Vec<Range<usize>>),
+    /// The same, in a file that has lost its footer and is recovered.
+    Landmarks(Vec<Range<usize>>),
+    /// The file is sound, and this is asked of it.
+    Text(Text, String),
     BlockStream,
     /// A manifest or a list of a versioned data set, by its path in that.
     OfDataSet(PathBuf),
@@ -45,13 +50,22 @@ impl Sample {
             return vec![sample(Part::BlockStream, Vec::new())];
         }
         assert!(read_file(&file), "{name} does not read as it is");
-        let subjects = Subject::all(&Table::from_bytes(file.clone()).expect("a sound file"));
+        let table = Table::from_bytes(file.clone()).expect("a sound file");
+        if let Some(kind) = Text::named(kind) {
+            let one = |text| sample(Part::Text(kind, text), Vec::new());
+            return kind.examples(&table).into_iter().map(one).collect();
+        }
+        let subjects = Subject::all(&table);
         let start = file.len() - Footer::length(&file, file.len() as u64).expect("a trailer");
         let footer = Footer::read(&file[start..], file.len() as u64).expect("a footer");
         let (stripe, place) = (footer.stripes[0], start..file.len() - TRAILER_BYTES);
         match kind {
             "footer" => vec![sample(Part::Footer(place), subjects)],
             "schema" => vec![sample(Part::Schema(place, footer), subjects)],
+            "landmarks" => {
+                let part = Part::Landmarks(recovery::landmarks(&footer));
+                vec![Self { file: file.slice(..start), part, subjects }]
+            }
             "directory" => {
                 let end = stripe.range().end as usize;
                 let directory = end - stripe.directory_length as usize..end;
@@ -86,7 +100,8 @@ impl Sample {
                 let length_bytes = 1 + stored.iter().take_while(|byte| **byte >= 0x80).count();
                 stored[length_bytes..].to_vec()
             }
-            Part::Fixed(ranges) => {
+            Part::Text(_, text) => text.clone().into_bytes(),
+            Part::Fixed(ranges) | Part::Landmarks(ranges) => {
                 ranges.iter().flat_map(|at| self.file.slice(at.clone())).collect()
             }
             Part::BlockStream | Part::OfDataSet(_) => self.file.to_vec(),
@@ -98,6 +113,8 @@ impl Sample {
             read_stream(part, Way(query));
         } else if let Part::OfDataSet(path) = &self.part {
             manifest::read_with(path, (part, &self.file), query);
+        } else if let Part::Text(kind, _) = self.part {
+            text::ask(&self.file, kind, &String::from_utf8_lossy(part));
         } else if let Some(file) = self.file_with(part) {
             let subject = &self.subjects[(query >> 24) as usize % self.subjects.len()];
             query_file(&file, subject, Way(query));
@@ -119,15 +136,15 @@ impl Sample {
                 file.truncate(place.start);
                 file.extend(footer.write().expect("a schema that was read can be written"));
             }
-            Part::Fixed(ranges) => {
+            Part::Fixed(ranges) | Part::Landmarks(ranges) => {
                 for range in ranges {
                     let own;
                     (own, part) = part.split_at(range.len().min(part.len()));
                     file[range.start..][..own.len()].copy_from_slice(own);
                 }
             }
-            Part::BlockStream | Part::OfDataSet(_) => return None,
+            Part::BlockStream | Part::OfDataSet(_) | Part::Text(..) => return None,
         }
-        Some(file)
+        if let Part::Landmarks(_) = self.part { recovery::recovered(file) } else { Some(file) }
     }
 }

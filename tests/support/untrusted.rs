@@ -229,7 +229,7 @@ pub fn unchecked<T>(read: impl FnOnce() -> T) -> T {
     outcome
 }
 
-fn validate(batch: &RecordBatch) {
+pub fn validate(batch: &RecordBatch) {
     for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
         assert_eq!(array.len(), batch.num_rows());
         array.to_data().validate_full().unwrap();
