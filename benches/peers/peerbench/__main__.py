@@ -16,7 +16,7 @@ from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
-from . import markdown, store, targets
+from . import chart, markdown, store, targets
 from .bench import Bench, Settings
 from .model import MODES
 from .programs import data_folder
@@ -84,7 +84,7 @@ def arguments() -> Namespace:
     add("--no-check", action="store_true", help="check row counts only, not contents")
     add("--no-variants", action="store_true", help="run Dally with its default settings only")
     add("--prepare", action="store_true", help="write and check the files, and time nothing")
-    add("--output", type=Path, help="the folder for results.md, results.json and selectivity.svg")
+    add("--output", type=Path, help="the folder for results.md, results.json and the charts")
     options = parser.parse_args()
     if not 1 <= options.threads <= len(os.sched_getaffinity(0)):
         parser.error(f"--threads must be from 1 to {len(os.sched_getaffinity(0))}")
@@ -146,6 +146,7 @@ def main() -> None:
         store.log(f"{name} took {time.monotonic() - start:.0f} s")
         if tables := targets.table(found) + markdown.figures(bench.results):
             text += f"## {SUITES[name].TITLE}\n\n{tables}"
+        chart.by_query(bench.results, SUITES[name].TITLE, settings.output / f"{name}.svg")
         record[name] = asdict(bench.results) | {"targets": [asdict(target) for target in found]}
         # After each suite, so that a later failure loses nothing.
         (settings.output / "results.md").write_text(text)

@@ -37,5 +37,5 @@ def run(bench: Bench) -> list[Target]:
             slow = {cell.label for cell in results.peers(name, STREAMED) if cell.median() > limit}
             peers = [peer for peer in peers if peer.label not in slow]
     if any(lines.values()):
-        chart.draw(lines, bench.settings.output / "selectivity.svg")
+        chart.over_selectivity(lines, bench.settings.output / "selectivity.svg")
     return []
