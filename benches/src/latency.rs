@@ -2,28 +2,23 @@
 
 use std::io;
 use std::ops::{ControlFlow, Range};
-use std::time::Instant;
 
 use dally::{Bytes, Source, SourceProfile};
 
-pub use crate::link::Link;
+use crate::network::{Network, wait_for};
 
-/// Holds back each read until a [`Link`] would have delivered it. The size is known for free, as
+/// Holds back each read until a [`Network`] would have delivered it. The size is known for free, as
 /// it is after a listing.
 pub struct SlowSource<S> {
     source: S,
-    link: Link,
+    network: Network,
 }
 
 impl<S> SlowSource<S> {
-    /// Sources that are given the same link compete for its connections.
-    pub fn new(source: S, link: &Link) -> Self {
-        Self { source, link: link.clone() }
+    /// Sources that are given the same network compete for its connections.
+    pub fn new(source: S, network: &Network) -> Self {
+        Self { source, network: network.clone() }
     }
-}
-
-fn sleep_until(moment: Instant) {
-    std::thread::sleep(moment.saturating_duration_since(Instant::now()));
 }
 
 impl<S: Source> Source for SlowSource<S> {
@@ -32,9 +27,9 @@ impl<S: Source> Source for SlowSource<S> {
     }
 
     fn read(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
-        let arrival = self.link.book(ranges);
+        let arrivals = self.network.book(ranges);
         let bytes = self.source.read(ranges);
-        sleep_until(arrival);
+        wait_for(&arrivals);
         bytes
     }
 
@@ -43,9 +38,9 @@ impl<S: Source> Source for SlowSource<S> {
         ranges: &[Range<u64>],
         take: &mut dyn FnMut(Bytes) -> ControlFlow<()>,
     ) -> io::Result<()> {
-        let mut arrivals = self.link.book_each(ranges).into_iter();
+        let mut arrivals = self.network.book(ranges).into_iter();
         self.source.read_each(ranges, &mut |bytes| {
-            arrivals.next().into_iter().for_each(sleep_until);
+            wait_for(arrivals.next().as_slice());
             take(bytes)
         })
     }

@@ -1,8 +1,8 @@
 //! What Dally's benchmark programs share.
 
 pub mod latency;
-mod link;
 pub mod markdown;
+pub mod network;
 pub mod process;
 pub mod timing;
 

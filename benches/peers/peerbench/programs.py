@@ -58,9 +58,9 @@ def native_program() -> Path:
 @cache
 def native_sources() -> list[bytes]:
     """What that program is built from, which unlike its time is the same in every checkout."""
-    native, shared = PEERS / "native", WORKSPACE / "benches/src/bin/worker"
+    native, shared = PEERS / "native", WORKSPACE / "benches/src"
     files = [*native.glob("Cargo.*"), *native.glob("src/*.rs")]
-    files += [shared / "network.rs", shared / "protocol.rs"]
+    files += [shared / "network.rs", shared / "bin/worker/protocol.rs"]
     return [file.read_bytes() for file in sorted(files)]
 
 

@@ -3,19 +3,19 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::thread;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
 use dally::{Context, FileSource, Table, WriteOptions};
-use dally_benches::latency::{Link, SlowSource};
+use dally_benches::latency::SlowSource;
 use dally_benches::markdown::{self, number, ratio};
+use dally_benches::network::Network;
 use dally_benches::process::{Cost, cost_of, in_own_process};
 use dally_workload::FeatureTable;
 use serde::{Deserialize, Serialize};
 
 const MIB: usize = 1 << 20;
-const ROUND_TRIP: Duration = Duration::from_millis(30);
+const ROUND_TRIP_MS: u64 = 30;
 
 /// Scans the whole feature table on many threads at once, with and without a shared budget. Each
 /// case has a process of its own. Linux only.
@@ -74,10 +74,12 @@ fn main() -> Result<()> {
 impl Job {
     fn run(&self) -> Result<()> {
         let context = self.budget.map_or_else(Context::default, |b| Context::default().memory(b));
-        let link = Link::new(ROUND_TRIP);
+        let network = Network::new(ROUND_TRIP_MS, None);
         let scan = || -> Result<()> {
             let table = match self.is_remote {
-                true => Table::from_source(SlowSource::new(FileSource::open(&self.path)?, &link))?,
+                true => {
+                    Table::from_source(SlowSource::new(FileSource::open(&self.path)?, &network))?
+                }
                 false => Table::open(&self.path)?,
             };
             let found = dally_benches::drain(&table.scan().context(&context))?;

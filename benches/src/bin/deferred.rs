@@ -3,7 +3,6 @@
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use arrow_array::builder::{Float32Builder, MapBuilder, StringBuilder};
@@ -12,8 +11,9 @@ use arrow_array::types::Float32Type;
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
 use clap::Parser;
 use dally::{Expr, FileSource, IoMode, LazyBatch, Scan, Table, WriteOptions};
-use dally_benches::latency::{Link, SlowSource};
+use dally_benches::latency::SlowSource;
 use dally_benches::markdown::{self, megabytes, milliseconds, ratio};
+use dally_benches::network::Network;
 use dally_benches::timing::{medians, timed};
 use dally_workload::FeatureTable;
 use rand::rngs::SmallRng;
@@ -53,7 +53,7 @@ enum Filter {
 
 struct Case {
     path: PathBuf,
-    link: Option<Link>,
+    network: Option<Network>,
     filter: Filter,
     placement: &'static str,
 }
@@ -65,15 +65,15 @@ fn main() -> Result<()> {
     write_table(&path, arguments.rows.get())?;
     println!("{} rows, {} MB.", arguments.rows, megabytes(path.metadata()?.len()));
 
-    let round_trip = Duration::from_millis(arguments.latency_ms);
-    let remote = SlowSource::new(FileSource::open(&path)?, &Link::new(round_trip));
+    let remote =
+        SlowSource::new(FileSource::open(&path)?, &Network::new(arguments.latency_ms, None));
     let opening = Table::from_source(remote)?.io_stats().total();
     println!("Requests to open it remotely: {}.", opening.requests());
 
-    let link = |connections: &NonZero<usize>| Link::with_connections(round_trip, connections.get());
+    let network = |count: &NonZero<usize>| Network::new(arguments.latency_ms, Some(count.get()));
     let local = (!arguments.remote_only).then_some(None);
-    for link in local.into_iter().chain(arguments.connections.iter().map(link).map(Some)) {
-        let source = link.as_ref().map_or("local file".to_owned(), Link::to_string);
+    for network in local.into_iter().chain(arguments.connections.iter().map(network).map(Some)) {
+        let source = network.as_ref().map_or("local file".to_owned(), Network::to_string);
         for filter in [Filter::Pushed, Filter::Remaining] {
             markdown::table(
                 &format!("{filter:?} filter; {source}"),
@@ -81,7 +81,7 @@ fn main() -> Result<()> {
                  Eager requests | Deferred requests",
             );
             for placement in PLACEMENTS {
-                let case = Case { path: path.clone(), link: link.clone(), filter, placement };
+                let case = Case { path: path.clone(), network: network.clone(), filter, placement };
                 SHARES.iter().try_for_each(|&share| case.compare(share, &arguments))?;
             }
         }
@@ -115,7 +115,7 @@ impl Case {
     fn compare(&self, share: f64, arguments: &Arguments) -> Result<()> {
         let wanted = (share * arguments.rows.get() as f64).round() as usize;
         // Local scans are short, so noise weighs more on them.
-        let runs = arguments.runs.get() * if self.link.is_some() { 1 } else { 3 };
+        let runs = arguments.runs.get() * if self.network.is_some() { 1 } else { 3 };
         let scan_with = |mode| {
             timed(|| {
                 let table = self.open()?;
@@ -142,8 +142,8 @@ impl Case {
 
     fn open(&self) -> dally::Result<Table> {
         let file = FileSource::open(&self.path)?;
-        match &self.link {
-            Some(link) => Table::from_source(SlowSource::new(file, link)),
+        match &self.network {
+            Some(network) => Table::from_source(SlowSource::new(file, network)),
             None => Table::from_source(file),
         }
     }

@@ -1,13 +1,13 @@
 //! What prefetch gains on many small remote files, and what it costs on local ones.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
 use dally::{Dataset, DatasetOptions, FileSource, WriteOptions};
-use dally_benches::latency::{Link, SlowSource};
+use dally_benches::latency::SlowSource;
 use dally_benches::markdown::{megabytes, milliseconds, ratio, row, table};
+use dally_benches::network::Network;
 use dally_benches::timing::{medians, timed};
 use dally_benches::{drain, write};
 use dally_workload::FeatureTable;
@@ -40,8 +40,8 @@ fn write_files(folder: &Path, arguments: &Arguments) -> Result<Vec<PathBuf>> {
 fn main() -> Result<()> {
     let (arguments, folder) = (Arguments::parse(), tempfile::tempdir()?);
     let paths = write_files(folder.path(), &arguments)?;
-    let link = Link::new(Duration::from_millis(arguments.latency_ms));
-    let slow = move |name: &str| Ok(SlowSource::new(FileSource::open(name)?, &link));
+    let network = Network::new(arguments.latency_ms, None);
+    let slow = move |name: &str| Ok(SlowSource::new(FileSource::open(name)?, &network));
     let storages = [
         (format!("{} ms", arguments.latency_ms), DatasetOptions::default().opener(slow), 0, 1),
         ("local".to_owned(), DatasetOptions::default(), 0, 5),

@@ -3,7 +3,7 @@
 mod encodings;
 mod filter;
 mod local;
-#[path = "../../../src/bin/worker/network.rs"]
+#[path = "../../../src/network.rs"]
 mod network;
 #[path = "../../../src/bin/worker/protocol.rs"]
 mod protocol;

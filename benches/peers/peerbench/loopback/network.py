@@ -1,6 +1,6 @@
 """When each request arrives, and what all of them add up to.
 
-The Rust workers have the same model in `benches/src/bin/worker/network.rs`.
+The Rust workers have the same model in `benches/src/network.rs`.
 """
 
 import threading

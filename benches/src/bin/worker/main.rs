@@ -1,9 +1,7 @@
 //! Dally's side of the peer benchmark. `benches/peers/run` drives it.
 
-mod network;
 mod protocol;
 mod query;
-mod remote;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -16,10 +14,10 @@ use dally::{FileSource, IoMode, Table, Writer};
 use dally_workload::{FeatureTable, ImpressionTable, TraceTable};
 use serde::Deserialize;
 
-use network::Network;
+use dally_benches::latency::SlowSource;
+use dally_benches::network::{self, Network};
 use protocol::{Engine, Output};
 use query::Query;
-use remote::RemoteFile;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -37,9 +35,7 @@ struct ReadOptions {
 impl ReadOptions {
     fn open(&self, path: &Path, network: Option<Network>) -> dally::Result<Table> {
         match network {
-            Some(network) => {
-                Table::from_source(RemoteFile { file: FileSource::open(path)?, network })
-            }
+            Some(network) => Table::from_source(SlowSource::new(FileSource::open(path)?, &network)),
             None if self.mapped => Table::open_mmap(path),
             None => Table::open(path),
         }

@@ -1,17 +1,17 @@
-//! The modelled network of the peer benchmark, which also counts what crosses it.
+//! A model of the network to an object store, which also counts what crosses it.
 //! `peers/native` compiles this file too, and `peers/peerbench/loopback` has the same model.
 
-use std::mem;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{fmt, mem, thread};
 
 use serde::Serialize;
 
 const DEFAULT_CONNECTIONS: usize = 16;
 const BYTES_PER_SECOND: f64 = 100e6;
 
+/// What has crossed a network.
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Traffic {
     bytes_read: u64,
@@ -37,6 +37,7 @@ struct Bookings {
 }
 
 impl Network {
+    /// An idle network, by default of sixteen connections.
     pub fn new(round_trip_ms: u64, connections: Option<usize>) -> Self {
         let free_at = vec![Instant::now(); connections.unwrap_or(DEFAULT_CONNECTIONS)];
         let bookings = Bookings { free_at, chain_ends: Vec::new(), traffic: Traffic::default() };
@@ -60,6 +61,14 @@ impl Network {
 
     fn bookings(&self) -> MutexGuard<'_, Bookings> {
         self.bookings.lock().expect("booking does not panic")
+    }
+}
+
+impl fmt::Display for Network {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (ms, speed) = (self.round_trip.as_millis(), BYTES_PER_SECOND / 1e6);
+        let connections = self.bookings().free_at.len();
+        write!(f, "{ms} ms a request, {speed} MB/s a connection, {connections} connections")
     }
 }
 
