@@ -53,6 +53,11 @@ impl InputFile {
         self.schema.is_none() || self.listed.is_some()
     }
 
+    /// Its size, if a manifest lists it.
+    pub fn listed_bytes(&self) -> Option<u64> {
+        self.listed.as_ref().map(|(_, file)| file.bytes)
+    }
+
     /// Opens it, with `open_plain` if it stands by itself.
     pub fn open(&self, open_plain: impl FnOnce(&Path) -> Result<Table>) -> Result<Table> {
         match (&self.listed, &self.schema) {

@@ -6,7 +6,7 @@ use std::iter;
 use anyhow::{Context, Result};
 use arrow_array::RecordBatchReader;
 use arrow_ipc::reader::{FileReader, StreamReader};
-use dally::internal::{FolderUse, Joiner, file_source};
+use dally::internal::{FolderUse, Joiner, file_source, scan_as};
 use dally::{Dataset, DatasetOptions, Scan, Table};
 use indexmap::IndexSet;
 use indicatif::ProgressBar;
@@ -18,7 +18,7 @@ use super::{Batches, Import};
 use crate::export::metadata::without_row_labels;
 use crate::failure::{catch_panic, from_arrow};
 use crate::format::Format;
-use crate::tables::JoinOptions;
+use crate::tables::{self, JoinOptions};
 
 pub fn open(inputs: Vec<Input>, join: &JoinOptions, read_ahead: Option<usize>) -> Result<Import> {
     let mut opener = Opener { read_ahead, int96: Int96Needs::default() };
@@ -134,14 +134,20 @@ fn read_parquet(input: &Input, int96: &mut Int96Needs) -> Result<Import> {
 }
 
 fn read_dally(input: &Input, read_ahead: Option<usize>) -> Result<Import> {
-    let table = match input.path() {
-        Some(path) => Table::open(path)?,
-        None => Table::from_source(file_source(input.file()?, "its copy".into()))?,
+    let table = match (&input.versioned, input.path()) {
+        (Some(file), _) => file.open(tables::open_file)?,
+        (None, Some(path)) => Table::open(path)?,
+        (None, None) => Table::from_source(file_source(input.file()?, "its copy".into()))?,
+    };
+    // A file of a versioned data set may lack some of its columns.
+    let (scan, schema) = match input.versioned.as_ref().and_then(|file| file.schema.clone()) {
+        Some(schema) => (scan_as(&table, schema.clone())?, schema),
+        None => (table.scan(), table.schema()),
     };
     let batches =
-        read_ahead.into_iter().fold(table.scan(), Scan::memory).batches()?.map(|batch| Ok(batch?));
+        read_ahead.into_iter().fold(scan, Scan::memory).batches()?.map(|batch| Ok(batch?));
     let batches = with_progress(input, table.num_rows(), Box::new(batches));
-    Ok(Import { schema: table.schema(), batches, notes: Vec::new() })
+    Ok(Import { schema, batches, notes: Vec::new() })
 }
 
 fn with_progress(input: &Input, rows: u64, batches: Batches) -> Batches {

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use arrow_array::{RecordBatch, UInt32Array};
 use arrow_schema::{Schema, SchemaRef};
 use arrow_select::take::take;
+use dally::internal::InputFile;
 use glob::{MatchOptions, Pattern};
 
 use crate::format::Format;
@@ -17,7 +18,7 @@ use crate::{place, tables};
 /// What some paths stand for.
 pub struct Listing {
     /// `None` if they are to be read as a Dally data set.
-    pub files: Option<Vec<PathBuf>>,
+    pub files: Option<Vec<InputFile>>,
     /// What was left out.
     pub notes: Vec<String>,
 }
@@ -41,8 +42,8 @@ pub fn list(paths: &[PathBuf], format: Option<Format>) -> Result<Listing> {
         return Ok(Listing { files: None, notes });
     }
     let files = found.into_iter().map(|found| match found {
-        Found::Files(files) => Ok(files),
-        Found::Dataset(path) => tables::list(slice::from_ref(&path)),
+        Found::Files(files) => Ok(files.into_iter().map(InputFile::plain).collect()),
+        Found::Dataset(path) => Ok(tables::inputs_of_each(slice::from_ref(&path))?.concat()),
     });
     Ok(Listing { files: Some(files.collect::<Result<Vec<_>>>()?.concat()), notes })
 }

@@ -21,7 +21,7 @@ use std::{iter, slice};
 use anyhow::{Context, Result, bail};
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use dally::internal::folder_values;
+use dally::internal::{InputFile, folder_values};
 use indicatif::ProgressBar;
 
 pub use self::csv::NULL_MARKS;
@@ -47,7 +47,7 @@ pub fn open(paths: &[PathBuf], options: &ImportOptions, progress: &ProgressBar) 
     // A file that is named alone is taken as it is, whatever folder it lies in.
     let is_alone = matches!(paths, [path] if tables::is_one_file(path));
     let join = JoinOptions { no_hive: options.join.no_hive || is_alone, ..options.join };
-    let is_dally = |path: &PathBuf| Format::of_path(path) == Some(Format::Dally);
+    let is_dally = |file: &InputFile| Format::of_path(&file.path) == Some(Format::Dally);
     let Listing { files, notes } = folders::list(paths, options.from)?;
     let mut import = match files.filter(|_| join.at_version.is_none()) {
         Some(files) if !(join.union_by_name && files.iter().all(is_dally)) => {
@@ -67,11 +67,12 @@ pub fn open(paths: &[PathBuf], options: &ImportOptions, progress: &ProgressBar) 
 /// The files that [`open`] reads for a folder or a glob.
 pub fn list(path: &PathBuf, format: Option<Format>) -> Result<Vec<PathBuf>> {
     let paths = slice::from_ref(path);
-    folders::list(paths, format)?.files.map_or_else(|| tables::list(paths), Ok)
+    let Some(files) = folders::list(paths, format)?.files else { return tables::list(paths) };
+    Ok(files.into_iter().map(|file| file.path).collect())
 }
 
 fn open_files(
-    files: &[PathBuf],
+    files: &[InputFile],
     options: &ImportOptions,
     join: &JoinOptions,
     progress: &ProgressBar,

@@ -181,3 +181,29 @@ fn an_interrupt_leaves_nothing_and_a_kill_only_what_a_vacuum_removes() {
     assert!(removed.starts_with("Removed 0 versions and 1 file"), "{removed}");
     assert_eq!(folder.json("inspect set --json")["rows"], 20_000);
 }
+
+#[test]
+fn a_conversion_keeps_the_columns_that_no_file_of_a_version_holds() {
+    let folder = Folder::new();
+    folder.write("a.csv", "id\n1\n").write("b.csv", "id,label\n2,yes\n").write("c.csv", "id\n3\n");
+    folder.write("none.csv", "id,label\n");
+    folder.run("convert c.csv c.parquet");
+    folder.run("convert c.csv c.dally");
+    folder.run("convert b.csv b.parquet");
+    folder.run("dataset append set b.csv");
+    folder.run("dataset overwrite set a.csv --where true");
+    folder.run("dataset append grown a.csv");
+    folder.run("dataset add grown none.csv --on id --schema \"id int64, label string\"");
+    folder.run("dataset append empty b.csv");
+    folder.run("dataset delete empty --where true");
+    for (set, rows) in [("set", "1,\n"), ("grown", "1,\n"), ("empty", "")] {
+        for (other, row) in [
+            ("c.parquet out.csv --union-by-name", "3,"),
+            ("c.dally out.csv --union-by-name", "3,"),
+            ("b.parquet out.csv", "2,yes"),
+        ] {
+            folder.run(&format!("convert {set} {other}"));
+            assert_eq!(folder.read("out.csv"), format!("id,label\n{rows}{row}\n"), "{set} {other}");
+        }
+    }
+}

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, bail};
 use arrow_array::RecordBatch;
+use dally::internal::InputFile;
 use dally_store::{Address, Object, StoreOptions};
 use flate2::read::MultiGzDecoder;
 use indicatif::ProgressBar;
@@ -32,6 +33,8 @@ pub struct Input {
     pub progress: ProgressBar,
     /// One row, with the values of its `key=value` folders.
     pub folders: Option<RecordBatch>,
+    /// Set if it belongs to a versioned data set. It is then read through this alone.
+    pub versioned: Option<InputFile>,
     location: Location,
     compression: Option<Compression>,
     /// It has nothing but white space, and so shows no format.
@@ -46,13 +49,13 @@ enum Location {
 
 /// Opens the files of one import. `format` overrides what their names and contents say.
 pub fn open_all(
-    paths: &[PathBuf],
+    files: &[InputFile],
     format: Option<Format>,
     progress: &ProgressBar,
 ) -> Result<Vec<Input>> {
     let mut spool = Spool::default();
-    let open = |path: &PathBuf| Input::new(path, format, progress.clone(), &mut spool);
-    let mut inputs = paths.iter().map(open).collect::<Result<Vec<_>>>()?;
+    let open = |file: &InputFile| Input::new(file, format, progress.clone(), &mut spool);
+    let mut inputs = files.iter().map(open).collect::<Result<Vec<_>>>()?;
 
     // An empty `part-00001` would count as CSV, and could not be joined with parts of JSON.
     let shown = inputs.iter().find(|input| !input.is_blank).map(|input| input.format);
@@ -65,27 +68,29 @@ pub fn open_all(
 
 impl Input {
     fn new(
-        path: &Path,
+        file: &InputFile,
         format: Option<Format>,
         progress: ProgressBar,
         spool: &mut Spool,
     ) -> Result<Self> {
+        let path = file.path.as_path();
         let name = if path == "-" { "standard input".into() } else { place::name(path) };
-        let open = || {
-            let mut input = Self {
-                name: name.clone(),
-                format: Format::Csv,
-                size: 0,
-                progress,
-                folders: None,
-                location: Location::of(path, spool)?,
-                compression: None,
-                is_blank: false,
-            };
-            input.identify(format.or(Format::of_path(path)), spool)?;
-            anyhow::Ok(input)
+        let mut input = Self {
+            name: name.clone(),
+            format: Format::Dally,
+            size: file.listed_bytes().unwrap_or(0),
+            progress,
+            folders: None,
+            versioned: file.schema.is_some().then(|| file.clone()),
+            location: Location::Path(path.into()),
+            compression: None,
+            is_blank: false,
         };
-        open().context(name)
+        if input.versioned.is_none() {
+            input.location = Location::of(path, spool).context(name.clone())?;
+            input.identify(format.or(Format::of_path(path)), spool).context(name)?;
+        }
+        Ok(input)
     }
 
     fn identify(&mut self, named: Option<Format>, spool: &mut Spool) -> Result<()> {
