@@ -13,7 +13,7 @@ from dally._columns import Columns, column_texts
 from dally._conversion import Converter
 from dally._files import Files, Path, StorageOptions, as_list
 from dally._sources import Batches, open_source
-from dally._variant import with_variants
+from dally._variant import is_variant, with_variants
 
 
 def fitted(
@@ -25,6 +25,12 @@ def fitted(
     """
     variants = as_list(variant) or []
     known = {field.name: field.with_nullable(True) for field in table or () if field.name != key}
+    for name in variants:
+        if name in known and not is_variant(known[name]):
+            raise ValueError(
+                f"variant names the column {name!r}, which the table has as {known[name].type}; "
+                "a column keeps its type, so leave variant out, or add it under another name"
+            )
     guide = None if table is None else pa.schema(known.values())
     new = [name for name in variants if name not in known]
     own, batches = open_source(data, guide, new)

@@ -34,9 +34,21 @@ class _Place:
     path: str
     wanted: pa.DataType | None
     is_in_map: bool
+    # The column's name, if nothing has settled its type, so that it could be a Variant.
+    free_column: str | None
+
+    @classmethod
+    def top(cls, name: str, wanted: pa.DataType | None) -> _Place:
+        return cls(name, _storage_type(wanted), False, name if wanted is None else None)
 
     def inner(self, step: str, wanted: pa.DataType | None, *, in_map: bool = False) -> _Place:
-        return _Place(self.path + step, _storage_type(wanted), self.is_in_map or in_map)
+        # A Variant's keys are text, and dicts with such keys are structs if their values are mixed.
+        free = None if in_map else self.free_column
+        return _Place(self.path + step, _storage_type(wanted), self.is_in_map or in_map, free)
+
+    def mixture(self, kinds: str) -> ValueError:
+        hint = f"; to keep each value's type, pass variant={self.free_column!r}"
+        return self.error(f"it mixes {kinds}{'' if self.free_column is None else hint}")
 
     def error(self, reason: object) -> ValueError:
         return ValueError(f"cannot write column {self.path!r}: {reason}")
@@ -48,12 +60,12 @@ def is_nested(values: list[Any]) -> bool:
 
 def check_flat(values: list[Any], name: str) -> None:
     """For a column that is left to pyarrow."""
-    _check_plain(values, set(map(type, values)) - _NULLS, _Place(name, None, is_in_map=False))
+    _check_plain(values, set(map(type, values)) - _NULLS, _Place.top(name, None))
 
 
 def from_objects(values: list[Any], name: str, wanted: pa.DataType | None) -> pa.Array:
     """The type that is `wanted`, if any, says which dicts are maps."""
-    return _array(values, _Place(name, _storage_type(wanted), is_in_map=False))
+    return _array(values, _Place.top(name, wanted))
 
 
 def _storage_type(kind: pa.DataType | None) -> pa.DataType | None:
@@ -78,7 +90,7 @@ def _cells(values: list[Any], containers: set[type], place: _Place) -> list[Any]
     for value in values:
         if type(value) not in containers and pd.isna(value) is not True:
             one = min(kind.__name__ for kind in containers)
-            raise place.error(f"it mixes {one} and {type(value).__name__}")
+            raise place.mixture(f"{one} and {type(value).__name__}")
     return [value if type(value) in containers else None for value in values]
 
 
@@ -187,11 +199,11 @@ def _check_plain(values: list[Any], kinds: set[type], place: _Place) -> None:
         # Without the floats that only mark a missing value.
         kinds = {type(value) for value in values if pd.isna(value) is not True}
     if _count_unmixable(kinds) > 1:
-        raise place.error(f"it mixes {' and '.join(sorted(kind.__name__ for kind in kinds))}")
+        raise place.mixture(" and ".join(sorted(kind.__name__ for kind in kinds)))
     if any(issubclass(kind, dt.datetime) for kind in kinds):
         times = (value for value in values if isinstance(value, dt.datetime))
         if len({time.tzinfo is None for time in times if time is not pd.NaT}) > 1:
-            raise place.error("it mixes times with and without a zone")
+            raise place.mixture("times with and without a zone")
     if any(issubclass(kind, dt.time) for kind in kinds) and any(
         isinstance(value, dt.time) and value.tzinfo is not None for value in values
     ):

@@ -53,6 +53,10 @@ def versioned(
         options: Those of `Writer` for the layout of new files. The data set records `row_copy`,
             `index` and `sort_by`, so that later writers do the same.
     """
+    if name := min(options.keys() - LayoutOptions.__annotations__.keys(), default=None):
+        is_of_change = name in ("partition_by", "token", "variant")
+        hint = "; pass it to a change, such as append" if is_of_change else ""
+        raise TypeError(f"dally.versioned has no option {name!r}{hint}")
     return Versioned(folder, {**options, "file_bytes": file_bytes}, storage_options)
 
 

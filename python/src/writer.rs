@@ -59,7 +59,10 @@ fn partitioning(options: &Options<'_>) -> PyResult<Option<Partitioning>> {
         (None, None) => Ok(None),
         (None, Some(count)) => Partitioning::by_id(count).map(Some).or_raise(),
         (Some(keys), Some(count)) => Partitioning::by_hash(keys, count).map(Some).or_raise(),
-        (Some(_), None) => Err(PyValueError::new_err("partition_by needs a number of partitions")),
+        (Some(_), None) => Err(PyValueError::new_err(
+            "partition_by needs a number of partitions, since it hashes the rows of one file; for a \
+             folder for each value, pass it to the append of dally.versioned",
+        )),
     }
 }
 

@@ -111,6 +111,9 @@ def test_bad_input_and_exceptions_change_nothing(tmp_path):
         (lambda: dally.write(day("mon", [1]), before[0]), ValueError, "belongs to a versioned"),
         (lambda: log.drop("nothing"), ValueError, "no column nothing"),
         (lambda: dally.versioned(tmp_path, colour=1), TypeError, "colour"),
+        (lambda: dally.versioned(tmp_path, partition_by="day"), TypeError, "such as append"),
+        (lambda: dally.versioned(tmp_path, variant="day"), TypeError, "such as append"),
+        (lambda: log.append(day("mon", [1]), variant="day"), ValueError, "the table has as string"),
     ]:
         with pytest.raises(error, match=message):
             change()
