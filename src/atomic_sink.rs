@@ -48,6 +48,7 @@ impl AtomicSink {
 
     /// As [`create`](Self::create), for a writer that may [sync its
     /// stripes](WriteOptions::sync_stripes). A store cannot keep a part of a file, so it refuses that.
+    #[doc(hidden)]
     pub fn for_writer(
         target: impl AsRef<Path>,
         store: &StoreOptions,

@@ -77,8 +77,8 @@ pub use dally_reader::{
     AsyncSource, BatchStream, Batches, Column, ColumnExplanation, ColumnIndex, Damage, Dataset,
     DatasetOptions, Description, Explanation, Expr, FileSource, IoCounts, IoMode, IoStats,
     KeyCoverage, KeySearch, KeysAs, LazyBatch, LazyBatchStream, LazyBatches, Loader, LoaderBatches,
-    LoaderOptions, MmapSource, PathOrUrl, PruningCounts, RowCopyExplanation, Scan, Source,
-    SourceProfile, Split, Strings, Summary, Table, Tensor, TensorBatch, TensorOptions,
+    LoaderOptions, MmapSource, PathOrUrl, PruningCounts, ReadFrom, RowCopyExplanation, Scan,
+    Source, SourceProfile, Split, Strings, Summary, Table, Tensor, TensorBatch, TensorOptions,
 };
 pub use dally_runtime::{CancelToken, Context};
 #[cfg(feature = "object-store")]
@@ -112,9 +112,10 @@ pub mod internal {
     pub use dally_reader::source_at;
     #[cfg(feature = "reader")]
     pub use dally_reader::{
-        FolderUse, Joined, Joiner, Mixer, NextBefore, StripeEvent, file_source, folder_takes,
-        folder_values, inspect, locate_files, observed, outcomes, parse_columns, parse_key_groups,
-        scan_as, select_in_memory, stripe_ranges, unify_schemas, variant_json, with_predicate,
+        FolderUse, Joined, Joiner, Mixer, NextBefore, StripeEvent, can_spread, file_source,
+        folder_takes, folder_values, inspect, load_state_until, locate_files, observed, outcomes,
+        parse_columns, parse_key_groups, scan_as, select_in_memory, stripe_ranges, unify_schemas,
+        variant_json, with_predicate,
     };
     pub use dally_runtime::Runtime;
     #[cfg(feature = "object-store")]

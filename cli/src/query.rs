@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use dally::{Dataset, DatasetOptions, Expr, KeysAs, Scan, StoreOptions, Table};
+use dally::{Dataset, DatasetOptions, Expr, KeysAs, ReadFrom, Scan, StoreOptions, Table};
 use dally_store::{parse_concurrency, parse_max_gap};
 
 use crate::failure::wrong_call;
@@ -155,7 +155,10 @@ impl Query {
             scan = scan.prefetch(items);
         }
         if let Some(copy) = self.read_from {
-            scan = scan.row_copy(copy == StoredCopy::RowCopy);
+            scan = scan.read_from(match copy {
+                StoredCopy::Columns => ReadFrom::Columns,
+                StoredCopy::RowCopy => ReadFrom::RowCopy,
+            });
         }
         let form = match self.keys_as {
             KeyForm::Map => KeysAs::Map,

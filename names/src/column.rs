@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Field};
 use dally_format::error::Result;
 use dally_format::key::MapKey;
-use dally_format::variant::Path;
+use dally_format::variant::{Path, is_variant};
 
-use crate::{Cast, Name};
+use crate::{Cast, Name, Resolver};
 
 /// A column to read, or a part of one.
 ///
@@ -53,6 +53,19 @@ pub enum Part {
     AllKeys,
     /// As in `m[LIKE 'a!_%' ESCAPE '!']`.
     KeysLike(String, Option<char>),
+}
+
+impl Part {
+    /// The one field that it names, if it follows a struct. As in a filter, `s['x']` is `s.x`.
+    pub fn as_field(&self) -> Option<Selector> {
+        match self {
+            Self::Field(selector) => Some(selector.clone()),
+            Self::Keys(keys) if let [MapKey::String(name)] = &keys[..] => {
+                Some(Selector::Name(Name::unquoted(name)))
+            }
+            _ => None,
+        }
+    }
 }
 
 impl Column {
@@ -133,6 +146,18 @@ pub fn casts_of(column: &Column) -> &[Cast] {
 /// The name that `column` has after `AS`.
 pub fn alias_of(column: &Column) -> Option<&str> {
     column.alias.as_deref()
+}
+
+/// Whether the `rest` of the parts of `column` name a field of the struct that a Variant `field` is
+/// in Arrow, and no path. That is so for a bare `v.value`, which release 0.1.0 accepted.
+pub fn names_variant_bytes(column: &Column, field: &Field, rest: &[Part]) -> bool {
+    let (DataType::Struct(fields), [Part::Field(selector)]) = (field.data_type(), rest) else {
+        return false;
+    };
+    is_variant(field)
+        && (column.casts.is_empty() && column.alias.is_none())
+        && column.parts.iter().all(|part| matches!(part, Part::Field(_)))
+        && Resolver::default().select(fields, selector, None).is_ok()
 }
 
 /// The bytes of a Variant's [`Path`], as its names are written after the Variant's and a dot.

@@ -10,6 +10,8 @@ mod name;
 mod parse;
 
 pub use cast::{Cast, sql_type};
-pub use column::{Column, Part, Selector, alias_of, casts_of, parts_of, path_text, prefix_of};
+pub use column::{
+    Column, Part, Selector, alias_of, casts_of, names_variant_bytes, parts_of, path_text, prefix_of,
+};
 pub use name::{Name, Resolver, is_reserved};
 pub use parse::{parse_columns, parse_hex, parse_key_groups};

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
 
 from dally import _native
 from dally._display import html_table, python_value, shortened, type_name
@@ -14,17 +15,21 @@ if TYPE_CHECKING:
 _SHOWN = 60
 
 
-class Summary(NamedTuple):
+@dataclass(frozen=True)
+class Summary:
     """The values of a column, a struct's field, a map's key, or a Variant's path of one type."""
 
     column: str
     key: int | str | bytes | None
     type: str
-    rows: int
+    num_rows: int
     coverage: float
-    nulls: int
+    null_count: int
     min: Any
     max: Any
+
+
+_NAMES = [field.name for field in fields(Summary)]
 
 
 class Description:
@@ -54,12 +59,13 @@ class Description:
         """A row for each summary. Keys, minima and maxima stay Python's objects, and so exact."""
         import pandas as pd
 
-        frame = pd.DataFrame(self._summaries, columns=Summary._fields, dtype=object)
-        return frame.astype({"rows": "int64", "coverage": "float64", "nulls": "int64"})
+        rows = [[getattr(one, name) for name in _NAMES] for one in self._summaries]
+        frame = pd.DataFrame(rows, columns=_NAMES, dtype=object)
+        return frame.astype({"num_rows": "int64", "coverage": "float64", "null_count": "int64"})
 
     def _cells(self) -> list[list[str]]:
         def cells(one: Summary) -> list[str]:
-            counts = [f"{one.rows:,}", f"{one.coverage:.1%}", f"{one.nulls:,}"]
+            counts = [f"{one.num_rows:,}", f"{one.coverage:.1%}", f"{one.null_count:,}"]
             parts = [one.column, one.key, one.type, *counts, one.min, one.max]
             return ["" if part is None else shortened(part) for part in parts]
 
@@ -71,10 +77,10 @@ class Description:
         return rows + (f"; {more:,} more summaries" if more > 0 else "")
 
     def _repr_html_(self) -> str:
-        return html_table([Summary._fields], self._cells(), self._note())
+        return html_table([_NAMES], self._cells(), self._note())
 
     def __repr__(self) -> str:
-        rows = [list(Summary._fields)]
+        rows = [list(_NAMES)]
         rows += [[c if c.isprintable() else repr(c) for c in row] for row in self._cells()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -51,7 +51,7 @@ def scan(
     storage_options: StorageOptions | None = None,
     io: Literal["deferred", "eager"] = "deferred",
     prune: bool = True,
-    row_copy: bool | None = None,
+    read_from: Literal["columns", "row_copy"] | None = None,
     threads: int | None = None,
     batch_bytes: int | None = None,
     batch_rows: int | None = None,
@@ -93,7 +93,7 @@ def scan(
             `concurrency` bounds the requests in flight, and ranges within `max_gap` become one.
         io: `"eager"` reads every column whole before filtering, for comparison.
         prune: Whether statistics and indexes may rule out stripes and chunks.
-        row_copy: Whether to read from a file's row copy; by default, where that is cheaper.
+        read_from: Which copy to read where a file has a row copy; by default, the cheaper.
         threads: How many decode at once; by default, one for each core.
         batch_bytes: The size to keep a batch under; by default, 4 MiB.
         batch_rows: The most rows in a batch; by default, 65,536.
@@ -123,7 +123,7 @@ def scan(
         "skip_damaged": skip_damaged,
         "io": io,
         "prune": prune,
-        "row_copy": row_copy,
+        "read_from": read_from,
         "threads": threads,
         "batch_bytes": batch_bytes,
         "batch_rows": batch_rows,

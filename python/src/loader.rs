@@ -5,13 +5,14 @@ use std::sync::Arc;
 use arrow_array::{Array, RecordBatch};
 use dally::arrow::buffer::Buffer;
 use dally::arrow::datatypes::{Metadata, Schema, SchemaRef};
+use dally::internal::load_state_until;
 use dally::{CancelToken, Expr, LoaderOptions, Tensor, TensorBatch, TensorOptions};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit, intern};
 
 use crate::arrow::{Exporter, import_schema};
-use crate::callbacks::Callbacks;
+use crate::callbacks::{Callbacks, is_within_callback};
 use crate::dataset::{Stats, stats};
 use crate::error::OrRaise;
 use crate::guarded::Guarded;
@@ -106,9 +107,10 @@ impl Loader {
     }
 
     fn at_state(&self, py: Python<'_>, state: String) -> PyResult<Self> {
-        let mut loader = self.loader.clone();
-        let load = move || loader.load_state(&state).map(|()| loader);
-        Ok(self.with(py, finding_rows(py, (&self.callbacks, &CancelToken::new()), load)?))
+        let (mut loader, cancel) = (self.loader.clone(), CancelToken::new());
+        let token = (!is_within_callback()).then(|| cancel.clone());
+        let load = move || load_state_until(&mut loader, &state, token).map(|()| loader);
+        Ok(self.with(py, finding_rows(py, (&self.callbacks, &cancel), load)?))
     }
 
     fn state(&self, batches_used: &Bound<'_, PyAny>) -> PyResult<String> {
@@ -235,7 +237,7 @@ fn export_tensor(
 ) -> PyResult<Py<PyAny>> {
     let (values, lists) = match tensor {
         Tensor::Vector(values) => (Numbers::vector(values), None),
-        Tensor::Matrix { values, width } => (Numbers::new(values, vec![rows, *width]), None),
+        Tensor::Matrix { values, width, .. } => (Numbers::new(values, vec![rows, *width]), None),
         Tensor::KeyedLists { keys, values, lengths, weights, .. } => {
             let weights = weights.as_ref().map(|weights| Numbers::vector(weights));
             (Numbers::vector(values), Some((&keys[..], Numbers::vector(lengths), weights)))

@@ -42,7 +42,7 @@ impl<'py> Options<'py> {
         Ok(self.given_choice(name, choices)?.unwrap_or(choices[0].1))
     }
 
-    fn given_choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> PyResult<Option<T>> {
+    pub fn given_choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> PyResult<Option<T>> {
         let Some(given) = self.take::<String>(name)? else { return Ok(None) };
         let chosen = choices.iter().find(|choice| choice.0 == given);
         chosen.map(|choice| Some(choice.1)).ok_or_else(|| {

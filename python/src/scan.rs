@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use dally::arrow::datatypes::{Metadata, Schema, SchemaRef};
 use dally::internal::parse_columns;
-use dally::{CancelToken, Column, IoMode, KeySearch, KeysAs, MapKey};
+use dally::{CancelToken, Column, IoMode, KeySearch, KeysAs, MapKey, ReadFrom};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
@@ -87,7 +87,10 @@ impl Scan {
         scan = options.apply(scan, "limit", dally::Scan::limit)?;
         scan = options.apply(scan, "reverse", dally::Scan::reverse)?;
         scan = options.apply(scan, "prune", dally::Scan::prune)?;
-        scan = options.apply(scan, "row_copy", dally::Scan::row_copy)?;
+        let copies = [("columns", ReadFrom::Columns), ("row_copy", ReadFrom::RowCopy)];
+        if let Some(copy) = options.given_choice("read_from", &copies)? {
+            scan = scan.read_from(copy);
+        }
         scan = options.apply(scan, "threads", dally::Scan::threads)?;
         scan = options.apply(scan, "batch_bytes", dally::Scan::batch_bytes)?;
         scan = options.apply(scan, "batch_rows", dally::Scan::batch_rows)?;

@@ -3,6 +3,8 @@ import multiprocessing
 import os
 import pickle
 import shutil
+import signal
+import time
 
 import numpy as np
 import pyarrow as pa
@@ -298,3 +300,36 @@ def test_its_reads_show_in_io_stats(path):
     assert loader.io_stats().columns["dense"].bytes_read == 0
     list(loader.tensors())
     assert loader.io_stats().columns["dense"].bytes_read > 0
+
+
+def test_ctrl_c_stops_the_predicate_that_a_state_runs_again(tmp_path):
+    calls, is_armed = [], False
+
+    def predicate(batch):
+        if is_armed:
+            calls.append(batch.num_rows)
+            if len(calls) == 1:
+                signal.raise_signal(signal.SIGINT)
+            time.sleep(0.01)
+        return [True] * batch.num_rows
+
+    def loader():
+        return Loader(dally.scan(tmp_path, predicate=predicate, batch_rows=1, threads=1), 100)
+
+    dally.write(days(0, 10), tmp_path / "a.dally")
+    state = loader().state_dict(1)
+    dally.write(days(10, 11), tmp_path / "b.dally")
+    later, is_armed = loader(), True
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        later.load_state_dict(state)
+    signal.signal(signal.SIGINT, usual)
+    seen = 0
+    while seen < len(calls):
+        seen = len(calls)
+        time.sleep(0.2)
+    assert seen < 500
+    is_armed = False
+    assert len(order(later)) == 11
+    later.load_state_dict(state)
+    assert len(order(later)) == 9

@@ -31,15 +31,15 @@ def spans(tmp_path_factory):
     return path, table
 
 
-@pytest.mark.parametrize("row_copy", [True, False])
+@pytest.mark.parametrize("copy", ["row_copy", "columns"])
 @pytest.mark.parametrize("test", [f"id = '{name(77)}'", f"tags['user'] IN ('{name(78)}', '')"])
-def test_a_lookup_uses_the_index_and_the_chosen_copy(spans, test, row_copy):
+def test_a_lookup_uses_the_index_and_the_chosen_copy(spans, test, copy):
     path, table = spans
-    scan = pickle.loads(pickle.dumps(dally.scan(path, filter=test, row_copy=row_copy)))
+    scan = pickle.loads(pickle.dumps(dally.scan(path, filter=test, read_from=copy)))
     assert scan.to_table() == table.slice(77, 1)
     stats = scan.io_stats()
     assert stats.indexes.bytes_read > 0
-    assert (stats.row_copy.bytes_read > 0) == row_copy
+    assert (stats.row_copy.bytes_read > 0) == (copy == "row_copy")
 
 
 def test_the_engines_push_lookups_down(spans):

@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import math
+from dataclasses import astuple
 from pathlib import Path
 
 import pyarrow as pa
@@ -48,7 +49,7 @@ def test_whole_stripes_are_described_from_metadata(path: Path, keys_as: str) -> 
     before = scan.io_stats().columns
     found = scan.describe()
     assert found.num_rows == 2000
-    assert list(found) == [
+    assert list(map(astuple, found)) == [
         ("id", None, "int64", 2000, 1.0, 0, 2000, 3999),
         ("user.name", None, "string", 2000, 1.0, 500, "n2001", "n3999"),
         ("dense", 1, "float", 2000, 1.0, 0, -1.0, 1999.5),
@@ -64,10 +65,11 @@ def test_describe_obeys_a_predicate_and_passes_on_its_error(path: Path) -> None:
     def is_seven(batch: dally.LazyBatch) -> list[bool]:
         return [one == 7 for one in batch["id"].to_pylist()]
 
-    assert dally.scan(path, "id", predicate=is_seven).describe()[0][3:] == (1, 1.0, 0, 7, 7)
+    (seven,) = dally.scan(path, "id", predicate=is_seven).describe()
+    assert astuple(seven)[3:] == (1, 1.0, 0, 7, 7)
     with pytest.raises(ZeroDivisionError):
         dally.scan(path, predicate=lambda _: 1 / 0).describe()
-    assert dally.scan(path, "id", "id < 0").describe()[0][3:] == (0, 0.0, 0, None, None)
+    assert astuple(dally.scan(path, "id", "id < 0").describe()[0])[3:] == (0, 0.0, 0, None, None)
 
 
 @pytest.mark.parametrize("filter", [None, "hash(id) % 1 = 0"])
@@ -94,7 +96,7 @@ def test_ends_are_exact_for_each_type(tmp_path: Path, filter: str | None) -> Non
     scan = dally.scan(tmp_path / "a.dally", filter=filter)
     *found, nan, far, _ = description = scan.describe()
     assert [(one.min, one.max) for one in found] == [case[1:] for case in cases]
-    assert [one.nulls for one in found] == [1] * (len(cases) - 1) + [3]
+    assert [one.null_count for one in found] == [1] * (len(cases) - 1) + [3]
     assert nan.min == 1.0
     assert math.isnan(nan.max)
     assert far.max.value == 2**31 - 2

@@ -179,3 +179,28 @@ def test_other_libraries_take_variants_and_give_them_back(tmp_path):
         assert dally.scan(copy.files, filter="v.user.age = 31").count() == 1
     made = duckdb.sql("SELECT {'a': [1, 2]}::VARIANT AS v")
     assert dally.from_variant(written(made, tmp_path / "copy").to_table()["v"]) == [{"a": [1, 2]}]
+
+
+@pytest.mark.parametrize("keys_as", ["map", "columns"])
+def test_a_bare_value_is_the_structs_field_and_brackets_name_the_key(tmp_path, keys_as):
+    path, tags = tmp_path / "a.dally", pa.array([{"k": 1}], pa.map_(pa.string(), pa.int8()))
+    dally.write(pa.table({"v": ['{"value": "on", "Value": 2}'], "m": tags}), path, variant="v")
+    scan = dally.scan(path, ["v.VALUE", 'v."Value"', "v['value']", "m"], keys_as=keys_as)
+    table, (whole,) = scan.to_table(), dally.scan(path).to_table()["v"].to_pylist()
+    assert table["v"].to_pylist() == [{"value": whole["value"]}]
+    assert [dally.from_variant(table[name]) for name in ("v.Value", "v.value")] == [[2], ["on"]]
+    frame = dally.scan_polars(path, columns="v.value")
+    assert frame.filter(pl.col("v").struct.field("value").is_not_null()).collect().height == 1
+    assert dally.scan(path, filter="v['value'] = 'on'").count() == 1
+    with pytest.raises(ValueError, match="ambiguous"):
+        dally.scan(path, filter="v.value = 'on'").count()
+
+
+@pytest.mark.parametrize("cells", [[1, "a"], [{"x": 1}, {"x": "a"}], [[1], 2]])
+def test_the_error_for_mixed_values_leads_to_a_variant(tmp_path, cells):
+    frame, path = pd.DataFrame({"c": cells}), tmp_path / "a.dally"
+    with pytest.raises(ValueError, match=r"it mixes .* pass variant='c'"):
+        dally.write(frame, path)
+    frame["c"] = [json.dumps(cell) if isinstance(cell, str) else cell for cell in cells]
+    dally.write(frame, path, variant="c")
+    assert dally.from_variant(dally.scan(path).to_table()["c"]) == cells

@@ -50,10 +50,13 @@ pub use expr::Expr;
 pub use filter::variant_json;
 pub use io::{IoCounts, IoStats, PruningCounts};
 pub use lazy::{ColumnIndex, LazyBatch};
-pub use loader::{Loader, LoaderBatches, LoaderOptions, Mixer, Tensor, TensorBatch, TensorOptions};
+pub use loader::{
+    Loader, LoaderBatches, LoaderOptions, Mixer, Tensor, TensorBatch, TensorOptions,
+    load_state_until,
+};
 pub use profile::SourceProfile;
-pub use projection::{Column, KeysAs, Strings, parse_columns, parse_key_groups};
-pub use query::{IoMode, StripeEvent};
+pub use projection::{Column, KeysAs, Strings, can_spread, parse_columns, parse_key_groups};
+pub use query::{IoMode, ReadFrom, StripeEvent};
 pub use scan::{
     BatchStream, Batches, ColumnExplanation, Explanation, LazyBatchStream, LazyBatches, NextBefore,
     RowCopyExplanation, Scan, observed, select_in_memory, with_predicate,

@@ -14,7 +14,7 @@ use foldhash::HashSet;
 
 use super::arrays::{Update, keys_of};
 use super::file::{NewStripe, OldStripe};
-use crate::{Column, Result, Scan, Table, WriteOptions};
+use crate::{Column, ReadFrom, Result, Scan, Table, WriteOptions};
 
 /// What a column of the new stripe is made of.
 pub(super) struct Source {
@@ -160,7 +160,7 @@ fn encode_column(
 
 /// Encoding is the slower half, so reading far ahead would only take memory.
 pub(super) fn read(scan: Scan) -> Result<crate::Batches> {
-    scan.row_copy(false).memory(32 << 20).batches()
+    scan.read_from(ReadFrom::Columns).memory(32 << 20).batches()
 }
 
 /// The stripe with these indexes more, each named by its column and what follows that, and perhaps

@@ -130,7 +130,7 @@ impl Versioned {
     }
 
     /// Changes the other options with which appends, overwrites and compactions encode rows, as in
-    /// `|options| options.compact(true)`. These are not recorded.
+    /// `|options| options.compact(true)`. These are not recorded. This replaces any earlier function.
     pub fn tune(self, tune: impl Fn(WriteOptions) -> WriteOptions + Send + Sync + 'static) -> Self {
         Self { tuning: Some(Arc::new(tune)), ..self }
     }

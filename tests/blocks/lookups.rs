@@ -1,7 +1,7 @@
 //! Row copies and indexes through merges, partitions and block streams.
 
 use dally::arrow::datatypes::DataType::{Int64, LargeUtf8, Utf8};
-use dally::{BlockScan, Merge, PartitionedWriter, Partitioning, Table, WriteOptions};
+use dally::{BlockScan, Merge, PartitionedWriter, Partitioning, ReadFrom, Table, WriteOptions};
 use dally_format::blocks::head;
 
 use crate::streams::blocks_of;
@@ -17,7 +17,7 @@ fn with_lookups() -> WriteOptions {
 
 /// Finds the row with this id, and says whether an index and a row copy were read for it.
 fn look_up(table: &Table, id: i64) -> [bool; 2] {
-    let scan = table.scan().filter(sql(&format!("name = 'row {id}'"))).row_copy(true);
+    let scan = table.scan().filter(sql(&format!("name = 'row {id}'"))).read_from(ReadFrom::RowCopy);
     Rows::read(&scan).unwrap().assert_is(&numbered(id..id + 1).all(), "one row");
     let io = table.io_stats();
     assert!(table.verify().unwrap().is_empty());

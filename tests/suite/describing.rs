@@ -13,11 +13,13 @@ use dally::arrow::array::*;
 use dally::arrow::buffer::{NullBuffer, OffsetBuffer};
 use dally::arrow::datatypes::{DataType, Field, Fields, Schema};
 use dally::internal::variant::{is_variant, variant_field};
-use dally::{Dataset, DatasetOptions, KeysAs, MapKey, MapLayout, Scan, Strings, WriteOptions};
+use dally::{
+    Dataset, DatasetOptions, KeySearch, KeysAs, MapKey, MapLayout, Scan, Strings, WriteOptions,
+};
 
 use crate::support::batches::{file_of, table_of};
 use crate::support::documents::{Document, documents, variants};
-use crate::support::{Random, for_seeds, sql};
+use crate::support::{Random, assert_fails, for_seeds, sql};
 
 #[derive(Clone, Debug, PartialEq, PartialOrd)]
 enum Plain {
@@ -348,7 +350,9 @@ fn common_paths_come_from_metadata_and_absent_keys_are_listed() {
     let row = |id| Some(Document::object([("n", Document::Integer(id)), ("none", Document::Null)]));
     let batch = crate::support::documents::numbered(variants(&Vec::from_iter((0..3000).map(row))));
     let table = table_of(&batch, WriteOptions::default().stripe_rows(1000).maps(MapLayout::Flat));
-    let found = table.scan().filter(sql("id >= 1000")).describe_keys("v", "n").unwrap();
+    let (scan, search) = (table.scan().filter(sql("id >= 1000")), KeySearch::new("v").prefix("n"));
+    assert_fails(scan.describe_keys(search.clone().metadata_only(true)), &["metadata only"]);
+    let found = scan.describe_keys(search).unwrap();
     let [number, none] = found.summaries() else { panic!("{found:?}") };
     assert_eq!(
         [number.min(), number.max()].map(|end| plain(end?, 0)),
@@ -361,4 +365,15 @@ fn common_paths_come_from_metadata_and_absent_keys_are_listed() {
     let found = table.scan().columns(["f[99]"]).describe().unwrap();
     let [absent] = found.summaries() else { panic!("{found:?}") };
     assert_eq!((absent.key(), absent.num_rows()), (Some(&MapKey::Integer(99)), 0));
+}
+
+#[test]
+fn a_projected_path_is_named_without_quotes() {
+    let row = Document::object([("n", Document::Integer(1))]);
+    let batch = crate::support::documents::numbered(variants(&[Some(row)]));
+    let scan = table_of(&batch, WriteOptions::default()).scan().columns(["id, v.n::INT, v.n AS x"]);
+    let (described, explained) = (scan.describe().unwrap(), scan.explain().unwrap());
+    let names = ["id", "v.n", "x"];
+    assert_eq!(Vec::from_iter(described.summaries().iter().map(|one| one.column())), names);
+    assert_eq!(Vec::from_iter(explained.columns().iter().map(|one| one.name())), names);
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use dally::arrow::array::RecordBatchIterator;
 use dally::arrow::datatypes::DataType::{Int32, Int64, Map, Utf8};
 use dally::arrow::datatypes::{Field, Schema};
-use dally::{Bytes, Column, Edit, MapLayout, Result, Table, WriteOptions};
+use dally::{Bytes, Column, Edit, MapLayout, ReadFrom, Result, Table, WriteOptions};
 
 use crate::support::dataset::random_rows;
 use crate::support::layout::Feature::*;
@@ -158,8 +158,9 @@ fn random_edits_of_a_map_in_any_layout_agree_with_a_plain_table() {
             file = random.pick(&[drop_keys, drop_keys, set_keys, set_keys, delete])(
                 random, &mut data, &file,
             );
-            let found =
-                Rows::read(&Table::from_bytes(file.clone()).unwrap().scan().row_copy(false));
+            let found = Rows::read(
+                &Table::from_bytes(file.clone()).unwrap().scan().read_from(ReadFrom::Columns),
+            );
             found.unwrap().assert_is(&data.all(), "the columns");
         }
         assert_queries_of(random, &data, &file, 2);

@@ -197,7 +197,7 @@ fn tensors_hold_the_rows_of_the_batches() {
     let key = |map: &str, at: usize| plain[map].as_struct().column(at).clone();
     let number =
         |array: &dally::arrow::array::ArrayRef, at| array.as_primitive::<Int64Type>().value(at);
-    let Some(Tensor::Matrix { values, width: 3 }) = found.column("dense") else { panic!() };
+    let Some(Tensor::Matrix { values, width: 3, .. }) = found.column("dense") else { panic!() };
     let row = |at| [number(&key("dense", 0), at), -1, number(&key("dense", 2), at)];
     assert_eq!(values_of(values), column((0..300).flat_map(row)));
 

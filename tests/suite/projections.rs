@@ -5,7 +5,9 @@ use std::sync::Arc;
 use dally::arrow::array::builder::{Int64Builder, MapBuilder, StringBuilder, StructBuilder};
 use dally::arrow::array::{Array, ArrayRef, Int64Array, RecordBatch, StructArray};
 use dally::arrow::datatypes::{DataType, Field};
-use dally::{BlockScan, Column, Expr, KeySearch, KeysAs, MapLayout, Scan, Strings, WriteOptions};
+use dally::{
+    BlockScan, Column, Expr, KeySearch, KeysAs, MapLayout, ReadFrom, Scan, Strings, WriteOptions,
+};
 
 use crate::support::assert_fails;
 use crate::support::batches::{ids_where, shown, table_of, whole};
@@ -64,7 +66,9 @@ fn batch() -> RecordBatch {
 /// The table in each way that it can be stored and read.
 fn scans() -> [Scan; 3] {
     let scan = |maps, copy| {
-        table_of(&batch(), WriteOptions::default().maps(maps).row_copy(copy)).scan().row_copy(copy)
+        table_of(&batch(), WriteOptions::default().maps(maps).row_copy(copy))
+            .scan()
+            .read_from(if copy { ReadFrom::RowCopy } else { ReadFrom::Columns })
     };
     [scan(MapLayout::Flat, false), scan(MapLayout::Plain, false), scan(MapLayout::Flat, true)]
 }

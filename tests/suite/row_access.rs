@@ -122,5 +122,5 @@ fn a_scan_prunes_what_its_explanation_said() {
         (explained.pruned(), explained.num_stripes(), explained.num_rows()),
         (pruned, 4, 10_000)
     );
-    assert!(explained.operands()[0].is_shared() && explained.columns()[0].name() == "x");
+    assert!(explained.operands()[0].is_reused() && explained.columns()[0].name() == "x");
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use dally::arrow::datatypes::DataType::{Float64, Int32, Int64, Utf8};
 use dally::arrow::datatypes::{Field, Schema};
-use dally::{Bytes, ErrorKind, IoMode, MapLayout, SourceProfile, Table, WriteOptions};
+use dally::{Bytes, ErrorKind, IoMode, MapLayout, ReadFrom, SourceProfile, Table, WriteOptions};
 
 use crate::support::dataset::random_rows;
 use crate::support::layout::Feature::Pool;
@@ -41,7 +41,9 @@ static FILE: LazyLock<Bytes> = LazyLock::new(|| DATA.file(stripes_of(ROWS / 2).r
 fn assert_both_copies(random: &mut Random, data: &Dataset, queries: usize) -> Features {
     let file = data.random_file_from(random, WriteOptions::default().row_copy(true));
     let table = Table::from_bytes(file.clone()).unwrap();
-    Rows::read(&table.scan().row_copy(true)).unwrap().assert_is(&data.all(), "from the copy");
+    Rows::read(&table.scan().read_from(ReadFrom::RowCopy))
+        .unwrap()
+        .assert_is(&data.all(), "from the copy");
     // A small file comes whole with its footer.
     assert!(table.io_stats().row_copy().bytes_read() > 0 || file.len() < 50_000);
     assert_queries_of(random, data, &file, queries);
@@ -129,7 +131,7 @@ fn many_rows_and_few_keys_come_from_the_columns() {
         table.scan(),
         table.scan().columns(["features[3, 4]"]).row_range(0..500),
         table.scan().columns(["label"]).rows([1, 9000]),
-        table.scan().rows([5]).row_copy(false),
+        table.scan().rows([5]).read_from(ReadFrom::Columns),
         table.scan().filter(sql("label = 1")).io(IoMode::Eager),
     ] {
         Rows::read(&scan).unwrap();
@@ -182,11 +184,13 @@ fn damage_to_the_copy_is_named_and_leaves_the_columns_readable() {
         let mut damaged = file.to_vec();
         damaged[place] ^= 1 << (place % 8);
         let table = Table::from_bytes(damaged).unwrap();
-        let error = error_of(Rows::read(&table.scan().row_copy(true)));
+        let error = error_of(Rows::read(&table.scan().read_from(ReadFrom::RowCopy)));
         assert_eq!(error.kind(), ErrorKind::Corrupt);
         assert_says(&error, &["stripe 0", "the row copy"]);
         assert!(table.verify().unwrap()[0].to_string().contains("the row copy"));
-        for scan in [table.scan(), table.scan().row_copy(true).skip_damaged(|_| panic!())] {
+        for scan in
+            [table.scan(), table.scan().read_from(ReadFrom::RowCopy).skip_damaged(|_| panic!())]
+        {
             Rows::read(&scan).unwrap().assert_is(&data.all(), "the columns");
         }
     }

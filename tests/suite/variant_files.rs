@@ -4,7 +4,8 @@ use std::fs;
 use std::io::Read;
 use std::ops::Range;
 
-use dally::arrow::array::RecordBatch;
+use dally::arrow::array::cast::AsArray;
+use dally::arrow::array::{Array, RecordBatch};
 use dally::{BlockScan, BlockStream, Bytes, Dataset, MapLayout, Merge, PartitionedWriter};
 use dally::{Partitioning, Scan, Table, WriteOptions};
 use dally_format::layout::Variants;
@@ -13,8 +14,8 @@ use crate::support::batches::{file_of, ids_where, shown, whole};
 use crate::support::documents::Document::{self, *};
 use crate::support::documents::{documents, numbered, variants};
 use crate::support::forgery::{Forgery, file_of_variants_as_structs};
-use crate::support::sql;
 use crate::support::write::{LAYOUTS, stripes_of};
+use crate::support::{assert_fails, sql};
 
 fn document(row: i64) -> Option<Document> {
     let any = Document::of_each_type(row)[row as usize % 21].clone();
@@ -144,6 +145,92 @@ fn each_partition_has_its_own_variants() {
             let own = table.partition(partition as usize).unwrap();
             assert_has(&own.scan(), &rows);
             assert_streams(&own, &rows);
+        }
+    }
+}
+
+/// Documents whose keys are the names of the struct's fields, as release 0.1.0 and today's store them.
+fn namesakes() -> [Table; 3] {
+    let labels = Document::object([("name", Text("web".into()))]);
+    let batch = numbered(variants(&[
+        Some(Document::object([("value", Text("on".into())), ("metadata", labels)])),
+        Some(Document::object([("value", Integer(7)), ("Value", Integer(8))])),
+        Some(Null),
+        None,
+    ]));
+    let mut old = Forgery::of(&file_of_variants_as_structs(&batch, WriteOptions::default()));
+    old.footer.version = 1;
+    let new = |maps| file_of(&batch, WriteOptions::default().maps(maps)).unwrap();
+    let files = [old.file().unwrap().into(), new(MapLayout::Plain), new(MapLayout::Flat)];
+    files.map(|file| Table::from_bytes(file).unwrap())
+}
+
+#[test]
+fn a_bare_value_or_metadata_is_read_as_a_field_of_the_struct() {
+    for table in namesakes() {
+        let all = whole(&table.scan().columns(["v"])).unwrap();
+        assert_eq!(whole(&table.scan().columns(["v.metadata, v.value"])).unwrap(), all);
+        for (text, name) in [("v.value", "value"), ("v.METADATA", "metadata"), ("v.#1", "value")] {
+            let found = whole(&table.scan().columns([text])).unwrap();
+            let (part, parts) = (found["v"].as_struct(), all["v"].as_struct());
+            assert_eq!((part.column_names(), part.nulls()), (vec![name], parts.nulls()));
+            assert_eq!(*part[name].slice(0, 3), *parts[name].slice(0, 3));
+        }
+        for text in ["v['value']", "v.value AS x"] {
+            let found = documents(whole(&table.scan().columns([text])).unwrap().column(0));
+            assert_eq!(found, [Some(Text("on".into())), Some(Integer(7)), None, None]);
+        }
+        let paths = r#"TRY_CAST(v.value AS INT), v.metadata.name::VARCHAR, v."Value"::INT"#;
+        assert_eq!(
+            shown(&whole(&table.scan().columns([paths])).unwrap()),
+            [
+                "v.value: null | 7 | null | null",
+                "v.metadata.name: web | null | null | null",
+                "v.Value: null | 8 | null | null"
+            ]
+        );
+    }
+}
+
+#[test]
+fn a_test_that_suits_both_the_bytes_and_a_path_has_one_spelling_for_each_format() {
+    let [old, new @ ..] = namesakes().map(|table| table.scan());
+    let cases: [(&str, &[i64], &[i64]); 7] = [
+        ("@ IS NULL", &[3], &[2, 3]),
+        ("NOT @ IS NULL AND id > 0", &[1, 2], &[1]),
+        ("@ = 'on'", &[], &[0]),
+        ("X'00' = @", &[2], &[]),
+        (r"@ IS NOT DISTINCT FROM '\x00'::BLOB", &[2], &[]),
+        (r"@ IN ('on', '\x00', NULL)", &[2], &[0]),
+        ("@ BETWEEN 'a' AND 'z'", &[], &[0]),
+    ];
+    for (test, by_bytes, by_path) in cases {
+        let [dotted, bracketed] = ["v.value", "v['value']"].map(|own| test.replace('@', own));
+        assert_eq!(ids_where(&old, &dotted).unwrap(), by_bytes, "{test}");
+        assert_fails(ids_where(&old, &bracketed), &["ambiguous", "write v.value"]);
+        for new in &new {
+            assert_eq!(ids_where(new, &bracketed).unwrap(), by_path, "{test}");
+            assert_fails(ids_where(new, &dotted), &["ambiguous", "write v['value']"]);
+        }
+    }
+    assert_eq!(ids_where(&old, "v.value <> v.METADATA").unwrap(), [0, 1, 2]);
+}
+
+#[test]
+fn any_other_test_of_value_or_metadata_is_of_the_path() {
+    let cases: [(&str, &[i64]); 8] = [
+        ("v.value > 5", &[1]),
+        ("v.value IN (7, NULL)", &[1]),
+        ("v.value IS DISTINCT FROM 7", &[0, 2, 3]),
+        ("(v.value = 7) IS NULL", &[0, 2, 3]),
+        ("v.value LIKE 'o%'", &[0]),
+        ("v.value::VARCHAR = 'on'", &[0]),
+        ("v.metadata.name = 'web'", &[0]),
+        (r#"v."Value" IS NOT NULL AND v.metadata.value IS NULL"#, &[1]),
+    ];
+    for table in namesakes() {
+        for (test, ids) in cases {
+            assert_eq!(ids_where(&table.scan(), test).unwrap(), ids, "{test}");
         }
     }
 }

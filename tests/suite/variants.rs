@@ -10,7 +10,7 @@ use dally::arrow::array::{Array, ArrayRef, ListArray, RecordBatch, StructArray};
 use dally::arrow::buffer::{NullBuffer, OffsetBuffer};
 use dally::arrow::datatypes::{DataType, Field, Schema};
 use dally::internal::variant::variant_field;
-use dally::{Column, ErrorKind, Expr, KeySearch, MapLayout, Table, WriteOptions};
+use dally::{Column, ErrorKind, Expr, KeySearch, MapLayout, ReadFrom, Table, WriteOptions};
 
 use crate::support::batches::{file_of, ids_where, shown, table_of, whole};
 use crate::support::documents::Document::{self, *};
@@ -177,7 +177,8 @@ fn documents_paths_and_filters_agree_with_the_model() {
             }
             let columns = format!("{0} AS whole, TRY_CAST({0} AS DOUBLE) AS number, v", path.sql());
             let scan = table.scan().columns([&columns]).filter(Expr::parse(&filter).unwrap());
-            let found = whole(&scan.row_copy(random.chance(0.5))).unwrap();
+            let copy = if random.chance(0.5) { ReadFrom::RowCopy } else { ReadFrom::Columns };
+            let found = whole(&scan.read_from(copy)).unwrap();
             let values =
                 Vec::from_iter(passing.iter().map(|row| path.follow(&rows[*row]).cloned()));
             assert_eq!(documents(found.column(0)), values, "{columns} where {filter}");

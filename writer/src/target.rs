@@ -11,7 +11,7 @@ use dally_format::statistics::Order;
 use dally_format::values::Values;
 use dally_format::variant::{Path, VariantType};
 use dally_names::{
-    Column, Name, Part, Resolver, Selector, alias_of, casts_of, parse_columns, parts_of, prefix_of,
+    Column, Part, Resolver, Selector, alias_of, casts_of, parse_columns, parts_of, prefix_of,
 };
 
 use crate::buffer::{Buffer, Segment};
@@ -133,11 +133,8 @@ impl Binder<'_> {
         for (done, part) in parts.iter().enumerate() {
             let (parent, data_type) = (prefix_of(column, done), node.field.data_type());
             let (fields, field) = match (data_type, part) {
-                (DataType::Struct(fields), Part::Field(field)) => (fields, field.clone()),
-                (DataType::Struct(fields), Part::Keys(keys))
-                    if let [MapKey::String(name)] = &keys[..] =>
-                {
-                    (fields, Selector::Name(Name::unquoted(name)))
+                (DataType::Struct(fields), _) if let Some(field) = part.as_field() => {
+                    (fields, field)
                 }
                 (DataType::Map(..), _)
                     if node.is_variant() || matches!(parts[done..], [Part::Keys(_)]) =>

@@ -79,9 +79,9 @@ impl Keys {
     fn list(&self, scan: &Scan) -> Result<(Vec<Key>, u64)> {
         let (prefix, limit) =
             (self.prefix.as_deref().unwrap_or_default(), self.limit.unwrap_or(usize::MAX));
+        let search = KeySearch::new(&self.map).prefix(prefix);
         if self.metadata_only {
-            let keys =
-                scan.map_keys(KeySearch::new(&self.map).prefix(prefix).metadata_only(true))?;
+            let keys = scan.map_keys(search.metadata_only(true))?;
             let keys = keys.iter().take(limit).map(|one| Key {
                 key: one.key().clone(),
                 variant_type: one.variant_type().map(str::to_owned),
@@ -90,7 +90,7 @@ impl Keys {
             });
             return Ok((keys.collect(), scan.count()?));
         }
-        let description = scan.describe_keys(&self.map, prefix)?;
+        let description = scan.describe_keys(search)?;
         let keys = description.summaries().iter().take(limit);
         let keys = keys.filter_map(|one| Some(Key::new(one.key()?, one)));
         Ok((keys.collect::<Result<_>>()?, description.num_rows()))

@@ -9,11 +9,11 @@ use crate::units::{count, counted, size};
 /// `ruling` is the flag that settles which copy is read, if one does.
 pub fn text(explanation: &Explanation, mode: IoMode, prunes: bool, ruling: Option<&str>) -> String {
     let mut reads = Grid::new(["column", ">at most", "read", "why"]);
-    for operand in explanation.operands().iter().filter(|operand| !operand.is_shared()) {
+    for operand in explanation.operands().iter().filter(|operand| !operand.is_reused()) {
         reads.push([operand.name(), &size(operand.stored_bytes()), "eager", "the filter tests it"]);
     }
     for column in explanation.columns() {
-        let (when, why) = match (mode, explanation.operands().is_empty(), column.is_shared()) {
+        let (when, why) = match (mode, explanation.operands().is_empty(), column.is_reused()) {
             (_, _, true) => ("eager", "the filter tests it, and its values are reused"),
             (IoMode::Eager, ..) => ("eager", "--io eager reads it whole"),
             (_, true, _) => ("eager", "no filter can rule out its rows"),

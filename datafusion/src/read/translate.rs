@@ -194,7 +194,11 @@ impl Translator<'_> {
 
     /// Without its cast.
     fn variant_path(&self, VariantAccess { variant, lookup }: &VariantAccess) -> Option<Expr> {
-        (variant.steps.len() + lookup.path.len() <= MOST_LEVELS)
+        // In some files Dally refuses to test these, which also name the fields of the struct.
+        let is_twofold = matches!(&lookup.path[..], [only] if only.as_str().is_some_and(|name| {
+            matches!(name.to_lowercase().as_str(), "metadata" | "value")
+        }));
+        (!is_twofold && variant.steps.len() + lookup.path.len() <= MOST_LEVELS)
             .then(|| lookup.path.iter().cloned().fold(self.follow(variant), Expr::key))
     }
 

@@ -3,9 +3,10 @@
 use dally::arrow::datatypes::{DataType, FieldRef, Fields, Schema};
 use dally::internal::variant::is_variant;
 use dally::{Column, Expr, MapKey};
-use dally_format::key::KeyType;
 use dally_format::values::has_runs_or_unions;
-use dally_names::{Name, Part, Resolver, Selector, alias_of, casts_of, parts_of};
+use dally_names::{
+    Name, Part, Resolver, Selector, alias_of, casts_of, names_variant_bytes, parts_of,
+};
 
 /// The field that a column names, as far as its parts are single fields of structs.
 pub struct Place<'a> {
@@ -28,6 +29,7 @@ impl<'a> Place<'a> {
         let mut field = &stored.fields()[position];
         let (mut path, mut expr) = (Column::at(position), Expr::column(field.name()));
         while let [part, later @ ..] = rest
+            && (!is_variant(field) || names_variant_bytes(column, field, rest))
             && let Some((at, child)) = child(field, part, names)
         {
             path = match field.data_type() {
@@ -42,9 +44,7 @@ impl<'a> Place<'a> {
 
     /// Whether this is a map that `keys_as="columns"` makes into columns.
     pub fn can_spread(&self) -> bool {
-        entries(self.field).is_some_and(|(keys, values)| {
-            KeyType::of(keys.data_type()).is_some() && !has_runs_or_unions(values.data_type())
-        })
+        dally::internal::can_spread(self.field)
     }
 
     /// The column as text, with these keys in place of whatever chose the keys of this map.
@@ -62,6 +62,8 @@ impl<'a> Place<'a> {
 
     fn finished(&self, start: Column, parts: &[Part]) -> String {
         let column = parts.iter().cloned().fold(start, |column, part| match part {
+            // Printed after a dot, the path `"Value"` would lose its quotes and name the bytes.
+            Part::Field(Selector::Name(name)) if is_variant(self.field) => column.keys([name.text]),
             Part::Field(Selector::Name(name)) => column.field(name.text),
             Part::Field(Selector::Index(at)) => column.field_at(at),
             Part::Keys(keys) => column.keys(keys),
@@ -126,15 +128,6 @@ fn child<'a>(
     part: &Part,
     names: &mut Resolver,
 ) -> Option<(usize, &'a FieldRef)> {
-    let (DataType::Struct(fields), false) = (field.data_type(), is_variant(field)) else {
-        return None;
-    };
-    let at = match part {
-        Part::Field(selector) => names.select(fields, selector, None),
-        Part::Keys(keys) if let [MapKey::String(name)] = &keys[..] => {
-            names.find(fields, &Name::unquoted(name), None)
-        }
-        _ => return None,
-    };
-    at.ok().map(|at| (at, &fields[at]))
+    let DataType::Struct(fields) = field.data_type() else { return None };
+    names.select(fields, &part.as_field()?, None).ok().map(|at| (at, &fields[at]))
 }

@@ -8,6 +8,7 @@ use dally_format::flatmap::KeyChoice;
 use dally_format::key::MapKey;
 use dally_format::stream::Stream;
 use dally_format::values::slot_bits;
+use dally_names::Name;
 
 use crate::file::{FileView, Origin};
 use crate::filter::Step;
@@ -62,6 +63,15 @@ impl BoundColumn {
             goal: Goal::Narrowed(narrow.clone()),
             strings: None,
             slot_bytes,
+        }
+    }
+
+    /// What reports call it, given its `output` field. A name that the scan made, such as `v.a.b`,
+    /// gets no quotes, with which it would pass for a stored column's.
+    pub fn label(&self, output: &Field) -> String {
+        match self.goal {
+            Goal::Narrowed(Narrow::Value(_)) => output.name().clone(),
+            _ => Name::exact(output.name()).to_string(),
         }
     }
 

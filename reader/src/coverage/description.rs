@@ -58,7 +58,8 @@ impl Description {
 }
 
 impl Summary {
-    /// The column or the field, as a filter names it.
+    /// The column or the field, as a filter names it. A path or an alias that is a column of the output
+    /// has that column's name.
     pub fn column(&self) -> &str {
         &self.column
     }

@@ -12,9 +12,7 @@ use arrow_schema::{DataType, Schema};
 use dally_format::error::{Result, invalid};
 use dally_format::key::{KeyType, MapKey};
 use dally_format::variant::{is_variant, split_key};
-use dally_names::{
-    Name, Part, Resolver, Selector, alias_of, casts_of, parts_of, path_text, prefix_of,
-};
+use dally_names::{Resolver, alias_of, casts_of, parts_of, path_text, prefix_of};
 
 pub(crate) use self::census::Census;
 pub use self::description::{Description, Summary};
@@ -51,7 +49,8 @@ impl KeyCoverage {
     }
 }
 
-/// Which keys [`Scan::map_keys`](crate::Scan::map_keys) lists. A name converts to one.
+/// Which keys [`Scan::map_keys`](crate::Scan::map_keys) lists, or
+/// [`Scan::describe_keys`](crate::Scan::describe_keys) describes. A name converts to one.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct KeySearch {
@@ -108,13 +107,7 @@ impl Keyed {
             Operand { column: names.select(schema.fields(), root, None)?, steps: Vec::new() };
         let mut field = schema.field(operand.column);
         for (done, part) in parts.iter().enumerate() {
-            let selector = match part {
-                Part::Field(selector) => selector.clone(),
-                Part::Keys(keys) if let [MapKey::String(name)] = &keys[..] => {
-                    Selector::Name(Name::unquoted(name))
-                }
-                _ => return Err(wrong()),
-            };
+            let selector = part.as_field().ok_or_else(wrong)?;
             if is_variant(field) {
                 let variant = prefix_of(column, done);
                 return Err(invalid(format!(

@@ -8,6 +8,7 @@ use arrow_schema::{DataType, FieldRef};
 use dally_format::error::Result;
 use dally_format::key::KeyType;
 use dally_format::variant::is_variant;
+use dally_names::Name;
 use foldhash::HashSet;
 
 use super::census::{Census, Measure, read_stripe};
@@ -16,7 +17,7 @@ use crate::column::{BoundColumn, Goal, KeySurvey, ResolvedColumn, Resolving};
 use crate::fetch::Fetcher;
 use crate::filter::variant::{Form, VariantRead, shred};
 use crate::filter::{InVariant, Operand, Step, follow};
-use crate::projection::{Column, Narrow};
+use crate::projection::Narrow;
 use crate::query::Query;
 use crate::types::{entry_fields, unencoded};
 
@@ -58,14 +59,14 @@ impl Subject {
                 _ => None,
             };
             let output = Operand { column, steps: Vec::new() };
-            Self::add(query, (Column::new(field.name()), field, output), stored, &mut all);
+            Self::add(query, (bound.label(field), field, output), stored, &mut all);
         }
         all
     }
 
     fn add(
         query: &Query,
-        (name, field, output): (Column, &FieldRef, Operand),
+        (name, field, output): (String, &FieldRef, Operand),
         stored: Stored,
         all: &mut Vec<Self>,
     ) {
@@ -88,7 +89,7 @@ impl Subject {
             });
             Self::add(
                 query,
-                (name.clone().field(child.name()), child, within(&output, position)),
+                (format!("{name}.{}", Name::exact(child.name())), child, within(&output, position)),
                 stored,
                 all,
             );
@@ -97,7 +98,7 @@ impl Subject {
 
     fn new(
         query: &Query,
-        (name, field, output): (Column, &FieldRef, Operand),
+        (name, field, output): (String, &FieldRef, Operand),
         stored: Stored,
     ) -> Self {
         let narrow = stored.as_ref().map_or(&Narrow::Whole, |(_, _, narrow)| narrow);
@@ -128,7 +129,7 @@ impl Subject {
             }
             _ => (query.output.columns[output.column].clone(), output.steps.clone()),
         };
-        Self { name: name.to_string(), field: field.clone(), keys, output, bound, steps }
+        Self { name, field: field.clone(), keys, output, bound, steps }
     }
 
     pub fn add_batch(&self, batch: &RecordBatch, found: &mut Findings) -> Result<()> {

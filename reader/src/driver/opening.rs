@@ -31,7 +31,8 @@ pub(crate) struct Stripes {
 impl Opening {
     pub fn new(run: &Run, file: OpenFile, first_row: u64) -> Result<Self> {
         let mut bounds = BoundsReader::new(run.query.clone(), file.view.clone());
-        let answer = bounds.advance(&mut Scratch::default());
+        let checked = run.query.check_file(&file.view);
+        let answer = checked.and_then(|()| bounds.advance(&mut Scratch::default()));
         let answer = answer.map_err(|error| error.context(&file.view.file.name))?;
         Ok(Self { file, first_row, bounds, answer })
     }

@@ -6,7 +6,6 @@ use std::fmt::Display;
 use arrow_schema::{DataType, Schema};
 use dally_format::error::{Error, Result, invalid};
 use dally_format::variant::VariantType;
-use dally_names::Resolver;
 
 use super::domain::{Domain, Kind, Point, literal_order};
 use super::like::Pattern;
@@ -14,6 +13,7 @@ use super::numerals::Numerals;
 use super::operand::InVariant;
 use super::predicate::{Predicate, Rule};
 use super::term::{Term, Terms, Typed, needs_cast};
+use super::twofold::{Twofold, suits_bytes};
 use super::variant::{Form, types_like};
 use super::{Filter, Test};
 use crate::expr::Expr;
@@ -29,9 +29,14 @@ impl Filter {
     /// The filter that is true where `expr` is. Fails on unknown names and on wrong types.
     ///
     /// Text compares with a number only in the `folder_columns`, where `month=01` is a number too.
-    pub fn bind(expr: &Expr, schema: &Schema, folder_columns: &[usize]) -> Result<Self> {
-        let terms = Terms { schema, names: Resolver::default() };
-        Binder { terms, folder_columns, condition_values: 0 }.rows_where(expr, true)
+    /// The mentions that come with it must be checked against each file.
+    pub(crate) fn bind(
+        expr: &Expr,
+        schema: &Schema,
+        folder_columns: &[usize],
+    ) -> Result<(Self, Vec<Twofold>)> {
+        let mut binder = Binder { terms: Terms::new(schema), folder_columns, condition_values: 0 };
+        Ok((binder.rows_where(expr, true)?, binder.terms.twofold))
     }
 }
 
@@ -45,6 +50,13 @@ struct Binder<'a> {
 
 impl<'a> Binder<'a> {
     fn rows_where(&mut self, expr: &'a Expr, truth: bool) -> Result<Filter> {
+        let outer = std::mem::replace(&mut self.terms.suits_bytes, suits_bytes(expr));
+        let rows = self.condition(expr, truth);
+        self.terms.suits_bytes = outer;
+        rows
+    }
+
+    fn condition(&mut self, expr: &'a Expr, truth: bool) -> Result<Filter> {
         let join = |junction: Junction, parts: Vec<Filter>| {
             Filter::join(if truth { junction } else { junction.dual() }, parts)
         };

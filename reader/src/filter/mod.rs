@@ -24,6 +24,7 @@ mod sought;
 mod term;
 #[cfg(test)]
 mod tests;
+mod twofold;
 pub(crate) mod variant;
 mod views;
 
@@ -36,6 +37,7 @@ pub(crate) use self::like::Pattern;
 pub(crate) use self::operand::InVariant;
 pub use self::operand::{Operand, Step};
 pub use self::outcome::Outcome;
+pub(crate) use self::twofold::Twofold;
 
 /// A condition without negations. No `All` holds an `All`, nor any `Any` an `Any`.
 #[derive(Clone, Debug)]

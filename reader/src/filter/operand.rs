@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_schema::{DataType, Field, Schema};
+use arrow_schema::{DataType, Field, Fields, Schema};
 use dally_format::error::{Result, invalid};
 use dally_format::key::MapKey;
 use dally_format::variant::is_variant;
@@ -40,7 +40,8 @@ pub struct Operand {
 /// What a column's name and the fields and keys after it lead to.
 pub(super) enum Reached<'a> {
     Typed(Operand, &'a DataType),
-    Variant(InVariant),
+    /// With the fields of the struct that the Variant is in Arrow.
+    Variant(InVariant, &'a Fields),
 }
 
 /// A path in the Variant that an operand is.
@@ -62,9 +63,11 @@ impl InVariant {
 
 impl<'a> Reached<'a> {
     fn of(operand: Operand, field: &'a Field) -> Self {
-        match is_variant(field) {
-            true => Self::Variant(InVariant { variant: operand, read: VariantRead::default() }),
-            false => Self::Typed(operand, field.data_type()),
+        match field.data_type() {
+            DataType::Struct(fields) if is_variant(field) => {
+                Self::Variant(InVariant { variant: operand, read: VariantRead::default() }, fields)
+            }
+            other => Self::Typed(operand, other),
         }
     }
 
@@ -86,7 +89,9 @@ impl<'a> Reached<'a> {
         };
         let (mut operand, data_type) = match Self::bind(parent, schema, names)? {
             Self::Typed(operand, data_type) => (operand, data_type),
-            Self::Variant(at) => return within_variant(at, expr, &key).map(Self::Variant),
+            Self::Variant(at, fields) => {
+                return Ok(Self::Variant(within_variant(at, expr, &key)?, fields));
+            }
         };
         let (step, field) = match (unencoded(data_type), name) {
             (DataType::Struct(fields), Some(name)) => {

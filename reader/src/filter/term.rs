@@ -3,14 +3,15 @@
 use arrow_schema::{DataType, Field, Schema};
 use dally_format::error::{Error, Result, invalid};
 use dally_format::variant::VariantType;
-use dally_names::{Cast, Resolver};
+use dally_names::{Cast, Name, Resolver};
 
 use super::compute::{
     Arithmetic, Function, Value, check_cast, compile_regex, literal_array, spells_objects,
 };
 use super::domain::{Domain, Kind};
-use super::operand::{InVariant, Operand, Reached};
+use super::operand::{InVariant, Operand, Reached, Step};
 use super::scalar::literal_of;
+use super::twofold::Twofold;
 use super::variant::{Form, operand_type};
 use crate::expr::Expr;
 use crate::expr::literal::Literal;
@@ -80,18 +81,55 @@ pub(super) fn needs_cast(variant: &Expr) -> Error {
 }
 
 pub(super) struct Terms<'a> {
-    pub schema: &'a Schema,
-    pub names: Resolver,
+    schema: &'a Schema,
+    names: Resolver,
+    /// Whether the test in hand [suits bytes](super::twofold::suits_bytes).
+    pub suits_bytes: bool,
+    pub twofold: Vec<Twofold>,
 }
 
 impl<'a> Terms<'a> {
+    pub fn new(schema: &'a Schema) -> Self {
+        Self { schema, names: Resolver::default(), suits_bytes: false, twofold: Vec::new() }
+    }
+
+    /// What a column's name and the steps after it lead to, in the test in hand.
+    fn reach(&mut self, expr: &Expr) -> Result<Reached<'a>> {
+        let reached = Reached::bind(expr, self.schema, &mut self.names)?;
+        let (parent, name, is_field) = match (&reached, expr.node()) {
+            _ if !self.suits_bytes => return Ok(reached),
+            (Reached::Variant(..), Node::Field(parent, name)) => (parent, name.clone(), true),
+            (Reached::Variant(..), Node::Key(parent, Literal::String(text))) => {
+                (parent, Name::unquoted(text), false)
+            }
+            _ => return Ok(reached),
+        };
+        if let Reached::Variant(at, fields) = Reached::bind(parent, self.schema, &mut self.names)?
+            && at.read == Default::default()
+            && let [position] = self.names.matches(fields, &name)[..]
+        {
+            let (mut operand, variant) = (at.variant, parent.to_string());
+            self.twofold.push(Twofold {
+                column: operand.column,
+                variant,
+                name: name.text,
+                is_field,
+            });
+            if is_field {
+                operand.steps.push(Step::Field(position));
+                return Ok(Reached::Typed(operand, fields[position].data_type()));
+            }
+        }
+        Ok(reached)
+    }
+
     pub fn bind(&mut self, expr: &'a Expr) -> Result<Term<'a>> {
         let computed = match expr.node() {
             Node::TooDeep => return Err(too_deep()),
             Node::Literal(literal) => return Ok(Term::Literal(literal.clone())),
             Node::Column(_) | Node::Field(..) | Node::Key(..) | Node::MapContains(..) => {
-                return Ok(match Reached::bind(expr, self.schema, &mut self.names)? {
-                    Reached::Variant(at) => Term::Variant(at, expr),
+                return Ok(match self.reach(expr)? {
+                    Reached::Variant(at, _) => Term::Variant(at, expr),
                     Reached::Typed(operand, data_type) => {
                         let (value, data_type) = (Value::Operand(operand), data_type.clone());
                         Term::Typed(Typed { value, data_type, expr })

@@ -30,6 +30,7 @@ pub use self::options::LoaderOptions;
 use self::order::Order;
 use self::pinned::Pinned;
 use self::population::{Population, Rows};
+pub use self::state::load_state_until;
 pub use self::tensors::{Tensor, TensorBatch, TensorOptions};
 use crate::io::IoStats;
 use crate::projection::KeysAs;

@@ -2,12 +2,25 @@
 
 use dally_format::checksum::crc32c;
 use dally_format::error::{Error, Result, invalid, unsupported};
+use dally_runtime::CancelToken;
 use serde_json::{Value, json};
 
 use super::Loader;
 use super::pinned::Pinned;
 
 const FORMAT: u64 = 1;
+
+/// As [`Loader::load_state`], with `cancel` in place of any token that the loader's scan has.
+pub fn load_state_until(
+    loader: &mut Loader,
+    state: &str,
+    cancel: Option<CancelToken>,
+) -> Result<()> {
+    if let Some(token) = cancel {
+        loader.scan = loader.scan.clone().cancel_on(&token);
+    }
+    loader.load_state(state)
+}
 
 impl Loader {
     /// The options that the order depends on.

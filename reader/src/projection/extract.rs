@@ -8,7 +8,9 @@ use dally_format::error::Result;
 use dally_format::key::{KeyType, MapKey};
 use dally_format::values::{has_runs_or_unions, with_nulls};
 use dally_format::variant::{is_variant, variant_field};
-use dally_names::{Cast, Name, Part, Selector, alias_of, casts_of, parts_of, prefix_of};
+use dally_names::{
+    Cast, Part, Selector, alias_of, casts_of, names_variant_bytes, parts_of, prefix_of,
+};
 
 use super::bind::{Binder, refuse};
 use super::{Column, KeysAs, plain_text};
@@ -107,11 +109,7 @@ impl Binder<'_> {
 
     /// Whether this is a map whose keys all become columns when it is named alone.
     pub(super) fn spreads(&self, field: &Field) -> bool {
-        let DataType::Map(entries, _) = field.data_type() else { return false };
-        self.keys_as == KeysAs::Columns
-            && entry_fields(entries).is_some_and(|(keys, values)| {
-                KeyType::of(keys.data_type()).is_some() && !has_runs_or_unions(values.data_type())
-            })
+        self.keys_as == KeysAs::Columns && can_spread(field)
     }
 
     /// Appends what the parts of `column` after the first `done` lead to. False if that is not a
@@ -135,15 +133,14 @@ impl Binder<'_> {
             }
         };
         let next = match (field.data_type(), part) {
+            _ if at.read.is_none()
+                && names_variant_bytes(column, &field, &parts_of(column).1[done..]) =>
+            {
+                return Ok(false);
+            }
             _ if is_variant(&field) => into_variant(&at, column, part)?,
             (DataType::Struct(fields), _) => {
-                let selector = match part {
-                    Part::Field(selector) => selector.clone(),
-                    Part::Keys(keys) if let [MapKey::String(name)] = &keys[..] => {
-                        Selector::Name(Name::unquoted(name))
-                    }
-                    _ => return Ok(false),
-                };
+                let Some(selector) = part.as_field() else { return Ok(false) };
                 let position = self.names.select(fields, &selector, Some(&parent))?;
                 let named = at.named(&format!(".{}", fields[position].name()), false);
                 vec![named.moved(Step::Field(position), &fields[position])]
@@ -172,6 +169,14 @@ impl Binder<'_> {
         next.into_iter()
             .try_fold(true, |all, next| Ok(all && self.walk(next, (column, done), found)?))
     }
+}
+
+/// Whether this is a map whose keys [can become columns](KeysAs::Columns).
+pub fn can_spread(field: &Field) -> bool {
+    let DataType::Map(entries, _) = field.data_type() else { return false };
+    entry_fields(entries).is_some_and(|(keys, values)| {
+        KeyType::of(keys.data_type()).is_some() && !has_runs_or_unions(values.data_type())
+    })
 }
 
 fn into_variant(at: &Reached, column: &Column, part: &Part) -> Result<Vec<Reached>> {

@@ -19,7 +19,7 @@ use dally_format::values::with_nulls;
 pub use dally_names::{Column, parse_columns, parse_key_groups};
 
 pub use self::apply::apply;
-pub use self::extract::Extraction;
+pub use self::extract::{Extraction, can_spread};
 pub use self::patterns::KeyPatterns;
 pub use self::strings::Strings;
 

@@ -15,14 +15,14 @@ use dally_format::error::{Result, invalid};
 pub(crate) use self::bounds::BoundsReader;
 pub(crate) use self::condition::{Conditions, Kind};
 pub(crate) use self::lookup::Lookup;
-pub use self::options::IoMode;
 pub(crate) use self::options::{Delivery, Options};
+pub use self::options::{IoMode, ReadFrom};
 pub(crate) use self::prune::Pruner;
 pub(crate) use self::stored::{bounded_nodes, is_stored_as, stripe_statistics};
 use crate::column::{BoundColumn, ResolvedColumn};
 use crate::cost;
-use crate::file::FileView;
-use crate::filter::Operand;
+use crate::file::{FileView, Origin};
+use crate::filter::{Operand, Twofold};
 use crate::interrupt::Interrupt;
 use crate::io::Counters;
 use crate::projection::Projection;
@@ -47,6 +47,7 @@ pub(crate) struct Query {
     pub schema: SchemaRef,
     pub output: BatchColumns,
     pub filter: Conditions,
+    pub twofold: Vec<Twofold>,
     /// The columns of each of the caller's predicates.
     pub predicates: Vec<BatchColumns>,
     pub options: Options,
@@ -59,6 +60,15 @@ pub(crate) struct Query {
 impl Query {
     pub fn pruner(&self) -> Pruner<'_> {
         Pruner { filter: &self.filter, schema: &self.schema, options: &self.options }
+    }
+
+    /// Fails if the filter could be read in two ways in this file.
+    pub fn check_file(&self, view: &FileView) -> Result<()> {
+        let is_stored = |one: &&Twofold| matches!(view.origin(one.column), Origin::Stored(_));
+        self.twofold
+            .iter()
+            .filter(is_stored)
+            .try_for_each(|one| one.check(view.file.footer.version))
     }
 
     /// Counts some stripes as ruled out.

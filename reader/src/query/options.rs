@@ -13,6 +13,16 @@ pub enum IoMode {
     Eager,
 }
 
+/// Which copy of its rows a scan reads, in a stripe that has two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ReadFrom {
+    /// The streams of the columns.
+    Columns,
+    /// The blocks of whole rows.
+    RowCopy,
+}
+
 /// The form in which a scan's batches are wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Delivery {

@@ -17,7 +17,7 @@ use crate::driver::{ChosenRows, DamageReport, Predicate};
 use crate::expr::Expr;
 use crate::lazy::LazyBatch;
 use crate::projection::{Column, KeysAs, Strings};
-use crate::query::{Delivery, IoMode, Observer, Options};
+use crate::query::{Delivery, IoMode, Observer, Options, ReadFrom};
 
 /// What to read, and how.
 ///
@@ -207,10 +207,10 @@ impl Scan {
         self
     }
 
-    /// Whether the output is read from the row copy, in stripes that have one. Without this, each
-    /// load takes the copy that costs less. A filter always reads the columns.
-    pub fn row_copy(mut self, row_copy: bool) -> Self {
-        self.options.row_copy = Some(row_copy);
+    /// Which copy the output is read from, in stripes that have a row copy. Without this, each load
+    /// takes the one that costs less. A filter always reads the columns.
+    pub fn read_from(mut self, copy: ReadFrom) -> Self {
+        self.options.row_copy = Some(copy == ReadFrom::RowCopy);
         self
     }
 

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use dally_format::error::Result;
+use dally_format::error::{Result, invalid};
 use dally_memory::Scratch;
 use dally_runtime::{Urgency, block_on};
 
@@ -14,7 +14,7 @@ use super::Scan;
 use super::builder::Columns;
 use crate::catalog::{SomeStripes, metadata_workers, stripe_workers};
 use crate::column::{BoundColumn, Resolving, StripeDirectory, in_column};
-use crate::coverage::{Description, Findings, Keyed, Subject};
+use crate::coverage::{Description, Findings, KeySearch, Keyed, Subject};
 use crate::driver::{Opening, Run};
 use crate::fetch::Fetcher;
 use crate::filter::Outcome;
@@ -78,10 +78,13 @@ impl Scan {
         Description::new(rows, &subjects, findings)
     }
 
-    /// As [`describe`](Self::describe), for the keys of one stored map or the paths of one Variant
-    /// that start with `prefix`, whatever the scan's columns. They are those that
-    /// [`map_keys`](Self::map_keys) lists.
-    pub fn describe_keys(&self, map: &str, prefix: &str) -> Result<Description> {
+    /// As [`describe`](Self::describe), for the keys or paths that [`map_keys`](Self::map_keys) lists,
+    /// whatever the scan's columns. A search of [metadata only](KeySearch::metadata_only) is refused.
+    pub fn describe_keys(&self, search: impl Into<KeySearch>) -> Result<Description> {
+        let KeySearch { map, prefix, reads_entries } = &search.into();
+        if !reads_entries {
+            return Err(invalid("keys cannot be described from metadata only"));
+        }
         let map = Keyed::find(self.catalog.schema(), map)?;
         let mut description = self.clone().select([map.column_with(prefix)]).describe()?;
         description

@@ -38,12 +38,13 @@ pub struct Explanation {
 pub struct ColumnExplanation {
     name: String,
     stored_bytes: u64,
-    is_shared: bool,
+    is_reused: bool,
     is_indexed: bool,
 }
 
 impl ColumnExplanation {
-    /// As it is written in a filter.
+    /// As it is written in a filter. A path, a key or an alias that is a column of the output has that
+    /// column's name.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -54,8 +55,8 @@ impl ColumnExplanation {
     }
 
     /// Whether it is both tested and given out, as a whole, and so is read once for both.
-    pub fn is_shared(&self) -> bool {
-        self.is_shared
+    pub fn is_reused(&self) -> bool {
+        self.is_reused
     }
 
     /// Whether the filter looks it up in the index of some stripe.
@@ -116,13 +117,13 @@ impl Explanation {
         let operand = |operand: &Operand| ColumnExplanation {
             name: spell(operand, &query.schema),
             stored_bytes: 0,
-            is_shared: query.is_output(operand),
+            is_reused: query.is_output(operand),
             is_indexed: false,
         };
         let column = |(column, field): (&BoundColumn, &FieldRef)| ColumnExplanation {
-            name: Column::new(field.name()).to_string(),
+            name: column.label(field),
             stored_bytes: 0,
-            is_shared: operands
+            is_reused: operands
                 .clone()
                 .any(|one| one.column == column.index && query.is_output(one)),
             is_indexed: false,

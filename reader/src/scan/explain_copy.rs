@@ -11,7 +11,9 @@ use crate::selection::Selection;
 use crate::stripe::cost_of_columns;
 
 /// How a scan chooses between the columns and the row copy, in the stripes that have one and are
-/// not pruned. Costs are in bytes, and count each request as the bytes that its wait is worth.
+/// not pruned.
+// The hidden figures are the cost model's, which may change. Costs are in bytes, and count each
+// request as the bytes that its wait is worth.
 #[derive(Clone, Debug, Default)]
 pub struct RowCopyExplanation {
     stripes: u64,
@@ -33,16 +35,19 @@ impl RowCopyExplanation {
     }
 
     /// What those rows cost from the copy. It is `None` if a stripe has too many for that.
+    #[doc(hidden)]
     pub fn copy_cost(&self) -> Option<u64> {
         self.copy_cost.is_finite().then_some(self.copy_cost as u64)
     }
 
     /// What they cost from the columns.
+    #[doc(hidden)]
     pub fn columns_cost(&self) -> u64 {
         self.columns_cost
     }
 
     /// Up to about how many scattered rows may pass in a stripe for the copy to cost less.
+    #[doc(hidden)]
     pub fn most_rows(&self) -> u64 {
         self.most_rows / self.stripes.max(1)
     }

@@ -86,15 +86,16 @@ impl Scan {
     fn query(&self, delivery: Delivery) -> Result<Query> {
         let (schema, output, interrupt) =
             (self.catalog.schema(), self.output()?, Interrupt::new(self.cancel.clone()));
-        let filter = match self.filters.iter().cloned().reduce(Expr::and) {
+        let (filter, twofold) = match self.filters.iter().cloned().reduce(Expr::and) {
             Some(condition) => Filter::bind(&condition, schema, self.catalog.folder_columns())?,
-            None => Filter::All(Vec::new()),
+            None => (Filter::All(Vec::new()), Vec::new()),
         };
         let predicates = self.predicates.iter().map(|(columns, _)| self.bind(columns, &[]));
         Ok(Query {
             schema: schema.clone(),
             output,
             filter: Conditions::new(filter, schema, &interrupt),
+            twofold,
             predicates: predicates.collect::<Result<_>>()?,
             options: self.options.clone(),
             delivery,

@@ -31,7 +31,7 @@ fn evaluate(filter: &Filter, table: &RecordBatch) -> BooleanBuffer {
 }
 
 fn bind(expr: &Expr, table: &RecordBatch) -> Filter {
-    Filter::bind(expr, &table.schema(), &[]).unwrap_or_else(|error| panic!("{expr}: {error}"))
+    Filter::bind(expr, &table.schema(), &[]).unwrap_or_else(|error| panic!("{expr}: {error}")).0
 }
 
 fn kept(expr: &Expr, table: &RecordBatch) -> Vec<usize> {

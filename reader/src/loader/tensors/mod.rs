@@ -27,6 +27,7 @@ pub enum Tensor {
     /// A number for each row, from a column of numbers.
     Vector(ArrayRef),
     /// From chosen keys or fields that hold numbers, or from lists of a fixed size.
+    #[non_exhaustive]
     Matrix {
         /// Row by row.
         values: ArrayRef,
