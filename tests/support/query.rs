@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use dally::arrow::array::BooleanArray;
-use dally::{Bytes, ErrorKind, IoMode, LazyBatch, Scan, SourceProfile, Table, WriteOptions};
+use dally::{
+    Bytes, ErrorKind, IoMode, LazyBatch, ReadFrom, Scan, SourceProfile, Table, WriteOptions,
+};
 
 use super::filter::Filter;
 use super::layout::{Features, features};
@@ -106,7 +108,11 @@ fn open(random: &mut Random, file: &Bytes) -> Table {
 
 fn with_random_settings(random: &mut Random, scan: Scan, rows: usize) -> Scan {
     let scan = scan.threads(random.pick(&[1, 2])).prefetch(random.pick(&[0, 2, 20]));
-    let scan = if random.chance(0.6) { scan.row_copy(random.chance(0.8)) } else { scan };
+    let scan = if random.chance(0.6) {
+        scan.read_from(if random.chance(0.8) { ReadFrom::RowCopy } else { ReadFrom::Columns })
+    } else {
+        scan
+    };
     match random.range(0..6) {
         0 => scan.batch_rows(rows / 20 + random.range(1..100)),
         1 => scan.batch_bytes(rows * random.pick(&[4, 40])),

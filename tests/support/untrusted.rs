@@ -11,8 +11,8 @@ use dally::internal::inspect::{Contents, summarize};
 use dally::internal::variant::encoding::Variant;
 use dally::internal::variant::is_variant;
 use dally::{
-    BlockScan, Bytes, Column, Expr, IoMode, KeySearch, KeysAs, MapKey, Result, Scan, Source,
-    SourceProfile, Strings, Table,
+    BlockScan, Bytes, Column, Expr, IoMode, KeySearch, KeysAs, MapKey, ReadFrom, Result, Scan,
+    Source, SourceProfile, Strings, Table,
 };
 use dally_format::checksum::IS_IGNORED;
 use dally_format::metadata::Footer;
@@ -136,7 +136,9 @@ impl Subject {
 
     fn scan(&self, table: &Table, name: &str, way: &mut Way) -> Scan {
         let (rows, column) = (table.num_rows(), Column::at(self.column));
-        let scan = table.scan().threads(1).prune(way.among(2) == 0).row_copy(way.among(3) > 0);
+        let scan = table.scan().threads(1).prune(way.among(2) == 0);
+        let scan =
+            scan.read_from(if way.among(3) > 0 { ReadFrom::RowCopy } else { ReadFrom::Columns });
         let scan = match way.among(6) {
             0 => scan.rows([rows / 2]),
             1 => scan.rows((0..rows).step_by(3)),

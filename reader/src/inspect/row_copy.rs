@@ -12,6 +12,7 @@ use dally_format::metadata::RowCopy;
 use crate::column::{in_column, in_row_copy};
 use crate::filter::rows::{bytes, integers};
 use crate::projection::Column;
+use crate::query::ReadFrom;
 use crate::table::Table;
 use crate::take::take_rows;
 
@@ -25,10 +26,10 @@ pub(super) fn compare(table: &Table, copy: &RowCopy, columns: &[usize]) -> Resul
     let step = rows.div_ceil(copy.weight.div_ceil(COMPARED_BYTES).max(1));
     let locate = |error: Error| table.view.file.locate(table.view.stripes[0], in_row_copy(error));
     for start in (0..rows).step_by(step as usize) {
-        let read = |from_copy: bool| -> Result<Vec<RecordBatch>> {
-            scan.clone().row_range(start..start + step).row_copy(from_copy).batches()?.collect()
+        let read = |copy: ReadFrom| -> Result<Vec<RecordBatch>> {
+            scan.clone().row_range(start..start + step).read_from(copy).batches()?.collect()
         };
-        for (copied, stored) in read(true)?.iter().zip(read(false)?) {
+        for (copied, stored) in read(ReadFrom::RowCopy)?.iter().zip(read(ReadFrom::Columns)?) {
             let pairs = copied.columns().iter().zip(stored.columns());
             for ((copied, stored), field) in pairs.zip(stored.schema().fields()) {
                 if copied != stored && *by_key(copied)? != *by_key(stored)? {

@@ -23,6 +23,7 @@ use crate::damage::Damage;
 use crate::file::{FileMetadata, FileView};
 use crate::io::{Purpose, Read};
 use crate::projection::Column;
+use crate::query::ReadFrom;
 use crate::table::Table;
 
 impl Table {
@@ -172,7 +173,7 @@ impl Check {
         let table = self.table.clone();
         let decode = |columns: &[usize]| {
             let scan = table.scan().select(columns.iter().map(|at| Column::at(*at))).threads(1);
-            scan.row_copy(false).batches()?.try_for_each(|batch| batch.map(drop))
+            scan.read_from(ReadFrom::Columns).batches()?.try_for_each(|batch| batch.map(drop))
         };
         let sound = self.sound_columns();
         if decode(&sound).is_ok() {
