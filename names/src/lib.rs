@@ -11,6 +11,8 @@ mod parse;
 pub mod url;
 
 pub use cast::{Cast, sql_type};
-pub use column::{Column, Part, Selector, alias_of, casts_of, parts_of, path_text, prefix_of};
+pub use column::{
+    Column, Part, Selector, alias_of, casts_of, names_variant_bytes, parts_of, path_text, prefix_of,
+};
 pub use name::{Name, Resolver, is_reserved};
 pub use parse::{parse_columns, parse_hex, parse_key_groups};
