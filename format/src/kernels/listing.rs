@@ -12,6 +12,7 @@ pub(crate) struct Keys<'a> {
     /// Where each key's next value is.
     pub next: &'a mut [[u32; 64]],
     /// How many keys.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only SIMD needs it"))]
     pub count: usize,
 }
 

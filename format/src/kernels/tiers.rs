@@ -35,6 +35,7 @@ pub(crate) struct Highs<'a> {
     pub flags: Flags<'a>,
     /// One for each flagged value of the run, and sixteen to spare.
     pub parts: &'a [u32],
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only SIMD needs it"))]
     pub width: usize,
 }
 
