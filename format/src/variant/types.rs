@@ -11,10 +11,24 @@ use crate::cursor::{Cursor, Put};
 use crate::error::{Result, corrupt, over_limit};
 use crate::values::{Shape, Values, mismatch, raise, span};
 
-/// The type of an entry, with the number that a stored key has for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[allow(missing_docs, reason = "the Variant specification describes them")]
-pub enum VariantType {
+/// Declares the types and their list at once, so that the two cannot disagree.
+macro_rules! variant_types {
+    ($($(#[$doc:meta])* $name:ident $(= $number:literal)?,)*) => {
+        /// The type of an entry, with the number that a stored key has for it.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[allow(missing_docs, reason = "the Variant specification describes them")]
+        pub enum VariantType {
+            $($(#[$doc])* $name $(= $number)?,)*
+        }
+
+        impl VariantType {
+            /// In the order of their numbers.
+            pub const ALL: [Self; 21] = [$(Self::$name),*];
+        }
+    };
+}
+
+variant_types! {
     Null = 1,
     Boolean,
     /// Of any width.
@@ -42,34 +56,6 @@ pub enum VariantType {
 }
 
 impl VariantType {
-    /// In the order of their numbers.
-    pub const ALL: [Self; 21] = {
-        use VariantType::*;
-        [
-            Null,
-            Boolean,
-            Integer,
-            Decimal,
-            Float,
-            Double,
-            String,
-            Binary,
-            Uuid,
-            Date,
-            Time,
-            Timestamp,
-            TimestampNtz,
-            TimestampNanos,
-            TimestampNtzNanos,
-            Object,
-            Array,
-            IntegerArray,
-            FloatArray,
-            DoubleArray,
-            StringArray,
-        ]
-    };
-
     #[inline]
     pub(crate) fn of_tag(tag: u8) -> Option<Self> {
         Self::ALL.get(usize::from(tag).wrapping_sub(1)).copied()
