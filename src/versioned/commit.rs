@@ -113,7 +113,7 @@ impl Transaction {
                 latest = storage.read()?.latest()?.unwrap_or(0);
             }
             if own.head.is_some() || latest == 0 {
-                return Ok(own);
+                return own.expect_changeable().map(|()| own);
             }
         }
         Err(conflict(&storage, "its latest version cannot be found"))
@@ -145,6 +145,11 @@ impl Transaction {
 
     pub fn version(&self) -> u64 {
         self.head.as_ref().map_or(0, |head| head.version)
+    }
+
+    fn expect_changeable(&self) -> Result<()> {
+        let checked = self.head.iter().try_for_each(Manifest::expect_changeable);
+        checked.map_err(|error| error.context(&self.storage().log))
     }
 
     fn has_committed(&self) -> bool {
@@ -196,6 +201,7 @@ impl Transaction {
             if let Some(version) = self.done(operation)? {
                 return Ok(version);
             }
+            self.expect_changeable()?;
             let contents = change(&mut self.output, self.head.as_ref())?;
             // Even a change of nothing uses up its token, or a later try might find more to do.
             let unchanged = || self.token.as_ref().and(self.head.as_ref()).map(Contents::of);
@@ -224,8 +230,19 @@ impl Transaction {
         tokens.drain(..tokens.len().saturating_sub(MAX_TOKENS));
         let (operation, writer) = (operation.to_owned(), self.writer.to_string());
         let time = now().as_micros() as i64;
-        let mut manifest =
-            Manifest { version, time, operation, writer, schema, settings, tokens, list, files };
+        let additions = Default::default();
+        let mut manifest = Manifest {
+            version,
+            time,
+            operation,
+            writer,
+            schema,
+            settings,
+            tokens,
+            additions,
+            list,
+            files,
+        };
         // Each append writes the manifest's own files, and one in so many writes all. The sum of the
         // two is least at this length.
         if manifest.files.len() > LEAST_OWN_FILES.max((2 * manifest.num_files()).isqrt()) {

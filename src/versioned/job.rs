@@ -37,6 +37,7 @@ impl Job {
             schema: plan.schema,
             settings: plan.settings,
             tokens: Vec::new(),
+            additions: Default::default(),
             list: None,
             files: Vec::new(),
         };

@@ -93,6 +93,7 @@ fn needed(storage: &Storage, first: u64) -> Result<HashSet<String>> {
     // Another vacuum may remove any of the others meanwhile, but not all that the latest has.
     let Snapshot { manifest: latest, files } =
         storage.read()?.snapshot(None, storage.log.expect_latest()?)?;
+    latest.expect_changeable().map_err(|error| error.context(&storage.log))?;
     let mut needed: HashSet<_> = files.into_iter().map(|file| file.path).collect();
     needed.extend(latest.list.map(|list| list.path));
     for manifest in manifests(storage, (first..latest.version).collect()) {

@@ -1,6 +1,6 @@
 //! What a manifest says of one file.
 
-use super::read_text;
+use super::{read_count, read_text};
 use crate::cursor::{Cursor, Put};
 use crate::error::{Result, corrupt};
 use crate::limits::{MAX_FIELDS, MAX_FILES};
@@ -103,7 +103,7 @@ pub(super) fn read_path(from: &mut Cursor) -> Result<String> {
 }
 
 pub(super) fn read_files(from: &mut Cursor) -> Result<Vec<DataFile>> {
-    let count = from.count(MAX_FILES)?;
+    let count = read_count(from, MAX_FILES, "files")?;
     let file = |_| {
         Ok(DataFile {
             path: read_path(from)?,

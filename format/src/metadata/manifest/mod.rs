@@ -17,7 +17,7 @@ use self::file::{read_files, read_path, write_files};
 use super::schema;
 use crate::checksum::{crc32c, verify};
 use crate::cursor::{Cursor, Put};
-use crate::error::{Result, corrupt, invalid, over_limit, unsupported};
+use crate::error::{Error, Result, corrupt, invalid, over_limit, unsupported};
 use crate::layout::Variants;
 use crate::limits::{MAX_FILES, MAX_METADATA_BYTES, MAX_ROWS, MAX_TOKENS, MAX_VERSION};
 
@@ -104,6 +104,8 @@ pub struct Manifest {
     pub settings: Settings,
     /// The tokens of the latest commits that had one, the oldest first.
     pub tokens: Vec<Token>,
+    /// What a later release has added.
+    pub additions: Additions,
     /// The files that come first.
     pub list: Option<FileList>,
     /// The files that follow those.
@@ -121,6 +123,15 @@ pub struct Settings {
     pub indexed: Vec<String>,
     /// What stripes are sorted by, likewise.
     pub sorted_by: Vec<String>,
+}
+
+/// The room that a manifest leaves for later releases. This one writes none of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Additions {
+    /// What a writer or a vacuum must know to change the data set. A reader need not.
+    pub writer_features: Vec<String>,
+    /// Optional data by name, which a writer that does not know it leaves out of the next version.
+    pub sections: Vec<(String, Vec<u8>)>,
 }
 
 /// A list of files that is stored apart.
@@ -144,7 +155,7 @@ fn seal(mut bytes: Vec<u8>) -> Result<(Vec<u8>, u32)> {
     let checksum = crc32c(&bytes);
     bytes.extend(checksum.to_le_bytes());
     if bytes.len() > MAX_METADATA_BYTES {
-        return Err(over_limit("a data set's list of files passes 1 GiB"));
+        return Err(over_limit("a data set's manifest or list of files passes 1 GiB"));
     }
     Ok((bytes, checksum))
 }
@@ -179,6 +190,16 @@ fn write_texts(texts: &[String], out: &mut Vec<u8>) {
     texts.iter().for_each(|text| out.sized(text.as_bytes()));
 }
 
+fn too_many(most: impl Display, what: &str) -> Error {
+    over_limit(format!("a data set has at most {most} {what}"))
+}
+
+/// A count that has a limit.
+fn read_count(from: &mut Cursor, most: usize, what: &str) -> Result<usize> {
+    let count = usize::try_from(from.varint()?).ok();
+    count.filter(|count| *count <= most).ok_or_else(|| too_many(most, what))
+}
+
 fn sum_rows(first: u64, files: &[DataFile]) -> u64 {
     files.iter().map(|file| file.rows).fold(first, u64::saturating_add)
 }
@@ -195,13 +216,22 @@ impl Manifest {
     }
 
     fn check_limits(&self) -> Result<()> {
-        let passed = match () {
-            () if self.version > MAX_VERSION => format!("{MAX_VERSION} versions"),
-            () if self.num_files() > MAX_FILES => format!("{MAX_FILES} files"),
-            () if self.num_rows() > MAX_ROWS => format!("{MAX_ROWS} rows"),
-            () => return Ok(()),
-        };
-        Err(over_limit(format!("a data set has at most {passed}")))
+        match () {
+            () if self.version > MAX_VERSION => Err(too_many(MAX_VERSION, "versions")),
+            () if self.num_files() > MAX_FILES => Err(too_many(MAX_FILES, "files")),
+            () if self.num_rows() > MAX_ROWS => Err(too_many(MAX_ROWS, "rows")),
+            () => Ok(()),
+        }
+    }
+
+    /// Fails if only a later release may change the data set from this version on.
+    pub fn expect_changeable(&self) -> Result<()> {
+        match self.additions.writer_features.first() {
+            Some(name) => {
+                Err(unsupported(format!("changing a data set with the feature {name:?}")))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Its bytes.
@@ -222,6 +252,12 @@ impl Manifest {
             out.sized(text.as_bytes());
             out.sized(operation.as_bytes());
             out.varint(*version);
+        }
+        write_texts(&self.additions.writer_features, &mut out);
+        out.varint(self.additions.sections.len() as u64);
+        for (name, data) in &self.additions.sections {
+            out.sized(name.as_bytes());
+            out.sized(data);
         }
         out.push(self.list.is_some().into());
         if let Some(list) = &self.list {
@@ -274,12 +310,18 @@ impl Manifest {
                 indexed: read_texts(from)?,
                 sorted_by: read_texts(from)?,
             },
-            tokens: (0..from.count(MAX_TOKENS)?)
+            tokens: (0..read_count(from, MAX_TOKENS, "tokens")?)
                 .map(|_| {
                     let (text, operation) = (read_text(from)?, read_text(from)?);
                     Ok(Token { text, operation, version: from.varint()? })
                 })
                 .collect::<Result<_>>()?,
+            additions: Additions {
+                writer_features: read_texts(from)?,
+                sections: (0..from.count(from.left())?)
+                    .map(|_| Ok((read_text(from)?, from.bytes()?.to_vec())))
+                    .collect::<Result<_>>()?,
+            },
             list: (from.count(1)? == 1).then(|| FileList::read_entry(from)).transpose()?,
             files: read_files(from)?,
         };
@@ -298,7 +340,12 @@ impl FileList {
 
     fn read_entry(from: &mut Cursor) -> Result<Self> {
         let (path, checksum) = (read_path(from)?, from.u32()?);
-        Ok(Self { path, checksum, files: from.count(MAX_FILES)?, rows: from.varint()? })
+        Ok(Self {
+            path,
+            checksum,
+            files: read_count(from, MAX_FILES, "files")?,
+            rows: from.varint()?,
+        })
     }
 
     /// The files that its bytes name.

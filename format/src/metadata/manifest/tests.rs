@@ -25,6 +25,10 @@ fn manifest() -> Manifest {
         schema: Arc::new(Schema::new(vec![Field::new("n", DataType::Int8, true)])),
         settings: Settings { indexed: vec!["n".into()], has_row_copy: true, ..Default::default() },
         tokens: vec![Token { text: "monday".into(), operation: "delete".into(), version: 2 }],
+        additions: Additions {
+            writer_features: vec!["branches".into()],
+            sections: vec![("note".into(), vec![0, 0xFF])],
+        },
         list: Some(FileList::write("w.list".into(), &[file("a.dally")]).unwrap().0),
         files: vec![file("n=1/b.dally")],
     }
