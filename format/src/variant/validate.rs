@@ -4,6 +4,7 @@
 //! an object share their bytes, so that a value of 1 KiB can hold 2^64 others. This module first
 //! makes sure that there is no more to visit than the bytes could hold.
 
+use arrow_schema::ArrowError;
 use parquet_variant::{Variant, VariantMetadata};
 
 use crate::error::{Error, Result, invalid, over_limit};
@@ -30,7 +31,13 @@ pub fn read_variant<'m, 'v>(
     value: &'v [u8],
 ) -> Result<Variant<'m, 'v>> {
     check_extent(value)?;
-    Variant::try_new_with_metadata(metadata, value).map_err(malformed)
+    Variant::try_new_with_metadata(metadata, value).map_err(|error| match error {
+        // The specification allows such a date, but the crate has no type that holds it.
+        ArrowError::CastError(cause) if cause.contains("Date") => {
+            over_limit("a Variant has a date or a timestamp outside the years -262143 to 262142")
+        }
+        error => malformed(error),
+    })
 }
 
 /// Fails if a value is nested too deeply, or holds more than its bytes can. One that is cut short may
