@@ -102,7 +102,7 @@ impl Index {
             let page = self.read(extents, same[0].0, scratch)?;
             let mut wanted = Vec::from_iter(same.iter().map(|(_, at)| fingerprint(*at, page.bits)));
             wanted.dedup();
-            page.find(&wanted, rows, &mut runs)?;
+            page.find(&wanted, rows, |_, run| runs.push(run))?;
         }
         runs.sort_unstable_by_key(|run| run.start);
         runs.dedup_by(|next, last| {
@@ -111,6 +111,31 @@ impl Index {
             joins
         });
         Ok(runs)
+    }
+
+    /// A row that it leaves out, among `entries`. Each is a hash, and one of a stripe's `rows` that has it.
+    pub fn missing_row(
+        &self,
+        extents: &Extents,
+        (entries, rows): (&mut [(u32, u32)], usize),
+        scratch: &mut Scratch,
+    ) -> Result<Option<usize>> {
+        entries.sort_unstable();
+        let place = |entry: &(u32, u32)| place(entry.0, self.pages);
+        for same in entries.chunk_by(|a, b| place(a).0 == place(b).0) {
+            let page = self.read(extents, place(&same[0]).0, scratch)?;
+            let own = Vec::from_iter(same.iter().map(|one| fingerprint(place(one).1, page.bits)));
+            let mut runs = Vec::new();
+            page.find(&own, rows, |fingerprint, run| runs.push((fingerprint, run)))?;
+            for (fingerprint, row) in own.into_iter().zip(same.iter().map(|one| one.1 as usize)) {
+                let next = runs.partition_point(|(own, run)| (*own, run.end) <= (fingerprint, row));
+                if !runs.get(next).is_some_and(|(own, run)| *own == fingerprint && run.start <= row)
+                {
+                    return Ok(Some(row));
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// Checks and decodes every page.
@@ -160,8 +185,13 @@ struct Page {
 }
 
 impl Page {
-    /// Appends the runs of rows of the ascending fingerprints that are `wanted`.
-    fn find(&self, mut wanted: &[u32], rows: usize, runs: &mut Vec<Range<usize>>) -> Result<()> {
+    /// Visits the runs of rows of the ascending fingerprints that are `wanted`, in order.
+    fn find(
+        &self,
+        mut wanted: &[u32],
+        rows: usize,
+        mut visit: impl FnMut(u32, Range<usize>),
+    ) -> Result<()> {
         let (firsts, steps) = (self.firsts.items::<u32>(), self.steps.items::<u32>());
         let (mut next, mut first, mut step) = (0, 0, 0);
         for (gap, count) in self.gaps.items::<u32>().iter().zip(self.counts.items::<u32>()) {
@@ -172,15 +202,15 @@ impl Page {
             match wanted.first() {
                 None => break,
                 Some(one) if u64::from(*one) > own => {}
-                Some(_) if *count == 0 => runs.push(0..rows),
-                Some(_) => {
+                Some(one) if *count == 0 => visit(*one, 0..rows),
+                Some(one) => {
                     let mut zone = 0;
                     for skipped in [&firsts[first]].into_iter().chain(&steps[step..step + later]) {
                         zone += *skipped as usize + 1;
                         if (zone - 1) << self.shift >= rows {
                             return Err(corrupt("a zone lies outside its stripe"));
                         }
-                        runs.push((zone - 1) << self.shift..rows.min(zone << self.shift));
+                        visit(*one, (zone - 1) << self.shift..rows.min(zone << self.shift));
                     }
                 }
             }

@@ -2,8 +2,8 @@
 //!
 //! Null rows hold any value.
 
-use arrow_array::Array;
 use arrow_array::cast::AsArray;
+use arrow_array::{Array, downcast_primitive_array};
 use arrow_buffer::i256;
 use arrow_schema::DataType;
 use dally_format::error::Result;
@@ -40,6 +40,19 @@ pub(crate) fn floats(array: &dyn Array, scale: i32) -> Result<Vec<f64>> {
         values.iter().map(|value| approximate(value.widen())).collect(),
         widen(&values)
     ))
+}
+
+/// Each row's bytes, as a stream holds them.
+pub(crate) fn stored_bytes(array: &dyn Array) -> Result<Vec<&[u8]>> {
+    if let Some(encoded) = Encoded::of(array) {
+        return Ok(encoded.expand(&stored_bytes(encoded.values)?));
+    }
+    let Some(width) = array.data_type().primitive_width() else { return bytes(array) };
+    let all = downcast_primitive_array!(
+        array => array.values().inner().as_slice(),
+        _ => return Err(mismatch(array)),
+    );
+    Ok(all.chunks(width).collect())
 }
 
 /// Each row of a string or binary array.

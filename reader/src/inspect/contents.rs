@@ -186,7 +186,7 @@ fn tally_stripe(
         input.enqueue(stream.head.clone(), Purpose::Metadata);
     }
     table.fetcher().load(&mut input)?;
-    for Listed { path, role, stream, shape } in streams {
+    for Listed { path, role, stream, shape, .. } in streams {
         let mut stored = Stored { bytes: stream.stored_bytes(), ..Stored::default() };
         if stream.exists() && !matches!(role, Role::Support) {
             let index = StreamIndex::read(&stream, &shape, input.extents(), &mut scratch)

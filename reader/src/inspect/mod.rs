@@ -1,8 +1,11 @@
 //! What a file holds, and whether it is sound.
 
+mod bounds;
 mod contents;
 mod frame;
+mod indexes;
 mod row_copy;
+mod statistics;
 mod streams;
 mod summary;
 mod verify;

@@ -7,9 +7,10 @@ use dally_format::error::Result;
 use dally_format::extents::Extents;
 use dally_format::flatmap::RowIndex;
 use dally_format::key::MapKey;
-use dally_format::layout::{Node, key_lists_shape, order_shape, presence_shape};
+use dally_format::layout::{Node, bounds_order, key_lists_shape, order_shape, presence_shape};
 use dally_format::lookup::Subject;
 use dally_format::metadata::{Directory, Lookups, NodePage};
+use dally_format::statistics::Order;
 use dally_format::stream::Stream;
 use dally_format::values::Shape;
 
@@ -28,6 +29,8 @@ pub(super) struct Listed {
     pub role: Role,
     pub stream: Stream,
     pub shape: Shape,
+    /// That of its bounds, if they must enclose all its values.
+    pub order: Option<Order>,
 }
 
 pub(super) enum Role {
@@ -86,8 +89,9 @@ impl<'a> Lister<'a> {
     }
 
     fn visit(&self, node: &Node, path: &[usize], found: &mut Vec<Listed>) -> Result<()> {
-        let mut add =
-            |role, stream, shape| found.push(Listed { path: path.into(), role, stream, shape });
+        let listed =
+            |role, stream, shape| Listed { path: path.into(), role, stream, shape, order: None };
+        let mut add = |role, stream, shape| found.push(listed(role, stream, shape));
         let page = self.page(node.number)?;
         let stream = page.stream(node.number)?;
         if let Some(children) = node.children() {
@@ -102,7 +106,9 @@ impl<'a> Lister<'a> {
         let (fields, map) = match (node.map_fields(), page.flat_map(node.number)?) {
             (Some(fields), Some(map)) => (fields, map),
             (fields, _) => {
-                add(fields.map_or(Role::Rows, |_| Role::PlainMap), stream, node.shape());
+                let role = fields.map_or(Role::Rows, |_| Role::PlainMap);
+                let order = bounds_order(node.field.data_type());
+                found.push(Listed { order, ..listed(role, stream, node.shape()) });
                 return Ok(());
             }
         };
@@ -122,10 +128,15 @@ impl<'a> Lister<'a> {
                 let stored = page.key(at)?;
                 let key_type = (!fields.is_variant).then_some(fields.key_type);
                 let (key, variant_type) = describe_key(key_type, stored)?;
-                add(Role::Key(key, variant_type), page.stream(at)?, fields.stream_of(stored)?);
+                let order = match fields.type_of_stream(stored)? {
+                    Some(own) => bounds_order(&own.data_type()),
+                    None => bounds_order(fields.value.data_type()),
+                };
+                let (role, shape) = (Role::Key(key, variant_type), fields.stream_of(stored)?);
+                found.push(Listed { order, ..listed(role, page.stream(at)?, shape) });
             }
             for bucket in (number..map.buckets).step_by(map.pages()) {
-                add(Role::Overflow, page.bucket(bucket)?, fields.bucket_stream());
+                found.push(listed(Role::Overflow, page.bucket(bucket)?, fields.bucket_stream()));
             }
         }
         Ok(())

@@ -1,22 +1,25 @@
 //! Checking every byte of a file.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field};
 use dally_format::checksum::verify as verify_checksum;
 use dally_format::error::{Error, Result};
 use dally_format::extents::Extents;
-use dally_format::metadata::Lookups;
+use dally_format::lookup::Index;
+use dally_format::metadata::{Directory, RowCopy};
 use dally_format::pick::Pick;
-use dally_format::stream::{Coverage, LoadedStream, StreamIndex, Zones};
+use dally_format::stream::{Coverage, LoadedStream, StreamIndex};
 use dally_format::values::{Shape, Values};
 use dally_memory::Scratch;
 use dally_runtime::Runtime;
 
+use super::bounds::RepeatedBounds;
 use super::frame::check_frame;
-use super::row_copy;
+use super::statistics::Claims;
 use super::streams::{Listed, Lister, Role};
+use super::{indexes, row_copy};
 use crate::blocks::RawStripes;
 use crate::column::{in_column, in_row_copy};
 use crate::damage::Damage;
@@ -26,9 +29,9 @@ use crate::projection::Column;
 use crate::table::Table;
 
 impl Table {
-    /// Reads every byte, checks every checksum, decodes every value, and compares any row copy with
-    /// the columns. A sound table gives an empty list; an error means that the check could not be
-    /// finished.
+    /// Reads every byte, checks every checksum, decodes every value, and compares the bounds, the
+    /// indexes and any row copy with the values. A sound table gives an empty list; an error means
+    /// that the check could not be finished.
     ///
     /// It holds one stripe in memory for each core.
     pub fn verify(&self) -> Result<Vec<Damage>> {
@@ -42,32 +45,24 @@ pub fn verify(table: &Table, mut on_stripe: impl FnMut(u64)) -> Result<Vec<Damag
     if let Err(error) = check_frame(&RawStripes(table.clone())) {
         found.push(Damage::new(file, None, error.context(&file.name))?);
     }
-    if let Err(error) = check_bounds(table) {
-        found.push(Damage::new(file, None, error.context(&file.name))?);
-    }
+    let bounds = match RepeatedBounds::read(table) {
+        Ok(bounds) => bounds,
+        Err(error) => {
+            found.push(Damage::new(file, None, error.context(&file.name))?);
+            RepeatedBounds::default()
+        }
+    };
     if let Err(error) = table.partitions() {
         found.push(Damage::new(file, None, error)?);
     }
     let own = table.clone();
-    let check = move |stripe| (stripe, Check::run(&own, stripe));
+    let check = move |stripe| (stripe, Check::run(&own, stripe, &bounds));
     let stripes = table.view.stripes.to_vec();
     for (stripe, own) in Runtime::default().workers(0).map(stripes, check) {
         on_stripe(file.footer.stripes[stripe].length);
         found.extend(own?);
     }
     Ok(found)
-}
-
-fn check_bounds(table: &Table) -> Result<()> {
-    let file = &table.view.file;
-    let bounds = file.footer.summary.bounds.as_ref().filter(|own| !own.range().is_empty());
-    let Some(bounds) = bounds else { return Ok(()) };
-    let (read, mut extents) = (
-        Read::new(vec![(bounds.range(), Purpose::Metadata)], 0, &file.profile),
-        Extents::default(),
-    );
-    extents.extend(table.fetcher().read(read)?);
-    (0..file.layout.nodes()).try_for_each(|node| bounds.read(&extents, node).map(drop))
 }
 
 /// One stripe, held in memory.
@@ -80,7 +75,7 @@ struct Check {
 }
 
 impl Check {
-    fn run(table: &Table, stripe: usize) -> Result<Vec<Damage>> {
+    fn run(table: &Table, stripe: usize, bounds: &RepeatedBounds) -> Result<Vec<Damage>> {
         let (file, entry) = (&table.view.file, table.view.file.footer.stripes[stripe]);
         // Its directory is parsed from these bytes, so they count as metadata.
         let read = Read::new(vec![(entry.range(), Purpose::Metadata)], 0, &file.profile);
@@ -89,9 +84,11 @@ impl Check {
         let table =
             table.with_view(FileView { file, stripes: [stripe].into(), ..table.view.clone() });
         let mut check = Self { table, stripe, found: Vec::new(), faulty: BTreeSet::new() };
-        if let Some(lookups) = check.streams()? {
+        if let Some(directory) = check.streams()? {
+            check.bounds(bounds, &directory)?;
             check.columns()?;
-            check.lookups(&lookups)?;
+            check.indexes(&directory.lookups.indexes)?;
+            directory.lookups.row_copy.iter().try_for_each(|copy| check.row_copy(copy))?;
         }
         // Only this covers padding, and it is what merging relies on.
         if let Err(error) = verify_checksum(&bytes, entry.checksum, "the stripe")
@@ -114,7 +111,7 @@ impl Check {
     }
 
     /// Checks each stream by itself. `None` if the stripe's header is lost, and so all of them are.
-    fn streams(&mut self) -> Result<Option<Arc<Lookups>>> {
+    fn streams(&mut self) -> Result<Option<Directory>> {
         let (file, stripe) = (self.table.view.file.clone(), self.stripe);
         let (extents, mut scratch) = (file.known(stripe), Scratch::default());
         let lister = match Lister::new(&file, stripe, &extents) {
@@ -141,21 +138,49 @@ impl Check {
                 (damage.fields, damage.key) = (fields, key);
             }
         }
-        Ok(Some(lister.directory.lookups))
+        Ok(Some(lister.directory))
     }
 
-    /// Checks each index, and the row copy against the columns that are sound.
-    fn lookups(&mut self, lookups: &Lookups) -> Result<()> {
+    /// Checks the bounds beside the footer against the directory, if that is sound.
+    fn bounds(&mut self, bounds: &RepeatedBounds, directory: &Directory) -> Result<()> {
+        if self.found.is_empty()
+            && let Err(error) = bounds.compare(self.file(), self.stripe, directory)
+        {
+            self.note(self.file().locate(self.stripe, error), None)?;
+        }
+        Ok(())
+    }
+
+    /// Checks each index by itself, and then against its column if both are sound.
+    fn indexes(&mut self, all: &[Index]) -> Result<()> {
         let (file, stripe) = (self.table.view.file.clone(), self.stripe);
         let (extents, scratch) = (file.known(stripe), &mut Scratch::default());
-        for index in &lookups.indexes {
-            if let Err(error) = index.check(&extents, scratch) {
-                self.note(file.locate(stripe, file.in_index(&index.subject, error)), None)?;
+        let mut by_column = BTreeMap::<_, Vec<_>>::new();
+        for index in all {
+            match index.check(&extents, scratch) {
+                Ok(()) => by_column
+                    .entry(file.layout.column_of(index.subject.node))
+                    .or_default()
+                    .push(index),
+                Err(error) => {
+                    _ =
+                        self.note(file.locate(stripe, file.in_index(&index.subject, error)), None)?
+                }
             }
         }
-        let Some(copy) = &lookups.row_copy else { return Ok(()) };
+        by_column.retain(|column, _| !self.faulty.contains(column));
+        by_column.into_iter().try_for_each(|(column, own)| {
+            indexes::compare(&self.table, column, &own)
+                .or_else(|error| self.note(error, None).map(drop))
+        })
+    }
+
+    /// Checks the row copy against the columns that are sound.
+    fn row_copy(&mut self, copy: &RowCopy) -> Result<()> {
+        let (file, stripe) = (self.table.view.file.clone(), self.stripe);
+        let (extents, scratch) = (file.known(stripe), &mut Scratch::default());
         let (stream, shape) = (copy.pool.clone(), Shape::Bytes);
-        let pool = Listed { path: Vec::new(), role: Role::Support, stream, shape };
+        let pool = Listed { path: Vec::new(), role: Role::Support, stream, shape, order: None };
         check_stream(&pool, &extents, scratch)
             .map_err(|error| file.locate(stripe, in_row_copy(error)))
             .and_then(|()| row_copy::compare(&self.table, copy, &self.sound_columns()))
@@ -195,16 +220,14 @@ fn names_within(mut field: &Field, positions: &[usize]) -> Vec<String> {
 }
 
 fn check_stream(listed: &Listed, extents: &Extents, scratch: &mut Scratch) -> Result<()> {
-    let Listed { stream, shape, role, .. } = listed;
+    let Listed { stream, shape, role, order, .. } = listed;
     if let Role::RowIndex(index, rows) = role {
         return index.look_up(extents, Pick::all(*rows), &[]).map(drop);
     }
     if !stream.exists() {
         return Ok(());
     }
-    if stream.zones_length > 0 {
-        Zones::read(stream, extents.get(&stream.zones())?)?;
-    }
+    let mut claims = Claims::read(stream, *order, extents)?;
     let index = StreamIndex::read(stream, shape, extents, scratch)?;
     // Told that countless rows are wanted, it decodes whole dictionaries.
     let mut reader = LoadedStream::new(index, Coverage::Whole, usize::MAX >> 8, extents);
@@ -214,6 +237,7 @@ fn check_stream(listed: &Listed, extents: &Extents, scratch: &mut Scratch) -> Re
         values.clear();
         let chunk = Pick::Range(start, rows.min(start + (1 << stream.chunk_shift)));
         reader.decode(extents, chunk, &mut values, scratch)?;
+        claims.compare(start, &values)?;
     }
     Ok(())
 }
