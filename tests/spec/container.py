@@ -1,5 +1,6 @@
 """Reads a whole file or block stream, checking all that the specification says."""
 
+import re
 import struct
 from dataclasses import dataclass
 from types import SimpleNamespace as Record
@@ -98,20 +99,43 @@ def read_stripes(region: Region, footer: Record, is_block_stream: bool) -> Table
     for section in footer.sections:
         if section.name == "partitions":
             partitions = read_index(section.data, schema.fields, footer.stripes, seen)
+            seen.add(f"partitions in format {footer.version}")
+    if is_block_stream:
+        seen.add(f"a block stream of format {footer.version}")
     return Table(schema, footer.stripes, partitions, seen)
+
+
+def read_prologue(region: Region) -> tuple[int, Schema, int]:
+    """Returns the version, the schema and its fingerprint."""
+    start = Cursor(region.claim(8, 8))
+    length, version = start.u32(), start.u32()
+    schema, checksum = region.claim(16, length), region.claim(16 + length, 4)
+    expected = crc(region.data[: 16 + length])
+    same(Cursor(checksum).u32(), expected, "the prologue's checksum")
+    return version, *read_schema(schema)
+
+
+def recover(data: bytes) -> tuple[Schema, list[list]]:
+    """The schema and the columns of each stripe that has a mark, without the footer."""
+    _, schema, fingerprint = read_prologue(Region(data))
+    stripes = []
+    for match in re.finditer(MARK_MAGIC, data):
+        mark = data[match.start() :][:48]
+        if len(mark) < 48 or Cursor(mark[44:]).u32() != crc(mark[:44]):
+            continue
+        entry = Record(**dict(zip(MARK, struct.unpack("<QQ5I", mark[8:44]))))
+        if entry.offset + entry.length == match.start():
+            stripe = Stripe(data[entry.offset : match.start()], entry.rows, set())
+            header = read_header(stripe, entry, fingerprint)
+            stripes.append(read_columns(stripe, header, schema.fields)[0])
+    return schema, stripes
 
 
 def check_landmarks(region: Region, footer: Record) -> None:
     """Checks the prologue and the marks. The footer's schema may have gained metadata."""
-    start = Cursor(region.claim(8, 8))
-    length, version = start.u32(), start.u32()
+    version, _, fingerprint = read_prologue(region)
     same(version, footer.version, "the prologue's version")
-    schema, checksum = (
-        region.claim(16, length),
-        Cursor(region.claim(16 + length, 4)).u32(),
-    )
-    same(checksum, crc(region.data[: 16 + length]), "the prologue's checksum")
-    same(read_schema(schema)[1], read_schema(footer.schema)[1], "the prologue's schema")
+    same(fingerprint, read_schema(footer.schema)[1], "the prologue's schema")
     for entry in footer.stripes:
         mark = MARK_MAGIC + struct.pack(
             "<QQ5I", *(getattr(entry, name) for name in MARK)

@@ -1,6 +1,8 @@
 """The manifests of a versioned data set, and their lists of files."""
 
 import re
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 from pathlib import Path
 from types import SimpleNamespace as Record
 from urllib.parse import unquote_to_bytes
@@ -8,10 +10,14 @@ from urllib.parse import unquote_to_bytes
 from checksums import crc
 from container import read_file
 from cursor import Cursor, require, same
-from schema import read_schema
+from partitions import NANOSECONDS
+from plans import fixed
+from schema import TEXTS, Type, read_schema
+from shapes import type_shape
 from stats import rank
 
 LAST_VERSION = 999_999_999_999
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def text(cursor: Cursor) -> str:
@@ -48,6 +54,7 @@ def read_bounds(data: bytes) -> dict[int, tuple[int, list[bytes]]]:
     while cursor.place < len(data):
         column, tag = cursor.varint(), cursor.varint()
         require(1 <= tag <= 6, "an impossible entry of bounds")
+        require(column not in columns, "a column has bounds twice")
         nulls, has_ends = divmod(tag - 1, 2)
         columns[column] = nulls, [cursor.sized() for _ in range(2 * has_ends)]
     return columns
@@ -94,6 +101,8 @@ def read_manifest(folder: Path, data: bytes) -> Record:
             (text(cursor), text(cursor), cursor.varint())
             for _ in range(cursor.varint())
         ],
+        writer_features=texts(cursor),
+        sections=[(text(cursor), cursor.sized()) for _ in range(cursor.varint())],
         listed=read_list(folder, cursor) if flag(cursor) else [],
         own=read_files(cursor),
     )
@@ -111,6 +120,30 @@ def read_versions(folder: Path) -> list[Record]:
     return manifests
 
 
+def partition_value(type_: Type, encoded: str) -> bytes | bool | None:
+    """What a folder's name says, as a stream holds it."""
+    if encoded == "__HIVE_DEFAULT_PARTITION__":
+        return None
+    own = unquote_to_bytes(encoded).decode()
+    if type_.name in TEXTS:
+        return own.encode()
+    match type_.name:
+        case "bool":
+            return {"true": True, "false": False}[own]
+        case "date32[day]":
+            number = (date.fromisoformat(own) - EPOCH.date()).days
+        case "timestamp":
+            time = datetime.fromisoformat(own)
+            elapsed = time.replace(tzinfo=time.tzinfo or UTC) - EPOCH
+            nanoseconds = elapsed // timedelta(microseconds=1) * 1000
+            number = nanoseconds // NANOSECONDS[type_.parameters[0]]
+        case "decimal":
+            number = int(Decimal(own).scaleb(type_.parameters[2]))
+        case _:
+            number = int(own)
+    return fixed(number, type_shape(type_).width)
+
+
 def read_columns(folder: Path, manifest: Record, entry: Record) -> dict[str, list]:
     """A file's values, once they are known to agree with its entry."""
     data = (folder / "_data" / entry.path).read_bytes()
@@ -126,12 +159,16 @@ def read_columns(folder: Path, manifest: Record, entry: Record) -> dict[str, lis
         ]
     for column, (nulls, ends) in entry.bounds.items():
         field = manifest.schema.fields[column]
+        is_dictionary = field.type.name == "dictionary"
+        type_ = field.type.parameters[1] if is_dictionary else field.type
         values = [
-            rank(field.type, v[:48]) for v in columns[field.name] if v is not None
+            rank(type_, bytes([v]) if isinstance(v, bool) else v[:48])
+            for v in columns[field.name]
+            if v is not None
         ]
         require(nulls == 1 or len(values) == (0 if nulls else entry.rows), "the nulls")
         if ends:
-            low, high = (rank(field.type, end) for end in ends)
+            low, high = (rank(type_, end) for end in ends)
             require(
                 all(low <= value <= high for value in values),
                 "a value is out of bounds",
@@ -139,8 +176,8 @@ def read_columns(folder: Path, manifest: Record, entry: Record) -> dict[str, lis
     folders = [name.split("=") for name in entry.path.split("/")[:-1]]
     keys = [unquote_to_bytes(key).decode() for key, _ in folders]
     same(keys, manifest.partition_by, "the keys of a file's folders")
+    types = {field.name: field.type for field in manifest.schema.fields}
     for key, (_, value) in zip(keys, folders, strict=True):
-        # The golden data set is partitioned by text.
-        own = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote_to_bytes(value)
+        own = partition_value(types[key], value)
         same(set(columns[key]), {own}, "a partition's value")
     return columns

@@ -128,9 +128,11 @@ def check_row_copy(stripe: Stripe, header: Record, nodes: list[Node]) -> None:
         check_node(node, [row[number] for row in rows], seen)
     blocks = sum(count_blocks(stripe, band, pooled(shape)) for band in bands)
     same(copy.blocks, blocks, "the number of blocks")
-    # The specification says only "about".
+    # The specification calls it an estimate, and says what the writer adds for maps.
     exact = weight(shape, rows)
-    require(exact / 2 <= copy.weight <= exact * 2, "the row copy's weight is far off")
+    maps = [node for node in fields if node.type.name == "map"]
+    most = exact + 8 * sum(len(row or []) for node in maps for row in node.values)
+    require(exact / 2 <= copy.weight <= most * 2, "the row copy's weight is far off")
 
     seen.add(f"row copy {'with' if pools else 'without'} a pool")
     if len(bands) > 1:

@@ -11,13 +11,16 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from container import read_block_stream, read_file
-from cursor import FormatError
+from checksums import crc
+from container import read_block_stream, read_file, recover
+from cursor import Cursor, FormatError
 from from_arrow import read_arrow
 from packing import INTEGER_TAGS
 from partitions import fold, key_word
 from plans import PLANS
 from schema import NAMES, Type
+from shapes import WORD, Some, optional
+from streams import read_chunks, read_section
 from variants import TYPES, from_struct
 
 GOLDEN = Path(__file__).parents[1] / "golden"
@@ -90,15 +93,12 @@ FEATURES = {
     *(f"field statistics of {name}" for name in ("int32", "double", "string", "bool")),
     *("field statistics of no bounds", "field statistics that say nothing"),
     *("field statistics of repeated rows", "empty index page"),
-}
-
-# The reader knows these, but no golden file has them. One that gains a file moves up.
-UNREACHED = {
     "a stripe beyond the bounds",
     *("index of run_end_encoded", "index of the empty key"),
     *("row copy of a required map", "row copy of a struct without a stream"),
     *("row copy with keys in another order", "row copy without a pool"),
     *("several bands", "several bounds pages"),
+    *("partitions in format 2", "a block stream of format 2"),
 }
 
 
@@ -120,11 +120,13 @@ def test_every_arrow_stream_has_a_golden_file():
     assert streams == sorted({Path(name).stem for name in FILES})
 
 
-def test_no_golden_file_of_a_released_version_has_changed():
-    sums = (GOLDEN / "v1.sha256").read_text().splitlines()
+@pytest.mark.parametrize("folder", ["v1", "v2", "log1", "log1_edits"])
+def test_no_golden_file_has_changed(folder):
+    sums = (GOLDEN / f"{folder}.sha256").read_text().splitlines()
     found = [
-        f"{hashlib.sha256(path.read_bytes()).hexdigest()}  v1/{path.name}"
-        for path in (GOLDEN / "v1").iterdir()
+        f"{hashlib.sha256(path.read_bytes()).hexdigest()}  {path.relative_to(GOLDEN)}"
+        for path in (GOLDEN / folder).rglob("*")
+        if path.is_file()
     ]
     assert sorted(found) == sorted(sums)
 
@@ -147,7 +149,30 @@ def test_the_golden_files_use_every_feature():
             if any(value not in (None, b"") for value in values):
                 seen.add(f"values of {field.type.name}")
     assert FEATURES - seen == set()
-    assert UNREACHED & seen == set()
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in FILES if name.startswith("v2") and name.endswith("dally")]
+)
+def test_the_prologue_and_the_marks_stand_in_for_the_footer(name):
+    data, table = (GOLDEN / name).read_bytes(), read(name)
+    last = table.stripes[-1]
+    for length, lost in [(len(data) - 1, 0), (last.offset + last.length + 47, 1)]:
+        schema, stripes = recover(data[:length])
+        expected = table.stripes[: len(table.stripes) - lost]
+        assert schema == table.schema
+        assert stripes == [stripe.columns for stripe in expected]
+
+
+def test_a_stream_gives_the_documented_example():
+    head, chunk = (
+        bytes.fromhex("00000000 0A 00 0A03 0012"),
+        bytes.fromhex("0205 020E08"),
+    )
+    section = read_section(Cursor(head), optional(WORD), 3, set())
+    body = chunk + struct.pack("<I", crc(chunk))
+    rows = read_chunks(Cursor(body), section, set())
+    assert rows == [Some(struct.pack("<i", 7)), None, Some(struct.pack("<i", 9))]
 
 
 @pytest.mark.parametrize("name", ["v1/zstd.dally", "v1/no_rows.dally"])

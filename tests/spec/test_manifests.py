@@ -1,4 +1,4 @@
-"""Shows that the specification is enough to read the golden versioned data set."""
+"""Shows that the specification is enough to read the golden versioned data sets."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ from cursor import FormatError
 from manifests import read_columns, read_manifest, read_versions
 
 FOLDER = Path(__file__).parents[1] / "golden" / "log1"
+EDITED = FOLDER.with_name("log1_edits")
 
 
 def test_each_version_has_its_rows() -> None:
@@ -33,6 +34,39 @@ def test_the_latest_has_every_part_of_a_manifest() -> None:
         ["id"],
         ["id"],
     )
+
+
+def test_each_version_has_its_edits() -> None:
+    def number(value: bytes | None) -> int | None:
+        return None if value is None else int.from_bytes(value, "little")
+
+    found = {}
+    for manifest in read_versions(EDITED):
+        files = [read_columns(EDITED, manifest, entry) for entry in manifest.own]
+        rows = [dict(zip(file, row)) for file in files for row in zip(*file.values())]
+        found[manifest.version] = (
+            manifest.operation,
+            [number(row["id"]) for row in rows],
+            [number(row["label"]) for row in rows if "label" in row],
+            {key for row in rows for key, _ in row["tags"]},
+            "score" in rows[0],
+        )
+    keys, labels = {b"k0", b"k1", b"k2"}, [None, 20, None, None]
+    assert found == {
+        1: ("append", [0, 2, 1, 3], [], keys, True),
+        2: ("add", [0, 2, 1, 3], labels, keys, True),
+        3: ("drop", [0, 2, 1, 3], labels, {b"k1", b"k2"}, False),
+        4: ("overwrite", [0, 2, 4, 5], labels, {b"k0", b"k1"}, False),
+        5: ("compact", [0, 2, 4, 5], labels, {b"k0", b"k1"}, False),
+    }
+
+
+def test_the_latest_with_edits_has_the_other_parts_of_a_manifest() -> None:
+    latest = read_versions(EDITED)[0]
+    assert latest.row_copy and latest.writer_features == ["example"]
+    assert latest.sections == [("example", b"\1\2\3")]
+    nulls = {own for entry in latest.own for own, _ in entry.bounds.values()}
+    assert nulls == {0, 1, 2}
 
 
 def test_a_changed_byte_is_refused() -> None:

@@ -4,7 +4,7 @@ use dally::arrow::datatypes::DataType::{Float64, Int8, Int64, Utf8};
 use dally::{Bytes, ErrorKind, MapLayout, Result, Scan, Table, WriteOptions};
 
 use crate::support::dataset::random_rows;
-use crate::support::golden::Golden;
+use crate::support::structures::{Structure, is_refused};
 use crate::support::types::{Types, dictionary_of, list_of, map_of};
 use crate::support::value::{column, map};
 use crate::support::write::stripes_of;
@@ -35,19 +35,6 @@ fn read(file: impl Into<Bytes>, query: impl Fn(Scan) -> Scan) -> Result<Rows> {
     Rows::read(&query(Table::from_bytes(file)?.scan().threads(1)))
 }
 
-/// Whether the damage was noticed.
-#[track_caller]
-fn is_refused(outcome: Result<Rows>, expected: &Rows, damage: &str) -> bool {
-    match &outcome {
-        Ok(rows) => rows.assert_is(expected, damage),
-        Err(error) => assert!(
-            matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Unsupported),
-            "{damage}: {error:?}"
-        ),
-    }
-    outcome.is_err()
-}
-
 #[test]
 fn every_truncation_is_an_error() {
     for file in small_files() {
@@ -76,26 +63,10 @@ fn every_flipped_byte_gives_an_error_or_the_right_rows() {
     }
 }
 
-/// The slow tests flip every byte of these files, and read them whole.
+/// The slow tests flip every byte of each.
 #[test]
-fn flipped_bytes_of_variants_and_field_statistics_give_an_error_or_the_right_rows() {
-    for (name, columns, filter) in [
-        ("variants", "v.mixed, v.t17[0].b::INT, s.v", "v.t3 > 0 OR v.mixed = 'é'"),
-        ("variant_buckets", "v.rare::VARCHAR, v.n", "v.rare IS NOT NULL"),
-        ("variant_lookups", "v", "v.id = 12"),
-        ("field_statistics", "m['a'].text", "m['b'].n > 100"),
-    ] {
-        let file = Golden::named(&format!("{name}.dally")).bytes;
-        let query = |scan: Scan| scan.columns([columns]).filter(sql(filter));
-        let expected = read(file.clone(), query).unwrap();
-        assert_ne!(expected.count, 0, "{name}");
-        let noticed = (0..file.len()).step_by(23).filter(|&place| {
-            let mut damaged = file.to_vec();
-            damaged[place] ^= 1 << (place % 8);
-            is_refused(read(damaged, query), &expected, &format!("{name}: byte {place}"))
-        });
-        assert!(noticed.count() > 20, "{name}");
-    }
+fn flipped_bytes_of_each_structure_give_an_error_or_the_right_rows() {
+    Structure::all().iter().for_each(|structure| structure.assert_damage_is_noticed(24));
 }
 
 #[test]

@@ -8,6 +8,7 @@ use dally::{ErrorKind, KeysAs, MapLayout, WriteOptions};
 
 use crate::support::forgery::{Forgery, assert_changed_file_is_survived};
 use crate::support::golden::Golden;
+use crate::support::structures::Structure;
 use crate::support::types::{list_of, map_of, struct_of};
 use crate::support::value::map;
 use crate::support::{Dataset, Value, assert_says, error_of, for_seeds, sql};
@@ -63,8 +64,14 @@ fn changed_bytes_of_the_latest_layouts_give_an_error_or_valid_arrays() {
     let files = Golden::of_version(2);
     for_seeds(1, |random| {
         for Golden { name, bytes, .. } in &files {
-            let places = (0..60).map(|_| random.range(0..bytes.len()));
+            let places = (0..40).map(|_| random.range(0..bytes.len()));
             assert_changed_file_is_survived(name, bytes, places);
         }
     });
+}
+
+/// The slow tests change every byte of each.
+#[test]
+fn forged_bytes_of_each_structure_give_an_error_or_valid_arrays() {
+    Structure::all().iter().for_each(|structure| structure.assert_forgery_is_survived(40));
 }

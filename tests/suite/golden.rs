@@ -1,16 +1,17 @@
 //! What each format version wrote keeps opening, and what a later one may add is handled.
 
 use dally::arrow::datatypes::DataType::Int64;
-use dally::{BlockScan, ErrorKind, Merge, Table, WriteOptions};
+use dally::internal::stripe_ranges;
+use dally::{BlockScan, Bytes, ErrorKind, Merge, Table, WriteOptions};
 use dally_format::stream::Stream;
 
 use crate::support::forgery::{Forgery, file_of_structure};
-use crate::support::golden::Golden;
+use crate::support::golden::{Golden, STREAMS};
 use crate::support::query::assert_queries_of;
 use crate::support::rows::{assert_same_schema, assert_scan};
 use crate::support::strings::{FORMS, with_strings};
 use crate::support::write::write_batches;
-use crate::support::{Dataset, Rows, Value, assert_says, error_of, for_seeds};
+use crate::support::{Dataset, Rows, Value, assert_says, error_of, for_seeds, sql};
 
 #[test]
 fn every_golden_file_is_sound_and_gives_its_rows() {
@@ -25,6 +26,20 @@ fn every_golden_file_is_sound_and_gives_its_rows() {
             Rows::read(&with_strings(&table.scan(), form)).unwrap().assert_is(&rows, &name);
         }
         assert!(table.verify().unwrap().is_empty());
+    }
+}
+
+#[test]
+fn every_golden_row_copy_gives_its_rows() {
+    for Golden { name, bytes, schema, rows } in Golden::of_version(2) {
+        let scan = Table::from_bytes(bytes).unwrap().scan().row_copy(true);
+        let mut both = [Rows::read(&scan).unwrap(), rows];
+        if name == "reordered_copy.dally" {
+            assert_ne!(both[0], both[1]);
+            let maps = both.iter_mut().flat_map(|rows| &mut rows.columns[0]);
+            maps.for_each(|map| map.sort_keys(schema.field(0).data_type()));
+        }
+        both[0].assert_is(&both[1], &name);
     }
 }
 
@@ -43,39 +58,79 @@ fn golden_maps_answer_random_queries() {
 }
 
 #[test]
-fn files_of_the_first_version_merge_with_new_ones() {
+fn files_of_the_first_version_merge_with_new_ones_in_either_order() {
     for Golden { name, bytes, schema, rows } in Golden::of_version(1) {
-        let old = Table::from_bytes(bytes).unwrap();
-        let batches = old.scan().batches().unwrap().map(Result::unwrap);
-        let new = write_batches(&schema, batches, WriteOptions::default());
-        let tables = [old, Table::from_bytes(new).unwrap()];
-        let merged = Merge::tables(tables).write_to(Vec::new());
-        let merged = Table::from_bytes(merged.unwrap()).unwrap();
-        let twice = rows.take((0..rows.count).chain(0..rows.count));
-        Rows::read(&merged.scan()).unwrap().assert_is(&twice, &name);
-        assert!(merged.verify().unwrap().is_empty(), "{name}");
+        let old = Table::from_bytes(bytes.clone()).unwrap();
+        // The new file lacks the first row, so that the order of the two shows.
+        let later = 1.min(rows.count)..rows.count;
+        let batches = old.scan().rows(later.start as u64..later.end as u64).batches().unwrap();
+        let options = WriteOptions::default().row_copy(true);
+        let new = write_batches(&schema, batches.map(Result::unwrap), options);
+        let parts = [(old.clone(), 0..rows.count), (Table::from_bytes(new).unwrap(), later)];
+        for order in [[0, 1], [1, 0]] {
+            let file = Merge::tables(order.map(|at| parts[at].0.clone())).write_to(Vec::new());
+            let file = Bytes::from(file.unwrap());
+            let merged = Table::from_bytes(file.clone()).unwrap();
+            let expected = rows.take(order.into_iter().flat_map(|at| parts[at].1.clone()));
+            for from_copy in [false, true] {
+                Rows::read(&merged.scan().row_copy(from_copy)).unwrap().assert_is(&expected, &name);
+            }
+            assert!(merged.verify().unwrap().is_empty(), "{name}");
+            let copied = stripes_of(&file);
+            assert!(stripes_of(&bytes).iter().all(|stripe| copied.contains(stripe)), "{name}");
+        }
     }
 }
 
+fn stripes_of(file: &Bytes) -> Vec<Bytes> {
+    let ranges = stripe_ranges(&Table::from_bytes(file.clone()).unwrap());
+    ranges.iter().map(|range| file.slice(range.start as usize..range.end as usize)).collect()
+}
+
 #[test]
-fn the_golden_block_stream_gives_its_rows() {
-    let Golden { bytes, schema, rows, .. } = Golden::named("stream.blocks");
-    let batches = BlockScan::new().read(&bytes[..]).unwrap();
-    Rows::collect(&schema, batches).unwrap().assert_is(&rows, "the stream");
+fn the_golden_block_streams_give_their_rows() {
+    for Golden { name, bytes, schema, rows } in STREAMS.map(Golden::named) {
+        let batches = BlockScan::new().read(&bytes[..]).unwrap();
+        Rows::collect(&schema, batches).unwrap().assert_is(&rows, &name);
+    }
 }
 
 #[test]
 fn keys_still_hash_to_their_golden_partitions() {
-    let Golden { bytes, rows, .. } = Golden::named("partitioned.dally");
-    let (partitions, mut count) = (Table::from_bytes(bytes).unwrap().partitions().unwrap(), 0);
-    for partition in 0..partitions.count() {
-        for batch in partitions.table(partition).unwrap().scan().batches().unwrap() {
-            let owners = partitions.partitioning().unwrap().assign(&batch.unwrap()).unwrap();
-            assert!(owners.iter().all(|owner| *owner as usize == partition));
-            count += owners.len();
+    for (name, expected) in [("partitioned.dally", 3), ("partitioned_lookups.dally", 2)] {
+        let Golden { bytes, rows, .. } = Golden::named(name);
+        let (partitions, mut count) = (Table::from_bytes(bytes).unwrap().partitions().unwrap(), 0);
+        for partition in 0..partitions.count() {
+            for batch in partitions.table(partition).unwrap().scan().batches().unwrap() {
+                let owners = partitions.partitioning().unwrap().assign(&batch.unwrap()).unwrap();
+                assert!(owners.iter().all(|owner| *owner as usize == partition));
+                count += owners.len();
+            }
         }
+        assert_eq!((partitions.count(), count), (expected, rows.count));
     }
-    assert_eq!((partitions.count(), count), (3, rows.count));
+}
+
+#[test]
+fn golden_bounds_zones_and_indexes_rule_out_only_rows_that_fail() {
+    for (name, filter, count) in [
+        ("stripe_bounds", "d > '5'", 3),
+        ("sorted", "n = -44", 100),
+        ("indexes", "id IN (7, 700, 1499, 1500)", 3),
+        ("indexes", "x = 0 AND kind = 'a'", 99),
+        ("indexes", "m['user'] = 1 OR map_contains(m, 'rare')", 7),
+        ("unusual_indexes", "runs = ''", 20),
+        ("unusual_indexes", "m[''] = 'y'", 10),
+        ("unusual_indexes", "s.n = 0", 5),
+        ("variant_lookups", "v.id IN (12, 'u15')", 6),
+        ("partitioned_lookups", "id = 33", 1),
+    ] {
+        let table = Table::from_bytes(Golden::named(&format!("{name}.dally")).bytes).unwrap();
+        let scan = table.scan().filter(sql(filter));
+        let expected = Rows::read(&scan.clone().prune(false)).unwrap();
+        assert_eq!(expected.count, count, "{name}: {filter}");
+        assert_scan(&scan, &expected);
+    }
 }
 
 #[test]

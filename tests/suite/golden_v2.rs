@@ -1,19 +1,27 @@
-//! Makes the golden files of format version 2, for as long as that is not released.
+//! How the golden files of format version 2 were made, and what each is there for.
 
-use std::fs::{self, File};
+use std::fs::File;
+use std::io::Write;
 
 use arrow_ipc::CompressionType;
 use arrow_ipc::writer::{IpcWriteOptions, StreamWriter};
 use dally::arrow::datatypes::DataType::{
-    Binary, Boolean, Float64, Int8, Int16, Int32, Int64, Utf8,
+    Binary, Boolean, Float64, Int8, Int16, Int32, Int64, RunEndEncoded, Struct, Utf8,
 };
-use dally::{Bytes, Column, Edit, MapLayout, Merge, Table, WriteOptions};
+use dally::arrow::datatypes::Field;
+use dally::{
+    BlockStream, Bytes, Column, Edit, MapLayout, Merge, PartitionedWriter, Partitioning, Table,
+    WriteOptions,
+};
+use dally_format::extents::Extents;
+use dally_format::metadata::{BoundsWriter, Directory};
 
 use crate::edits;
 use crate::golden_variants as variants;
 use crate::support::arrays::array_of;
 use crate::support::dataset::batch_of;
-use crate::support::golden::{Golden, folder};
+use crate::support::forgery::{Forgery, file_of_variants_as_structs};
+use crate::support::golden::{Golden, STREAMS, folder, is_frozen};
 use crate::support::layout::Feature::{self, *};
 use crate::support::layout::assert_uses;
 use crate::support::query::in_order_of;
@@ -22,7 +30,7 @@ use crate::support::value::{column, map};
 use crate::support::{Dataset, Random, Rows, Value};
 
 /// What each file is there for.
-const FILES: [(&str, &[Feature]); 17] = [
+const FILES: [(&str, &[Feature]); 24] = [
     ("digits", &[Digits]),
     ("windows", &[OverlappingLists]),
     ("repeated_lists", &[DictionaryOfLists]),
@@ -40,6 +48,13 @@ const FILES: [(&str, &[Feature]); 17] = [
     ("variant_lookups", &[FlatVariant, Index, RowCopy]),
     ("field_statistics", &[RepeatedRows]),
     ("edited", &[ListsAlone, ListsAndSlots, RowIndex]),
+    ("bands", &[RowCopy]),
+    ("reordered_copy", &[RowCopy]),
+    ("unusual_indexes", &[Index]),
+    ("stripe_bounds", &[]),
+    ("sorted", &[]),
+    ("partitioned_lookups", &[Index, RowCopy]),
+    ("variant_structs", &[]),
 ];
 
 #[test]
@@ -294,8 +309,100 @@ fn edited(random: &mut Random) -> (Dataset, Bytes) {
         column((0..8 * 40).map(|row| map([(0, row), (900, 1)].into_iter().skip(row as usize % 3))));
     let new = Dataset::of([("m", map_of(Int32, Int64), maps)]);
     let file = edits::edited(&file, edits::adding(&new, None)).unwrap();
-    let rows = Rows::read(&Table::from_bytes(file.clone()).unwrap().scan()).unwrap();
-    (Dataset { columns: rows.columns, ..new }, file)
+    as_read(new, file)
+}
+
+/// Nothing is wide enough for a pool, and nothing is nullable.
+fn bands() -> Dataset {
+    let entries = |row: i64| map((0..12).map(|key| (key, key * (row / 400))));
+    let record = |row: i64| Value::Struct(vec![(row / 100).into()]);
+    Dataset::of_fields([
+        (Field::new("m", map_of(Int16, Int16), false), column((0..800).map(entries))),
+        (Field::new("s", struct_of([("n", Int8)]), false), column((0..800).map(record))),
+    ])
+}
+
+/// Run ends, the empty key, a key whose values are a dictionary's, and a field that its struct hides.
+fn unusual_indexes() -> Dataset {
+    let rows = || 0..60i64;
+    let [ends, values] = [Field::new("run_ends", Int16, false), Field::new("values", Utf8, true)];
+    let run = |row: i64| [Some("first"), None, Some("")][row as usize / 20];
+    let entries = |row: i64| {
+        map([("k", "z"), ("", ["x", "y"][row as usize / 30])].into_iter().take(row as usize % 3))
+    };
+    let record = |row: i64| (row % 4 > 0).then(|| Value::Struct(vec![(row % 9).into()]));
+    Dataset::of([
+        ("runs", RunEndEncoded(ends.into(), values.into()), column(rows().map(run))),
+        ("m", map_of(Utf8, dictionary_of(Int8, Utf8)), column(rows().map(entries))),
+        ("s", Struct(vec![Field::new("n", Int8, false)].into()), column(rows().map(record))),
+    ])
+}
+
+/// Several pages of bounds, which end before the last stripe. A writer ends them only after 1 MiB.
+fn stripe_bounds(options: WriteOptions) -> (Dataset, Bytes) {
+    let text =
+        |letter: &str| column((0..8).map(|row| Value::Text(format!("{row}{}", letter.repeat(47)))));
+    let data = Dataset::of(["a", "b", "c", "d"].map(|name| (name, Utf8, text(name))));
+    let Forgery { mut bytes, mut footer } = Forgery::of(&data.file(options.stripe_rows(2)));
+    let (nodes, start) = (data.columns.len(), footer.summary.bounds.unwrap().range().start);
+    let mut writer = BoundsWriter::new(nodes);
+    for entry in &footer.stripes[..3] {
+        let mut extents = Extents::default();
+        extents.extend([(0, bytes[entry.offset as usize..].to_vec().into())]);
+        let header = Directory::read(entry, &extents, footer.fingerprint, nodes).unwrap();
+        writer.add(entry, &header, &extents).unwrap();
+    }
+    let (pages, bounds) = writer.finish(start).unwrap();
+    bytes.splice(start as usize.., pages.items::<u8>().iter().copied());
+    footer.summary.bounds = Some(bounds);
+    (data, Forgery { bytes, footer }.file().unwrap().into())
+}
+
+/// Enough rows for zones, which only sorting makes worth writing.
+fn sorted(options: WriteOptions) -> (Dataset, Bytes) {
+    let table = |rows: Vec<i64>| {
+        let kinds = rows.iter().map(|row| [Some("a"), Some("b"), None][*row as usize / 1500]);
+        Dataset::of([
+            ("kind", Utf8, column(kinds)),
+            ("n", Int32, column(rows.iter().map(|row| -row / 100))),
+        ])
+    };
+    let shuffled = table((0..4500).map(|row| row * 7 % 4500).collect());
+    (table((0..4500).collect()), shuffled.file(options.sort_by(["kind, n DESC"])))
+}
+
+/// Sorted segments, each with an index and a row copy.
+fn partitioned_lookups(options: WriteOptions) -> (Dataset, Bytes) {
+    let data = Dataset::of([("id", Int64, column(0..40))]);
+    let options = options.index(["id"]).row_copy(true).sort_by(["id DESC"]);
+    let rule = Partitioning::by_hash(["id"], 2).unwrap();
+    let mut writer =
+        PartitionedWriter::new(Vec::new(), data.schema.clone(), rule, options).unwrap();
+    for start in [0, 20] {
+        writer.write(&data.batches[0].slice(start, 20)).and_then(|()| writer.flush()).unwrap();
+    }
+    as_read(data, writer.finish().unwrap().into())
+}
+
+/// With the rows of `file` in place of its own.
+fn as_read(data: Dataset, file: Bytes) -> (Dataset, Bytes) {
+    let Rows { count, columns } =
+        Rows::read(&Table::from_bytes(file.clone()).unwrap().scan()).unwrap();
+    (Dataset { rows: count, columns, ..data }, file)
+}
+
+/// What a merge makes of Variants that format 1 stored.
+fn variant_structs(options: WriteOptions) -> (Dataset, Bytes) {
+    let data = variants::lookups();
+    let old = Table::from_bytes(file_of_variants_as_structs(&data.batches[0], options)).unwrap();
+    (data, Merge::tables([old]).write_to(Vec::new()).unwrap().into())
+}
+
+fn stream_with_lookups(options: WriteOptions) -> (Dataset, Bytes) {
+    let data = variants::lookups();
+    let table = data.table(options.index(["v"]).row_copy(true).stripe_rows(30));
+    let blocks = BlockStream::new(&table).unwrap().blocks().map(Result::unwrap);
+    (data, Vec::from_iter(blocks).concat().into())
 }
 
 /// The rows three times over, with a stripe for each of `ways`.
@@ -336,28 +443,39 @@ fn make(name: &str) -> (Dataset, Bytes) {
         }
         "field_statistics" => (field_statistics(random), flat),
         "edited" => return edited(random),
-        _ => return two_versions(),
+        "two_versions" => return two_versions(),
+        // A small budget makes short bands.
+        "bands" => (bands(), options.row_copy(true).memory(512 << 10)),
+        "reordered_copy" => {
+            let data = key_lists(random);
+            let file = data.file(flat.any_key_order(true).row_copy(true));
+            return (in_order_of(&file, &data), file);
+        }
+        "unusual_indexes" => (unusual_indexes(), options.index(["runs, m[''], s.n"])),
+        "stripe_bounds" => return stripe_bounds(options),
+        "sorted" => return sorted(options),
+        "partitioned_lookups" => return partitioned_lookups(options),
+        "variant_structs" => return variant_structs(options),
+        "stream_with_lookups" => return stream_with_lookups(flat),
+        _ => unreachable!("{name}"),
     };
     let file = data.file(options);
     (data, file)
 }
 
 #[test]
-#[ignore = "writes those that tests/golden/v2 lacks"]
+#[ignore = "writes those that are neither in tests/golden/v2 nor frozen"]
 fn make_the_files() {
-    fs::create_dir_all(folder(2)).unwrap();
-    for (name, _) in FILES {
+    let names = FILES.iter().map(|(name, _)| format!("{name}.dally")).chain([STREAMS[1].into()]);
+    for name in names.filter(|name| !is_frozen("v2", name) && !folder(2).join(name).exists()) {
         let path = folder(2).join(name);
-        if path.with_extension("dally").exists() {
-            continue;
-        }
-        let (data, file) = make(name);
-        fs::write(path.with_extension("dally"), file).unwrap();
+        let (data, file) = make(path.file_stem().unwrap().to_str().unwrap());
+        File::create_new(&path).unwrap().write_all(&file).unwrap();
         let columns = data.schema.fields().iter().zip(&data.columns);
         let arrays = columns.map(|(field, values)| array_of(field.data_type(), values));
         let batch = batch_of(&data.schema, arrays.collect(), data.rows);
         let options = IpcWriteOptions::default().try_with_compression(Some(CompressionType::ZSTD));
-        let out = File::create(path.with_extension("arrows")).unwrap();
+        let out = File::create_new(path.with_extension("arrows")).unwrap();
         let mut out =
             StreamWriter::try_new_with_options(out, &data.schema, options.unwrap()).unwrap();
         out.write(&batch).and_then(|()| out.finish()).unwrap();

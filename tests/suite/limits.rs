@@ -1,32 +1,30 @@
 //! Past each stated limit, the refusal is clear and comes before the work.
 
 use std::fs::File;
+use std::ops::RangeInclusive;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use dally::arrow::datatypes::DataType::{self, Int32, Int64, Utf8};
 use dally::arrow::datatypes::{Field, Schema};
-use dally::{ErrorKind, Expr, Partitioning, Result, Table, WriteOptions, Writer};
+use dally::{
+    Expr, KeysAs, Loader, LoaderOptions, Partitioning, Result, Table, WriteOptions, Writer,
+};
 use dally_format::metadata::MAGIC;
 
+use crate::support::batches::{file_of, whole};
+use crate::support::documents::{Document, documents, numbered, variants_of_bytes};
 use crate::support::forgery::{Forgery, ROWS, WEIGHT, file_of_structure, varint};
-use crate::support::process::alone_under;
+use crate::support::process::{CAPPED, alone_under};
 use crate::support::rows::assert_scan;
-use crate::support::types::{dictionary_of, list_of};
-use crate::support::value::column;
+use crate::support::types::{dictionary_of, list_of, map_of};
+use crate::support::value::{column, map};
 use crate::support::write::stripes_of;
-use crate::support::{Dataset, Rows, Value, assert_fails, assert_says, error_of, sql};
+use crate::support::{
+    Dataset, Rows, Value, assert_fails, assert_refused, assert_says, error_of, sql,
+};
 
 const GIB: u32 = 1 << 30;
-
-/// Starts a process that ends if it asks for 200 MiB, or works for 30 seconds.
-const CAPPED: &[&str] = &["sh", "-c", "ulimit -d 204800 && ulimit -t 30 && exec \"$@\"", "sh"];
-
-#[track_caller]
-fn assert_refused<T>(outcome: Result<T>, cause: &str) {
-    let error = error_of(outcome);
-    assert!(error.kind() == ErrorKind::Limit && error.to_string().contains(cause), "{error:?}");
-}
 
 fn writer_of(data_type: DataType, columns: usize) -> Result<Writer<Vec<u8>>> {
     let field = Arc::new(Field::new("x", data_type, true));
@@ -161,6 +159,17 @@ fn levels_in_a_filter() {
 }
 
 #[test]
+fn casts_of_one_column() {
+    alone_under(CAPPED, |_| {
+        let scan = numbers().table(WriteOptions::default().threads(1)).scan().threads(1);
+        let read =
+            |casts| Rows::read(&scan.clone().columns([format!("x{}", "::BIGINT".repeat(casts))]));
+        assert_eq!(read(64).unwrap(), numbers().all());
+        [65, 100_000].into_iter().for_each(|casts| assert_fails(read(casts), &["more than 64"]));
+    });
+}
+
+#[test]
 fn an_in_list_has_no_limit() {
     let (data, members) = (numbers(), || (0..100_000).map(|member| 7 * member - 350));
     let scan = data.table(stripes_of(250)).scan();
@@ -168,4 +177,101 @@ fn an_in_list_has_no_limit() {
     assert_scan(&scan.clone().filter(Expr::column("x").is_in(members())), &expected);
     let text = Vec::from_iter(members().map(|member: i64| member.to_string())).join(", ");
     assert_eq!(Rows::read(&scan.filter(sql(&format!("x IN ({text})")))).unwrap(), expected);
+}
+
+/// Writes a Variant, and checks that it comes back.
+fn write_variant((metadata, value): (Vec<u8>, Vec<u8>)) -> Result<()> {
+    let written = variants_of_bytes(&[Some((metadata, value))]);
+    let file = file_of(&numbered(written.clone()), WriteOptions::default().threads(1))?;
+    let read = whole(&Table::from_bytes(file).unwrap().scan().threads(1)).unwrap();
+    assert_eq!(documents(read.column(1)), documents(&written));
+    Ok(())
+}
+
+/// A Variant's metadata with no names.
+const NO_NAMES: [u8; 3] = [1, 0, 0];
+
+#[test]
+fn levels_in_a_variant() {
+    alone_under(CAPPED, |_| {
+        let objects =
+            |levels| (0..levels).fold(Document::Null, |inner, _| Document::object([("a", inner)]));
+        // Each array has one item, and offsets of four bytes.
+        let arrays = |levels: u32| {
+            let start =
+                |inner: u32| [&[0x0F, 1, 0, 0, 0, 0][..], &(10 * inner + 1).to_le_bytes()].concat();
+            (NO_NAMES.into(), (0..levels).rev().flat_map(start).chain([0]).collect())
+        };
+        write_variant(objects(64).bytes()).and_then(|()| write_variant(arrays(64))).unwrap();
+        for deeper in [objects(65).bytes(), arrays(65), arrays(100_000)] {
+            assert_refused(write_variant(deeper), "64 levels");
+        }
+    });
+}
+
+#[test]
+fn the_names_on_a_path_of_a_variant() {
+    alone_under(CAPPED, |_| {
+        let path = |names: [String; 2]| {
+            let within = |inner, name: &String| Document::object([(name.as_str(), inner)]);
+            write_variant(names.iter().rfold(Document::Null, within).bytes())
+        };
+        path(["a".repeat(4000), "b".repeat(94)]).unwrap();
+        assert_refused(path(["a".repeat(4000), "b".repeat(95)]), "4096 bytes");
+    });
+}
+
+#[test]
+fn the_years_in_a_variant() {
+    const DAYS: RangeInclusive<i64> = -96_465_292..=95_026_236;
+    const MICROS_A_DAY: i64 = 86_400_000_000;
+    alone_under(CAPPED, |_| {
+        let micros = DAYS.start() * MICROS_A_DAY..=(DAYS.end() + 1) * MICROS_A_DAY - 1;
+        for (primitive, width, range) in [(11, 4, DAYS), (12, 8, micros.clone()), (13, 8, micros)] {
+            let write = |number: i64| {
+                let value = [&[primitive << 2], &number.to_le_bytes()[..width]].concat();
+                write_variant((NO_NAMES.into(), value))
+            };
+            write(*range.start()).and_then(|()| write(*range.end())).unwrap();
+            for outside in [range.start() - 1, range.end() + 1] {
+                assert_refused(write(outside), "the years -262143 to 262142");
+            }
+        }
+    });
+}
+
+#[test]
+fn keys_that_become_fields() {
+    alone_under(CAPPED, |_| {
+        let keys = (0..1 << 16).map(|key| format!("k{key}")).chain(["other".into()]);
+        let row = map(keys.map(|key| (Value::Text(key), 1)));
+        let table = Dataset::of([("m", map_of(Utf8, Int64), vec![row])])
+            .table(WriteOptions::default().threads(1));
+        let schema =
+            |name| table.scan().threads(1).columns([name]).keys_as(KeysAs::Struct).schema();
+        let most = schema("m[LIKE 'k%']").unwrap();
+        assert!(matches!(most.field(0).data_type(), DataType::Struct(own) if own.len() == 1 << 16));
+        assert_refused(schema("m[*]"), "more than 65536");
+    });
+}
+
+#[test]
+fn the_batches_ranks_and_runs_of_a_loader() {
+    const MOST: usize = 1 << 24;
+    alone_under(CAPPED, |_| {
+        let scan = numbers().table(WriteOptions::default().threads(1)).scan().threads(1);
+        let with = |count| {
+            let all = [
+                LoaderOptions::new(count),
+                LoaderOptions::new(1).rank(count - 1, count),
+                LoaderOptions::new(100).run_rows(count),
+            ];
+            all.map(|options| Loader::new(&scan, options.seed(1).drop_last(false)))
+        };
+        let rows = |loader: Result<Loader>| -> usize {
+            loader.unwrap().batches(0, 1).unwrap().map(|batch| batch.unwrap().num_rows()).sum()
+        };
+        assert_eq!(with(MOST).map(rows), [1000, 1, 1000]);
+        with(MOST + 1).into_iter().for_each(|loader| assert_fails(loader, &["from 1 to 16777216"]));
+    });
 }

@@ -108,6 +108,15 @@ fn a_sound_file_of_either_format_is_recovered_whole_but_format_1_needs_its_foote
 }
 
 #[test]
+fn every_golden_file_of_format_2_is_recovered_without_its_footer() {
+    for Golden { name, bytes, rows, .. } in Golden::of_version(2) {
+        let (found, own) = recovered(bytes.slice(..bytes.len() - 1)).unwrap();
+        own.assert_is(&rows, &name);
+        assert!(!found.had_footer());
+    }
+}
+
+#[test]
 fn a_writer_that_syncs_its_stripes_loses_only_the_open_one() {
     let (data, folder) = (data(), tempfile::tempdir().unwrap());
     let [path, unfinished] = ["t.dally", "t.dally.unfinished"].map(|name| folder.path().join(name));

@@ -5,11 +5,15 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use dally::arrow::datatypes::DataType::{Int64, Utf8};
-use dally::{Bytes, Damage, ErrorKind, IoMode, MapLayout, Scan, Source, Table};
+use dally::{
+    Bytes, Damage, ErrorKind, IoMode, MapLayout, Merge, Scan, Source, Table, WriteOptions,
+};
 
-use crate::support::forgery::Forgery;
+use crate::support::forgery::{Forgery, NULLS};
 use crate::support::golden::Golden;
+use crate::support::layout::Stripe;
 use crate::support::types::{map_of, struct_of};
+use crate::support::untrusted::unchecked;
 use crate::support::value::{column, map};
 use crate::support::write::stripes_of;
 use crate::support::{Dataset, Random, Rows, Value, error_of, sql};
@@ -76,11 +80,12 @@ fn a_map_within_a_struct_is_named_by_its_fields() {
     assert!(found.to_string().contains(place), "{found}");
 }
 
+/// The slow tests flip every byte of every golden file.
 #[test]
 fn verifying_notices_a_flip_of_any_byte() {
     for name in ["flat_maps.dally", "partitioned.dally", "repeated_rows.dally"] {
         let file = Golden::named(name).bytes;
-        for place in 0..file.len() {
+        for place in (0..file.len()).step_by(3) {
             let mut damaged = file.to_vec();
             damaged[place] ^= 1 << (place % 8);
             if let Ok(table) = Table::from_bytes(damaged) {
@@ -103,6 +108,80 @@ fn verifying_notices_bytes_that_no_stripe_or_two_stripes_hold() {
     }
     later.footer.sections.push(("bloom filters".into(), Vec::new()));
     assert!(Table::from_bytes(later.file().unwrap()).unwrap().verify().unwrap().is_empty());
+}
+
+/// What `verify` says of a file of one stripe, as if its checksums were right.
+fn faults_behind_checksums(file: Vec<u8>) -> Vec<String> {
+    let table = Table::from_bytes(file).unwrap();
+    unchecked(|| table.verify()).unwrap().iter().map(Damage::to_string).collect()
+}
+
+#[test]
+fn verifying_notices_each_index_that_leaves_out_a_row() {
+    for name in ["indexes", "unusual_indexes", "variant_lookups"] {
+        let table = Table::from_bytes(Golden::named(&format!("{name}.dally")).bytes).unwrap();
+        let file = Merge::tables([table.stripes([0]).unwrap()]).write_to(Vec::new()).unwrap();
+        let (stripe, mut noticed) = (Stripe::all(&file.clone().into()).remove(0), 0);
+        for index in &stripe.lookups().indexes {
+            // Zeros are a page that lists nothing.
+            let start = (stripe.offset + index.range.end - index.page_length()) as usize;
+            let (mut forged, is_empty) = (file.clone(), file[start + 2] == 0);
+            forged[start..][..index.page_length() as usize].fill(0);
+            let faults = faults_behind_checksums(forged);
+            assert_eq!(faults.len(), usize::from(!is_empty), "{name}: {:?}", index.subject);
+            assert!(
+                faults.iter().all(|one| one.contains("index of") && one.contains("leaves out row"))
+            );
+            noticed += faults.len();
+        }
+        assert!(noticed >= 3, "{name}");
+    }
+}
+
+#[test]
+fn verifying_notices_an_index_that_names_the_wrong_rows() {
+    let [file, other] = [[7, 8], [8, 7]].map(|ids| {
+        Dataset::of([("id", Int64, column(ids))]).file(WriteOptions::default().index(["id"]))
+    });
+    let stripe = &Stripe::all(&file)[0];
+    let (range, mut forged) = (stripe.lookups().indexes[0].range.clone(), Forgery::of(&file));
+    forged.put(range.start, &other[(stripe.offset + range.start) as usize..][..range.count()]);
+    let faults = faults_behind_checksums(forged.file().unwrap());
+    assert!(faults.len() == 1 && faults[0].contains("the index of id"), "{faults:?}");
+}
+
+#[test]
+fn verifying_notices_bounds_and_zones_that_are_not_true() {
+    const GREATEST: i64 = 0x0707_0707_0707;
+    let numbers = || (0..5000).map(|row| GREATEST - 4999 + row);
+    let data = Dataset::of([("x", Int64, column(numbers()))]);
+    let maps =
+        Dataset::of([("m", map_of(Utf8, Int64), column(numbers().map(|n| map([("k", n)]))))]);
+    for (data, causes) in [
+        (&data, &["the zone from row 4096", "with its bounds", "beside the footer"][..]),
+        (
+            &maps,
+            &[
+                "the zone from row 4096",
+                "key 'k': damaged file: its values disagree with its bounds",
+            ],
+        ),
+    ] {
+        // The greatest value stands as it is in the zones, the directory and the bounds of stripes.
+        let file = data.file(WriteOptions::default().maps(MapLayout::Flat));
+        let places = (0..file.len()).filter(|at| file[*at..].starts_with(&GREATEST.to_le_bytes()));
+        let places = Vec::from_iter(places);
+        assert_eq!(places.len(), causes.len());
+        for (place, cause) in places.into_iter().zip(causes) {
+            let mut forged = file.to_vec();
+            forged[place] -= 1;
+            let faults = faults_behind_checksums(forged);
+            assert!(faults.len() == 1 && faults[0].contains(cause), "{cause}: {faults:?}");
+        }
+    }
+    let mut forged = Forgery::of(&data.file(WriteOptions::default()));
+    forged.set(0, NULLS, 1);
+    assert!(faults_behind_checksums(forged.file().unwrap())[0].contains("count of nulls"));
 }
 
 #[test]

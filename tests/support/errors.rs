@@ -1,6 +1,6 @@
 //! Checking errors.
 
-use dally::{Error, Result};
+use dally::{Error, ErrorKind, Result};
 
 /// The error of an operation that must fail.
 #[track_caller]
@@ -20,4 +20,11 @@ pub fn assert_says(error: &Error, parts: &[&str]) {
 #[track_caller]
 pub fn assert_fails<T>(outcome: Result<T>, parts: &[&str]) {
     assert_says(&error_of(outcome), parts);
+}
+
+/// It must have passed a limit, which the message names.
+#[track_caller]
+pub fn assert_refused<T>(outcome: Result<T>, limit: &str) {
+    let error = error_of(outcome);
+    assert!(error.kind() == ErrorKind::Limit && error.to_string().contains(limit), "{error:?}");
 }

@@ -19,6 +19,7 @@ use super::{Random, Rows};
 /// Places in a stream's entry, from `dally.fbs`.
 pub const ROWS: usize = 32;
 pub const WEIGHT: usize = 36;
+pub const NULLS: usize = 44;
 
 pub fn varint(number: usize) -> Vec<u8> {
     match number {

@@ -17,10 +17,23 @@ pub struct Golden {
 }
 
 /// How many `.dally` files each version has, from the first.
-const COUNTS: [usize; 2] = [29, 17];
+const COUNTS: [usize; 2] = [29, 24];
+
+/// The block stream of each version.
+pub const STREAMS: [&str; 2] = ["stream.blocks", "stream_with_lookups.blocks"];
+
+pub fn root() -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "tests/golden"].iter().collect()
+}
 
 pub fn folder(version: usize) -> PathBuf {
-    [env!("CARGO_MANIFEST_DIR"), &format!("tests/golden/v{version}")].iter().collect()
+    root().join(format!("v{version}"))
+}
+
+/// Whether the sums of `folder` list this file. Then it is never made again, even if it is missing.
+pub fn is_frozen(folder: &str, name: &str) -> bool {
+    let sums = fs::read_to_string(root().join(format!("{folder}.sha256"))).unwrap_or_default();
+    sums.contains(&format!("  {folder}/{name}"))
 }
 
 /// No two versions have a file of the same name.

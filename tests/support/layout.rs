@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use dally::Bytes;
 use dally_format::extents::Extents;
@@ -46,6 +47,7 @@ pub type Features = BTreeSet<Feature>;
 pub struct Stripe {
     /// Its place in the file.
     pub offset: u64,
+    header: Range<u64>,
     extents: Extents,
     directory: Directory,
     columns: Vec<Node>,
@@ -63,13 +65,24 @@ impl Stripe {
             let directory =
                 Directory::read(entry, &extents, footer.fingerprint, layout.nodes()).unwrap();
             let columns = (0..schema.fields().len()).map(|at| layout.column(schema, at)).collect();
-            Self { offset: entry.offset, extents, directory, columns }
+            Self {
+                offset: entry.offset,
+                header: entry.tail(entry.header_length),
+                extents,
+                directory,
+                columns,
+            }
         });
         stripes.collect()
     }
 
     pub fn lookups(&self) -> &Lookups {
         &self.directory.lookups
+    }
+
+    /// Where its header is.
+    pub fn header(&self) -> Range<u64> {
+        self.header.clone()
     }
 
     pub fn flat_map(&self, node: usize) -> Option<FlatMap> {

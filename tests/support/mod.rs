@@ -24,6 +24,7 @@ pub mod rows;
 pub mod scalars;
 pub mod source;
 pub mod strings;
+pub mod structures;
 pub mod types;
 pub mod untrusted;
 pub mod value;
@@ -31,7 +32,7 @@ pub mod write;
 
 pub use dataset::Dataset;
 #[allow(unused_imports, reason = "each test binary uses a part")]
-pub use errors::{assert_fails, assert_says, error_of};
+pub use errors::{assert_fails, assert_refused, assert_says, error_of};
 pub use random::{Random, for_seeds};
 pub use rows::Rows;
 pub use value::Value;

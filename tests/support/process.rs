@@ -6,6 +6,9 @@ use std::{env, fs, thread};
 
 pub const MIB: usize = 1 << 20;
 
+/// Starts a process that ends if it asks for 200 MiB, or works for 30 seconds.
+pub const CAPPED: &[&str] = &["sh", "-c", "ulimit -d 204800 && ulimit -t 30 && exec \"$@\"", "sh"];
+
 const PATH: &str = "DALLY_TEST_PATH";
 
 /// The path that this process was given, if it was started by [`again`].

@@ -2,10 +2,13 @@
 
 mod changes;
 mod failures;
+mod forged;
 mod golden;
 mod histories;
 mod inputs;
 mod jobs;
+#[cfg(target_os = "linux")]
+mod limits;
 mod model;
 mod processes;
 mod races;
