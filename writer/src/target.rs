@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Schema};
-use dally_format::error::{Error, Result, invalid};
+use dally_format::error::{Error, Result, invalid, over_limit};
 use dally_format::key::MapKey;
 use dally_format::layout::{Layout, Node};
 use dally_format::lookup::Subject;
@@ -241,7 +241,12 @@ impl Target {
             None => segment.slice(0..segment.rows(), &buffer.description)?,
         };
         match buffer.lowerer.as_ref().filter(|_| self.is_dictionary) {
-            Some(lowerer) => looked_up(own, lowerer.dictionary_values(0)),
+            Some(lowerer) => looked_up(own, lowerer.dictionary_values(0)).map_err(|_| {
+                over_limit(
+                    "a dictionary's values to index or to sort by pass 2 GiB, once each row has \
+                     its own; write shorter stripes",
+                )
+            }),
             None => Ok(own),
         }
     }
