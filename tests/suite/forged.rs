@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use dally::arrow::datatypes::DataType::{self, Int16, Int32, Int64, RunEndEncoded, Union, Utf8};
 use dally::arrow::datatypes::{Field, Schema, UnionFields, UnionMode};
-use dally::{ErrorKind, KeysAs, MapLayout, WriteOptions};
+use dally::{ErrorKind, KeysAs, MapLayout, Table, WriteOptions};
 
-use crate::support::forgery::{Forgery, assert_changed_file_is_survived};
+use crate::support::forgery::{
+    Forgery, assert_changed_file_is_survived, assert_changes_are_survived,
+};
 use crate::support::golden::Golden;
 use crate::support::structures::Structure;
 use crate::support::types::{list_of, map_of, struct_of};
+use crate::support::untrusted::unchecked;
 use crate::support::value::map;
-use crate::support::{Dataset, Value, assert_says, error_of, for_seeds, sql};
+use crate::support::{Dataset, Random, Value, assert_says, error_of, for_seeds, sql};
 
 /// A file with one column `x`, whose footer claims another type for it.
 fn retyped(stored: DataType, values: Vec<Value>, claimed: DataType) -> Forgery {
@@ -74,4 +77,18 @@ fn changed_bytes_of_the_latest_layouts_give_an_error_or_valid_arrays() {
 #[test]
 fn forged_bytes_of_each_structure_give_an_error_or_valid_arrays() {
     Structure::all().iter().for_each(|structure| structure.assert_forgery_is_survived(40));
+}
+
+#[test]
+fn verifying_forged_bytes_gives_faults_or_an_error() {
+    for name in ["unusual_indexes", "variant_lookups", "sorted", "stripe_bounds"] {
+        let sound = Golden::named(&format!("{name}.dally")).bytes;
+        // Several stripes would be verified on other threads, where checksums count.
+        let verify = |file: &[u8]| Table::from_bytes(file.to_vec())?.stripes([0])?.verify();
+        let is_sound = |file: &[u8], _: &mut Random| {
+            unchecked(|| verify(file)).is_ok_and(|found| found.is_empty())
+        };
+        let places = (0..sound.len()).step_by(sound.len() / 150);
+        assert_changes_are_survived(name, &sound, places, is_sound);
+    }
 }

@@ -48,8 +48,7 @@ fn rows_in_a_version() {
     });
 }
 
-/// An append does not read the list, so it can be shorter than it is said to be. A slow test reads
-/// one that is not.
+/// An append does not read the list, so it can be shorter than it is said to be.
 #[test]
 fn files_in_a_version() {
     alone_under(CAPPED, |_| {
