@@ -2,7 +2,7 @@
 
 use dally::arrow::datatypes::DataType::Int64;
 use dally::internal::stripe_ranges;
-use dally::{BlockScan, Bytes, ErrorKind, Merge, Table, WriteOptions};
+use dally::{BlockScan, Bytes, ErrorKind, Merge, ReadFrom, Table, WriteOptions};
 use dally_format::stream::Stream;
 
 use crate::support::forgery::{Forgery, file_of_structure};
@@ -32,7 +32,7 @@ fn every_golden_file_is_sound_and_gives_its_rows() {
 #[test]
 fn every_golden_row_copy_gives_its_rows() {
     for Golden { name, bytes, schema, rows } in Golden::of_version(2) {
-        let scan = Table::from_bytes(bytes).unwrap().scan().row_copy(true);
+        let scan = Table::from_bytes(bytes).unwrap().scan().read_from(ReadFrom::RowCopy);
         let mut both = [Rows::read(&scan).unwrap(), rows];
         if name == "reordered_copy.dally" {
             assert_ne!(both[0], both[1]);
@@ -72,8 +72,8 @@ fn files_of_the_first_version_merge_with_new_ones_in_either_order() {
             let file = Bytes::from(file.unwrap());
             let merged = Table::from_bytes(file.clone()).unwrap();
             let expected = rows.take(order.into_iter().flat_map(|at| parts[at].1.clone()));
-            for from_copy in [false, true] {
-                Rows::read(&merged.scan().row_copy(from_copy)).unwrap().assert_is(&expected, &name);
+            for from in [ReadFrom::Columns, ReadFrom::RowCopy] {
+                Rows::read(&merged.scan().read_from(from)).unwrap().assert_is(&expected, &name);
             }
             assert!(merged.verify().unwrap().is_empty(), "{name}");
             let copied = stripes_of(&file);

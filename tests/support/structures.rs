@@ -5,7 +5,7 @@
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use dally::{Bytes, ErrorKind, Result, Scan, Table, recover_from};
+use dally::{Bytes, ErrorKind, ReadFrom, Result, Scan, Table, recover_from};
 use dally_format::error::corrupt;
 use dally_format::metadata::landmarks::MARK_BYTES;
 use dally_format::metadata::{FlatMap, RowCopy};
@@ -71,7 +71,7 @@ const IN_STRIPES: [(&str, &str, Find, Query); 21] = [
 ];
 
 fn from_copy(scan: Scan) -> Scan {
-    scan.row_range(0..150).row_copy(true)
+    scan.row_range(0..150).read_from(ReadFrom::RowCopy)
 }
 
 fn few(scan: Scan) -> Scan {
@@ -79,7 +79,7 @@ fn few(scan: Scan) -> Scan {
 }
 
 fn few_from_copy(scan: Scan) -> Scan {
-    scan.rows([1, 400, 799]).row_copy(true)
+    scan.rows([1, 400, 799]).read_from(ReadFrom::RowCopy)
 }
 
 fn copy(stripe: &Stripe) -> &RowCopy {

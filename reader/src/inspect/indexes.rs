@@ -15,6 +15,7 @@ use dally_memory::Scratch;
 
 use crate::filter::rows::stored_bytes;
 use crate::projection::Column;
+use crate::query::ReadFrom;
 use crate::table::Table;
 
 /// Compares the `indexes` within a sound `column`, in a `table` of one stripe.
@@ -23,7 +24,13 @@ pub(super) fn compare(table: &Table, column: usize, indexes: &[&Index]) -> Resul
     let (extents, scratch) = (file.known(stripe), &mut Scratch::default());
     let locate = |index: &Index, error| file.locate(stripe, file.in_index(&index.subject, error));
     let (mut start, rows) = (0, table.num_rows() as usize);
-    for batch in table.scan().select([Column::at(column)]).threads(1).row_copy(false).batches()? {
+    for batch in table
+        .scan()
+        .select([Column::at(column)])
+        .threads(1)
+        .read_from(ReadFrom::Columns)
+        .batches()?
+    {
         let batch = batch?;
         for same in indexes.chunk_by(|a, b| a.subject.node == b.subject.node) {
             let path = file.layout.path_to(&file.footer.schema, same[0].subject.node);
