@@ -155,9 +155,8 @@ fn random_edits_of_a_map_in_any_layout_agree_with_a_plain_table() {
         let mut file = data.file(options.row_copy(random.chance(0.1)));
         let (mut data, before) = (in_order_of(&file, &data), features(&file));
         for _ in 0..3 {
-            file = random.pick(&[drop_keys, drop_keys, set_keys, set_keys, delete])(
-                random, &mut data, &file,
-            );
+            let edits = [drop_keys, drop_keys, set_keys, set_keys, delete];
+            file = random.pick(&edits)(random, &mut data, &file);
             let found = Rows::read(
                 &Table::from_bytes(file.clone()).unwrap().scan().read_from(ReadFrom::Columns),
             );

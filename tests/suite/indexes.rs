@@ -61,7 +61,8 @@ fn lookups_in_any_map_find_every_row() {
 fn lookups_in_large_tables_find_every_row() {
     for_seeds_reaching(&[Index], 10, |random| {
         use large::*;
-        let data = random.pick(&[long_columns, sparse_map, repeated_map, maps_in_a_struct])(random);
+        let tables = [long_columns, sparse_map, repeated_map, maps_in_a_struct];
+        let data = random.pick(&tables)(random);
         assert_lookups(random, &data)
     });
 }

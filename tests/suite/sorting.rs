@@ -25,7 +25,8 @@ fn order(left: &Value, right: &Value, descends: bool) -> Ordering {
 fn each_stripe_is_in_the_order_of_filters_and_equal_rows_keep_theirs() {
     for_seeds(70, |random| {
         let data = if random.chance(0.15) {
-            random.pick(&[large::sparse_map, large::repeated_map])(random)
+            let tables = [large::sparse_map, large::repeated_map];
+            random.pick(&tables)(random)
         } else {
             let (schema, rows) =
                 (Types { random, repeat_names: false }.schema(3), random_rows(random));
