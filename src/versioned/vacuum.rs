@@ -116,6 +116,10 @@ pub(super) fn vacuum(data_set: &Versioned, keep: u64) -> Result<Vacuumed> {
     let storage = data_set.storage()?.for_writing()?;
     let mut files = storage.list(DATA)?;
     let latest = storage.read()?.expect_latest()?;
+    // Before any writer is stopped, since those of a later release may work by other rules.
+    if let Some(head) = storage.read()?.manifest(latest)? {
+        head.expect_changeable().map_err(|error| error.context(&storage.log))?;
+    }
     let mut old = versions(&storage)?;
     let writers = writers_under_way(data_set, &storage)?;
     let wanted = (latest + 1).saturating_sub(keep);

@@ -110,6 +110,9 @@ fn the_golden_data_set_with_edits_reads_at_each_version() {
 #[test]
 fn a_feature_for_writers_stops_every_change_and_no_reader() {
     let place = copy_of("log1_edits");
+    // The lease of a writer that is long dead, which a vacuum would revoke.
+    fs::create_dir_all(place.path.join("_writers")).unwrap();
+    fs::write(place.path.join("_writers/5-1000-0123456789abcdef.lease"), "").unwrap();
     let (set, names) = (place.handle(), place.names());
     let append = set.append(reader(typed_rows(6..7, false)));
     for refused in [append, set.delete(sql("id = 0")), set.compact(), set.vacuum(1).map(|_| 0)] {
