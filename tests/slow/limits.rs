@@ -1,11 +1,12 @@
-//! The limits that take gigabytes to reach.
+//! The limits that take gigabytes or many seconds to reach.
 
 use std::sync::Arc;
 
 use dally::arrow::array::{
     ArrayRef, BinaryArray, DictionaryArray, Int8Array, RecordBatch, RecordBatchIterator,
 };
-use dally::{Edit, WriteOptions};
+use dally::internal::with_steps;
+use dally::{Dataset, Edit, ErrorKind, Versioned, WriteOptions};
 
 use crate::support::assert_refused;
 use crate::support::batches::{file_of, table_of};
@@ -44,5 +45,28 @@ fn the_values_that_a_stripe_is_sorted_or_indexed_by() {
         for options in [options().sort_by(["key"]), options().index(["key"])] {
             assert_refused(file_of(&batch, options), "to index or to sort by pass 2 GiB");
         }
+    });
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_races_that_a_change_may_lose() {
+    alone_under(CAPPED, |folder| {
+        let append = |data_set: &Versioned| {
+            let batch = batch_of(Arc::new(Int8Array::from(vec![0])));
+            data_set.append(RecordBatchIterator::new([Ok(batch.clone())], batch.schema()))
+        };
+        let rival = Versioned::at(folder);
+        append(&rival).unwrap();
+        let loser = with_steps(rival.clone(), move |step| {
+            if step == "publish" {
+                append(&rival).unwrap();
+            }
+            Ok(())
+        });
+        let error = append(&loser).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Conflict);
+        assert!(error.to_string().contains("came first 1000 times"), "{error}");
+        assert_eq!(Dataset::open([folder]).unwrap().num_rows().unwrap(), 1 + 1000);
     });
 }
