@@ -2,8 +2,12 @@
 
 use std::fmt::Debug;
 use std::io::Read;
+use std::sync::Arc;
 
-use arrow_array::{BooleanArray, RecordBatch, RecordBatchIterator};
+use arrow_array::{
+    ArrayRef, BinaryArray, BooleanArray, RecordBatch, RecordBatchIterator, StructArray,
+};
+use arrow_schema::{DataType, Field, Schema};
 use arrow_select::concat::concat_batches;
 use arrow_select::filter::filter_record_batch;
 use dally::{BlockScan, BlockStream, Expr, Merge, Table, Versioned, WriteOptions, Writer};
@@ -55,6 +59,39 @@ fn impressions_of_the_release_read_back() {
         filter: "pipeline_labels['half'] IS NOT NULL AND id >= 2000",
     };
     sample.check();
+}
+
+#[test]
+fn a_variant_of_the_release_keeps_its_bytes_and_gains_paths() {
+    // The documents `{"value": 7}` and `null`, and then no document.
+    let parts: [(&str, [&[u8]; 3]); 2] = [
+        ("metadata", [b"\x11\x01\x00\x05value", &[1, 0, 0], &[]]),
+        ("value", [&[2, 1, 0, 0, 2, 12, 7], &[0], &[]]),
+    ];
+    let fields = parts.map(|(name, _)| Field::new(name, DataType::Binary, false));
+    let arrays = parts.map(|(_, rows)| Arc::new(BinaryArray::from_iter_values(rows)) as ArrayRef);
+    let nulls = Some(vec![true, true, false].into());
+    let column: ArrayRef = Arc::new(StructArray::new(fields.to_vec().into(), arrays.into(), nulls));
+    let extension = [("ARROW:extension:name".to_owned(), "arrow.parquet.variant".to_owned())];
+    let field = Field::new("v", column.data_type().clone(), true)
+        .with_metadata(std::collections::HashMap::from(extension));
+    let rows = RecordBatch::try_new(Schema::new(vec![field]).into(), vec![column]).unwrap();
+
+    let file = write_released(&rows, Default::default());
+    let old = released::Table::from_bytes(file.clone()).unwrap();
+    let table = Table::from_bytes(file).unwrap();
+    assert!(table.verify().unwrap().is_empty() && read(&table) == rows);
+    for filter in ["v.value IS NULL", "v.value = X'00'"] {
+        let before = old.scan().columns(["v.value"]).filter(released::Expr::parse(filter).unwrap());
+        let today = table.scan().columns(["v.value"]).filter(Expr::parse(filter).unwrap());
+        let answer = collect(before.batches().unwrap());
+        assert_eq!((answer.num_rows(), answer), (1, collect(today.batches().unwrap())));
+    }
+    let merged = Merge::tables([table.clone(), table.clone()]).write_to(Vec::new()).unwrap();
+    for (table, count) in [(table, 1), (Table::from_bytes(merged).unwrap(), 2)] {
+        let sevens = table.scan().filter(Expr::parse("v.value = 7").unwrap());
+        assert_eq!(sevens.count().unwrap(), count);
+    }
 }
 
 #[test]
