@@ -8,7 +8,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from .model import STREAMED, Cell, Results
+from .model import FIRST, STREAMED, Cell, Results
 
 STYLES = {
     "Deferred": ("Dally, deferred", "#0b6bcb", "o-"),
@@ -29,14 +29,18 @@ MARKS = {
 
 
 def by_query(results: Results, title: str, path: Path) -> None:
-    """A line for each streamed query that a peer ran, with each engine's best time on it."""
-    cells = [cell for cell in results.cells if cell.mode == STREAMED]
-    tasks = list(dict.fromkeys(cell.task for cell in cells if cell.is_peer))
+    """A line for each streamed query and first scan that a peer ran, with each engine's best."""
+
+    def task(cell: Cell) -> str:
+        return f"{cell.task}, first scan" if cell.mode == FIRST else cell.task
+
+    cells = [cell for cell in results.cells if cell.mode in (STREAMED, FIRST)]
+    tasks = list(dict.fromkeys(task(cell) for cell in cells if cell.is_peer))
     best: dict[str, dict[int, float]] = {mark: {} for mark in MARKS}
     for cell in sorted(cells, key=Cell.median, reverse=True):
         mark = cell.engine if cell.is_peer else cell.label
-        if mark in best and cell.task in tasks:
-            best[mark][tasks.index(cell.task)] = 1e3 * cell.median()
+        if mark in best and task(cell) in tasks:
+            best[mark][tasks.index(task(cell))] = 1e3 * cell.median()
     if not tasks:
         return
     figure = Figure(figsize=(7.2, 1.3 + 0.28 * len(tasks)), layout="constrained")
@@ -44,13 +48,16 @@ def by_query(results: Results, title: str, path: Path) -> None:
     for mark, times in best.items():
         if times:
             name, colour, marker = MARKS[mark]
-            size, layer = (9, 3) if mark.startswith("Dally") else (6, 2)
+            # Dally's marks are drawn first and larger, so a peer that is level shows on top.
+            size = 11 if mark.startswith("Dally") else 6
             points = (list(times.values()), list(times), marker)
-            axes.semilogx(*points, color=colour, label=name, markersize=size, zorder=layer)
+            axes.semilogx(*points, color=colour, label=name, markersize=size)
     axes.set_yticks(range(len(tasks)), tasks)
     axes.set_ylim(len(tasks) - 0.5, -0.5)
     _as_milliseconds(axes.xaxis)
-    figure.legend(frameon=False, loc="outside lower center", ncols=7, handletextpad=0)
+    figure.legend(
+        frameon=False, loc="outside lower center", ncols=7, handletextpad=0, columnspacing=1
+    )
     _save(figure, axes, title, path)
 
 
@@ -79,7 +86,7 @@ def _as_milliseconds(axis: Axis) -> None:
 
 def _save(figure: Figure, axes: Axes, title: str, path: Path) -> None:
     """Writes `path`, and a PNG beside it."""
-    axes.set_title(title, loc="left")
+    axes.set_title(title, loc="left", wrap=True)
     axes.tick_params(which="minor", length=0)
     axes.grid(color="#e5e7eb")
     axes.spines[["top", "right"]].set_visible(False)
