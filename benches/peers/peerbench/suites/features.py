@@ -48,7 +48,13 @@ PARQUET = {"batch_rows": 256, "views": True}
 PARQUET_FEW_ROWS = {"batch_rows": 1024, "selectors": True}
 VORTEX_FEW_ROWS = {"batch_rows": 65_536}
 LANCE_MANY_ROWS = {"batch_rows": 1024}
-FIRST_SCANNERS = ("Dally", "Vortex, mapped", "Lance", "`parquet`, 1 MiB pages")
+FIRST_SCANNERS = (
+    "Dally",
+    "Vortex, mapped",
+    "Lance",
+    "`parquet`, 1 MiB pages",
+    "`parquet`, 1 MiB pages, uncompressed, mapped",
+)
 SELECTIVE, BROAD = ("Q1", "Q2", "Q3"), ("Q4", "Q5", "Q6")
 
 
@@ -65,6 +71,16 @@ QUERIES = [
     labelled("Q6", "half"),
 ]
 QUERY_NAMES = [query.name for query in QUERIES]
+
+
+def without_zstd(file: File) -> File:
+    options = file.options | {"uncompressed": True}
+    return replace(file, label=f"{file.label}, uncompressed", options=options)
+
+
+def mapped_parquet(file: File) -> Reader:
+    few_rows = dict.fromkeys(SELECTIVE, PARQUET_FEW_ROWS)
+    return Reader(f"{file.label}, mapped", file, PARQUET | {"mapped": True}, few_rows)
 
 
 class Files:
@@ -88,6 +104,9 @@ class Files:
         self.alp_per_key = File(ALP_PER_KEY, columns, "parquet", pages | {"alp": True})
         self.smallest_per_key = File(SMALLEST, columns, "parquet", pages | {"smallest": True})
         self.vortex_per_key = File("Vortex, a column per key", columns, "vortex")
+        self.uncompressed = without_zstd(self.parquet)
+        self.uncompressed_small_pages = without_zstd(self.small_pages)
+        self.uncompressed_per_key = without_zstd(self.parquet_per_key)
 
     def all(self) -> list[File]:
         return [file for file in vars(self).values() if isinstance(file, File)]
@@ -103,15 +122,19 @@ def readers(files: Files, query: Query, mode: str) -> list[Reader]:
     # The likely winners go first, so that the others can be seen to be far behind.
     if query.keys:
         vortex, parquet = files.vortex_per_key, files.parquet_per_key
+        uncompressed = files.uncompressed_per_key
         found += [
             Reader(f"{vortex.label}, mapped", vortex, {"mapped": True}),
             Reader(vortex.label, vortex),
+            Reader(f"{uncompressed.label}, mapped", uncompressed, {"mapped": True}),
             Reader(f"{parquet.label}, mapped", parquet, {"mapped": True}),
             Reader(parquet.label, parquet),
             Reader(f"{SMALLEST}, mapped", files.smallest_per_key, {"mapped": True}),
             Reader(SMALLEST, files.smallest_per_key),
             Reader(f"{ALP_PER_KEY}, mapped", files.alp_per_key, {"mapped": True}),
         ]
+    else:
+        found += map(mapped_parquet, (files.uncompressed, files.uncompressed_small_pages))
     found += peers(files, SELECTIVE, BROAD).values()
     if mode == STREAMED and not query.keys:
         few_rows = dict.fromkeys(SELECTIVE, PARQUET_FEW_ROWS)
@@ -149,7 +172,7 @@ def run(bench: Bench) -> list[Target]:
         if query.name in ("Q2", "Q5"):
             bench.read(files.table, query, COLD, readers(files, query, COLD))
     one_thread = replace(files.dally, label="Dally, one thread")
-    writers = (files.polars, files.lance, files.parquet, files.vortex)
+    writers = (files.uncompressed, files.polars, files.lance, files.parquet, files.vortex)
     bench.write([(files.dally, None), (one_thread, 1), *((file, None) for file in writers)])
     return targets(bench.results)
 

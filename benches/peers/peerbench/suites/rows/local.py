@@ -1,7 +1,5 @@
 """Few rows from a local file, and what the copy and the indexes cost."""
 
-from dataclasses import replace
-
 from ...bench import Bench
 from ...model import STREAMED, Reader
 from ...query import Query
@@ -20,15 +18,10 @@ QUERY_NAMES = [*FEATURE_GOALS, *TRACE_GOALS]
 def feature_peers(files: features.Files) -> list[Reader]:
     """Without those that the `features` suite finds several times slower than the best."""
     peers = features.peers(files, features.SELECTIVE, features.BROAD)
-    mapped = peers[features.MAPPED_PAGES]
-    label = f"{features.SMALL_PAGES}, uncompressed"
-    uncompressed = replace(
-        mapped.file, label=label, options=mapped.file.options | {"uncompressed": True}
-    )
+    labels = (features.MAPPED_PAGES, features.SMALL_PAGES, "Vortex, mapped", "Lance")
     return [
-        replace(mapped, label=f"{label}, mapped", file=uncompressed),
-        mapped,
-        *(peers[name] for name in (features.SMALL_PAGES, "Vortex, mapped", "Lance")),
+        features.mapped_parquet(files.uncompressed_small_pages),
+        *(peers[label] for label in labels),
         Reader("ClickHouse", files.clickhouse),
     ]
 
